@@ -1,0 +1,138 @@
+//! The CustomResourceDefinitions, generated from the types.
+
+use kube::core::{ApiResource, schema};
+use schemars::{
+    JsonSchema, Schema,
+    generate::SchemaSettings,
+    transform::{AddNullable, RecursiveTransform},
+};
+use serde_json::{Value, json};
+
+use super::{
+    Group,
+    page::Page,
+    rules,
+    spec::{self, Spec},
+    status::Status,
+};
+
+/// Runs a container inside many running pods, a few at a time, without restarting them, and keeps each pod's result.
+/// An injected container shares the pod's memory and can never be removed from the pod.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct EphemeralJob {
+    spec: Spec,
+    status: Option<Status>,
+}
+
+pub fn job_definition(group: Group) -> Value {
+    let finished = r#".status.conditions[?(@.type=="Finished")]"#;
+    let mut schema = schema_of::<EphemeralJob>();
+    remove_defaults(&mut schema["properties"]["status"]);
+    schema["x-kubernetes-validations"] = spec::IMMUTABLE.map(rules::immutable).to_vec().into();
+    definition(
+        &group.jobs(),
+        "ejob",
+        json!({
+            "schema": {"openAPIV3Schema": schema},
+            "subresources": {"status": {}},
+            "additionalPrinterColumns": [
+                {"name": "STATUS", "type": "string", "jsonPath": ".status.phase"},
+                {"name": "MATCH", "type": "integer", "jsonPath": ".status.match"},
+                {"name": "SUCCEED", "type": "integer", "jsonPath": ".status.succeeded"},
+                {"name": "FAILED", "type": "integer", "jsonPath": ".status.failed"},
+                {"name": "RUNNING", "type": "integer", "jsonPath": ".status.running"},
+                {"name": "WAITING", "type": "integer", "jsonPath": ".status.waiting"},
+                {"name": "SKIPPED", "type": "integer", "jsonPath": ".status.skipped"},
+                {"name": "AGE", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+                {"name": "REASON", "type": "string", "jsonPath": format!("{finished}.reason"), "priority": 1},
+                {"name": "MESSAGE", "type": "string", "jsonPath": format!("{finished}.message"), "priority": 1},
+            ],
+        }),
+    )
+}
+
+pub fn page_definition() -> Value {
+    let mut schema = schema_of::<Page>();
+    remove_defaults(&mut schema);
+    definition(
+        &super::pages(),
+        "ejobresult",
+        json!({
+            "schema": {"openAPIV3Schema": schema},
+            "additionalPrinterColumns": [
+                {"name": "JOB", "type": "string", "jsonPath": ".metadata.ownerReferences[0].name"},
+                {"name": "PAGE", "type": "integer", "jsonPath": ".page"},
+                {"name": "AGE", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+            ],
+        }),
+    )
+}
+
+fn definition(resource: &ApiResource, short_name: &str, mut version: Value) -> Value {
+    version["name"] = resource.version.as_str().into();
+    version["served"] = true.into();
+    version["storage"] = true.into();
+    json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {
+            "name": format!("{}.{}", resource.plural, resource.group),
+            "labels": {"app.kubernetes.io/name": "ejob"},
+        },
+        "spec": {
+            "group": resource.group,
+            "scope": "Namespaced",
+            "names": {
+                "kind": resource.kind,
+                "plural": resource.plural,
+                "singular": resource.kind.to_lowercase(),
+                "shortNames": [short_name],
+            },
+            "versions": [version],
+        },
+    })
+}
+
+fn schema_of<T: JsonSchema>() -> Value {
+    SchemaSettings::openapi3()
+        .with(|settings| {
+            settings.inline_subschemas = true;
+            settings.meta_schema = None;
+        })
+        .with_transform(AddNullable::default())
+        .with_transform(schema::StructuralSchemaRewriter)
+        .with_transform(schema::OptionalEnum)
+        .with_transform(RecursiveTransform(tidy))
+        .into_generator()
+        .into_root_schema_for::<T>()
+        .to_value()
+}
+
+fn tidy(schema: &mut Schema) {
+    // The server drops a null from a field that is not nullable, so `replicas: null` reads as no replicas.
+    for key in ["nullable", "title", "writeOnly"] {
+        schema.remove(key);
+    }
+    if let Some(Value::Array(values)) = schema.get_mut("enum") {
+        values.retain(|value| !value.is_null());
+    }
+    if schema.get("default").is_some_and(Value::is_null) {
+        schema.remove("default");
+    }
+    if schema.get("format").is_some_and(|format| format == "uint32") {
+        schema.insert("format".into(), "int32".into());
+    }
+    // `kubectl explain` wraps lines itself.
+    if let Some(Value::String(text)) = schema.get_mut("description") {
+        *text = text.replace('\n', " ");
+    }
+}
+
+/// Defaults in what the operator writes are for lenient reading; the server has no need to fill them in.
+fn remove_defaults(schema: &mut Value) {
+    if let Value::Object(fields) = schema {
+        fields.remove("default");
+        fields.values_mut().for_each(remove_defaults);
+    }
+}

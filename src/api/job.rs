@@ -1,0 +1,103 @@
+//! An `EphemeralJob` as the planner sees it.
+
+use std::sync::Arc;
+
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use serde::Deserialize;
+
+use super::{
+    Uid,
+    raw::{self, RawObject},
+    spec::Spec,
+    status::Status,
+};
+
+/// What never changes about a job. The order is by namespace, then seniority.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct JobId {
+    pub namespace: String,
+    pub created: Timestamp,
+    pub name: String,
+    pub uid: Uid,
+}
+
+impl std::fmt::Display for JobId {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{}/{}", self.namespace, self.name)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub id: Arc<JobId>,
+    pub version: String,
+    pub generation: i64,
+    pub deleting: bool,
+    pub finalizers: Vec<String>,
+    /// The error says why the job cannot be used.
+    pub spec: Result<Arc<Spec>, String>,
+    pub status: Status,
+}
+
+impl Job {
+    pub fn is_live(&self) -> bool {
+        !self.status.is_finished() && !self.deleting
+    }
+}
+
+impl From<RawObject> for Job {
+    fn from(object: RawObject) -> Job {
+        let meta = object.metadata;
+        Job {
+            id: Arc::new(JobId {
+                namespace: meta.namespace.unwrap_or_default(),
+                created: meta.creation_timestamp.map(|time| time.0).unwrap_or_default(),
+                name: meta.name.unwrap_or_default(),
+                uid: meta.uid.unwrap_or_default().into(),
+            }),
+            version: meta.resource_version.unwrap_or_default(),
+            generation: meta.generation.unwrap_or_default(),
+            deleting: meta.deletion_timestamp.is_some(),
+            finalizers: meta.finalizers.unwrap_or_default(),
+            spec: Spec::parse(raw::text(&object.spec)).map(Arc::new),
+            // A finished job must not run again because the rest of its status is unreadable.
+            status: raw::decode(&object.status).unwrap_or_else(|_| Status {
+                completion_time: raw::decode(&object.status).ok().and_then(|end: End| end.completion_time),
+                ..Status::default()
+            }),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct End {
+    completion_time: Option<Time>,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::api::status::Phase;
+
+    fn status_of(status: Value) -> Status {
+        let text = json!({"metadata": {"name": "j"}, "status": status}).to_string();
+        Job::from(serde_json::from_str::<RawObject>(&text).unwrap()).status
+    }
+
+    #[test]
+    fn only_a_completion_time_means_finished() {
+        let status = status_of(json!({
+            "phase": "Error", "failed": 1,
+            "conditions": [{"type": "JobFailed", "status": "True", "lastProbeTime": null}],
+        }));
+        assert_eq!((status.phase, status.failed, status.is_finished()), (Phase::Unknown, 1, false));
+    }
+
+    #[test]
+    fn a_finished_job_with_an_unreadable_status_is_still_finished() {
+        assert!(status_of(json!({"match": "many", "completionTime": "2026-01-01T00:00:00Z"})).is_finished());
+    }
+}

@@ -1,0 +1,58 @@
+//! What is stored in the cluster: the two kinds, their schemas, and the part of a pod that matters to a job.
+
+pub mod container;
+pub mod definitions;
+pub mod job;
+pub mod page;
+pub mod pod;
+pub mod raw;
+mod rules;
+pub mod selector;
+pub mod spec;
+pub mod status;
+
+use std::sync::Arc;
+
+use kube::core::{ApiResource, GroupVersionKind};
+
+/// An object's `metadata.uid`.
+pub type Uid = Arc<str>;
+
+pub const VERSION: &str = "v1alpha1";
+/// The group of everything that is our own.
+pub const OWN_GROUP: &str = "ejob.dev";
+/// How a job tells its own containers from others of the same name. OpenKruise sets the same variable.
+pub const JOB_ID_ENV: &str = "KRUISE_EJOB_ID";
+/// OpenKruise puts this on every job, and with OpenKruise gone nobody else would take it off.
+pub const KRUISE_FINALIZER: &str = "apps.kruise.io/ephemeralcontainers-cleanup";
+pub const JOB_UID_LABEL: &str = "ejob.dev/job-uid";
+pub const JOB_NAME_LABEL: &str = "ejob.dev/job";
+
+/// The API group that serves `EphemeralJob`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Group {
+    /// OpenKruise's group: its manifests and clients work unchanged
+    #[default]
+    #[value(name = "apps.kruise.io")]
+    Kruise,
+    /// For running beside an installed OpenKruise
+    #[value(name = "ejob.dev")]
+    Own,
+}
+
+impl Group {
+    pub fn name(self) -> &'static str {
+        match self {
+            Group::Kruise => "apps.kruise.io",
+            Group::Own => OWN_GROUP,
+        }
+    }
+
+    pub fn jobs(self) -> ApiResource {
+        ApiResource::from_gvk(&GroupVersionKind::gvk(self.name(), VERSION, "EphemeralJob"))
+    }
+}
+
+pub fn pages() -> ApiResource {
+    ApiResource::from_gvk(&GroupVersionKind::gvk(OWN_GROUP, VERSION, "EphemeralJobResult"))
+}

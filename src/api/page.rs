@@ -1,0 +1,155 @@
+//! `EphemeralJobResult`: one page of a job's results, and of its write-ahead log.
+//!
+//! This is a stored format. Later versions must read every page that this one writes.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Uid;
+
+/// One page of an EphemeralJob's per-pod results. Find a job's pages by the label ejob.dev/job-uid. Only the operator
+/// writes them, and they are deleted with the job.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Page {
+    /// This page's number, from 0.
+    pub page: u32,
+    /// One record a pod. A pod is on one page only, and its record never changes.
+    #[serde(default)]
+    pub results: Vec<Record>,
+    /// The operator's own notes, from which it carries on after a restart.
+    pub journal: Journal,
+}
+
+/// The number is padded so that a list returns the pages in order.
+pub fn page_name(job_uid: &str, page: u32) -> String {
+    format!("{job_uid}-{page:06}")
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Record {
+    /// The pod's name.
+    pub pod: String,
+    /// The pod's UID.
+    pub uid: Uid,
+    /// The pod's node, if it had one.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub node: String,
+    /// Succeeded, Failed or Skipped.
+    pub outcome: Outcome,
+    /// Why, in one word.
+    pub reason: String,
+    /// Why, for people. Never the command's output.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// What is known of each injected container. Absent for a pod that was not entered.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub containers: Vec<ContainerRecord>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum Outcome {
+    Succeeded,
+    Failed,
+    Skipped,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ContainerRecord {
+    /// The container's name in the pod.
+    pub name: String,
+    /// Absent if the container was not seen to end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit_code: Option<i32>,
+    /// The kubelet's word for how the container ended, or for why it had not started.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reason: String,
+    /// When the container started, by its node's clock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub started_at: Option<Time>,
+    /// When the container ended, by its node's clock.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finished_at: Option<Time>,
+    /// What the command wrote to its terminationMessagePath.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub termination_message: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Journal {
+    /// Open: the page is still being written. Full: the next page continues it. Last: the job has no more to say.
+    pub state: PageState,
+    /// The operator process that wrote the page last.
+    pub writer: String,
+    /// When it did.
+    pub written_at: Option<MicroTime>,
+    /// Claims given up without an injection, by pod UID. They apply before this page's claims.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub released: Vec<Uid>,
+    /// Pods that the operator may inject, in this order. A claim lasts until a result or a release.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub claims: Vec<ClaimRecord>,
+    #[serde(flatten)]
+    pub progress: Progress,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum PageState {
+    #[default]
+    Open,
+    Full,
+    Last,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ClaimRecord {
+    /// The pod's name.
+    pub pod: String,
+    /// The pod's UID.
+    pub uid: Uid,
+    /// The pod's node.
+    #[serde(default)]
+    pub node: String,
+    /// When the patch was first sent. Noted for slow starters, so that a restart does not reset their timeout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sent_at: Option<Time>,
+}
+
+/// What a successor could not work out from the records and the pods. The highest page has the current values.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress {
+    /// How many pods in a row have failed to start.
+    #[serde(default)]
+    pub failed_starts: u32,
+    /// When the one wait for pods that are not running yet is over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub await_until: Option<Time>,
+    /// Why the job ends. Once there is one, nothing more is injected.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verdict: Option<Verdict>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Verdict {
+    /// The cause, in one word.
+    pub reason: EndReason,
+    /// The cause, for people.
+    #[serde(default)]
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum EndReason {
+    Completed,
+    PodsFailed,
+    DeadlineExceeded,
+    CannotStart,
+    NoTargets,
+    InvalidSpec,
+}

@@ -1,0 +1,104 @@
+//! A pod, cut down to what the planner reads.
+
+mod wire;
+
+use k8s_openapi::jiff::Timestamp;
+pub use wire::WirePod;
+
+use super::{Uid, selector::Labels};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Pod {
+    pub name: Box<str>,
+    pub uid: Uid,
+    pub created: Timestamp,
+    pub labels: Labels,
+    /// Empty until the pod is scheduled.
+    pub node: Box<str>,
+    pub phase: PodPhase,
+    pub terminating: bool,
+    /// The API server's mirror of a pod that a kubelet runs from a file.
+    pub is_static: bool,
+    /// Containers and init containers.
+    pub containers: Box<[AppContainer]>,
+    pub ephemeral: Box<[Ephemeral]>,
+    /// Termination messages were left out: see [`Pod::abridge`].
+    pub abridged: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum PodPhase {
+    #[default]
+    Pending,
+    Running,
+    Finished,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct AppContainer {
+    pub name: Box<str>,
+    pub running: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ephemeral {
+    pub name: Box<str>,
+    /// The UID of the job that injected it, if a job did.
+    pub job: Option<Box<str>>,
+    pub state: ContainerState,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum ContainerState {
+    /// The kubelet has not reported on it yet.
+    #[default]
+    Unreported,
+    Waiting {
+        reason: Box<str>,
+        message: Box<str>,
+    },
+    Running {
+        started: Option<Timestamp>,
+    },
+    Exited(Exit),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Exit {
+    pub code: i32,
+    pub reason: Box<str>,
+    pub message: Box<str>,
+    pub started: Option<Timestamp>,
+    pub finished: Option<Timestamp>,
+}
+
+impl Pod {
+    /// The kubelet starts nothing more in such a pod.
+    pub fn is_leaving(&self) -> bool {
+        self.terminating || self.phase == PodPhase::Finished
+    }
+
+    pub fn is_injected_by(&self, job_uid: &str) -> bool {
+        self.ephemeral.iter().any(|container| container.job.as_deref() == Some(job_uid))
+    }
+
+    pub fn ephemeral(&self, name: &str) -> Option<&Ephemeral> {
+        self.ephemeral.iter().find(|container| &*container.name == name)
+    }
+
+    /// A copy without termination messages, if it has any. A pod carries up to 12 KiB of them for the rest of its
+    /// life, and each is needed once.
+    pub fn abridge(&self) -> Option<Pod> {
+        let has_message =
+            |it: &Ephemeral| matches!(&it.state, ContainerState::Exited(exit) if !exit.message.is_empty());
+        self.ephemeral.iter().any(has_message).then(|| {
+            let mut copy = Pod { abridged: true, ..self.clone() };
+            for container in &mut copy.ephemeral {
+                if let ContainerState::Exited(exit) = &mut container.state {
+                    exit.message = Box::default();
+                }
+            }
+            copy
+        })
+    }
+}

@@ -1,0 +1,266 @@
+//! Runs every job: feeds watch events and answers to the planners, and gives them turns at the API server.
+//!
+//! It is one task with no locks. A planner is asked for its next request only when that can be sent at once, so
+//! nothing waits in a queue while the job is paused or its deadline passes.
+
+mod namespace;
+mod turns;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::{
+    FutureExt, StreamExt,
+    channel::mpsc,
+    future::BoxFuture,
+    stream::{self, BoxStream, FuturesUnordered, SelectAll},
+};
+use k8s_openapi::{api::core::v1::ObjectReference, jiff::Timestamp};
+use kube::runtime::watcher::Event as Watched;
+use tokio::time::{Instant, sleep};
+use tracing::{info, warn};
+
+use self::{namespace::Namespace, turns::Turns};
+use crate::{
+    api::{
+        Group,
+        job::{Job, JobId},
+        raw::RawObject,
+    },
+    executor::{self, Cluster, Event},
+    index::{PodIndex, WatchedPod},
+    planner::{Action, Answer, ApiError, Planner, Step, timing::after},
+};
+
+/// After SIGTERM, how long the planners get to store what they know.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
+/// Timers run on the monotonic clock and deadlines on the wall clock, which can jump.
+const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+/// Before a planner that was superseded starts over. Two operators then take turns instead of racing.
+const COOL_DOWN: Duration = Duration::from_secs(1);
+
+type JobKey = Arc<JobId>;
+type PodEvent = (Arc<str>, Result<Watched<WatchedPod>, ApiError>);
+
+pub struct JobController {
+    cluster: Cluster,
+    group: Group,
+    /// Differs for every process.
+    instance: String,
+    planners_made: u64,
+    events: mpsc::Sender<Event>,
+    namespaces: BTreeMap<String, Namespace>,
+    /// For each job watch that is listing, the jobs that it has brought so far.
+    listing: BTreeMap<Option<Arc<str>>, Vec<Job>>,
+    pod_watches: SelectAll<BoxStream<'static, PodEvent>>,
+    /// Each with the number of the planner that asked.
+    requests: FuturesUnordered<BoxFuture<'static, (JobKey, u64, Answer)>>,
+    turns: Turns,
+    has_token: bool,
+}
+
+impl JobController {
+    pub fn new(cluster: &Cluster, group: Group, instance: String, events: mpsc::Sender<Event>) -> JobController {
+        JobController {
+            cluster: cluster.prepaid(),
+            group,
+            instance,
+            planners_made: 0,
+            events,
+            namespaces: BTreeMap::new(),
+            listing: BTreeMap::new(),
+            pod_watches: SelectAll::new(),
+            requests: FuturesUnordered::new(),
+            turns: Turns::default(),
+            has_token: false,
+        }
+    }
+
+    /// A scope is a namespace, or None for all.
+    pub async fn run(mut self, scopes: &[Option<Arc<str>>], shutdown: impl Future<Output = ()>) {
+        let mut jobs = stream::select_all(scopes.iter().cloned().map(|scope| {
+            let watch = executor::watch::<RawObject>(&self.cluster, &self.group.jobs(), scope.as_deref());
+            watch.map(move |event| (scope.clone(), event)).boxed()
+        }));
+        let mut shutdown = std::pin::pin!(shutdown);
+        let mut give_up_at = None;
+        let mut timer = std::pin::pin!(sleep(LONGEST_SLEEP));
+        loop {
+            let wait = self.give_turns();
+            if give_up_at.is_some_and(|time| Instant::now() >= time || self.namespaces.values().all(Namespace::is_idle))
+            {
+                return;
+            }
+            let wake = Instant::now() + wait.min(LONGEST_SLEEP);
+            let wake = give_up_at.map_or(wake, |time: Instant| time.min(wake));
+            // Waking early is harmless, and cheaper than moving the timer after every event.
+            if wake < timer.deadline() || timer.is_elapsed() {
+                timer.as_mut().reset(wake);
+            }
+            // Requests come first so that one just decided on leaves before anything newer is seen.
+            tokio::select! {
+                biased;
+                Some((job, planner, answer)) = self.requests.next() => self.answered(&job, planner, answer),
+                () = &mut shutdown, if give_up_at.is_none() => {
+                    give_up_at = Some(Instant::now() + SHUTDOWN_GRACE);
+                    self.namespaces.values_mut().for_each(|namespace| namespace.shut_down(&mut self.turns));
+                }
+                Some((scope, event)) = jobs.next(), if give_up_at.is_none() => {
+                    if let Ok(event) = event {
+                        self.job_event(scope, event);
+                    }
+                }
+                Some((name, event)) = self.pod_watches.next() => {
+                    if let Some(namespace) = self.namespaces.get_mut(&*name) {
+                        namespace.pod_event(event, self.cluster.now(), &mut self.turns);
+                    }
+                }
+                () = &mut timer => {}
+            }
+        }
+    }
+
+    fn job_event(&mut self, scope: Option<Arc<str>>, event: Watched<RawObject>) {
+        match event {
+            Watched::Apply(object) => self.job_seen(object.into(), true),
+            Watched::Delete(object) => self.remove(&Job::from(object).id),
+            Watched::Init => _ = self.listing.insert(scope, Vec::new()),
+            // All at once, so that seniority counts from the first patch, and no pod watch starts half informed.
+            Watched::InitApply(object) => {
+                let job = Job::from(object);
+                if Planner::is_needed(&job) || self.namespaces.get(&job.id.namespace).is_some_and(|it| it.has(&job.id))
+                {
+                    self.listing.entry(scope).or_default().push(job);
+                }
+            }
+            Watched::InitDone => {
+                let jobs = self.listing.remove(&scope).unwrap_or_default();
+                let listed: BTreeSet<_> = jobs.iter().map(|job| &job.id).collect();
+                let known = self.namespaces.iter().filter(|(name, _)| scope.as_deref().is_none_or(|it| it == *name));
+                let gone: Vec<_> =
+                    known.flat_map(|(_, it)| it.keys()).filter(|id| !listed.contains(id)).cloned().collect();
+                gone.iter().for_each(|id| self.remove(id));
+                jobs.into_iter().for_each(|job| self.job_seen(job, false));
+            }
+        }
+    }
+
+    fn job_seen(&mut self, job: Job, live_event: bool) {
+        let id = job.id.clone();
+        let namespace = self.namespaces.entry(id.namespace.clone()).or_default();
+        match namespace.job_seen(job) {
+            Some(job) => {
+                let is_new = live_event && job.generation <= 1 && job.status.start_time.is_none();
+                self.add_planner(job, if is_new { Planner::start } else { Planner::resume });
+                self.turns.wake_first(&id);
+            }
+            None => self.turns.wake(&id),
+        }
+        self.tend(&id.namespace);
+    }
+
+    fn add_planner(&mut self, job: Job, make: fn(Job, String, Timestamp) -> Planner) {
+        let now = self.cluster.now();
+        self.planners_made += 1;
+        let namespace = self.namespaces.entry(job.id.namespace.clone()).or_default();
+        let planner = make(job, format!("{}/{}", self.instance, self.planners_made), now);
+        namespace.add(planner, self.planners_made, now);
+    }
+
+    fn remove(&mut self, id: &JobKey) {
+        self.turns.forget(id);
+        if let Some(namespace) = self.namespaces.get_mut(&id.namespace) {
+            namespace.remove(id);
+            self.tend(&id.namespace);
+        }
+    }
+
+    /// Starts or stops the namespace's pod watch, and drops the namespace with its last job.
+    fn tend(&mut self, name: &str) {
+        let Some(namespace) = self.namespaces.get_mut(name) else { return };
+        if let Some(stop) = namespace.tend_watch() {
+            let name: Arc<str> = name.into();
+            let pods = executor::watch(&self.cluster, &PodIndex::resource(), Some(&name));
+            self.pod_watches.push(stream::Abortable::new(pods, stop).map(move |event| (name.clone(), event)).boxed());
+        } else if namespace.keys().next().is_none() {
+            self.namespaces.remove(name);
+        }
+    }
+
+    fn answered(&mut self, id: &JobKey, number: u64, answer: Answer) {
+        let stored_page = matches!(answer, Answer::PageWritten(Ok(_)));
+        self.turns.request_ended(id);
+        if let Some(planner) = self.namespaces.get_mut(&id.namespace).and_then(|it| it.planner(id, number)) {
+            planner.answered(answer, self.cluster.now());
+        }
+        // A stored page allows injections for a few seconds only.
+        if stored_page { self.turns.wake_first(id) } else { self.turns.wake(id) }
+    }
+
+    /// Returns how long there is nothing to do unless something happens.
+    fn give_turns(&mut self) -> Duration {
+        let now = self.cluster.now();
+        let mut token_wait = Duration::MAX;
+        self.turns.wake_due(now);
+        while self.turns.is_anyone_ready() {
+            if !self.has_token
+                && let Err(wait) = self.cluster.take_token()
+            {
+                token_wait = wait;
+                break;
+            }
+            self.has_token = true;
+            if let Some(id) = self.turns.take_ready() {
+                self.give_turn(&id, now);
+            }
+        }
+        let timer = self.turns.next_timer().map(|time| now.duration_until(time).try_into().unwrap_or_default());
+        timer.unwrap_or(Duration::MAX).min(token_wait)
+    }
+
+    fn give_turn(&mut self, id: &JobKey, now: Timestamp) {
+        let Some(turn) = self.namespaces.get_mut(&id.namespace).and_then(|namespace| namespace.turn(id, now)) else {
+            return self.turns.forget(id);
+        };
+        for notice in turn.notices {
+            info!(job = %id, reason = notice.reason, "{}", notice.message);
+            // A full queue drops the event.
+            _ = self.events.try_send(Event { about: self.reference(id), notice });
+        }
+        match turn.step {
+            Step::Act(action) => self.send(id, turn.planner, action),
+            Step::Wait(time) => self.turns.set_timer(id, time),
+            Step::Superseded(job) => {
+                warn!(job = %id, "another process has written this job's results; is a second operator running?");
+                self.add_planner(*job, Planner::resume);
+                self.turns.hold_until(id, after(now, COOL_DOWN));
+            }
+            Step::Done => {
+                self.turns.forget(id);
+                self.tend(&id.namespace);
+            }
+        }
+    }
+
+    fn send(&mut self, id: &JobKey, planner: u64, action: Action) {
+        self.has_token = false;
+        self.turns.request_began(id);
+        let (id, answer) = (id.clone(), executor::execute(self.cluster.clone(), self.group, id.clone(), action));
+        self.requests.push(answer.map(move |answer| (id, planner, answer)).boxed());
+    }
+
+    fn reference(&self, id: &JobId) -> ObjectReference {
+        let jobs = self.group.jobs();
+        ObjectReference {
+            api_version: Some(jobs.api_version),
+            kind: Some(jobs.kind),
+            namespace: Some(id.namespace.clone()),
+            name: Some(id.name.clone()),
+            uid: Some(id.uid.to_string()),
+            ..ObjectReference::default()
+        }
+    }
+}

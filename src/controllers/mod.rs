@@ -1,0 +1,4 @@
+//! The two long-running loops: one runs jobs, one deletes what has finished.
+
+pub mod jobs;
+pub mod ttl;

@@ -1,0 +1,227 @@
+//! The connection to the API server: timeouts, the rate limit, and errors in the planner's terms.
+
+use std::{
+    num::NonZeroU32,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use governor::{DefaultDirectRateLimiter, Quota, clock::Clock as _};
+use http::{Method, Request, Response, header};
+use k8s_openapi::jiff::Timestamp;
+use kube::{Client, Config, client::Body, core::Status};
+use serde::{Serialize, de::DeserializeOwned};
+use tokio::time::{sleep, timeout};
+use tower::BoxError;
+
+use crate::planner::{ApiError, timing::REQUEST_TIMEOUT};
+
+const USER_AGENT: &str = concat!("ejob/", env!("CARGO_PKG_VERSION"));
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// Longer than any watch lasts, so it only ends a response that has stalled halfway.
+const READ_TIMEOUT: Duration = Duration::from_secs(40);
+/// For when the answer's body is of no interest: the server has less to encode and we have less to read.
+const ONLY_METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
+
+pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
+
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+pub struct Limits {
+    /// Most requests a second to the API server [default: no limit]
+    #[arg(long)]
+    pub qps: Option<NonZeroU32>,
+    /// Most requests at once above that rate [default: the same as --qps]
+    #[arg(long, requires = "qps")]
+    pub burst: Option<NonZeroU32>,
+}
+
+#[derive(Clone)]
+pub struct Cluster {
+    pub(super) client: Client,
+    clock: Clock,
+    limiter: Option<Arc<DefaultDirectRateLimiter>>,
+    /// Whether the caller takes a token before each call.
+    prepaid: bool,
+}
+
+/// On a request whose sender deals with `Retry-After`.
+#[derive(Clone)]
+struct Direct {
+    prepaid: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verb {
+    Get,
+    Create,
+    Replace,
+    Merge,
+    StrategicMerge,
+    Delete,
+}
+
+impl Cluster {
+    pub fn connect(mut config: Config, limits: Limits) -> Result<Cluster, kube::Error> {
+        // kube would retry for minutes, which could carry a patch past a pause.
+        config.default_retry = false;
+        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        config.read_timeout = Some(READ_TIMEOUT);
+        config.reset_reader_on_write = true;
+        config.headers.push((header::USER_AGENT, header::HeaderValue::from_static(USER_AGENT)));
+        Cluster::new(move || Client::try_from(config.clone()), Arc::new(Timestamp::now), limits)
+    }
+
+    pub fn new(
+        dial: impl Fn() -> Result<Client, kube::Error> + Send + Sync + 'static,
+        clock: Clock,
+        limits: Limits,
+    ) -> Result<Cluster, kube::Error> {
+        let quota = limits.qps.map(|qps| Quota::per_second(qps).allow_burst(limits.burst.unwrap_or(qps)));
+        let limiter = quota.map(|quota| Arc::new(DefaultDirectRateLimiter::direct(quota)));
+        let pool =
+            Arc::new(Pool { client: Mutex::new(Arc::new(dial()?)), dial: Box::new(dial), limiter: limiter.clone() });
+        let service = tower::service_fn(move |request| pool.clone().send(request));
+        Ok(Cluster { client: Client::new(service, "default"), clock, limiter, prepaid: false })
+    }
+
+    pub fn now(&self) -> Timestamp {
+        (self.clock)()
+    }
+
+    /// A handle whose calls do not wait for the rate limit, because the caller uses [`Cluster::take_token`]. A patch
+    /// must not wait once the planner has decided on it.
+    pub fn prepaid(&self) -> Cluster {
+        Cluster { prepaid: true, ..self.clone() }
+    }
+
+    /// The error is how long until there is one.
+    pub fn take_token(&self) -> Result<(), Duration> {
+        let Some(limiter) = &self.limiter else { return Ok(()) };
+        limiter.check().map_err(|not_until| not_until.wait_time_from(limiter.clock().now()))
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, ApiError> {
+        decode(&self.call(Verb::Get, path, Vec::new(), "application/json").await?)
+    }
+
+    pub async fn write<T: DeserializeOwned>(
+        &self,
+        verb: Verb,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T, ApiError> {
+        decode(&self.call(verb, path, encode(body)?, "application/json").await?)
+    }
+
+    /// The answer, not decoded, has the object's metadata at least.
+    pub async fn write_only(
+        &self,
+        verb: Verb,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<impl AsRef<[u8]>, ApiError> {
+        self.call(verb, path, encode(body)?, ONLY_METADATA).await
+    }
+
+    async fn call(
+        &self,
+        verb: Verb,
+        path: &str,
+        body: Vec<u8>,
+        accept: &'static str,
+    ) -> Result<bytes::Bytes, ApiError> {
+        let (method, content_type) = match verb {
+            Verb::Get => (Method::GET, "application/json"),
+            Verb::Create => (Method::POST, "application/json"),
+            Verb::Replace => (Method::PUT, "application/json"),
+            Verb::Merge => (Method::PATCH, "application/merge-patch+json"),
+            Verb::StrategicMerge => (Method::PATCH, "application/strategic-merge-patch+json"),
+            Verb::Delete => (Method::DELETE, "application/json"),
+        };
+        // The server gives up a second before we do, so that nothing is applied long after we stopped listening.
+        let separator = if path.contains('?') { '&' } else { '?' };
+        let request = Request::builder()
+            .method(method)
+            .uri(format!("{path}{separator}timeout={}s", REQUEST_TIMEOUT.as_secs() - 1))
+            .header(header::CONTENT_TYPE, header::HeaderValue::from_static(content_type))
+            .header(header::ACCEPT, header::HeaderValue::from_static(accept))
+            .extension(Direct { prepaid: self.prepaid })
+            .body(Body::from(body))
+            .map_err(|error| unanswered(&error))?;
+        let response = self.client.send(request).await.map_err(|error| unanswered(&error))?;
+        let (code, retry_after) = (response.status(), retry_after(&response));
+        let body = timeout(REQUEST_TIMEOUT, response.into_body().collect_bytes())
+            .await
+            .map_err(|_| unanswered(&Silence))?
+            .map_err(|error| unanswered(&error))?;
+        if code.is_success() {
+            return Ok(body);
+        }
+        let status = serde_json::from_slice::<Status>(&body).ok().filter(|status| !status.message.is_empty());
+        let message = status.map_or_else(|| code.to_string(), |status| status.message);
+        Err(ApiError { code: Some(code.as_u16()), message, retry_after })
+    }
+}
+
+struct Pool {
+    client: Mutex<Arc<Client>>,
+    dial: Box<dyn Fn() -> Result<Client, kube::Error> + Send + Sync>,
+    limiter: Option<Arc<DefaultDirectRateLimiter>>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the API server did not answer within {REQUEST_TIMEOUT:?}")]
+struct Silence;
+
+impl Pool {
+    async fn send(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>, BoxError> {
+        let direct = request.extensions().get::<Direct>().cloned();
+        if let Some(limiter) = self.limiter.as_ref().filter(|_| !direct.as_ref().is_some_and(|it| it.prepaid)) {
+            limiter.until_ready().await;
+        }
+        let client = self.client.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let Ok(response) = timeout(REQUEST_TIMEOUT, client.send(request)).await else {
+            // What silenced one connection has probably silenced the idle ones too, and each would cost a timeout.
+            self.replace(&client)?;
+            return Err(Silence.into());
+        };
+        if client.valid_until().is_some_and(|expiry| expiry <= Timestamp::now()) {
+            self.replace(&client)?;
+        }
+        let response = response?;
+        // kube's watcher does not look at the header.
+        if let Some(wait) = retry_after(&response).filter(|_| direct.is_none()) {
+            sleep(wait.min(REQUEST_TIMEOUT)).await;
+        }
+        Ok(response)
+    }
+
+    fn replace(&self, old: &Arc<Client>) -> Result<(), kube::Error> {
+        let mut current = self.client.lock().unwrap_or_else(PoisonError::into_inner);
+        if Arc::ptr_eq(&current, old) {
+            *current = Arc::new((self.dial)()?);
+        }
+        Ok(())
+    }
+}
+
+fn retry_after(response: &Response<Body>) -> Option<Duration> {
+    response.headers().get(header::RETRY_AFTER)?.to_str().ok()?.parse().ok().map(Duration::from_secs)
+}
+
+fn encode(body: &impl Serialize) -> Result<Vec<u8>, ApiError> {
+    serde_json::to_vec(body).map_err(|error| unanswered(&error))
+}
+
+/// The error leaves out serde's text, which quotes the value.
+pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
+    serde_json::from_slice(body).map_err(|error| {
+        ApiError::unanswered(format!("the API server's answer does not decode, at byte {}", error.column()))
+    })
+}
+
+/// The innermost error is the one that names the cause; the rest say "service error".
+pub fn unanswered(error: &(dyn std::error::Error + 'static)) -> ApiError {
+    let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+    ApiError::unanswered(cause.to_string())
+}

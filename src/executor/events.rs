@@ -1,0 +1,41 @@
+//! Publishes events. They are a courtesy: one that fails is dropped, and none holds anything up.
+
+use futures::{StreamExt, channel::mpsc};
+use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::MicroTime};
+use serde_json::json;
+use tracing::debug;
+
+use super::{Cluster, Verb};
+use crate::planner::{Notice, text};
+
+const AT_ONCE: usize = 2;
+/// The server's limit.
+const NOTE_LIMIT: usize = 1024;
+
+pub struct Event {
+    pub about: ObjectReference,
+    pub notice: Notice,
+}
+
+/// Ends when every sender has gone and the queue is empty.
+// kube's Recorder folds events of one reason into a series, which would hide every cause of failure but the first.
+pub async fn publish_events(cluster: Cluster, instance: String, events: mpsc::Receiver<Event>) {
+    let publish = async |Event { about, notice }| {
+        let event = json!({
+            "metadata": {"generateName": format!("{}-", about.name.as_deref().unwrap_or_default())},
+            "eventTime": MicroTime(cluster.now()),
+            "type": if notice.warning { "Warning" } else { "Normal" },
+            "action": "Reconcile",
+            "reason": notice.reason,
+            "note": text::line(&notice.message, NOTE_LIMIT),
+            "regarding": about,
+            "reportingController": "ejob.dev/operator",
+            "reportingInstance": instance,
+        });
+        let path = format!("/apis/events.k8s.io/v1/namespaces/{}/events", about.namespace.unwrap_or_default());
+        if let Err(error) = cluster.write_only(Verb::Create, &path, &event).await {
+            debug!(code = error.code, "could not publish an event");
+        }
+    };
+    events.for_each_concurrent(AT_ONCE, publish).await;
+}

@@ -1,0 +1,11 @@
+//! Carries out the planner's actions against the API server. It decides nothing and retries nothing.
+
+mod connection;
+mod events;
+mod requests;
+mod watch;
+
+pub use connection::{Cluster, Limits, Verb};
+pub use events::{Event, publish_events};
+pub use requests::execute;
+pub use watch::watch;

@@ -1,0 +1,202 @@
+//! The request behind each of the planner's actions.
+
+use std::sync::Arc;
+
+use kube::core::{ApiResource, Resource};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use tracing::{debug, warn};
+
+use super::{Cluster, Verb, connection::decode};
+use crate::{
+    api::{
+        self, Group, JOB_NAME_LABEL, JOB_UID_LABEL,
+        job::{Job, JobId},
+        page::{Page, page_name},
+        pod::WirePod,
+        raw::RawObject,
+        spec::Spec,
+    },
+    planner::{Action, Answer, ApiError, History, PodRef, text},
+};
+
+/// Pages can be a quarter of a megabyte each.
+const PAGES_PER_LIST: usize = 16;
+const LONGEST_LABEL: usize = 63;
+
+pub async fn execute(cluster: Cluster, group: Group, job: Arc<JobId>, action: Action) -> Answer {
+    let requests = Requests { cluster, group, job };
+    match action {
+        Action::ReadPages => Answer::Pages(requests.logged("read its results", requests.read_pages().await)),
+        Action::WritePage { page, version } => {
+            Answer::PageWritten(requests.logged("store its results", requests.write_page(&page, version).await))
+        }
+        Action::ReadPage { page } => {
+            let stored = requests.cluster.get::<StoredPage>(&requests.page_path(page)).await;
+            let answer = stored.map(|stored| (stored.metadata.resource_version, stored.page.journal));
+            Answer::PageRead(requests.logged("read its results", answer))
+        }
+        Action::Inject { pod, spec } => Answer::Injected(pod.ticket, requests.inject(&pod, &spec).await),
+        Action::ReadPod { pod } => {
+            let answer = requests.cluster.get::<WirePod>(&requests.pod_path(&pod)).await;
+            Answer::PodRead(pod.ticket, requests.logged("read a pod", answer.map(|wire| Arc::new(wire.into()))))
+        }
+        Action::ReadJob => {
+            let answer = requests.cluster.get(&requests.job_path()).await;
+            Answer::JobRead(requests.logged("read the job", answer.map(into_job)))
+        }
+        Action::WriteStatus { status, version } => {
+            let patch = json!({"metadata": {"resourceVersion": version}, "status": status});
+            let answer = requests.cluster.write(Verb::Merge, &format!("{}/status", requests.job_path()), &patch).await;
+            Answer::JobWritten(requests.logged("write its status", answer.map(into_job)))
+        }
+        Action::WriteFinalizers { finalizers, version } => {
+            let patch = json!({"metadata": {"resourceVersion": version, "finalizers": finalizers}});
+            let answer = requests.cluster.write(Verb::Merge, &requests.job_path(), &patch).await;
+            Answer::JobWritten(requests.logged("write its finalizers", answer.map(into_job)))
+        }
+    }
+}
+
+fn into_job(object: RawObject) -> Box<Job> {
+    Box::new(object.into())
+}
+
+struct Requests {
+    cluster: Cluster,
+    group: Group,
+    job: Arc<JobId>,
+}
+
+#[derive(Deserialize)]
+struct StoredPage {
+    metadata: Version,
+    #[serde(flatten)]
+    page: Page,
+}
+
+#[derive(Deserialize)]
+struct Versioned {
+    metadata: Version,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Version {
+    resource_version: String,
+    #[serde(default, rename = "continue")]
+    next: String,
+}
+
+#[derive(Deserialize)]
+struct PageList {
+    metadata: Version,
+    items: Vec<StoredPage>,
+}
+
+impl Requests {
+    fn collection(&self, resource: &ApiResource) -> String {
+        RawObject::url_path(resource, Some(&self.job.namespace))
+    }
+
+    fn job_path(&self) -> String {
+        format!("{}/{}", self.collection(&self.group.jobs()), self.job.name)
+    }
+
+    fn page_path(&self, page: u32) -> String {
+        format!("{}/{}", self.collection(&api::pages()), page_name(&self.job.uid, page))
+    }
+
+    fn pod_path(&self, pod: &PodRef) -> String {
+        format!("/api/v1/namespaces/{}/pods/{}", self.job.namespace, pod.name)
+    }
+
+    async fn inject(&self, pod: &PodRef, spec: &Spec) -> Result<(), ApiError> {
+        let containers: Vec<_> = spec.containers().iter().map(|container| container.marked(&self.job.uid)).collect();
+        // The UID is immutable, so naming it is a precondition: a successor of the same name refuses the patch.
+        let patch = json!({"metadata": {"uid": pod.uid}, "spec": {"ephemeralContainers": containers}});
+        let path = format!("{}/ephemeralcontainers?fieldValidation=Strict", self.pod_path(pod));
+        let answer = self.cluster.write_only(Verb::StrategicMerge, &path, &patch).await.map(drop);
+        // A webhook's text may quote the container, so none of the server's is logged. The result has it.
+        match &answer {
+            Ok(()) => debug!(job = %self.job, pod = pod.name, "injected"),
+            Err(error @ ApiError { code: None, .. }) => warn!(job = %self.job, pod = pod.name, "patch failed: {error}"),
+            Err(error) if error.is_refusal() || error.is_conflict() => {
+                debug!(job = %self.job, pod = pod.name, code = error.code, "patch refused");
+            }
+            Err(error) => warn!(job = %self.job, pod = pod.name, code = error.code, "patch failed"),
+        }
+        answer
+    }
+
+    async fn read_pages(&self) -> Result<Box<History>, ApiError> {
+        let mut history = Box::<History>::default();
+        let mut next = String::new();
+        loop {
+            let query = form_urlencoded::Serializer::new(String::new())
+                .append_pair("labelSelector", &format!("{JOB_UID_LABEL}={}", self.job.uid))
+                .append_pair("limit", &PAGES_PER_LIST.to_string())
+                .append_pair("continue", &next)
+                .finish();
+            let list: PageList = self.cluster.get(&format!("{}?{query}", self.collection(&api::pages()))).await?;
+            for stored in list.items {
+                history.replay(stored.page, stored.metadata.resource_version);
+            }
+            next = list.metadata.next;
+            if next.is_empty() {
+                return Ok(history);
+            }
+        }
+    }
+
+    async fn write_page(&self, page: &Page, version: Option<String>) -> Result<String, ApiError> {
+        #[derive(Serialize)]
+        struct Object<'a> {
+            #[serde(flatten)]
+            head: serde_json::Value,
+            #[serde(flatten)]
+            page: &'a Page,
+        }
+        let (pages, jobs, job) = (api::pages(), self.group.jobs(), &self.job);
+        let mut labels = json!({JOB_UID_LABEL: job.uid});
+        if job.name.len() <= LONGEST_LABEL {
+            labels[JOB_NAME_LABEL] = job.name.as_str().into();
+        }
+        let (verb, path) = match version {
+            None => (Verb::Create, self.collection(&pages)),
+            Some(_) => (Verb::Replace, self.page_path(page.page)),
+        };
+        let head = json!({
+            "apiVersion": pages.api_version,
+            "kind": pages.kind,
+            "metadata": {
+                "name": page_name(&job.uid, page.page),
+                "resourceVersion": version,
+                "labels": labels,
+                "ownerReferences": [{
+                    "apiVersion": jobs.api_version, "kind": jobs.kind, "name": job.name, "uid": job.uid, "controller": true,
+                }],
+            },
+        });
+        // An older definition would drop fields silently, and with them what a successor needs.
+        let path = format!("{path}?fieldValidation=Strict");
+        let object = Object { head, page };
+        let answer = self.cluster.write_only(verb, &path, &object).await?;
+        Ok(decode::<Versioned>(answer.as_ref())?.metadata.resource_version)
+    }
+
+    fn logged<T>(&self, what: &str, answer: Result<T, ApiError>) -> Result<T, ApiError> {
+        match &answer {
+            Ok(_) => {}
+            Err(error) if error.is_conflict() || error.is_not_found() || error.message.contains("being terminated") => {
+                debug!(job = %self.job, code = error.code, "could not {what}");
+            }
+            // These quote the values that the server did not like.
+            Err(error @ ApiError { code: Some(400 | 422), .. }) => {
+                warn!(job = %self.job, code = error.code, "could not {what}; are the definitions up to date?");
+            }
+            Err(error) => warn!(job = %self.job, "could not {what}: {}", text::line(&error.message, 500)),
+        }
+        answer
+    }
+}

@@ -1,0 +1,94 @@
+//! A watch that never ends.
+
+use std::{fmt::Debug, time::Duration};
+
+use futures::{Stream, StreamExt, stream};
+use k8s_openapi::jiff::Timestamp;
+use kube::{
+    Api, Resource,
+    core::{ApiResource, DynamicResourceScope},
+    runtime::watcher::{self, Event},
+};
+use serde::de::DeserializeOwned;
+use tracing::{debug, warn};
+
+use super::{Cluster, connection::unanswered};
+use crate::planner::{
+    ApiError, text,
+    timing::{Backoff, after},
+};
+
+/// A connection that has gone silent looks like a quiet watch. This is how long that can last.
+const WATCH_SECONDS: u32 = 30;
+/// A page is in memory three times over while it is decoded, and a pod can be 20 KB.
+const PAGE_SIZE: u32 = 200;
+/// A watch that comes back says nothing, so the backoff is reset by time.
+const CALM: Duration = Duration::from_secs(30);
+
+/// Errors have been logged and will be retried after a wait. `namespace` None is all of them.
+pub fn watch<K>(
+    cluster: &Cluster,
+    resource: &ApiResource,
+    namespace: Option<&str>,
+) -> impl Stream<Item = Result<Event<K>, ApiError>> + Send + use<K>
+where
+    K: Resource<DynamicType = ApiResource, Scope = DynamicResourceScope>
+        + Clone
+        + DeserializeOwned
+        + Debug
+        + Send
+        + 'static,
+{
+    let api = match namespace {
+        Some(namespace) => Api::namespaced_with(cluster.client.clone(), namespace, resource),
+        None => Api::all_with(cluster.client.clone(), resource),
+    };
+    let what = format!("{} in {}", resource.plural, namespace.unwrap_or("all namespaces"));
+    let events = watcher::watcher(api, watcher::Config::default().timeout(WATCH_SECONDS).page_size(PAGE_SIZE)).boxed();
+    let watch = Watch { events, cluster: cluster.clone(), what, backoff: Backoff::default(), retry_at: None };
+    stream::unfold(Box::new(watch), |mut watch| async move { Some((watch.next().await?, watch)) })
+}
+
+struct Watch<K> {
+    events: stream::BoxStream<'static, watcher::Result<Event<K>>>,
+    cluster: Cluster,
+    what: String,
+    backoff: Backoff,
+    retry_at: Option<Timestamp>,
+}
+
+impl<K> Watch<K> {
+    async fn next(&mut self) -> Option<Result<Event<K>, ApiError>> {
+        if let Some(time) = self.retry_at.take() {
+            tokio::time::sleep(self.cluster.now().duration_until(time).try_into().unwrap_or_default()).await;
+        }
+        Some(self.events.next().await?.map_err(|error| self.failed(&error)))
+    }
+
+    fn failed(&mut self, error: &watcher::Error) -> ApiError {
+        use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
+        let error = match error {
+            WatchError(status)
+            | InitialListFailed(kube::Error::Api(status))
+            | WatchStartFailed(kube::Error::Api(status))
+            | WatchFailed(kube::Error::Api(status)) => {
+                ApiError { code: Some(status.code), message: text::line(&status.message, 500), retry_after: None }
+            }
+            InitialListFailed(kube::Error::SerdeError(_)) | WatchFailed(kube::Error::SerdeError(_)) => {
+                ApiError::unanswered("the API server's answer does not decode")
+            }
+            other => unanswered(other),
+        };
+        let now = self.cluster.now();
+        if now > after(self.backoff.until, CALM) {
+            self.backoff = Backoff::default();
+        }
+        self.backoff.fail(&error, now);
+        self.retry_at = Some(self.backoff.until);
+        match error.code {
+            Some(410) => debug!("listing {} again: {error}", self.what),
+            _ => warn!("cannot watch {}: {error}", self.what),
+        }
+        error
+    }
+}

@@ -1,0 +1,124 @@
+//! The pods of one namespace, kept only while it has an unfinished job.
+
+use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+
+use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use kube::{
+    Resource,
+    core::{ApiResource, DynamicResourceScope},
+    runtime::watcher::Event,
+};
+use serde::Deserialize;
+
+use crate::api::{
+    Uid,
+    pod::{Pod, WirePod},
+};
+
+#[derive(Default)]
+pub struct PodIndex {
+    /// Abridged, each with the number of the last list that it was in.
+    pods: BTreeMap<Uid, (Arc<Pod>, u64)>,
+    lists: u64,
+    listed: bool,
+}
+
+pub enum Change {
+    /// `whole` is for the jobs that have a container in the pod. Anyone else is given `kept`.
+    Changed {
+        whole: Arc<Pod>,
+        kept: Arc<Pod>,
+    },
+    Deleted(Arc<Pod>),
+    /// A list is complete. It reports no deletions, so these are the pods that it no longer had.
+    Listed {
+        vanished: Vec<Uid>,
+    },
+}
+
+impl PodIndex {
+    pub fn resource() -> ApiResource {
+        ApiResource::erase::<core::Pod>(&())
+    }
+
+    /// None if nothing that a job reads has changed.
+    pub fn apply(&mut self, event: Event<WatchedPod>) -> Option<Change> {
+        match event {
+            Event::Init => {
+                self.lists += 1;
+                None
+            }
+            Event::Apply(WatchedPod { pod: whole, .. }) | Event::InitApply(WatchedPod { pod: whole, .. }) => {
+                let kept = whole.abridge().map_or_else(|| whole.clone(), Arc::new);
+                if let Some((_, list)) = self.pods.get_mut(&kept.uid).filter(|(known, _)| *known == kept) {
+                    *list = self.lists;
+                    return None;
+                }
+                self.pods.insert(kept.uid.clone(), (kept.clone(), self.lists));
+                Some(Change::Changed { whole, kept })
+            }
+            Event::Delete(WatchedPod { pod, .. }) => {
+                self.pods.remove(&pod.uid);
+                Some(Change::Deleted(pod))
+            }
+            Event::InitDone => {
+                self.listed = true;
+                let vanished = self.pods.extract_if(.., |_, (_, list)| *list != self.lists);
+                Some(Change::Listed { vanished: vanished.map(|(uid, _)| uid).collect() })
+            }
+        }
+    }
+
+    pub fn pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
+        self.pods.values().map(|(pod, _)| pod)
+    }
+
+    pub fn is_listed(&self) -> bool {
+        self.listed
+    }
+}
+
+/// A slim pod in the form that kube's watcher needs.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "WirePod")]
+pub struct WatchedPod {
+    /// Only the version.
+    meta: Box<ObjectMeta>,
+    pod: Arc<Pod>,
+}
+
+impl From<WirePod> for WatchedPod {
+    fn from(mut wire: WirePod) -> WatchedPod {
+        let meta = Box::new(ObjectMeta { resource_version: wire.take_version(), ..ObjectMeta::default() });
+        WatchedPod { meta, pod: Arc::new(wire.into()) }
+    }
+}
+
+impl Resource for WatchedPod {
+    type DynamicType = ApiResource;
+    type Scope = DynamicResourceScope;
+
+    fn kind(_: &ApiResource) -> Cow<'_, str> {
+        core::Pod::kind(&())
+    }
+
+    fn group(_: &ApiResource) -> Cow<'_, str> {
+        core::Pod::group(&())
+    }
+
+    fn version(_: &ApiResource) -> Cow<'_, str> {
+        core::Pod::version(&())
+    }
+
+    fn plural(_: &ApiResource) -> Cow<'_, str> {
+        core::Pod::plural(&())
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.meta
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.meta
+    }
+}

@@ -1,0 +1,12 @@
+//! The code behind `ejob-operator`, a Kubernetes operator that runs a container inside many running pods.
+//!
+//! ejob's interfaces are its Kubernetes API and its command lines. This library has no Rust API: what is hidden from
+//! these docs is there for the package's own binaries, tests and benchmark, and may change in any release.
+
+mod api;
+mod controllers;
+mod executor;
+mod index;
+#[doc(hidden)]
+pub mod operator;
+mod planner;

@@ -1,0 +1,122 @@
+//! The command line, logging and signals.
+
+use std::{
+    io::{self, IsTerminal, Write},
+    path::PathBuf,
+    process::ExitCode,
+    sync::Arc,
+};
+
+use clap::{Parser, Subcommand};
+use kube::{
+    Config,
+    config::{KubeConfigOptions, Kubeconfig},
+};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::{info, level_filters::LevelFilter};
+use tracing_subscriber::{filter::Targets, fmt, prelude::*};
+
+use super::{Cluster, Limits, Options, manifests::manifests, startup};
+
+/// Runs EphemeralJobs: a container inside many running pods, a few at a time.
+///
+/// With no flags it serves every namespace, through the current kubectl context or else the pod's service account.
+#[derive(Parser)]
+#[command(name = "ejob-operator", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// The kubeconfig file [default: $KUBECONFIG or ~/.kube/config]
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context [default: the current one]
+    #[arg(long, value_name = "NAME")]
+    context: Option<String>,
+    #[command(flatten)]
+    options: Options,
+    #[command(flatten)]
+    limits: Limits,
+    /// error, warn, info or debug
+    #[arg(long, default_value = "info", value_name = "LEVEL")]
+    log_level: LevelFilter,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print what the cluster needs, for `kubectl apply -f -`
+    Manifests,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Error {
+    #[error("{0}")]
+    Kubeconfig(#[from] kube::config::KubeconfigError),
+    #[error("found no cluster: set KUBECONFIG, pass --kubeconfig, or run in a pod ({0})")]
+    NoCluster(#[from] kube::config::InferConfigError),
+    #[error("cannot make a client for the cluster: {0}")]
+    Client(#[from] kube::Error),
+    #[error(transparent)]
+    NotReady(#[from] startup::NotReady),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let result = match cli.command {
+        Some(Command::Manifests) => {
+            io::stdout().write_all(manifests(cli.options.api_group).as_bytes()).map_err(Error::Io)
+        }
+        None => serve(cli),
+    };
+    match result {
+        Err(Error::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("ejob-operator: {error}");
+            ExitCode::FAILURE
+        }
+        Ok(()) => ExitCode::SUCCESS,
+    }
+}
+
+// One thread is enough, and spares the wake-ups and memory of more.
+#[tokio::main(flavor = "current_thread")]
+async fn serve(cli: Cli) -> Result<(), Error> {
+    // Only our own lines: kube logs whole objects, env values included.
+    let lines = fmt::layer().with_writer(io::stderr).with_ansi(io::stderr().is_terminal()).with_target(false);
+    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("ejob", cli.log_level)).init();
+
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut shutdown = std::pin::pin!(async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        info!("shutting down");
+    });
+    let config = config(&cli).await?;
+    info!(version = env!("CARGO_PKG_VERSION"), server = %config.cluster_url, "starting");
+    let cluster = Cluster::connect(config, cli.limits)?;
+    tokio::select! {
+        ready = startup::check(&cluster, &cli.options) => ready?,
+        () = &mut shutdown => return Ok(()),
+    }
+    info!(group = cli.options.api_group.name(), "watching EphemeralJobs");
+    super::run(cluster, cli.options, format!("{:016x}", fastrand::u64(..)), shutdown).await;
+    Ok(())
+}
+
+async fn config(cli: &Cli) -> Result<Config, Error> {
+    let options = KubeConfigOptions { context: cli.context.clone(), ..KubeConfigOptions::default() };
+    Ok(match (&cli.kubeconfig, &cli.context) {
+        (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
+        (None, Some(_)) => Config::from_kubeconfig(&options).await?,
+        (None, None) => Config::infer().await?,
+    })
+}
+
+/// The name goes into URLs.
+pub fn namespace(name: &str) -> Result<Arc<str>, &'static str> {
+    let valid = (1..=63).contains(&name.len()) && name.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+    valid.then(|| name.into()).ok_or("a namespace's name has 1 to 63 lower-case letters, digits and hyphens")
+}

@@ -1,0 +1,55 @@
+//! The `ejob-operator` program.
+
+mod cli;
+mod manifests;
+mod startup;
+
+use std::{sync::Arc, time::Duration};
+
+pub use cli::main;
+use futures::channel::mpsc;
+use tokio::task::JoinSet;
+
+pub use crate::executor::{Cluster, Limits};
+use crate::{
+    api::Group,
+    controllers::{jobs::JobController, ttl},
+    executor::publish_events,
+};
+
+const EVENT_QUEUE: usize = 4096;
+/// At shutdown, for the events still queued.
+const EVENT_GRACE: Duration = Duration::from_millis(500);
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Options {
+    /// The API group that serves EphemeralJob
+    #[arg(long, global = true, value_enum, default_value_t, value_name = "GROUP")]
+    api_group: Group,
+    /// Serve only this namespace; can be repeated [default: all]
+    #[arg(short, long = "namespace", value_name = "NAME", value_parser = cli::namespace)]
+    namespaces: Vec<Arc<str>>,
+}
+
+impl Options {
+    /// Each namespace once, or None for all of them.
+    fn scopes(&self) -> Vec<Option<Arc<str>>> {
+        let named: std::collections::BTreeSet<_> = self.namespaces.iter().cloned().map(Some).collect();
+        if named.is_empty() { vec![None] } else { named.into_iter().collect() }
+    }
+}
+
+/// Runs the controllers until `shutdown`. `instance` must differ from that of every other operator process.
+pub async fn run(cluster: Cluster, options: Options, instance: String, shutdown: impl Future<Output = ()>) {
+    let scopes = options.scopes();
+    let (events, queued_events) = mpsc::channel(EVENT_QUEUE);
+    // Dropping a set ends its tasks.
+    let (mut publishing, mut reaping) = (JoinSet::new(), JoinSet::new());
+    publishing.spawn(publish_events(cluster.clone(), instance.clone(), queued_events));
+    for scope in &scopes {
+        reaping.spawn(ttl::run(cluster.clone(), ttl::EphemeralJobs(options.api_group), scope.clone()));
+    }
+    JobController::new(&cluster, options.api_group, instance, events).run(&scopes, shutdown).await;
+    drop(reaping);
+    _ = tokio::time::timeout(EVENT_GRACE, publishing.join_all()).await;
+}

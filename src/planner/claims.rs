@@ -1,0 +1,133 @@
+//! All of a job's claims: who is next in line, who holds a slot, and who needs looking at.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::{Ticket, claim::Claim, timing::Alarm};
+use crate::api::Uid;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    InLine,
+    InFlight,
+    /// In a pod where nothing can start, but which a patch may have reached. It holds only its share of `replicas`.
+    Aside,
+}
+
+struct Entry {
+    claim: Claim,
+    place: Place,
+    timer: Option<Timestamp>,
+}
+
+#[derive(Default)]
+pub struct Claims {
+    entries: BTreeMap<Ticket, Entry>,
+    tickets: HashMap<Uid, Ticket>,
+    last_ticket: Ticket,
+    line: BTreeSet<Ticket>,
+    in_flight: usize,
+    timers: BTreeSet<(Timestamp, Ticket)>,
+    changed: BTreeSet<Ticket>,
+    /// Those that want a request sent.
+    pub asking: BTreeSet<Ticket>,
+}
+
+impl Claims {
+    pub fn add(&mut self, claim: Claim) -> Ticket {
+        self.last_ticket += 1;
+        let ticket = self.last_ticket;
+        self.tickets.insert(claim.record.uid.clone(), ticket);
+        self.entries.insert(ticket, Entry { claim, place: Place::InLine, timer: None });
+        self.line.insert(ticket);
+        self.changed.insert(ticket);
+        ticket
+    }
+
+    pub fn skip_tickets(&mut self, count: Ticket) {
+        self.last_ticket += count;
+    }
+
+    pub fn remove(&mut self, ticket: Ticket) -> Option<Claim> {
+        self.place(ticket, Place::Aside);
+        self.set_timer(ticket, None);
+        self.asking.remove(&ticket);
+        let entry = self.entries.remove(&ticket)?;
+        self.tickets.remove(&entry.claim.record.uid);
+        Some(entry.claim)
+    }
+
+    pub fn ticket(&self, uid: &str) -> Option<Ticket> {
+        self.tickets.get(uid).copied()
+    }
+
+    pub fn get(&self, ticket: Ticket) -> Option<(&Claim, Place)> {
+        self.entries.get(&ticket).map(|entry| (&entry.claim, entry.place))
+    }
+
+    /// The claim is looked at again afterwards.
+    pub fn change(&mut self, ticket: Ticket) -> Option<&mut Claim> {
+        let entry = self.entries.get_mut(&ticket)?;
+        self.changed.insert(ticket);
+        Some(&mut entry.claim)
+    }
+
+    /// All of them, in ticket order; all are looked at again afterwards.
+    pub fn change_all(&mut self) -> impl DoubleEndedIterator<Item = &mut Claim> {
+        self.changed.extend(self.entries.keys());
+        self.entries.values_mut().map(|entry| &mut entry.claim)
+    }
+
+    /// The next claim that has changed or whose timer has run out.
+    pub fn take_due(&mut self, now: Timestamp) -> Option<Ticket> {
+        let expired = || self.timers.first().filter(|(time, _)| *time <= now).map(|(_, ticket)| *ticket);
+        let ticket = self.changed.pop_first().or_else(expired)?;
+        self.set_timer(ticket, None);
+        Some(ticket)
+    }
+
+    pub fn set_timer(&mut self, ticket: Ticket, time: Option<Timestamp>) {
+        let Some(entry) = self.entries.get_mut(&ticket) else { return };
+        if let Some(old) = std::mem::replace(&mut entry.timer, time) {
+            self.timers.remove(&(old, ticket));
+        }
+        self.timers.extend(time.map(|time| (time, ticket)));
+    }
+
+    pub fn set_alarm(&self, alarm: &mut Alarm) {
+        if let Some((time, _)) = self.timers.first() {
+            alarm.reached(*time);
+        }
+    }
+
+    /// Nobody gets back in line.
+    pub fn place(&mut self, ticket: Ticket, place: Place) {
+        let Some(entry) = self.entries.get_mut(&ticket) else { return };
+        let old = std::mem::replace(&mut entry.place, place);
+        if old == Place::InLine {
+            self.line.remove(&ticket);
+        }
+        self.in_flight = self.in_flight + usize::from(place == Place::InFlight) - usize::from(old == Place::InFlight);
+    }
+
+    pub fn line(&self) -> impl ExactSizeIterator<Item = Ticket> {
+        self.line.iter().copied()
+    }
+
+    pub fn in_flight(&self) -> usize {
+        self.in_flight
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Claim> {
+        self.entries.values().map(|entry| &entry.claim)
+    }
+}

@@ -1,0 +1,232 @@
+//! Takes in changes to the job and its pods, and the answers to requests.
+
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::{
+    Answer, ApiError, History, Listing, Planner, Ticket,
+    claim::Claim,
+    eligibility::Obstacle,
+    log::{Entry, Resolution},
+    notices,
+    timing::{MANDATE, PATCH_LIFETIME, after, retry_after, stored},
+};
+use crate::api::{job::Job, page::ClaimRecord, pod::Pod};
+
+impl Planner {
+    pub fn job_changed(&mut self, job: Job) {
+        if self.publisher.is_news(&job) {
+            self.adopt(job);
+        }
+    }
+
+    /// Whether it was of any concern to this job, here and in the next two.
+    pub fn pod_changed(&mut self, pod: &Arc<Pod>, now: Timestamp) -> bool {
+        let is_ours = pod.is_injected_by(&self.publisher.job.id.uid);
+        if let Some(loading) = &mut self.loading {
+            if is_ours || loading.pods.contains_key(&pod.uid) || self.spec.selector.matches(&pod.labels) {
+                loading.pods.insert(pod.uid.clone(), (pod.clone(), false));
+            }
+            return false;
+        }
+        let ticket = self.claims.ticket(&pod.uid);
+        if self.closed || ticket.is_none() && self.decided.contains(&pod.uid) {
+            return false;
+        }
+        // Without a claim, it was OpenKruise that injected the pod.
+        let ticket = ticket.or_else(|| is_ours.then(|| self.claim(pod.clone())));
+        let Some(claim) = ticket.and_then(|ticket| self.claims.change(ticket)) else { return self.consider(pod) };
+        claim.watched(pod, &self.publisher.job.id.uid, &self.spec, now);
+        true
+    }
+
+    /// `pod` is its last state.
+    pub fn pod_deleted(&mut self, pod: &Arc<Pod>, now: Timestamp) -> bool {
+        let changed = self.pod_changed(pod, now);
+        if let Some((_, deleted)) = self.loading.as_mut().and_then(|loading| loading.pods.get_mut(&pod.uid)) {
+            *deleted = true;
+        }
+        self.forget(&pod.uid, Claim::deleted) || changed
+    }
+
+    /// The pod is gone, and its last state was not seen.
+    pub fn pod_vanished(&mut self, uid: &str, now: Timestamp) -> bool {
+        if let Some(loading) = &mut self.loading {
+            loading.pods.remove(uid);
+        }
+        self.forget(uid, |claim| claim.vanished(now))
+    }
+
+    pub fn pods_listed(&mut self) {
+        self.listing = Listing::Complete;
+        self.pacing.status_is_current = false;
+    }
+
+    pub fn pods_unavailable(&mut self, why: &str) {
+        if self.listing != Listing::Complete {
+            self.listing = Listing::Failing(why.into());
+            self.pacing.status_is_current = false;
+        }
+    }
+
+    /// From here on the planner starts nothing, stores what it knows, and is then done.
+    pub fn shut_down(&mut self) {
+        self.shutting_down = true;
+        self.review_all();
+    }
+
+    pub fn answered(&mut self, answer: Answer, now: Timestamp) {
+        self.pacing.status_is_current = false;
+        match answer {
+            Answer::Pages(Ok(history)) => self.load(*history, now),
+            Answer::Pages(Err(error)) => {
+                if let Some(loading) = &mut self.loading {
+                    loading.sent = false;
+                    loading.backoff.fail(&error, now);
+                }
+                self.resolve(Resolution::Failed(error), now);
+            }
+            Answer::PageWritten(answer) => {
+                let resolution = self.log.written(answer, now);
+                self.resolve(resolution, now);
+            }
+            Answer::PageRead(answer) => {
+                let resolution = self.log.checked(answer, now);
+                self.resolve(resolution, now);
+            }
+            Answer::Injected(ticket, answer) => {
+                self.pacing.patches -= 1;
+                self.pod_answered(answer.as_ref().err(), now);
+                if let Some(claim) = self.claims.change(ticket) {
+                    claim.patch_answered(answer, now);
+                }
+            }
+            Answer::PodRead(ticket, answer) => {
+                self.pod_answered(answer.as_ref().err(), now);
+                if let Some(claim) = self.claims.change(ticket) {
+                    claim.read_answered(answer, &self.publisher.job.id.uid, &self.spec, now);
+                }
+            }
+            Answer::JobRead(answer) => self.job_answered(answer, true, now),
+            Answer::JobWritten(answer) => self.job_answered(answer, false, now),
+        }
+    }
+
+    fn pod_answered(&mut self, error: Option<&ApiError>, now: Timestamp) {
+        self.pacing.pod_requests -= 1;
+        if let Some(error) = error {
+            self.pacing.rest_until = self.pacing.rest_until.max(after(now, retry_after(error)));
+        }
+    }
+
+    fn job_answered(&mut self, answer: Result<Box<Job>, ApiError>, was_read: bool, now: Timestamp) {
+        if let Some(job) = self.publisher.answered(answer, was_read, now) {
+            self.adopt(job);
+        }
+    }
+
+    fn adopt(&mut self, job: Job) {
+        let old = std::mem::replace(&mut self.publisher.job, job);
+        let job = &self.publisher.job;
+        self.pacing.status_is_current = false;
+        self.notices.extend(notices::between(&old.status, &job.status));
+        // Results are stored before they are counted, so higher counts mean pages that we have not read.
+        let counts = |job: &Job| (job.status.succeeded, job.status.failed);
+        self.superseded |= counts(job) != counts(&old)
+            && (job.status.succeeded > self.tally.succeeded || job.status.failed > self.tally.failed);
+        if let Some(start) = job.status.start_time.as_ref().filter(|start| **start != stored(self.started)) {
+            self.started = start.0;
+        }
+        if job.generation != old.generation {
+            match &job.spec {
+                Ok(spec) if spec.has_same_work(&self.spec) => self.spec = spec.clone(),
+                Ok(_) => self.spec_error = Some("spec: a field that cannot be changed was changed".into()),
+                Err(error) => self.spec_error = Some(error.clone()),
+            }
+            self.review_all();
+        }
+    }
+
+    fn load(&mut self, history: History, now: Timestamp) {
+        let Some(loading) = self.loading.take() else { return };
+        self.trouble = None;
+        self.cut = None;
+        self.skipped = history.tally.skipped as usize;
+        self.tally = history.tally;
+        self.decided = history.decided;
+        self.log.resume(history.tail);
+        self.closed = self.log.is_sealed();
+        let journal = self.log.stored().cloned().unwrap_or_default();
+        self.progress = journal.progress;
+        // The failures that we inherit come before every ticket of ours.
+        self.failed_starts = (1..=Ticket::from(self.progress.failed_starts.min(Planner::FAILED_STARTS))).collect();
+        self.claims.skip_tickets(Planner::FAILED_STARTS.into());
+        // Whoever made these claims may be patching them still, until its mandate runs out.
+        let written = journal.written_at.map_or(now, |time| time.0.min(now));
+        let doubt = after(written, MANDATE + PATCH_LIFETIME);
+        for record in history.claims.into_values() {
+            self.stored_ticket = self.claims.add(Claim::new(record, None, Some(doubt)));
+        }
+        for (pod, deleted) in loading.pods.values() {
+            self.pod_changed(pod, now);
+            if *deleted {
+                self.forget(&pod.uid, Claim::deleted);
+            }
+        }
+        self.review_all();
+    }
+
+    fn resolve(&mut self, resolution: Resolution, now: Timestamp) {
+        match resolution {
+            Resolution::Stored(entries) => {
+                self.trouble = None;
+                self.pacing.page_since_status = true;
+                self.pacing.pods_turn = true;
+                for entry in entries {
+                    match entry {
+                        Entry::Claim(ticket, _) => self.stored_ticket = self.stored_ticket.max(ticket),
+                        Entry::Result(record) => self.tally.add(&record),
+                        Entry::Release(_) => {}
+                    }
+                }
+            }
+            Resolution::Failed(error) => {
+                let since = self.trouble.take().map_or(now, |(_, since)| since);
+                self.trouble = Some((error, since));
+            }
+            Resolution::Superseded => self.superseded = true,
+            Resolution::Retry => {}
+        }
+    }
+
+    pub(super) fn claim(&mut self, pod: Arc<Pod>) -> Ticket {
+        self.candidates.remove(&pod.uid);
+        let record =
+            ClaimRecord { pod: pod.name.to_string(), uid: pod.uid.clone(), node: pod.node.to_string(), sent_at: None };
+        let ticket = self.claims.add(Claim::new(record.clone(), Some(pod), None));
+        self.log.append(Entry::Claim(ticket, record), false);
+        ticket
+    }
+
+    /// For a pod that has neither a claim nor a result. Whether it is or was a candidate.
+    pub(super) fn consider(&mut self, pod: &Arc<Pod>) -> bool {
+        if self.spec_error.is_none() && self.spec.selector.matches(&pod.labels) {
+            self.candidates.insert(pod.clone(), Obstacle::of(pod, &self.spec));
+        } else if !self.candidates.remove(&pod.uid) {
+            return false;
+        }
+        self.pacing.status_is_current = false;
+        true
+    }
+
+    fn forget(&mut self, uid: &str, mark: impl FnOnce(&mut Claim)) -> bool {
+        if let Some(claim) = self.claims.ticket(uid).and_then(|ticket| self.claims.change(ticket)) {
+            mark(claim);
+        } else if self.closed || !self.candidates.remove(uid) {
+            return false;
+        }
+        self.pacing.status_is_current = false;
+        true
+    }
+}

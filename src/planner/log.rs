@@ -1,0 +1,238 @@
+//! Appends to a job's pages.
+//!
+//! Only the highest page is ever written, conditionally, and the next is created only once that one is stored as full.
+//! So whatever number of operators run, there is one history, and a write that succeeds proves that its writer knew
+//! all of it.
+
+use std::{
+    collections::{HashSet, VecDeque},
+    sync::Arc,
+};
+
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
+
+use super::{
+    Action, ApiError, Ticket,
+    text::stored_size,
+    timing::{Alarm, Backoff, MANDATE, WRITE_INTERVAL, after},
+};
+use crate::api::{
+    Uid,
+    page::{ClaimRecord, Journal, Page, PageState, Progress, Record},
+};
+
+/// Each write sends the whole page, so a page takes no further write once it has this many results or bytes.
+const FULL_RESULTS: usize = 64;
+const FULL_BYTES: usize = 128 << 10;
+/// One write adds entries up to here; the last of them may go past the bytes.
+const MOST_ENTRIES: usize = 500;
+const MOST_BYTES: usize = 256 << 10;
+
+pub enum Entry {
+    Claim(Ticket, ClaimRecord),
+    Release(Uid),
+    Result(Record),
+}
+
+pub struct Log {
+    writer: String,
+    /// The highest page as stored, and its version.
+    tail: Option<(Arc<Page>, String)>,
+    /// Each with whether it holds a slot until it is stored.
+    pending: VecDeque<(Entry, bool)>,
+    pub held_slots: usize,
+    write: Option<Write>,
+    backoff: Backoff,
+    mandate: Timestamp,
+    next_routine_write: Timestamp,
+}
+
+/// Sent again unchanged until it is known whether it was stored.
+struct Write {
+    page: Arc<Page>,
+    version: Option<String>,
+    /// How many of the pending entries it carries.
+    entries: usize,
+    began: Timestamp,
+    state: WriteState,
+}
+
+#[derive(PartialEq)]
+enum WriteState {
+    ToSend,
+    /// It met a conflict, perhaps with an earlier attempt of its own.
+    ToCheck,
+    Sent,
+}
+
+pub enum Resolution {
+    Stored(Vec<Entry>),
+    Retry,
+    Failed(ApiError),
+    Superseded,
+}
+
+impl Log {
+    pub fn new(writer: String) -> Log {
+        Log {
+            writer,
+            tail: None,
+            pending: VecDeque::new(),
+            held_slots: 0,
+            write: None,
+            backoff: Backoff::default(),
+            mandate: Timestamp::MIN,
+            next_routine_write: Timestamp::MIN,
+        }
+    }
+
+    pub fn resume(&mut self, tail: Option<(Page, String)>) {
+        self.tail = tail.map(|(page, version)| (Arc::new(page), version));
+    }
+
+    pub fn append(&mut self, entry: Entry, holds_slot: bool) {
+        self.held_slots += usize::from(holds_slot);
+        self.pending.push_back((entry, holds_slot));
+    }
+
+    pub fn stored(&self) -> Option<&Journal> {
+        self.tail.as_ref().map(|(page, _)| &page.journal)
+    }
+
+    pub fn is_sealed(&self) -> bool {
+        self.stored().is_some_and(|journal| journal.state == PageState::Last)
+    }
+
+    pub fn is_writing(&self) -> bool {
+        self.write.is_some()
+    }
+
+    pub fn is_behind(&self, progress: &Progress) -> bool {
+        let progress_is_stored = self.stored().map_or(*progress == Progress::default(), |it| it.progress == *progress);
+        !self.is_sealed() && (self.is_writing() || !self.pending.is_empty() || !progress_is_stored)
+    }
+
+    pub fn has_mandate(&self, now: Timestamp) -> bool {
+        now < self.mandate
+    }
+
+    pub fn routine_write_is_due(&self, progress: &Progress, alarm: &mut Alarm) -> bool {
+        self.is_behind(progress) && alarm.reached(self.next_routine_write)
+    }
+
+    /// Builds the next write. With `seal`, it is the last one if everything fits.
+    pub fn begin(&mut self, progress: &Progress, seal: bool, now: Timestamp) {
+        let (mut page, version) = match &self.tail {
+            None => (Page::default(), None),
+            Some((page, version)) if page.journal.state == PageState::Open => ((**page).clone(), Some(version.clone())),
+            Some((page, _)) => (Page { page: page.page + 1, ..Page::default() }, None),
+        };
+        let length = |page: &Page| page.results.len() + page.journal.claims.len() + page.journal.released.len();
+        let mut bytes = page.results.iter().map(record_size).sum::<usize>();
+        let mut entries = 0;
+        let mut decided = HashSet::new();
+        for (entry, _) in &self.pending {
+            if length(&page) >= MOST_ENTRIES || bytes >= MOST_BYTES {
+                break;
+            }
+            entries += 1;
+            let Journal { claims, released, .. } = &mut page.journal;
+            match entry {
+                Entry::Claim(_, claim) => match claims.iter_mut().find(|other| other.uid == claim.uid) {
+                    Some(earlier) => *earlier = claim.clone(),
+                    None => claims.push(claim.clone()),
+                },
+                Entry::Release(uid) => {
+                    claims.retain(|claim| claim.uid != *uid);
+                    if !released.contains(uid) {
+                        released.push(uid.clone());
+                    }
+                }
+                Entry::Result(record) => {
+                    bytes += record_size(record);
+                    decided.insert(&record.uid);
+                    page.results.push(record.clone());
+                }
+            }
+        }
+        let full = length(&page) >= MOST_ENTRIES || page.results.len() >= FULL_RESULTS || bytes >= FULL_BYTES;
+        let journal = &mut page.journal;
+        journal.claims.retain(|claim| !decided.contains(&claim.uid));
+        journal.state = match (seal && entries == self.pending.len(), full) {
+            (true, _) => PageState::Last,
+            (false, true) => PageState::Full,
+            (false, false) => PageState::Open,
+        };
+        journal.progress = progress.clone();
+        journal.writer.clone_from(&self.writer);
+        // Writer and time tell this write from every other, so no two have the same time.
+        let previous = self.stored().and_then(|it| it.written_at.as_ref()).map_or(i64::MIN, |it| it.0.as_microsecond());
+        let time = Timestamp::from_microsecond(now.as_microsecond().max(previous + 1)).unwrap_or(now);
+        journal.written_at = Some(MicroTime(time));
+        self.write = Some(Write { page: Arc::new(page), version, entries, began: now, state: WriteState::ToSend });
+    }
+
+    pub fn request(&mut self, alarm: &mut Alarm) -> Option<Action> {
+        let write = self.write.as_mut().filter(|write| write.state != WriteState::Sent)?;
+        alarm.reached(self.backoff.until).then(|| match std::mem::replace(&mut write.state, WriteState::Sent) {
+            WriteState::ToCheck => Action::ReadPage { page: write.page.page },
+            _ => Action::WritePage { page: write.page.clone(), version: write.version.clone() },
+        })
+    }
+
+    pub fn written(&mut self, answer: Result<String, ApiError>, now: Timestamp) -> Resolution {
+        let Some(write) = &mut self.write else { return Resolution::Retry };
+        match answer {
+            Ok(version) => self.commit(version, now),
+            Err(error) if error.is_conflict() || error.is_not_found() && write.version.is_some() => {
+                write.state = WriteState::ToCheck;
+                Resolution::Retry
+            }
+            Err(error) => {
+                write.state = WriteState::ToSend;
+                self.backoff.fail(&error, now);
+                Resolution::Failed(error)
+            }
+        }
+    }
+
+    pub fn checked(&mut self, answer: Result<(String, Journal), ApiError>, now: Timestamp) -> Resolution {
+        let Some(write) = &mut self.write else { return Resolution::Retry };
+        let same_write = |a: &Journal, b: &Journal| a.writer == b.writer && a.written_at == b.written_at;
+        match answer {
+            Ok((version, live)) if same_write(&live, &write.page.journal) => self.commit(version, now),
+            // Only the page's metadata was edited.
+            Ok((version, live)) if self.tail.as_ref().is_some_and(|(page, _)| same_write(&live, &page.journal)) => {
+                write.version = Some(version);
+                write.state = WriteState::ToSend;
+                self.backoff.fail(&ApiError::unanswered("conflict"), now);
+                Resolution::Retry
+            }
+            Err(error) if !error.is_not_found() => {
+                write.state = WriteState::ToCheck;
+                self.backoff.fail(&error, now);
+                Resolution::Failed(error)
+            }
+            _ => Resolution::Superseded,
+        }
+    }
+
+    fn commit(&mut self, version: String, now: Timestamp) -> Resolution {
+        let Some(write) = self.write.take() else { return Resolution::Retry };
+        self.mandate = after(write.began, MANDATE);
+        self.next_routine_write = after(now, WRITE_INTERVAL);
+        self.backoff = Backoff::default();
+        self.tail = Some((write.page, version));
+        let stored = self.pending.drain(..write.entries).map(|(entry, held_slot)| {
+            self.held_slots -= usize::from(held_slot);
+            entry
+        });
+        Resolution::Stored(stored.collect())
+    }
+}
+
+/// A little over what the record takes in etcd.
+fn record_size(record: &Record) -> usize {
+    let containers = record.containers.iter().map(|it| 300 + stored_size(&it.termination_message));
+    200 + record.pod.len() + record.node.len() + stored_size(&record.message) + containers.sum::<usize>()
+}

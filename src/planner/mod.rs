@@ -1,0 +1,210 @@
+//! A pure state machine for one job. In: what changed, and the time. Out: requests to send, and when to be woken.
+//!
+//! It has no client, clock or async, and its work follows what changed, not the number of pods.
+//! `docs/architecture.md` explains why the rules here keep the promises.
+
+mod candidates;
+mod claim;
+mod claims;
+mod eligibility;
+mod ending;
+mod history;
+mod injecting;
+mod inputs;
+mod log;
+mod notices;
+mod outcome;
+mod protocol;
+mod publisher;
+mod report;
+mod tally;
+#[cfg(test)]
+mod tests;
+pub mod text;
+pub mod timing;
+mod writing;
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    sync::Arc,
+};
+
+pub use history::History;
+use k8s_openapi::jiff::Timestamp;
+pub use protocol::{Action, Answer, ApiError, Notice, PodRef, Step, Ticket};
+
+use self::{
+    candidates::Candidates,
+    claims::Claims,
+    log::Log,
+    outcome::Decision,
+    publisher::Publisher,
+    tally::Tally,
+    timing::{Alarm, Backoff},
+};
+use crate::api::{KRUISE_FINALIZER, Uid, job::Job, page::Progress, pod::Pod, spec::Spec};
+
+pub struct Planner {
+    publisher: Publisher,
+    /// The last spec that could be used.
+    spec: Arc<Spec>,
+    /// Why the stored one cannot.
+    spec_error: Option<String>,
+    started: Timestamp,
+    listing: Listing,
+    /// Some until the pages have been read.
+    loading: Option<Loading>,
+
+    candidates: Candidates,
+    claims: Claims,
+    /// Pods that have a result, stored or not.
+    decided: HashSet<Uid>,
+    /// How many of those were skipped.
+    skipped: usize,
+    /// Pods that failed to start after the last one that started, and that one.
+    failed_starts: BTreeSet<Ticket>,
+    last_started: Ticket,
+
+    log: Log,
+    tally: Tally,
+    progress: Progress,
+    /// Claims up to this one are stored.
+    stored_ticket: Ticket,
+    /// Why the pages cannot be read or written, and since when.
+    trouble: Option<(ApiError, Timestamp)>,
+
+    /// Since when, and with what result, pods in flight are no longer waited for.
+    cut: Option<(Timestamp, Decision)>,
+    /// Every result has been appended to the log.
+    closed: bool,
+    shutting_down: bool,
+    superseded: bool,
+
+    pacing: Pacing,
+    notices: Vec<Notice>,
+}
+
+/// Whether the planner has been told of all the namespace's pods.
+#[derive(PartialEq)]
+enum Listing {
+    Pending,
+    Failing(String),
+    Complete,
+}
+
+#[derive(Default)]
+struct Loading {
+    sent: bool,
+    backoff: Backoff,
+    /// Pods seen meanwhile, each with whether it has been deleted.
+    pods: BTreeMap<Uid, (Arc<Pod>, bool)>,
+}
+
+#[derive(Default)]
+struct Pacing {
+    pod_requests: usize,
+    patches: usize,
+    patches_since_page: usize,
+    /// The server asked for a rest until then.
+    rest_until: Timestamp,
+    /// The pod at the head of the line is left to a senior job until then.
+    yielding: Option<(Ticket, Timestamp)>,
+    /// Requests about pods take turns with writes, so that neither starves under a rate limit.
+    pods_turn: bool,
+    status_is_current: bool,
+    page_since_status: bool,
+    next_status: Timestamp,
+}
+
+impl Planner {
+    /// `writer` must differ from that of every other planner that the job has had.
+    pub fn resume(job: Job, writer: String, now: Timestamp) -> Planner {
+        Planner {
+            spec: job.spec.clone().unwrap_or_else(|_| Arc::new(Spec::placeholder())),
+            spec_error: job.spec.clone().err(),
+            started: job.status.start_time.as_ref().map_or(now, |time| time.0),
+            publisher: Publisher::new(job),
+            listing: Listing::Pending,
+            loading: Some(Loading::default()),
+            candidates: Candidates::default(),
+            claims: Claims::default(),
+            decided: HashSet::new(),
+            skipped: 0,
+            failed_starts: BTreeSet::new(),
+            last_started: 0,
+            log: Log::new(writer),
+            tally: Tally::default(),
+            progress: Progress::default(),
+            stored_ticket: 0,
+            trouble: None,
+            cut: None,
+            closed: false,
+            shutting_down: false,
+            superseded: false,
+            pacing: Pacing::default(),
+            notices: Vec::new(),
+        }
+    }
+
+    /// For a job that was just created, and so has no pages to read. Should it have some, the first write finds out.
+    pub fn start(job: Job, writer: String, now: Timestamp) -> Planner {
+        Planner { loading: None, ..Planner::resume(job, writer, now) }
+    }
+
+    /// Whether a planner would have anything to do.
+    pub fn is_needed(job: &Job) -> bool {
+        job.is_live() || job.finalizers.iter().any(|it| it == KRUISE_FINALIZER)
+    }
+
+    pub fn job(&self) -> &Job {
+        &self.publisher.job
+    }
+
+    pub fn needs_pods(&self) -> bool {
+        self.job().is_live()
+    }
+
+    pub fn take_notices(&mut self) -> Vec<Notice> {
+        std::mem::take(&mut self.notices)
+    }
+
+    /// Call it after every input, and until it stops asking for requests. `contested` says whether a senior job is
+    /// about to put a container of the same name into a pod.
+    pub fn next(&mut self, now: Timestamp, contested: &dyn Fn(&Spec, &str) -> bool) -> Step {
+        if self.publisher.gone {
+            return Step::Done;
+        }
+        let alarm = &mut Alarm::new(now);
+        if !self.job().is_live() {
+            return match self.job_request(alarm) {
+                Some(action) => Step::Act(action),
+                None if Planner::is_needed(self.job()) => Step::Wait(alarm.next),
+                None => Step::Done,
+            };
+        }
+        if self.superseded && self.shutting_down {
+            return Step::Done;
+        }
+        if self.superseded {
+            return Step::Superseded(Box::new(self.job().clone()));
+        }
+        self.advance(alarm);
+        let mut action = None;
+        if self.pacing.pods_turn {
+            action = self.pod_request(alarm, contested);
+        }
+        self.pacing.pods_turn = false;
+        if action.is_none() {
+            action = self.page_request(alarm).or_else(|| self.job_request(alarm));
+            self.pacing.pods_turn = action.is_some();
+        }
+        match action.or_else(|| self.pod_request(alarm, contested)) {
+            Some(action) => Step::Act(action),
+            None if self.shutting_down && self.has_stored_all() => Step::Done,
+            None => {
+                self.claims.set_alarm(alarm);
+                Step::Wait(alarm.next)
+            }
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! Events mark the start, each new cause of failure, and the end: never one a pod.
+//!
+//! They are read off the stored status, so a restart repeats none.
+
+use super::{Notice, text::pods};
+use crate::api::status::{FINISHED, Phase, Status};
+
+pub fn between(old: &Status, new: &Status) -> Vec<Notice> {
+    let mut notices = Vec::new();
+    if old.start_time.is_none() && new.start_time.is_some() {
+        let message = format!("{} to run in so far", pods(new.matched));
+        notices.push(Notice { warning: false, reason: "Started".into(), message });
+    }
+    for failure in new.failures.iter().skip(old.failures.len()) {
+        let message = format!("pod {} failed with {}; status.failures has the details", failure.pod, failure.reason);
+        notices.push(Notice { warning: true, reason: "PodFailed".into(), message });
+    }
+    if let Some(end) = new.condition(FINISHED).filter(|_| new.is_finished() && !old.is_finished()) {
+        notices.push(Notice {
+            warning: new.phase == Phase::Failed,
+            reason: end.reason.clone(),
+            message: end.message.clone(),
+        });
+    }
+    notices
+}

@@ -1,0 +1,197 @@
+//! What the injected containers of one pod have come to.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+
+use super::text;
+use crate::api::{
+    page::{ContainerRecord, Outcome},
+    pod::{ContainerState, Exit, Pod},
+};
+
+/// The kubelet leaves a container waiting for ever with one of these.
+const HOPELESS: [&str; 3] = ["RunContainerError", "InvalidImageName", "ErrImageNeverPull"];
+/// The runtime reports a container that it could not start as exited, with one of these.
+const NEVER_RAN: [&str; 2] = ["StartError", "ContainerCannotRun"];
+/// The waiting reason of a container with nothing wrong so far.
+pub const CREATING: &str = "ContainerCreating";
+pub const POD_GONE: &str = "PodGone";
+
+const REASON_LIMIT: usize = 64;
+const MESSAGE_LIMIT: usize = 1024;
+/// The kubelet's 4096 bytes, after the API server has replaced each one that is not UTF-8 with three.
+const TERMINATION_MESSAGE_LIMIT: usize = 3 * 4096;
+
+/// A pod's result, less the pod and its containers.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Decision {
+    pub outcome: Outcome,
+    pub reason: String,
+    pub message: String,
+    pub basis: Basis,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Basis {
+    /// The pod shows it for good, so any successor would decide the same. The slot is free at once.
+    Fact,
+    /// We have stopped waiting. A successor could see the container run, so the slot is held until this is stored.
+    Judgement,
+    /// A judgement that counts towards `CannotStart`.
+    FailedStart,
+}
+
+impl Decision {
+    pub fn failed(reason: &str, message: &str, basis: Basis) -> Decision {
+        Decision {
+            outcome: Outcome::Failed,
+            reason: text::line(reason, REASON_LIMIT),
+            message: text::line(message, MESSAGE_LIMIT),
+            basis,
+        }
+    }
+
+    pub fn pod_gone() -> Decision {
+        Decision::failed(POD_GONE, "the pod was deleted or finished before the command had ended", Basis::Fact)
+    }
+
+    pub fn lost() -> Decision {
+        Decision::failed("Lost", "the pod vanished unobserved; the command may or may not have run", Basis::Fact)
+    }
+}
+
+/// The job's containers in one pod, each as far as it has been seen to get. Views of a pod arrive out of order, and
+/// the kubelet runs a container again if the runtime forgets it, so a container never goes back and its first exit
+/// stands.
+#[derive(Debug, Default)]
+pub struct Containers {
+    seen: Vec<(Box<str>, ContainerState)>,
+    /// An exit was read from an abridged pod.
+    pub lacks_message: bool,
+}
+
+impl Containers {
+    pub fn observe(&mut self, pod: &Pod, job_uid: &str) {
+        let refill = self.lacks_message && !pod.abridged;
+        for container in pod.ephemeral.iter().filter(|it| it.job.as_deref() == Some(job_uid)) {
+            let index = self.seen.iter().position(|(name, _)| *name == container.name).unwrap_or_else(|| {
+                self.seen.push((container.name.clone(), ContainerState::Unreported));
+                self.seen.len() - 1
+            });
+            let known = &mut self.seen[index].1;
+            let exited = matches!(known, ContainerState::Exited(_));
+            if progress(&container.state) >= progress(known) && (!exited || refill) {
+                *known = container.state.clone();
+                if matches!(known, ContainerState::Exited(_)) {
+                    self.lacks_message = pod.abridged;
+                }
+            }
+        }
+    }
+
+    fn started(&self) -> impl Iterator<Item = bool> {
+        self.seen.iter().map(|(_, state)| match state {
+            ContainerState::Running { .. } => true,
+            ContainerState::Exited(exit) => ran(exit),
+            ContainerState::Unreported | ContainerState::Waiting { .. } => false,
+        })
+    }
+
+    pub fn any_started(&self) -> bool {
+        self.started().any(|started| started)
+    }
+
+    pub fn all_started(&self) -> bool {
+        !self.seen.is_empty() && self.started().all(|started| started)
+    }
+
+    /// The result, if every container has run to its end.
+    pub fn ended(&self) -> Option<Decision> {
+        let mut first_failure = None;
+        for (name, state) in &self.seen {
+            match state {
+                ContainerState::Exited(exit) if ran(exit) && exit.code == 0 => {}
+                ContainerState::Exited(exit) if ran(exit) => _ = first_failure.get_or_insert((name, exit)),
+                _ => return None,
+            }
+        }
+        (!self.seen.is_empty()).then(|| match first_failure {
+            None => Decision {
+                outcome: Outcome::Succeeded,
+                reason: "Completed".into(),
+                message: String::new(),
+                basis: Basis::Fact,
+            },
+            Some((name, exit)) => Decision::failed(
+                if exit.reason.is_empty() { "Error" } else { &exit.reason },
+                &format!("container {name} exited with code {}", exit.code),
+                Basis::Fact,
+            ),
+        })
+    }
+
+    /// The result, if a container will never start.
+    pub fn hopeless(&self) -> Option<Decision> {
+        self.seen.iter().find_map(|(_, state)| match state {
+            ContainerState::Waiting { reason, message } if HOPELESS.contains(&&**reason) => {
+                Some(Decision::failed(reason, message, Basis::FailedStart))
+            }
+            ContainerState::Exited(exit) if !ran(exit) => {
+                Some(Decision::failed(HOPELESS[0], &exit.message, Basis::FailedStart))
+            }
+            _ => None,
+        })
+    }
+
+    /// The kubelet's reason and message for a container that has not started; a complaint before `ContainerCreating`.
+    pub fn waiting(&self) -> Option<(&str, &str)> {
+        let waiting = self.seen.iter().filter_map(|(_, state)| match state {
+            ContainerState::Waiting { reason, message } if !reason.is_empty() => Some((&**reason, &**message)),
+            _ => None,
+        });
+        waiting.min_by_key(|(reason, _)| *reason == CREATING)
+    }
+
+    pub fn start_timed_out(&self, seconds: u64) -> Decision {
+        let (reason, message) = self.waiting().unwrap_or(("StartTimeout", "the kubelet did not report on it"));
+        let message = format!("not started within {seconds}s: {}", if message.is_empty() { reason } else { message });
+        Decision::failed(reason, &message, Basis::FailedStart)
+    }
+
+    /// By name: the server keeps no stable order.
+    pub fn records(&self) -> Vec<ContainerRecord> {
+        let mut records: Vec<_> = self.seen.iter().map(|(name, state)| record(name, state)).collect();
+        records.sort_by(|a, b| a.name.cmp(&b.name));
+        records
+    }
+}
+
+fn ran(exit: &Exit) -> bool {
+    !NEVER_RAN.contains(&&*exit.reason)
+}
+
+fn progress(state: &ContainerState) -> u8 {
+    match state {
+        ContainerState::Unreported => 0,
+        ContainerState::Waiting { .. } => 1,
+        ContainerState::Running { .. } => 2,
+        ContainerState::Exited(_) => 3,
+    }
+}
+
+fn record(name: &str, state: &ContainerState) -> ContainerRecord {
+    let named = ContainerRecord { name: name.into(), ..ContainerRecord::default() };
+    match state {
+        ContainerState::Unreported => named,
+        ContainerState::Waiting { reason, .. } => ContainerRecord { reason: text::line(reason, REASON_LIMIT), ..named },
+        ContainerState::Running { started } => ContainerRecord { started_at: started.map(Time), ..named },
+        ContainerState::Exited(exit) if !ran(exit) => ContainerRecord { reason: HOPELESS[0].into(), ..named },
+        ContainerState::Exited(exit) => ContainerRecord {
+            exit_code: Some(exit.code),
+            reason: text::line(&exit.reason, REASON_LIMIT),
+            started_at: exit.started.map(Time),
+            finished_at: exit.finished.map(Time),
+            termination_message: exit.message[..exit.message.floor_char_boundary(TERMINATION_MESSAGE_LIMIT)].into(),
+            ..named
+        },
+    }
+}

@@ -1,0 +1,177 @@
+//! Works out the job's status.
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::{
+    Listing, Planner,
+    claim::{Claim, PATCH_FAILED},
+    eligibility::Obstacle,
+    outcome::CREATING,
+    tally::STATUS_MESSAGE_LIMIT,
+    text::{self, pods},
+    timing::stored,
+};
+use crate::api::{
+    page::{EndReason, Verdict},
+    status::{Condition, FINISHED, Phase, Status},
+};
+
+const MATCHED_EMPTY: &str = "MatchedEmpty";
+const NOT_STORED: &str = "ResultsNotStored";
+
+/// A condition's reason and message.
+type Cause = (String, String);
+
+impl Planner {
+    pub(super) fn status(&self, over: bool, now: Timestamp) -> Status {
+        let old = &self.job().status;
+        let mut status = if self.is_informed() { self.counts() } else { old.clone() };
+        if over {
+            (status.waiting, status.running, status.skipped) = (0, 0, self.tally.skipped);
+        }
+        status.start_time = Some(stored(self.started));
+        status.observed_generation = Some(self.job().generation);
+        status.completion_time = over.then(|| stored(now.max(self.started)));
+
+        let end = self.progress.verdict.as_ref().filter(|_| over).map(|verdict| self.end(verdict, &status));
+        let started = self.tally.any_started || status.running > 0 || old.phase == Phase::Running;
+        status.phase = match &end {
+            Some((EndReason::Completed, _)) => Phase::Succeeded,
+            Some(_) => Phase::Failed,
+            None if self.shows_failed() => Phase::Failed,
+            None if self.spec.is_held() => Phase::Paused,
+            None if started => Phase::Running,
+            None => Phase::Waiting,
+        };
+        let cause = end.map_or_else(|| self.activity(&status), |(reason, message)| (format!("{reason:?}"), message));
+        status.conditions = self.conditions(&status, &cause, now);
+        status
+    }
+
+    /// At a deadline the phase does not wait for the pods. It waits for the verdict's page, if that can be written, so
+    /// that a successor cannot take it back.
+    pub(super) fn shows_failed(&self) -> bool {
+        self.cut.is_some()
+            && !self.verdict_is(EndReason::Completed)
+            && (self.verdict_is_stored() || self.trouble.is_some())
+    }
+
+    fn counts(&self) -> Status {
+        let count = |number: usize| u32::try_from(number).unwrap_or(u32::MAX);
+        let claims = |test: &dyn Fn(&Claim) -> bool| self.claims.iter().filter(|claim| test(claim)).count();
+        let injected = claims(&|claim| claim.injected);
+        let running = claims(&|claim| claim.containers.any_started());
+        let claimed = claims(&|claim| claim.injected || claim.is_patching() || claim.is_target(&self.spec));
+        let taken = self.entered() + claimed;
+        let room = self.spec.replicas.map_or(usize::MAX, |replicas| replicas.get().saturating_sub(taken));
+        let ran_out = self.verdict_is(EndReason::Completed) || self.verdict_is(EndReason::NoTargets);
+        let to_come = if ran_out { 0 } else { self.candidates.targets().len().min(room) };
+        Status {
+            matched: count(taken + to_come),
+            waiting: count(injected - running),
+            running: count(running),
+            succeeded: self.tally.succeeded,
+            failed: self.tally.failed,
+            skipped: count(self.skipped + self.candidates.blocked() - self.candidates.blocked_by(Obstacle::NotRunning)),
+            failures: self.tally.failures(),
+            ..Status::default()
+        }
+    }
+
+    fn end(&self, verdict: &Verdict, status: &Status) -> (EndReason, String) {
+        let mut message =
+            format!("{} succeeded, {} failed, {} skipped", pods(status.succeeded), status.failed, status.skipped);
+        let unreached = status.matched.saturating_sub(status.succeeded + status.failed);
+        match &self.trouble {
+            Some((error, _)) => {
+                message += &format!("; results could not be stored: {}", text::without_echo(&error.message))
+            }
+            None if unreached > 0 => message += &format!(", {unreached} not reached"),
+            None => {}
+        }
+        match verdict.reason {
+            EndReason::Completed if status.failed > 0 => (EndReason::PodsFailed, message),
+            EndReason::Completed => (EndReason::Completed, message),
+            EndReason::InvalidSpec | EndReason::NoTargets => (verdict.reason, verdict.message.clone()),
+            reason => (reason, format!("{}; {message}", verdict.message)),
+        }
+    }
+
+    /// What an unfinished job is doing or waiting for, the most alarming first.
+    fn activity(&self, status: &Status) -> Cause {
+        let cause = |reason: &str, message: &str| (reason.to_owned(), message.to_owned());
+        let about = |claim: &Claim, reason: &str, message: &str| {
+            cause(reason, &format!("pod {}: {}", claim.record.pod, if message.is_empty() { reason } else { message }))
+        };
+        if let Some((error, _)) = &self.trouble {
+            return cause(NOT_STORED, &text::without_echo(&error.message));
+        }
+        if let Some(verdict) = self.progress.verdict.as_ref().filter(|it| it.reason != EndReason::Completed) {
+            return (format!("{:?}", verdict.reason), format!("{}; waiting for the pods in flight", verdict.message));
+        }
+        if let Listing::Failing(why) = &self.listing {
+            return cause("PodsNotListed", why);
+        }
+        if self.spec.is_held() {
+            return cause("Paused", if self.spec.paused { "spec.paused is true" } else { "spec.parallelism is 0" });
+        }
+        if let Some((claim, error)) = self.claims.iter().find_map(|claim| Some((claim, claim.patch_error.as_ref()?))) {
+            return about(claim, PATCH_FAILED, error);
+        }
+        let waiting = self.claims.iter().filter_map(|claim| Some((claim, claim.containers.waiting()?)));
+        match waiting.min_by_key(|(_, (reason, _))| *reason == CREATING) {
+            Some((claim, (reason, message))) if reason != CREATING || status.phase == Phase::Waiting => {
+                about(claim, reason, message)
+            }
+            _ if status.matched == 0 => cause(MATCHED_EMPTY, self.why_no_target()),
+            _ if self.claims.is_empty() && self.progress.await_until.is_some() => {
+                cause("AwaitingPods", "only pods that are not running yet are left")
+            }
+            _ if status.phase == Phase::Running => cause("Running", ""),
+            _ => cause("Starting", "waiting for the first container to start"),
+        }
+    }
+
+    fn why_no_target(&self) -> &'static str {
+        match self.candidates.blocked() + self.skipped {
+            0 => "no pod matches the selector",
+            _ => "pods match the selector, but none can be entered",
+        }
+    }
+
+    fn conditions(&self, status: &Status, cause: &Cause, now: Timestamp) -> Vec<Condition> {
+        let old = &self.job().status;
+        let over = status.is_finished();
+        let mut conditions = Vec::new();
+        let mut add = |kind: &str, holds: bool, (reason, message): &Cause| {
+            let state = if holds { "True" } else { "False" };
+            let unchanged = old.condition(kind).filter(|it| it.status == state);
+            conditions.push(Condition {
+                kind: kind.into(),
+                status: state.into(),
+                reason: text::line(reason, 64),
+                message: text::line(message, STATUS_MESSAGE_LIMIT),
+                last_transition_time: unchanged.and_then(|it| it.last_transition_time.clone()).or(Some(stored(now))),
+                last_probe_time: None,
+            });
+        };
+        add("Initialized", true, &("Initialized".into(), String::new()));
+        let looked = self.listing == Listing::Complete && self.is_informed() && self.spec_error.is_none();
+        if looked && status.matched == 0 && self.room() > 0 {
+            add(MATCHED_EMPTY, true, &(MATCHED_EMPTY.into(), self.why_no_target().into()));
+        }
+        match status.phase {
+            Phase::Succeeded => add("JobSucceeded", true, cause),
+            Phase::Failed => add("JobFailed", true, cause),
+            _ => {}
+        }
+        // kstatus reads Reconciling as in progress, Stalled as failed, and neither as done.
+        if !over {
+            add("Reconciling", true, cause);
+        } else if status.phase == Phase::Failed {
+            add("Stalled", true, cause);
+        }
+        add(FINISHED, over, cause);
+        conditions
+    }
+}

@@ -1,0 +1,63 @@
+//! Counts of the stored results, and the distinct causes of failure.
+
+use super::{outcome::POD_GONE, text};
+use crate::api::{
+    page::{Outcome, Record},
+    status::Failure,
+};
+
+const MOST_CAUSES: usize = 10;
+/// Ten causes and the conditions must fit in 16 KiB.
+pub const STATUS_MESSAGE_LIMIT: usize = 700;
+
+#[derive(Debug, Default)]
+pub struct Tally {
+    pub succeeded: u32,
+    pub failed: u32,
+    pub skipped: u32,
+    pub any_started: bool,
+    /// Each with what sets it apart from others of the same reason.
+    causes: Vec<(String, Failure)>,
+}
+
+impl Tally {
+    pub fn add(&mut self, record: &Record) {
+        self.any_started |= record.containers.iter().any(|it| it.started_at.is_some() || it.exit_code.is_some());
+        match record.outcome {
+            Outcome::Succeeded => self.succeeded += 1,
+            Outcome::Skipped => self.skipped += 1,
+            Outcome::Failed => {
+                self.failed += 1;
+                self.add_cause(record);
+            }
+        }
+    }
+
+    fn add_cause(&mut self, record: &Record) {
+        let detail = detail(record);
+        let known = self.causes.iter().position(|(other, failure)| failure.reason == record.reason && *other == detail);
+        if let Some(index) = known {
+            self.causes[index].1.count += 1;
+        } else if self.causes.len() < MOST_CAUSES {
+            let message = text::line(&record.message, STATUS_MESSAGE_LIMIT);
+            let failure = Failure { reason: record.reason.clone(), count: 1, pod: record.pod.clone(), message };
+            self.causes.push((detail, failure));
+        }
+    }
+
+    pub fn failures(&self) -> Vec<Failure> {
+        self.causes.iter().map(|(_, failure)| failure.clone()).collect()
+    }
+}
+
+/// The server's messages differ by the pod's name. The kubelet's differ by addresses and IDs as well, so its reason
+/// alone is the cause.
+fn detail(record: &Record) -> String {
+    if record.containers.is_empty() {
+        record.message.replace(&record.pod, "")
+    } else if record.reason != POD_GONE && record.containers.iter().all(|it| it.exit_code.is_some()) {
+        record.message.clone()
+    } else {
+        String::new()
+    }
+}

@@ -1,0 +1,9 @@
+//! The planner, driven by hand. `rig` stands in for everything around it.
+
+mod choosing;
+mod ending;
+mod injected;
+mod patching;
+mod restarting;
+mod rig;
+mod writing;

@@ -1,0 +1,254 @@
+//! Plays executor and API server for one planner. Pages, status and reads are answered at once; each patch waits until
+//! the test answers it.
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::{
+    api::{
+        job::{Job, JobId},
+        page::{Page, Record},
+        pod::{AppContainer, ContainerState, Ephemeral, Exit, Pod, PodPhase},
+        spec::Spec,
+        status::{FINISHED, Status},
+    },
+    planner::{Action, Answer, ApiError, History, Planner, Step, Ticket, timing::after},
+};
+
+const JOB_UID: &str = "job-uid";
+
+pub fn pod(name: &str) -> Pod {
+    Pod {
+        name: name.into(),
+        uid: format!("uid-{name}").into(),
+        labels: [("app", "web")].into_iter().collect(),
+        node: "node".into(),
+        phase: PodPhase::Running,
+        containers: [AppContainer { name: "app".into(), running: true }].into(),
+        ..Pod::default()
+    }
+}
+
+pub fn pods(count: usize) -> Vec<Pod> {
+    (0..count).map(|number| pod(&format!("p{number:04}"))).collect()
+}
+
+pub fn probe(job: &str, state: ContainerState) -> Box<[Ephemeral]> {
+    [Ephemeral { name: "probe".into(), job: Some(job.into()), state }].into()
+}
+
+pub fn running() -> ContainerState {
+    ContainerState::Running { started: Some(Timestamp::UNIX_EPOCH) }
+}
+
+pub fn waiting(reason: &str) -> ContainerState {
+    ContainerState::Waiting { reason: reason.into(), message: "says the kubelet".into() }
+}
+
+pub fn exited(code: i32) -> ContainerState {
+    ContainerState::Exited(Exit { code, ..Exit::default() })
+}
+
+pub fn error(code: u16) -> ApiError {
+    ApiError { code: Some(code), message: format!("the server said {code}"), retry_after: None }
+}
+
+pub struct Rig {
+    pub planner: Planner,
+    pub now: Timestamp,
+    pub job: Job,
+    spec: Value,
+    /// What the server has, by name.
+    pub pods: BTreeMap<String, Pod>,
+    pub pages: Vec<Page>,
+    pub page_error: Option<ApiError>,
+    /// Every patch that was sent, by pod name.
+    pub patched: Vec<String>,
+    unanswered: BTreeMap<String, Ticket>,
+    pub page_writes: usize,
+    pub status_writes: usize,
+    wake: Option<Timestamp>,
+    pub contested: bool,
+}
+
+impl Rig {
+    pub fn new(change: Value, pods: impl IntoIterator<Item = Pod>) -> Rig {
+        let mut spec = json!({
+            "selector": {"matchLabels": {"app": "web"}},
+            "template": {"ephemeralContainers": [{"name": "probe", "image": "i", "targetContainerName": "app"}]},
+        });
+        spec.as_object_mut().unwrap().extend(change.as_object().unwrap().clone());
+        let now = Timestamp::from_second(1_000_000).unwrap();
+        let job = Job {
+            id: Arc::new(JobId { namespace: "ns".into(), created: now, name: "job".into(), uid: JOB_UID.into() }),
+            version: String::new(),
+            generation: 1,
+            deleting: false,
+            finalizers: Vec::new(),
+            spec: Spec::parse(&spec.to_string()).map(Arc::new),
+            status: Status::default(),
+        };
+        let mut rig = Rig {
+            planner: Planner::start(job.clone(), "first".into(), now),
+            now,
+            job,
+            spec,
+            pods: pods.into_iter().map(|pod| (pod.name.to_string(), pod)).collect(),
+            pages: Vec::new(),
+            page_error: None,
+            patched: Vec::new(),
+            unanswered: BTreeMap::new(),
+            page_writes: 0,
+            status_writes: 0,
+            wake: None,
+            contested: false,
+        };
+        rig.list();
+        rig
+    }
+
+    fn list(&mut self) {
+        for pod in self.pods.values() {
+            self.planner.pod_changed(&Arc::new(pod.abridge().unwrap_or_else(|| pod.clone())), self.now);
+        }
+        self.planner.pods_listed();
+        self.run();
+    }
+
+    /// As after `kill -9`.
+    pub fn restart(&mut self) {
+        self.planner = Planner::resume(self.job.clone(), "next".into(), self.now);
+        self.unanswered.clear();
+        self.list();
+    }
+
+    pub fn run(&mut self) {
+        loop {
+            let contested = self.contested;
+            match self.planner.next(self.now, &|_, _| contested) {
+                Step::Act(action) => self.act(action),
+                Step::Wait(wake) => return self.wake = wake,
+                Step::Done => return self.wake = None,
+                Step::Superseded(_) => panic!("superseded"),
+            }
+        }
+    }
+
+    fn act(&mut self, action: Action) {
+        let answer = match action {
+            Action::Inject { pod, .. } => {
+                self.patched.push(pod.name.clone());
+                self.unanswered.insert(pod.name, pod.ticket);
+                return;
+            }
+            Action::ReadPod { pod } => {
+                Answer::PodRead(pod.ticket, self.pods.get(&pod.name).cloned().map(Arc::new).ok_or(error(404)))
+            }
+            Action::ReadPages => {
+                let mut history = Box::<History>::default();
+                self.pages.iter().for_each(|page| history.replay(page.clone(), String::new()));
+                Answer::Pages(Ok(history))
+            }
+            Action::WritePage { .. } if self.page_error.is_some() => {
+                Answer::PageWritten(Err(self.page_error.clone().unwrap()))
+            }
+            Action::WritePage { page, .. } => {
+                self.page_writes += 1;
+                self.pages.truncate(page.page as usize);
+                self.pages.push(serde_json::from_value(json!(page)).unwrap());
+                Answer::PageWritten(Ok(String::new()))
+            }
+            Action::WriteStatus { status, .. } => {
+                self.status_writes += 1;
+                self.job.status = *status;
+                Answer::JobWritten(Ok(Box::new(self.job.clone())))
+            }
+            other => panic!("unexpected {other:?}"),
+        };
+        self.planner.answered(answer, self.now);
+    }
+
+    /// Wakes the planner only when it has asked to be.
+    pub fn pass(&mut self, seconds: u64) {
+        let until = after(self.now, Duration::from_secs(seconds));
+        while let Some(wake) = self.wake.filter(|wake| *wake <= until) {
+            self.now = wake;
+            self.run();
+        }
+        self.now = until;
+    }
+
+    pub fn edit(&mut self, field: &str, value: Value) {
+        self.spec[field] = value;
+        self.job.spec = Spec::parse(&self.spec.to_string()).map(Arc::new);
+        self.job.generation += 1;
+        self.planner.job_changed(self.job.clone());
+        self.run();
+    }
+
+    pub fn add(&mut self, pod: Pod) {
+        let name = pod.name.to_string();
+        self.pods.insert(name.clone(), pod);
+        self.change(&name, |_| ());
+    }
+
+    /// Changes a pod, and the watch says so.
+    pub fn change(&mut self, name: &str, change: impl FnOnce(&mut Pod)) {
+        let pod = self.pods.get_mut(name).unwrap();
+        change(pod);
+        self.planner.pod_changed(&Arc::new(pod.clone()), self.now);
+        self.run();
+    }
+
+    pub fn delete(&mut self, name: &str) {
+        self.planner.pod_deleted(&Arc::new(self.pods.remove(name).unwrap()), self.now);
+        self.run();
+    }
+
+    pub fn answer(&mut self, name: &str, answer: Result<(), ApiError>) {
+        let ticket = self.unanswered.remove(name).unwrap_or_else(|| panic!("no patch is out for {name}"));
+        self.planner.answered(Answer::Injected(ticket, answer), self.now);
+        self.run();
+    }
+
+    /// The job's container gets to this state, and the watch does not say so.
+    pub fn unseen(&mut self, name: &str, state: ContainerState) {
+        self.pods.get_mut(name).unwrap().ephemeral = probe(JOB_UID, state);
+    }
+
+    /// Accepts the pod's patch if it is still out, and reports this state.
+    pub fn report(&mut self, name: &str, state: ContainerState) {
+        assert!(self.patched.iter().any(|it| it == name), "{name} was not patched");
+        if self.unanswered.contains_key(name) {
+            self.answer(name, Ok(()));
+        }
+        self.unseen(name, state);
+        self.change(name, |_| ());
+    }
+
+    /// Gives every pod that is patched from here on this state, at once.
+    pub fn finish_all(&mut self, state: impl Fn(&str) -> ContainerState) {
+        while let Some(name) = self.unanswered.keys().next().cloned() {
+            self.report(&name, state(&name));
+        }
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = &Record> {
+        self.pages.iter().flat_map(|page| &page.results)
+    }
+
+    /// `Outcome/Reason` as stored, or nothing.
+    pub fn outcome(&self, name: &str) -> String {
+        let record = self.records().find(|record| record.pod == name);
+        record.map(|it| format!("{:?}/{}", it.outcome, it.reason)).unwrap_or_default()
+    }
+
+    /// `Phase/Reason` as stored, with a full stop once the job has finished.
+    pub fn state(&self) -> String {
+        let status = &self.job.status;
+        let reason = status.condition(FINISHED).map_or("", |it| &it.reason);
+        format!("{:?}/{reason}{}", status.phase, if status.is_finished() { "." } else { "" })
+    }
+}

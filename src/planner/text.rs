@@ -1,0 +1,94 @@
+//! Makes text from the cluster fit to store: bounded, on one line, and without echoed objects.
+
+/// What a character costs in etcd: Go's JSON encoder writes `<` as six bytes.
+fn stored_len(character: char) -> usize {
+    match character {
+        '"' | '\\' | '\n' => 2,
+        '<' | '>' | '&' | '\u{2028}' | '\u{2029}' | '\0'..' ' => 6,
+        _ => character.len_utf8(),
+    }
+}
+
+pub fn stored_size(text: &str) -> usize {
+    text.chars().map(stored_len).sum()
+}
+
+/// One line of at most `limit` stored bytes, with nothing in it that a terminal would act on.
+pub fn line(text: &str, limit: usize) -> String {
+    let words = text.split(|it: char| it.is_control() || it.is_whitespace()).filter(|word| !word.is_empty());
+    let mut line = String::new();
+    let mut size = '…'.len_utf8();
+    for character in words.flat_map(|word| [' '].into_iter().chain(word.chars())).skip(1) {
+        size += stored_len(character);
+        if size > limit {
+            line.push('…');
+            break;
+        }
+        line.push(character);
+    }
+    line
+}
+
+/// The server quotes the whole patch when it cannot decode it, and a diff when a container would change. Both can hold
+/// env values.
+pub fn without_echo(message: &str) -> String {
+    let mut kept = String::new();
+    let mut rest = message;
+    while let Some(start) = ["\"{", "\"map["].iter().filter_map(|opening| rest.find(opening)).min() {
+        kept.push_str(&rest[..start]);
+        kept.push('…');
+        let mut escaped = false;
+        let end = rest[start + 1..].find(|character| {
+            let closes = character == '"' && !escaped;
+            escaped = character == '\\' && !escaped;
+            closes
+        });
+        rest = end.map_or("", |end| &rest[start + end + 2..]);
+    }
+    kept.push_str(rest);
+    let diff = ["\n@@", "\n---", "{"].iter().filter_map(|opening| kept.find(opening)).min();
+    kept.truncate(diff.unwrap_or(kept.len()));
+    kept
+}
+
+pub fn pods(count: u32) -> String {
+    if count == 1 { "1 pod".into() } else { format!("{count} pods") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_has_no_control_characters() {
+        assert_eq!(line(" a\n\tb\u{1b}[2J\u{9b}c ", 100), "a b [2J c");
+    }
+
+    #[test]
+    fn a_line_is_bounded_as_the_server_stores_it() {
+        assert_eq!(line(&"<".repeat(100), 20), "<<…");
+        assert_eq!(line(&"é".repeat(100), 8), "éé…");
+    }
+
+    #[test]
+    fn an_echoed_patch_is_left_out_and_the_cause_kept() {
+        for body in [r#"{\"env\":[{\"value\":\"hunter2\\\\\"}]}"#, "map[env:[map[value:hunter2]]]"] {
+            let message = format!(r#"patch: Invalid value: "{body}": strict decoding error: unknown field "x""#);
+            assert_eq!(without_echo(&message), r#"patch: Invalid value: …: strict decoding error: unknown field "x""#);
+        }
+    }
+
+    #[test]
+    fn a_diff_is_left_out() {
+        for diff in ["\n@@ -1 +1 @@\n- \"Value\": \"hunter2\"", "\n  core.EphemeralContainer{\n- Value: \"hunter2\""] {
+            let kept = without_echo(&format!("container \"a\" may not be changed{diff}"));
+            assert!(kept.starts_with("container \"a\" may not be changed") && !kept.contains("hunter2"), "{kept}");
+        }
+    }
+
+    #[test]
+    fn a_denial_of_several_lines_is_kept() {
+        let denial = "webhook \"policy\" denied the request: \n\nno-debug: not in production";
+        assert_eq!(without_echo(denial), denial);
+    }
+}

@@ -1,0 +1,27 @@
+SCRIPTS := .ci/run $(shell grep -rls '^\#!/usr/bin/env bash' e2e tests)
+# The tests mostly wait for the kubelet, so more run at once than there are cores.
+E2E_THREADS ?= 8
+
+.PHONY: demo test lint unit e2e generate
+
+demo:
+	cargo build --locked
+	e2e/with-cluster e2e/demo
+
+test: lint unit e2e
+
+lint:
+	cargo fmt --check
+	cargo clippy --locked --all-targets --test e2e -- --deny warnings
+	shellcheck=$$(e2e/tool shellcheck) && "$$shellcheck" $(SCRIPTS)
+
+unit:
+	cargo test --locked
+
+# Built first: there is no route out of the lab. T=name picks tests.
+e2e:
+	cargo test --locked --test e2e --no-run
+	e2e/with-cluster cargo test --frozen --test e2e -- --test-threads $(E2E_THREADS) $(T)
+
+generate:
+	EJOB_REGENERATE=1 cargo test --locked --lib up_to_date

@@ -1,0 +1,151 @@
+//! What can never work is refused at `kubectl apply`; what gets past that fails alone.
+
+use serde_json::{Value, json};
+
+use crate::world::{World, eventually, install, merge, operator, text};
+
+#[track_caller]
+fn assert_refused(world: &World, manifest: &Value, naming: &str) {
+    let answer = world.kubectl(&["apply", "-f", "-"], &manifest.to_string());
+    assert!(
+        answer.as_ref().is_err_and(|error| error.contains(naming)),
+        "expected {naming:?} for {manifest}: {answer:?}"
+    );
+}
+
+#[test]
+fn a_spec_that_can_never_work_is_refused_naming_the_field() {
+    let world = World::without_operator();
+    let containers = |list: Value| json!({"template": {"ephemeralContainers": list}});
+    let seventeen: Vec<_> = (0..17).map(|n| json!({"name": format!("c{n}"), "image": "i"})).collect();
+    let requirement = |it: Value| json!({"selector": {"matchExpressions": [it]}});
+    for (spec, naming) in [
+        (json!({"replicas": -1}), "spec.replicas"),
+        (json!({"parallelism": -1}), "spec.parallelism"),
+        (json!({"parallelism": 1u64 << 31}), "spec.parallelism"),
+        (json!({"activeDeadlineSeconds": 0}), "spec.activeDeadlineSeconds"),
+        (json!({"activeDeadlineSeconds": u64::MAX}), "spec.activeDeadlineSeconds"),
+        (json!({"startTimeoutSeconds": -5}), "spec.startTimeoutSeconds"),
+        (json!({"ttlSecondsAfterFinished": -1}), "spec.ttlSecondsAfterFinished"),
+        (json!({"paralelism": 2}), "spec.paralelism"),
+        (json!({"selector": null}), "allPods: true"),
+        (json!({"selector": {"matchLabels": null}}), "spec.selector"),
+        (json!({"selector": {"matchLabels": {"app": null}}}), "spec.selector"),
+        (json!({"selector": {"matchLabels": {"app": "a,b"}}}), "spec.selector.matchLabels.app"),
+        (json!({"selector": {"matchLabels": {"app=web": "a"}}}), "spec.selector.matchLabels"),
+        (requirement(json!({"key": "a", "operator": "Equals", "values": ["b"]})), "matchExpressions[0].operator"),
+        (requirement(json!({"key": "a", "operator": "NotIn"})), "spec.selector.matchExpressions"),
+        (requirement(json!({"key": "a", "operator": "Exists", "values": ["b"]})), "spec.selector.matchExpressions"),
+        (json!({"template": null}), "spec.template"),
+        (containers(json!([])), "spec.template.ephemeralContainers"),
+        (containers(json!(seventeen)), "spec.template.ephemeralContainers"),
+        (containers(json!([{}, {"name": "probe", "image": "i"}])), "ephemeralContainers[1]: Duplicate"),
+    ] {
+        assert_refused(&world, &world.manifest("job", spec, json!({})), naming);
+    }
+    assert_refused(
+        &world,
+        &merge(world.manifest("job", json!({}), json!({})), json!({"spec": null})),
+        "spec: Required",
+    );
+}
+
+#[test]
+fn a_container_that_can_never_work_is_refused_naming_the_field() {
+    let world = World::without_operator();
+    let probe = json!({"exec": {"command": ["true"]}});
+    for (field, value) in [
+        ("comand", json!(["true"])),
+        ("command", json!("sleep 3")),
+        ("name", json!("Not_Valid")),
+        ("name", json!("a".repeat(64))),
+        ("image", Value::Null),
+        ("image", json!("")),
+        ("imagePullPolicy", json!("always")),
+        ("ports", json!([{"containerPort": 80}])),
+        ("livenessProbe", probe.clone()),
+        ("readinessProbe", probe.clone()),
+        ("startupProbe", probe.clone()),
+        ("lifecycle", json!({"preStop": probe})),
+        ("resources", json!({"limits": {"cpu": "1"}})),
+        ("env", json!([{"name": "KRUISE_EJOB_ID", "value": "mine"}])),
+        ("volumeMounts", json!([{"name": "v", "mountPath": "/v", "subPath": "s"}])),
+        ("securityContext", json!({"runAsUsr": 1})),
+    ] {
+        assert_refused(&world, &world.manifest("job", json!({}), json!({field: value})), &format!("[0].{field}"));
+    }
+}
+
+#[test]
+fn what_runs_where_cannot_be_changed_but_a_go_client_can_update_the_rest() {
+    let world = World::without_operator();
+    let manifest = |spec, container| world.manifest("job", spec, container);
+    world.kubectl(&["apply", "-f", "-"], &manifest(json!({}), json!({})).to_string()).unwrap();
+    assert_refused(&world, &manifest(json!({"selector": {"matchLabels": {"app": "db"}}}), json!({})), "spec.selector");
+    assert_refused(&world, &manifest(json!({"allPods": true}), json!({})), "spec.allPods");
+    assert_refused(&world, &manifest(json!({}), json!({"args": ["new"]})), "spec.template");
+
+    // A Go client knows only OpenKruise's fields, and always writes `resources`.
+    let job = world.job("job");
+    let version = json!({"metadata": {"resourceVersion": job.get()["metadata"]["resourceVersion"]}});
+    world.api.call("PUT", &job.path, merge(manifest(json!({"parallelism": 5}), json!({"resources": {}})), version));
+    assert_eq!(job.get()["spec"]["parallelism"], 5);
+}
+
+#[test]
+fn the_largest_numbers_and_the_longest_name_work() {
+    let world = World::new();
+    world.deployment(2);
+    let spec = json!({
+        "replicas": i32::MAX, "parallelism": i32::MAX, "ttlSecondsAfterFinished": i32::MAX,
+        "activeDeadlineSeconds": i64::MAX, "startTimeoutSeconds": i64::MAX,
+    });
+    let job = world.create_job(world.manifest(&"long.".repeat(51)[..253], spec, json!({"name": "c".repeat(63)})));
+    job.ends(json!({"phase": "Succeeded", "succeeded": 2}));
+    eventually("both events are there", || world.events().len() == 2);
+}
+
+#[test]
+fn a_job_stored_under_another_schema_fails_alone() {
+    let mut world = World::alone();
+    world.group = "ejob.dev";
+    let flags = ["--api-group", "ejob.dev"];
+    install(&operator::manifests(&flags));
+    let definition = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/ephemeraljobs.ejob.dev";
+    let mut lax = world.api.get(definition);
+    lax["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =
+        json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    world.api.call("PUT", definition, lax);
+    let broken = [
+        ("wrong-type", json!({}), json!({"command": "true"}), "[0].command"),
+        ("negative", json!({"parallelism": -1}), json!({}), "spec.parallelism"),
+        ("ports", json!({}), json!({"ports": [{"containerPort": 80}]}), "[0].ports"),
+        ("no-selector", json!({"selector": null}), json!({}), "spec.selector"),
+    ];
+    for (name, spec, container, _) in &broken {
+        let manifest = world.manifest(name, spec.clone(), container.clone());
+        eventually("the lax schema is in force", || world.api.try_call("POST", &world.jobs_path(), &manifest));
+    }
+    world.kubectl(&["replace", "-f", "-"], &operator::manifests(&flags)).unwrap();
+    let negative = world.manifest("refused", json!({"parallelism": -1}), json!({}));
+    let dry_run = format!("{}?dryRun=All", world.jobs_path());
+    eventually("our schema is back", || world.api.try_call("POST", &dry_run, &negative).is_err());
+
+    world.running_pod("web", json!({}));
+    world.operator.flags.extend(flags.map(String::from));
+    world.operator.start();
+    world.run(json!({}), json!({})).ends(json!({"succeeded": 1}));
+    for (name, _, _, field) in broken {
+        let status = world.job(name).ends(json!({"phase": "Failed", "reason": "InvalidSpec"}));
+        assert!(text(&status["message"]).contains(field), "{status}");
+    }
+}
+
+#[test]
+fn kubectl_explain_is_a_manual() {
+    let world = World::without_operator();
+    let manual = eventually("the schema is published", || world.kubectl(&["explain", "ephemeraljobs.spec"], ""));
+    assert!(manual.contains("0 holds the job") && !manual.contains("<no description>"), "{manual}");
+    let manual = world.kubectl(&["explain", "ephemeraljobs.spec.template.ephemeralContainers"], "").unwrap();
+    assert!(manual.contains("/proc/1/root") && !manual.contains("<no description>"), "{manual}");
+}

@@ -1,0 +1,12 @@
+//! Runs the operator against a real API server, kubelet and container runtime. See docs/testing.md.
+
+mod bad_input;
+mod choosing_pods;
+mod editing;
+mod examples;
+mod operating;
+mod outcomes;
+mod scenarios;
+#[path = "../../tests/rules/status.rs"]
+mod status_rules;
+mod world;

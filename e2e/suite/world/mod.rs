@@ -1,0 +1,206 @@
+//! What a test runs in: a namespace of its own, an operator that serves it, and a monitor that watches it.
+//!
+//! When the test ends, the world checks the operator's log and the monitor, prints all it knows if the test has
+//! failed, and cleans up.
+
+pub mod api;
+mod jobs;
+mod monitor;
+pub mod operator;
+mod pods;
+pub mod waiting;
+
+use std::{
+    fs::File,
+    io::{Read, Seek, Write},
+    process::{Child, Command, ExitStatus, Output},
+    sync::{Once, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
+};
+
+pub use jobs::{merge, shell};
+use serde_json::{Value, json};
+pub use waiting::{consistently, eventually};
+
+use self::{api::Api, monitor::Monitor, operator::Operator};
+
+pub fn setting(name: &str) -> String {
+    std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set. Run `make e2e`, or see docs/testing.md."))
+}
+
+pub fn image() -> String {
+    setting("EJOB_E2E_IMAGE")
+}
+
+/// Tests share the cluster, except those that do something to all of it.
+static CLUSTER: RwLock<()> = RwLock::new(());
+
+#[expect(dead_code, reason = "held for as long as the world lives")]
+enum Tenancy {
+    Shared(RwLockReadGuard<'static, ()>),
+    Alone(RwLockWriteGuard<'static, ()>),
+}
+
+pub struct World {
+    pub api: Api,
+    pub namespace: String,
+    pub group: &'static str,
+    pub operator: Operator,
+    pub monitor: Monitor,
+    _tenancy: Tenancy,
+}
+
+impl World {
+    pub fn new() -> World {
+        let mut world = World::without_operator();
+        world.operator.start();
+        world
+    }
+
+    pub fn without_operator() -> World {
+        World::create(Tenancy::Shared(CLUSTER.read().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    /// With no other test running, and the operator not started.
+    pub fn alone() -> World {
+        World::create(Tenancy::Alone(CLUSTER.write().unwrap_or_else(PoisonError::into_inner)))
+    }
+
+    fn create(tenancy: Tenancy) -> World {
+        static DEFINITIONS: Once = Once::new();
+        DEFINITIONS.call_once(|| install(&operator::manifests(&[])));
+        let api = Api::connect();
+        let created = api.create("/api/v1/namespaces", json!({"metadata": {"generateName": "ejob-e2e-"}}));
+        let namespace = text(&created["metadata"]["name"]).to_owned();
+        let account = format!("/api/v1/namespaces/{namespace}/serviceaccounts/default");
+        eventually("the namespace can have pods", || api.find(&account));
+        let monitor = Monitor::start(&api, &namespace);
+        World {
+            operator: Operator::new(&namespace),
+            api,
+            namespace,
+            group: "apps.kruise.io",
+            monitor,
+            _tenancy: tenancy,
+        }
+    }
+
+    /// `collection` is `pods`, say, or `apps/v1/deployments`.
+    pub fn path(&self, collection: &str) -> String {
+        match collection.split_once("/v1") {
+            Some((group, rest)) => {
+                let (version, rest) = rest.split_once('/').unwrap();
+                format!("/apis/{group}/v1{version}/namespaces/{}/{rest}", self.namespace)
+            }
+            None => format!("/api/v1/namespaces/{}/{collection}", self.namespace),
+        }
+    }
+
+    pub fn kubectl(&self, arguments: &[&str], input: &str) -> Result<String, String> {
+        kubectl(&[&["--namespace", &self.namespace], arguments].concat(), input)
+    }
+
+    /// The reason and note of each event about a job.
+    pub fn events(&self) -> Vec<(String, String)> {
+        let events = self.api.list(&self.path("events.k8s.io/v1/events"));
+        let ours = events.iter().filter(|event| event["regarding"]["kind"] == "EphemeralJob");
+        ours.map(|event| (text(&event["reason"]).into(), text(&event["note"]).into())).collect()
+    }
+
+    fn print_evidence(&self) {
+        eprintln!("--- the operator's log\n{}", self.operator.log());
+        let kinds = format!("ephemeraljobs.{},ejobresults", self.group);
+        let statuses = r#"jsonpath={range .items[*]}{.metadata.name} {.status.ephemeralContainerStatuses}{"\n"}{end}"#;
+        for arguments in
+            [&["get", &kinds, "-o", "yaml"][..], &["get", "pods"], &["get", "pods", "-o", statuses], &["events"]]
+        {
+            eprintln!("--- kubectl {}\n{}", arguments.join(" "), self.kubectl(arguments, "").unwrap_or_else(|it| it));
+        }
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        let problems = [self.operator.stop_and_check(), self.monitor.problems()].concat();
+        if std::thread::panicking() || !problems.is_empty() {
+            self.print_evidence();
+        }
+        // Finalizers that a test left on would keep the namespace for ever.
+        for kind in ["pods", &format!("{}/v1alpha1/ephemeraljobs", self.group)] {
+            let objects = self.api.try_call("GET", &self.path(kind), &Value::Null).unwrap_or_default();
+            for object in items(&objects["items"]).iter().filter(|it| !it["metadata"]["finalizers"].is_null()) {
+                let path = format!("{}/{}", self.path(kind), name(object));
+                _ = self.api.try_call("PATCH", &path, &json!({"metadata": {"finalizers": null}}));
+            }
+        }
+        _ = self.api.try_call("DELETE", &self.path("apps/v1/deployments"), &Value::Null);
+        _ = self.api.try_call("DELETE", &format!("/api/v1/namespaces/{}", self.namespace), &Value::Null);
+        assert!(std::thread::panicking() || problems.is_empty(), "{}", problems.join("\n"));
+    }
+}
+
+pub fn install(manifests: &str) {
+    kubectl(&["apply", "-f", "-"], manifests).unwrap();
+    eventually("the definitions are served", || {
+        kubectl(&["wait", "--for=condition=Established", "crd", "-l", "app.kubernetes.io/name=ejob"], "")
+    });
+}
+
+/// Standard output, or standard error if it fails.
+pub fn kubectl(arguments: &[&str], input: &str) -> Result<String, String> {
+    let mut command = Command::new("kubectl");
+    let output = run(command.arg("--kubeconfig").arg(setting("EJOB_E2E_KUBECONFIG")).args(arguments), input);
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
+}
+
+/// A command that hangs fails its test instead of stalling the suite.
+pub fn run(command: &mut Command, input: &str) -> Output {
+    let [mut stdin, mut stdout, mut stderr] = [(); 3].map(|()| tempfile::tempfile().unwrap());
+    stdin.write_all(input.as_bytes()).unwrap();
+    stdin.rewind().unwrap();
+    command.stdin(stdin).stdout(stdout.try_clone().unwrap()).stderr(stderr.try_clone().unwrap());
+    let mut child = Process(command.spawn().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}")));
+    let status = waiting::within(120, &format!("{command:?} exits"), || child.exit());
+    let content = |file: &mut File| {
+        let mut content = Vec::new();
+        file.rewind().and_then(|()| file.read_to_end(&mut content)).unwrap();
+        content
+    };
+    Output { status, stdout: content(&mut stdout), stderr: content(&mut stderr) }
+}
+
+/// A child that does not outlive its test.
+pub struct Process(pub Child);
+
+impl Process {
+    pub fn exit(&mut self) -> Result<ExitStatus, String> {
+        self.0.try_wait().unwrap().ok_or_else(|| "it runs".into())
+    }
+
+    pub fn signal(&self, signal: &str) {
+        run(Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, signal, &self.0.id().to_string()]), "");
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn name(object: &Value) -> &str {
+    text(&object["metadata"]["name"])
+}
+
+pub fn time(value: &Value) -> k8s_openapi::jiff::Timestamp {
+    text(value).parse().unwrap_or_else(|_| panic!("{value} is not a time"))
+}

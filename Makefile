@@ -2,13 +2,13 @@ SCRIPTS := .ci/run $(shell grep -rls '^\#!/usr/bin/env bash' e2e tests)
 # The tests mostly wait for the kubelet, so more run at once than there are cores.
 E2E_THREADS ?= 8
 
-.PHONY: demo test lint unit e2e generate
+.PHONY: demo test lint unit planted-faults e2e simulate bench generate
 
 demo:
 	cargo build --locked
 	e2e/with-cluster e2e/demo
 
-test: lint unit e2e
+test: lint unit planted-faults e2e
 
 lint:
 	cargo fmt --check
@@ -18,10 +18,24 @@ lint:
 unit:
 	cargo test --locked
 
+planted-faults:
+	tests/planted-faults
+
 # Built first: there is no route out of the lab. T=name picks tests.
 e2e:
 	cargo test --locked --test e2e --no-run
 	e2e/with-cluster cargo test --frozen --test e2e -- --test-threads $(E2E_THREADS) $(T)
+
+# SEED=n replays one schedule and prints all that happens in it.
+SCHEDULES ?= 1000000
+simulate:
+	$(if $(SEED),EJOB_SEED=$(SEED)) EJOB_SCHEDULES=$(SCHEDULES) \
+	  cargo test --locked $(if $(SEED),,--release) --test simulation every_schedule -- --nocapture
+
+# B="throughput scale" picks measurements.
+bench:
+	cargo bench --locked --no-run
+	EJOB_CLUSTER=lab LAB_NO_NODE=1 e2e/with-cluster cargo bench --frozen --bench fleet -- $(B)
 
 generate:
 	EJOB_REGENERATE=1 cargo test --locked --lib up_to_date

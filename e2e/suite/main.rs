@@ -2,8 +2,11 @@
 
 mod bad_input;
 mod choosing_pods;
+#[path = "../../tests/rules/contract.rs"]
+mod contract;
 mod editing;
 mod examples;
+mod faults;
 mod operating;
 mod outcomes;
 mod scenarios;

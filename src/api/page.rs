@@ -130,6 +130,9 @@ pub struct Progress {
     /// When the one wait for pods that are not running yet is over.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub await_until: Option<Time>,
+    /// How many targets were left when the job ended.
+    #[serde(default)]
+    pub unreached: u32,
     /// Why the job ends. Once there is one, nothing more is injected.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,

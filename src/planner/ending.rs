@@ -114,6 +114,9 @@ impl Planner {
     /// Only now is it final which pods were skipped.
     fn close(&mut self) {
         self.closed = true;
+        if !self.verdict_is(EndReason::Completed) && !self.verdict_is(EndReason::NoTargets) {
+            self.progress.unreached = u32::try_from(self.to_come(self.entered())).unwrap_or(u32::MAX);
+        }
         for (pod, obstacle) in self.candidates.take_blocked() {
             self.decided.insert(pod.uid.clone());
             self.skipped += 1;

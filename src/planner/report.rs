@@ -25,7 +25,7 @@ type Cause = (String, String);
 impl Planner {
     pub(super) fn status(&self, over: bool, now: Timestamp) -> Status {
         let old = &self.job().status;
-        let mut status = if self.is_informed() { self.counts() } else { old.clone() };
+        let mut status = if self.is_informed() || self.closed { self.counts() } else { old.clone() };
         if over {
             (status.waiting, status.running, status.skipped) = (0, 0, self.tally.skipped);
         }
@@ -34,7 +34,7 @@ impl Planner {
         status.completion_time = over.then(|| stored(now.max(self.started)));
 
         let end = self.progress.verdict.as_ref().filter(|_| over).map(|verdict| self.end(verdict, &status));
-        let started = self.tally.any_started || status.running > 0 || old.phase == Phase::Running;
+        let started = self.tally.any_started || status.running + status.succeeded > 0 || old.phase == Phase::Running;
         status.phase = match &end {
             Some((EndReason::Completed, _)) => Phase::Succeeded,
             Some(_) => Phase::Failed,
@@ -48,12 +48,10 @@ impl Planner {
         status
     }
 
-    /// At a deadline the phase does not wait for the pods. It waits for the verdict's page, if that can be written, so
-    /// that a successor cannot take it back.
+    /// At a deadline the phase does not wait for the pods. It waits for the verdict's page, so that a successor cannot
+    /// take it back.
     pub(super) fn shows_failed(&self) -> bool {
-        self.cut.is_some()
-            && !self.verdict_is(EndReason::Completed)
-            && (self.verdict_is_stored() || self.trouble.is_some())
+        self.cut.is_some() && self.verdict_is_stored() && !self.verdict_is(EndReason::Completed)
     }
 
     fn counts(&self) -> Status {
@@ -63,9 +61,7 @@ impl Planner {
         let running = claims(&|claim| claim.containers.any_started());
         let claimed = claims(&|claim| claim.injected || claim.is_patching() || claim.is_target(&self.spec));
         let taken = self.entered() + claimed;
-        let room = self.spec.replicas.map_or(usize::MAX, |replicas| replicas.get().saturating_sub(taken));
-        let ran_out = self.verdict_is(EndReason::Completed) || self.verdict_is(EndReason::NoTargets);
-        let to_come = if ran_out { 0 } else { self.candidates.targets().len().min(room) };
+        let to_come = if self.closed { self.progress.unreached as usize } else { self.to_come(taken) };
         Status {
             matched: count(taken + to_come),
             waiting: count(injected - running),
@@ -76,6 +72,12 @@ impl Planner {
             failures: self.tally.failures(),
             ..Status::default()
         }
+    }
+
+    /// Targets that are not claimed, as far as `replicas` leaves room beside the pods `taken`.
+    pub(super) fn to_come(&self, taken: usize) -> usize {
+        let room = self.spec.replicas.map_or(usize::MAX, |replicas| replicas.get().saturating_sub(taken));
+        self.candidates.targets().len().min(room)
     }
 
     fn end(&self, verdict: &Verdict, status: &Status) -> (EndReason, String) {

@@ -12,7 +12,7 @@ pub fn check(before: &Value, status: &Value) -> Result<(), String> {
     if status["observedGeneration"].is_null() {
         return Ok(());
     }
-    let rule = |holds: bool, rule: &str| if holds { Ok(()) } else { Err(format!("{rule}: {before} became {status}")) };
+    let rule = |holds: bool, rule: &str| if holds { Ok(()) } else { Err(format!("{rule}: {status}, after {before}")) };
     let counts = ["match", "waiting", "running", "succeeded", "failed", "skipped"].map(|it| status[it].as_u64());
     let [Some(matched), Some(waiting), Some(running), Some(succeeded), Some(failed), Some(_)] = counts else {
         return rule(false, "every count is written");

@@ -8,6 +8,7 @@ mod jobs;
 mod monitor;
 pub mod operator;
 mod pods;
+pub mod proxy;
 pub mod waiting;
 
 use std::{

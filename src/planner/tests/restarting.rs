@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::rig::*;
-use crate::api::pod::Pod;
+use crate::{api::pod::Pod, planner::Planner};
 
 #[test]
 fn a_successor_counts_the_injected_pods_before_it_patches_any() {
@@ -64,4 +64,17 @@ fn a_shutdown_stores_results_at_once_and_gives_back_unused_claims() {
     rig.run();
     let claimed: Vec<_> = rig.pages[0].journal.claims.iter().map(|claim| claim.pod.as_str()).collect();
     assert_eq!((claimed, rig.job.status.succeeded), (vec!["p0001", "p0002"], 1));
+}
+
+#[test]
+fn a_successor_that_has_only_the_status_left_to_write_counts_from_the_pages() {
+    let mut rig = Rig::new(json!({"activeDeadlineSeconds": 5}), pods(3));
+    rig.report("p0000", running());
+    let before_the_end = rig.job.clone();
+    rig.pass(5);
+    let end = std::mem::replace(&mut rig.job, before_the_end).status;
+    rig.planner = Planner::resume(rig.job.clone(), "next".into(), rig.now);
+    rig.run();
+    assert_eq!((rig.job.status.matched, rig.job.status.failed), (3, 1));
+    assert_eq!(rig.job.status, end);
 }

@@ -1,0 +1,109 @@
+//! Stands in for the kubelets of a namespace: reports a status for each ephemeral container that appears.
+
+use std::{collections::HashSet, time::Duration};
+
+use futures::{AsyncBufReadExt, StreamExt};
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::{
+    sync::watch,
+    task::JoinSet,
+    time::{Instant, sleep_until},
+};
+
+use crate::cluster::Cluster;
+
+#[derive(Deserialize)]
+struct Event {
+    object: Pod,
+}
+
+#[derive(Deserialize)]
+struct Pod {
+    metadata: Named,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    name: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec {
+    #[serde(default)]
+    ephemeral_containers: Vec<Named>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Status {
+    #[serde(default)]
+    ephemeral_container_statuses: Vec<Value>,
+}
+
+pub struct Kubelet {
+    _task: JoinSet<()>,
+    ended: watch::Receiver<usize>,
+}
+
+impl Kubelet {
+    /// `runs_for` takes the pod's name. A command of no duration is never seen running.
+    pub async fn start(cluster: &Cluster, namespace: &str, runs_for: fn(&str) -> Duration) -> Kubelet {
+        let pods = format!("/api/v1/namespaces/{namespace}/pods");
+        let list = cluster.call("GET", &format!("{pods}?limit=1"), Value::Null).await;
+        let path =
+            format!("{pods}?watch=true&resourceVersion={}", list["metadata"]["resourceVersion"].as_str().unwrap());
+        let events = cluster.client.request_stream(http::Request::get(path).body(Vec::new()).unwrap()).await.unwrap();
+        let (cluster, (count, ended), mut task) = (cluster.clone(), watch::channel(0), JoinSet::new());
+        task.spawn(async move {
+            let (mut lines, mut taken) = (std::pin::pin!(events.lines()), HashSet::new());
+            while let Some(line) = lines.next().await {
+                let Event { object: pod } = serde_json::from_str(&line.unwrap()).unwrap();
+                let others = pod.status.ephemeral_container_statuses;
+                let new = pod
+                    .spec
+                    .ephemeral_containers
+                    .into_iter()
+                    .find(|new| !others.iter().any(|it| it["name"] == new.name));
+                let Some(Named { name }) =
+                    new.filter(|new| taken.insert((pod.metadata.name.clone(), new.name.clone())))
+                else {
+                    continue;
+                };
+                let (cluster, count, path) =
+                    (cluster.clone(), count.clone(), format!("{pods}/{}/status", pod.metadata.name));
+                tokio::spawn(async move {
+                    run(&cluster, &path, &name, others, runs_for(&pod.metadata.name)).await;
+                    count.send_modify(|count| *count += 1);
+                });
+            }
+            panic!("the stand-in kubelet's watch has ended");
+        });
+        Kubelet { _task: task, ended }
+    }
+
+    pub async fn has_ended(&mut self, containers: usize) {
+        self.ended.wait_for(|ended| *ended >= containers).await.unwrap();
+    }
+}
+
+async fn run(cluster: &Cluster, path: &str, name: &str, others: Vec<Value>, runs_for: Duration) {
+    let report = async |state: Value| {
+        let ours =
+            json!({"name": name, "image": "busybox", "imageID": "", "ready": false, "restartCount": 0, "state": state});
+        let statuses: Vec<_> = others.iter().chain([&ours]).collect();
+        cluster.send("PATCH", path, &json!({"status": {"ephemeralContainerStatuses": statuses}})).await.unwrap();
+    };
+    let (started, end) = (Time(Timestamp::now()), Instant::now() + runs_for);
+    if !runs_for.is_zero() {
+        report(json!({"running": {"startedAt": started}})).await;
+        sleep_until(end).await;
+    }
+    let exit =
+        json!({"exitCode": 0, "reason": "Completed", "startedAt": started, "finishedAt": Time(Timestamp::now())});
+    report(json!({"terminated": exit})).await;
+}

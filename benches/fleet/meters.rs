@@ -1,0 +1,112 @@
+//! The operator's process, and what the kernel and the audit log say about it.
+
+use std::{
+    env, fs,
+    io::{BufRead, BufReader, Seek, SeekFrom},
+    path::PathBuf,
+    process::{Child, Command},
+    time::Duration,
+};
+
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
+use serde::Deserialize;
+
+pub const OPERATOR: &str = env!("CARGO_BIN_EXE_ejob-operator");
+
+fn lab(file: &str) -> PathBuf {
+    PathBuf::from(env::var_os("LAB_STATE").unwrap()).join(file)
+}
+
+pub struct Operator {
+    process: Child,
+    audit_from: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Request {
+    pub verb: String,
+    #[serde(rename = "requestURI")]
+    pub uri: String,
+    stage: String,
+    #[serde(default)]
+    user_agent: String,
+    request_received_timestamp: MicroTime,
+}
+
+impl Request {
+    pub fn received(&self) -> Timestamp {
+        self.request_received_timestamp.0
+    }
+}
+
+impl Operator {
+    /// Returns once its watches are up, so that start-up is not part of a job's time. It is part of every other figure.
+    pub async fn start(flags: &[&str]) -> Operator {
+        let audit_from = fs::metadata(lab("log/audit.jsonl")).map_or(0, |file| file.len());
+        let mut command = Command::new(OPERATOR);
+        let process =
+            command.args(["--log-level", "warn", "--kubeconfig"]).arg(lab("audited.kubeconfig")).args(flags).spawn();
+        let operator = Operator { process: process.unwrap(), audit_from };
+        while operator.requests().iter().filter(|request| request.verb == "watch").count() < 2 {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        operator
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        let Ok(mut log) = fs::File::open(lab("log/audit.jsonl")) else { return Vec::new() };
+        log.seek(SeekFrom::Start(self.audit_from)).unwrap();
+        let requests =
+            BufReader::new(log).lines().filter_map(|line| serde_json::from_str::<Request>(&line.unwrap()).ok());
+        let once = |it: &Request| (it.verb == "watch") == (it.stage == "ResponseStarted");
+        requests.filter(|it| it.user_agent.starts_with("ejob/") && once(it)).collect()
+    }
+
+    pub fn cpu(&self) -> f64 {
+        cpu_seconds(&self.process.id().to_string())
+    }
+
+    pub fn peak_mib(&self) -> f64 {
+        self.figure("status", "VmHWM:") / 1024.0
+    }
+
+    /// To its sockets: its log is silent.
+    pub fn bytes_written(&self) -> f64 {
+        self.figure("io", "wchar:")
+    }
+
+    fn figure(&self, file: &str, key: &str) -> f64 {
+        let text = fs::read_to_string(format!("/proc/{}/{file}", self.process.id())).unwrap();
+        text.split_once(key).unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+    }
+}
+
+impl Drop for Operator {
+    fn drop(&mut self) {
+        _ = self.process.kill();
+        _ = self.process.wait();
+    }
+}
+
+/// Of the API server that shares our network namespace.
+pub fn api_server_cpu() -> f64 {
+    let network = |pid: &str| fs::read_link(format!("/proc/{pid}/ns/net")).ok();
+    let mut pids = fs::read_dir("/proc").unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    let is_it =
+        |pid: &String| fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|name| name == "kube-apiserver\n");
+    cpu_seconds(&pids.find(|pid| is_it(pid) && network(pid) == network("self")).unwrap())
+}
+
+/// User and system time; `/proc` counts in hundredths.
+fn cpu_seconds(pid: &str) -> f64 {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
+    stat.rsplit_once(") ")
+        .unwrap()
+        .1
+        .split(' ')
+        .skip(11)
+        .take(2)
+        .map(|ticks| ticks.parse::<f64>().unwrap() / 100.0)
+        .sum()
+}

@@ -1,0 +1,144 @@
+//! Pods, and what becomes of containers in them. A pod carries its fate in an annotation.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use crate::{
+    server::{Call, Change, Kind, Server},
+    world::{World, items, millis, text},
+};
+
+/// Times are in milliseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Fate {
+    Runs { starts_after: u64, runs_for: u64, code: i32 },
+    RunsForEver,
+    CannotRun,
+    NeverStarts,
+    RefusesPatch,
+}
+
+fn fate(pod: &Value) -> Option<Fate> {
+    serde_json::from_str(pod["metadata"]["annotations"]["fate"].as_str()?).ok()
+}
+
+pub fn pod(name: &str, app: &str, node: &str, fate: Fate) -> Value {
+    let mut pod = json!({
+        "metadata": {"name": name, "labels": {"app": app}, "annotations": {"fate": json!(fate).to_string()}},
+        "spec": {"nodeName": node, "containers": [{"name": "app"}]},
+        "status": {"phase": "Running"},
+    });
+    set_app_running(&mut pod, true);
+    pod
+}
+
+pub fn set_app_running(pod: &mut Value, running: bool) {
+    pod["status"]["containerStatuses"] =
+        json!([{"name": "app", "state": {if running { "running" } else { "waiting" }: {}}}]);
+}
+
+/// As an admission webhook would.
+pub fn refuses(server: &Server, call: &Call) -> bool {
+    call.subresource == "ephemeralcontainers"
+        && server.get(Kind::Pod, &call.name).and_then(fate) == Some(Fate::RefusesPatch)
+}
+
+pub fn is_leaving(pod: &Value) -> bool {
+    pod["metadata"]["deletionTimestamp"].is_string() || pod["status"]["phase"] == "Failed"
+}
+
+pub fn state<'a>(pod: &'a Value, container: &str) -> &'a Value {
+    let status = items(&pod["status"]["ephemeralContainerStatuses"]).iter().find(|it| it["name"] == container);
+    status.map_or(&Value::Null, |status| &status["state"])
+}
+
+/// Does nothing to a container that has exited.
+pub fn set_state(pod: &mut Value, container: &str, state: Value) {
+    if self::state(pod, container)["terminated"].is_null() {
+        let mut statuses = items(&pod["status"]["ephemeralContainerStatuses"]).to_vec();
+        statuses.retain(|it| it["name"] != container);
+        statuses.push(json!({"name": container, "state": state}));
+        pod["status"]["ephemeralContainerStatuses"] = statuses.into();
+    }
+}
+
+pub fn kill_containers(pod: &mut Value) {
+    for status in items(&pod["status"]["ephemeralContainerStatuses"]).to_vec() {
+        if let Some(running) = status["state"].get("running") {
+            let killed = json!({"terminated": {"exitCode": 137, "reason": "Error", "startedAt": running["startedAt"]}});
+            set_state(pod, text(&status["name"]), killed);
+        }
+    }
+}
+
+/// Starts the containers that a change has added.
+pub fn notice(world: &World, change: &Change) {
+    let Some(old) = change.old.as_ref().filter(|_| change.kind == Kind::Pod) else { return };
+    let (pod, before) = (&change.new.value, items(&old.value["spec"]["ephemeralContainers"]).len());
+    let containers = items(&pod["spec"]["ephemeralContainers"]);
+    for container in &containers[..containers.len() - before] {
+        let Some(fate) = fate(pod) else { continue };
+        let run = Run {
+            world: world.clone(),
+            pod: text(&pod["metadata"]["name"]).into(),
+            uid: text(&pod["metadata"]["uid"]).into(),
+            container: text(&container["name"]).into(),
+        };
+        tokio::spawn(run.follow(fate));
+    }
+}
+
+struct Run {
+    world: World,
+    pod: String,
+    uid: String,
+    container: String,
+}
+
+impl Run {
+    async fn follow(self, fate: Fate) -> Option<()> {
+        let waiting = |reason| json!({"waiting": {"reason": reason, "message": "says the kubelet"}});
+        let (starts_after, end) = match fate {
+            Fate::CannotRun => return self.report(700, |_| waiting("RunContainerError")).await,
+            Fate::NeverStarts | Fate::RefusesPatch => return self.report(700, |_| waiting("ImagePullBackOff")).await,
+            Fate::RunsForEver => (500, None),
+            Fate::Runs { starts_after, runs_for, code } => (starts_after, Some((runs_for, code))),
+        };
+        if starts_after > 2000 {
+            self.report(700, |_| waiting("ContainerCreating")).await?;
+        }
+        let mut started = String::new();
+        // A short command is never seen running.
+        let seen_running = end.is_none_or(|(runs_for, _)| runs_for > 500);
+        let running = |now: String| {
+            started.clone_from(&now);
+            if seen_running { json!({"running": {"startedAt": now}}) } else { Value::Null }
+        };
+        self.report(starts_after, running).await?;
+        let (runs_for, code) = end?;
+        let reason = if code == 0 { "Completed" } else { "Error" };
+        let exit = |now| json!({"exitCode": code, "reason": reason, "message": self.uid, "startedAt": started, "finishedAt": now});
+        self.report(runs_for, |now| json!({"terminated": exit(now)})).await
+    }
+
+    /// None if the pod is gone, or is leaving and the container is not running.
+    async fn report(&self, after: u64, new: impl FnOnce(String) -> Value) -> Option<()> {
+        sleep(millis(after)).await;
+        let reply = self.world.step(|it| {
+            let new = new(it.server.second());
+            it.server.update(Kind::Pod, &self.pod, |pod| {
+                if pod["metadata"]["uid"] != *self.uid
+                    || is_leaving(pod) && state(pod, &self.container)["running"].is_null()
+                {
+                    return Err(404);
+                }
+                if !new.is_null() {
+                    set_state(pod, &self.container, new);
+                }
+                Ok(())
+            })
+        });
+        reply.ok().map(drop)
+    }
+}

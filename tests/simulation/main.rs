@@ -1,0 +1,153 @@
+//! Runs the whole operator against an in-memory API server on a virtual clock, with faults. See docs/guarantees.md.
+
+#[path = "../rules/contract.rs"]
+mod contract;
+mod kubelet;
+mod network;
+mod referee;
+mod run;
+mod schedule;
+mod server;
+#[path = "../rules/status.rs"]
+mod status_rules;
+mod world;
+
+use std::{
+    collections::BTreeMap,
+    env,
+    sync::{
+        Mutex,
+        atomic::{AtomicU64, Ordering},
+    },
+    thread,
+};
+
+use serde_json::{Value, json};
+
+use self::{
+    kubelet::Fate,
+    network::{Fault, Faults},
+    run::play,
+    schedule::{PodPlan, Schedule},
+    world::{World, millis},
+};
+
+fn setting(name: &str) -> Option<u64> {
+    env::var(name).ok().map(|value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+}
+
+#[test]
+fn the_promises_hold_in_every_schedule() {
+    if let Some(seed) = setting("EJOB_SEED") {
+        let schedule = Schedule::from_seed(seed);
+        let played = play(&schedule, true);
+        println!("{schedule:?}\n{}", played.trace.join("\n"));
+        return println!("{:?}", played.end.unwrap());
+    }
+    let count = setting("EJOB_SCHEDULES").unwrap_or(2_000);
+    let next = AtomicU64::new(0);
+    let (broken, seen) = (Mutex::new(BTreeMap::new()), Mutex::new(BTreeMap::<String, u64>::new()));
+    let work = || {
+        while let seed = next.fetch_add(1, Ordering::Relaxed)
+            && seed < count
+            && broken.lock().unwrap().len() < 10
+        {
+            match play(&Schedule::from_seed(seed), false).end {
+                Ok(end) => {
+                    let mut seen = seen.lock().unwrap();
+                    for kind in end.outcomes.into_iter().map(|(_, outcome)| outcome).chain([end.reason]) {
+                        *seen.entry(kind).or_default() += 1;
+                    }
+                }
+                Err(complaint) => _ = broken.lock().unwrap().insert(seed, complaint),
+            }
+        }
+    };
+    thread::scope(|scope| {
+        (0..thread::available_parallelism().map_or(1, usize::from)).for_each(|_| _ = scope.spawn(work))
+    });
+
+    let broken = broken.into_inner().unwrap();
+    let replays: Vec<_> =
+        broken.iter().map(|(seed, why)| format!("{why}\n    replay: make simulate SEED={seed}")).collect();
+    assert!(broken.is_empty(), "{}", replays.join("\n"));
+    let seen = seen.into_inner().unwrap();
+    println!("{count} schedules kept every promise. Ends and outcomes: {seen:#?}");
+    let expected = [
+        "Completed",
+        "PodsFailed",
+        "DeadlineExceeded",
+        "CannotStart",
+        "Deleted",
+        "Failed/Lost",
+        "Failed/PodGone",
+        "Failed/Refused",
+        "Failed/PatchFailed",
+        "Failed/ImagePullBackOff",
+        "Skipped/NameTaken",
+        "Skipped/Finished",
+    ];
+    let missed: Vec<_> = expected.iter().filter(|kind| !seen.contains_key(**kind)).collect();
+    assert!(missed.is_empty(), "no schedule reached {missed:?}");
+}
+
+#[test]
+fn a_seed_replays_its_run() {
+    for seed in 0..40 {
+        let trace = || play(&Schedule::from_seed(seed), true).trace;
+        assert!(trace() == trace(), "seed {seed} ran differently the second time");
+    }
+}
+
+/// No churn and no faults but the one that a test plans.
+fn calm(change: Value, fates: &[Fate]) -> Schedule {
+    let pod = |(number, fate): (usize, &Fate)| PodPlan {
+        name: format!("pod-{number}"),
+        matches: true,
+        node: "node".into(),
+        fate: *fate,
+    };
+    let pods = fates.iter().enumerate().map(pod).collect();
+    Schedule { seed: 1, spec: schedule::spec(change), pods, happenings: Vec::new(), faults: Faults::default() }
+}
+
+#[test]
+fn whichever_call_fails_and_whenever_the_operator_dies_the_end_is_the_same() {
+    let exits = |code| Fate::Runs { starts_after: 300, runs_for: 800, code };
+    let mixed = [exits(0), exits(1), Fate::RefusesPatch, Fate::NeverStarts, exits(0), exits(0)];
+    for schedule in [
+        calm(json!({"replicas": 3}), &[exits(0); 4]),
+        calm(json!({"parallelism": 3, "replicas": 5}), &mixed),
+        calm(json!({}), &[Fate::CannotRun; 5]),
+        calm(json!({"parallelism": 2, "activeDeadlineSeconds": 60}), &[Fate::RunsForEver; 3]),
+    ] {
+        let clean = play(&schedule, false);
+        let expected = clean.end.unwrap();
+        for (number, is_write) in clean.calls.into_iter().enumerate() {
+            let before = [Fault::Reject(500), Fault::Refuse, Fault::Swallow];
+            let after = [Fault::LoseAnswer, Fault::HangAfter, Fault::Straggle(millis(5_000)), Fault::CrashAfter];
+            for fault in before.into_iter().chain(after.into_iter().filter(|_| is_write)) {
+                let faulty = Schedule {
+                    faults: Faults { planned: Some((number, fault)), ..Faults::default() },
+                    ..schedule.clone()
+                };
+                if play(&faulty, false).end.as_ref() != Ok(&expected) {
+                    let played = play(&faulty, true);
+                    panic!(
+                        "{}\n{fault:?} at call {number}: {:?}, not {expected:?}",
+                        played.trace.join("\n"),
+                        played.end
+                    );
+                }
+            }
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_in_memory_server_keeps_the_contract() {
+    let world = World::new(0, Faults::default(), false);
+    // A referee that has complained looks no further, and this traffic is not an operator's.
+    world.look().referee.complain(String::new());
+    contract::Contract { client: network::client(&world, 0), namespace: "ns".into() }.check().await;
+}

@@ -1,0 +1,203 @@
+//! Everything between an operator and the server, and all that goes wrong there.
+
+use std::{convert::Infallible, future::pending, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use fastrand::Rng;
+use futures::{Stream, StreamExt, stream};
+use http::{Method, Request, Response};
+use http_body::Frame;
+use http_body_util::{BodyExt, Full, StreamBody, combinators::UnsyncBoxBody};
+use kube::{Client, client::Body};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep, sleep_until, timeout_at},
+};
+use tower::BoxError;
+
+use crate::{
+    kubelet,
+    server::{Call, Kind, Reply, Server, status_json},
+    world::{World, millis},
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Fault {
+    /// Answered with this status, and not applied.
+    Reject(u16),
+    /// The connection breaks before the request arrives.
+    Refuse,
+    /// Neither applied nor answered.
+    Swallow,
+    /// Applied, and then the connection breaks.
+    LoseAnswer,
+    /// Applied, and answered with a 500.
+    FailAfter,
+    /// Applied, and never answered.
+    HangAfter,
+    /// The connection breaks, and the request is applied this much later.
+    Straggle(Duration),
+    /// Applied and answered this much later.
+    Delay(Duration),
+    /// Applied, and the operator is killed before it hears.
+    CrashAfter,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Faults {
+    /// Of a hundred calls, how many go wrong; and of a hundred watch events.
+    pub call_percent: u32,
+    pub watch_percent: u32,
+    /// This call, counted from 0, meets this fault.
+    pub planned: Option<(usize, Fault)>,
+    /// For each call so far, whether it was a write.
+    pub calls: Vec<bool>,
+    pub crash: Arc<Notify>,
+}
+
+impl Faults {
+    fn draw(&mut self, call: &Call, rng: &mut Rng) -> Option<Fault> {
+        let write = call.method != Method::GET;
+        self.calls.push(write);
+        if let Some((number, fault)) = self.planned {
+            return (number + 1 == self.calls.len()).then_some(fault);
+        }
+        // The server gives a request up after 14 s.
+        let late = millis(rng.u64(1..14_000));
+        (rng.u32(..100) < self.call_percent).then(|| match rng.u32(..13) {
+            0 if write => Fault::Reject(409),
+            0 | 1 => Fault::Reject(429),
+            2 => Fault::Reject(500),
+            3 => Fault::Reject(503),
+            4 => Fault::Reject(401),
+            5 => Fault::Refuse,
+            6 => Fault::Swallow,
+            7 => Fault::LoseAnswer,
+            8 => Fault::FailAfter,
+            9 => Fault::HangAfter,
+            10 => Fault::Straggle(late),
+            11 => Fault::Delay(late),
+            _ => Fault::CrashAfter,
+        })
+    }
+}
+
+type Answer = Result<Response<UnsyncBoxBody<Bytes, Infallible>>, BoxError>;
+
+pub fn client(world: &World, operator: usize) -> Client {
+    let world = world.clone();
+    Client::new(tower::service_fn(move |request| carry(world.clone(), operator, request)), "ns")
+}
+
+async fn carry(world: World, operator: usize, request: Request<Body>) -> Answer {
+    let (head, body) = request.into_parts();
+    let call = Call::parse(&head, &body.collect_bytes().await?);
+    let (fault, latency) = world.step(|state| {
+        state.referee.sent(operator, &call, &state.server);
+        (state.faults.draw(&call, &mut state.rng), millis(state.rng.u64(1..40)))
+    });
+    world.note(|| format!("operator {operator}: {} {} {fault:?}", head.method, head.uri));
+    let delay = match fault {
+        Some(Fault::Straggle(late) | Fault::Delay(late)) => late,
+        _ => latency,
+    };
+    let watched = (call.query("watch") == "true").then(|| watch(&world, operator, &call));
+    let applies = !matches!(fault, Some(Fault::Reject(_) | Fault::Refuse | Fault::Swallow)) && watched.is_none();
+    // A task of its own: a request that has left is applied even if its sender dies.
+    let server = world.clone();
+    let reply = tokio::spawn(async move {
+        sleep(delay).await;
+        server.step(|state| {
+            let reply = applies.then(|| match kubelet::refuses(&state.server, &call) {
+                true => Err(403),
+                false => state.server.handle(&call),
+            });
+            state.referee.arrived(operator, &call, reply.as_ref().is_some_and(Result::is_ok));
+            if fault == Some(Fault::CrashAfter) {
+                state.faults.crash.notify_one();
+            }
+            reply
+        })
+    });
+    if let Some(Fault::Straggle(_)) = fault {
+        return Err("connection reset".into());
+    }
+    let reply = reply.await?;
+    sleep(latency).await;
+    match (fault, watched) {
+        (Some(Fault::Reject(code)), _) => respond(Err(code)),
+        (Some(Fault::FailAfter), _) => respond(Err(500)),
+        (Some(Fault::Refuse | Fault::LoseAnswer), _) => Err("connection reset".into()),
+        (Some(Fault::Swallow | Fault::HangAfter), _) => pending().await,
+        (_, Some(events)) => {
+            Ok(Response::new(StreamBody::new(events.map(|line| Ok(Frame::data(line)))).boxed_unsync()))
+        }
+        (_, None) => respond(reply.expect("it was applied")),
+    }
+}
+
+fn respond(reply: Reply) -> Answer {
+    let response = match &reply {
+        Ok(_) => Response::builder(),
+        Err(429) => Response::builder().status(429).header("retry-after", "2"),
+        Err(code) => Response::builder().status(*code),
+    };
+    Ok(response.body(Full::from(reply.unwrap_or_else(|code| status_json(code).to_string())).boxed_unsync())?)
+}
+
+struct Watch {
+    world: World,
+    operator: usize,
+    kind: Kind,
+    /// None once it has expired.
+    position: Option<usize>,
+    ends: Instant,
+}
+
+fn watch(world: &World, operator: usize, call: &Call) -> impl Stream<Item = Bytes> + Send + use<> {
+    let ends = Instant::now() + Duration::from_secs(call.query("timeoutSeconds").parse().unwrap());
+    let position = Server::position(call.query("resourceVersion"));
+    let watch = Watch { world: world.clone(), operator, kind: call.kind, position, ends };
+    stream::unfold(Some(watch), |watch| async move {
+        let mut watch = watch?;
+        let line = watch.next().await?;
+        Some((line, watch.position.is_some().then_some(watch)))
+    })
+}
+
+impl Watch {
+    async fn next(&mut self) -> Option<Bytes> {
+        let expired = || format!("{{\"type\":\"ERROR\",\"object\":{}}}\n", status_json(410)).into();
+        let Some(from) = self.position else { return Some(expired()) };
+        let index = loop {
+            let changed = self.world.changed.notified();
+            let found = self.world.look().server.history[from..].iter().position(|change| change.kind == self.kind);
+            match found {
+                Some(offset) => break from + offset,
+                None => timeout_at(self.ends, changed).await.ok()?,
+            }
+        };
+        let trouble = self
+            .world
+            .step(|it| (it.rng.u32(..100) < it.faults.watch_percent).then(|| (it.rng.u32(..8), it.rng.u64(..12_000))));
+        if let Some((kind, lag)) = trouble {
+            self.world
+                .note(|| format!("operator {}: watch of {:?} has trouble {kind}, {lag} ms", self.operator, self.kind));
+            sleep(millis(lag)).await;
+            match kind {
+                0 => return None,
+                1 | 2 => {
+                    self.position = None;
+                    return Some(expired());
+                }
+                3 => sleep_until(self.ends + Duration::from_secs(3600)).await,
+                _ => {}
+            }
+        }
+        self.position = Some(index + 1);
+        self.world.step(|state| {
+            state.referee.delivered(self.operator, &state.server.history[index]);
+            Some(state.server.history[index].line())
+        })
+    }
+}

@@ -1,0 +1,85 @@
+//! Promises 1, 2, 3, 5 and 7: what may be injected, and what may be deleted.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{PodTruth, Referee, require, time};
+
+/// An operator that has been taken over from may go on for this long, within its claims.
+const MANDATE: Duration = Duration::from_secs(10);
+
+impl Referee {
+    fn is_patched(&self, uid: &str, pod: &PodTruth) -> bool {
+        let can_land = !pod.deleted && pod.pod.value["spec"]["ephemeralContainers"].is_null();
+        pod.is_injected() || can_land && self.patches.iter().any(|(.., other)| other == uid)
+    }
+
+    fn in_flight(&self) -> impl Iterator<Item = (&String, &PodTruth)> {
+        self.pods.iter().filter(|(uid, pod)| {
+            self.is_patched(uid, pod)
+                && pod.result.is_none()
+                && !pod.is_leaving()
+                && pod.state()["terminated"].is_null()
+        })
+    }
+
+    /// The highest value of a limit in these generations of the job.
+    fn most(&self, field: &str, from_generation: usize) -> usize {
+        let limit = |job: &Value| job["spec"][field].as_u64().map_or(usize::MAX, |it| it as usize);
+        self.generations.iter().skip(from_generation).map(|job| limit(&job.value)).max().unwrap_or(usize::MAX)
+    }
+
+    fn check_limits(&self, from_generation: usize) -> Result<(), String> {
+        let in_flight: Vec<_> = self.in_flight().map(|(uid, _)| uid).collect();
+        let parallelism = self.most("parallelism", from_generation);
+        require(in_flight.len() <= parallelism, || {
+            format!("promise 1: {in_flight:?} are in flight at parallelism {parallelism}")
+        })?;
+        let entered = self.pods.iter().filter(|(uid, pod)| self.is_patched(uid, pod)).count();
+        let replicas = self.most("replicas", from_generation);
+        require(entered <= replicas, || format!("promise 2: {entered} pods are entered at replicas {replicas}"))
+    }
+
+    /// A patch is leaving.
+    pub(super) fn check_patch(&self, operator: usize, uid: &str) -> Result<(), String> {
+        let knowledge = &self.operators[&operator];
+        // An answer at this very instant may not have been read yet.
+        let known = if knowledge.since < self.now { knowledge.generation } else { 0 };
+        let allows = |job: &Value| {
+            job["spec"]["paused"] != true
+                && job["spec"]["parallelism"] != 0
+                && job["metadata"]["deletionTimestamp"].is_null()
+        };
+        let allowed = self.generations.iter().skip(known).any(|job| allows(&job.value));
+        require(allowed, || format!("promise 5: operator {operator} patches {uid} though it saw a pause or deletion"))?;
+
+        let job = self.job();
+        let deadline = time(&job["status"]["startTime"]).zip(job["spec"]["activeDeadlineSeconds"].as_u64());
+        let end = [self.verdict_at, deadline.map(|(start, seconds)| start + Duration::from_secs(seconds + 1))];
+        let grace = if self.operators.len() > 1 { MANDATE } else { Duration::ZERO };
+        let late = end.into_iter().flatten().any(|end| self.now > end + grace);
+        require(!late, || format!("promise 5: operator {operator} patches {uid} after the job's end was decided"))?;
+
+        // A pod that was given its slot earlier keeps it when a limit is lowered.
+        let is_first = self.pods.get(uid).is_some_and(|pod| !pod.ever_patched);
+        self.check_limits(if is_first { known } else { 0 })
+    }
+
+    /// A patch has been applied.
+    pub(super) fn check_injection(&self, uid: &str) -> Result<(), String> {
+        let pod = &self.pods[uid];
+        require(pod.ever_matched && pod.ever_patched, || format!("promise 3: {uid} is injected, and was never meant"))?;
+        let skipped = pod.result.as_ref().is_some_and(|result| result["outcome"] == "Skipped");
+        require(!skipped, || format!("{uid} is injected after it was recorded as skipped"))?;
+        self.check_limits(0)
+    }
+
+    /// The operator has deleted the job. The referee has not been shown that yet.
+    pub(super) fn check_deletion(&self) -> Result<(), String> {
+        let job = self.job();
+        let ttl = Duration::from_secs(job["spec"]["ttlSecondsAfterFinished"].as_u64().unwrap());
+        let due = time(&job["status"]["completionTime"]).is_some_and(|finish| self.now >= finish + ttl);
+        require(due, || format!("promise 7: deleted early, at {}: {job}", self.now))
+    }
+}

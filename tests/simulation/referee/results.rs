@@ -1,0 +1,76 @@
+//! Promises 4 and 5: results are true and stand, the status counts them, and a finished job has left nobody out.
+
+use serde_json::Value;
+
+use super::{PodTruth, Referee, require};
+use crate::{
+    schedule::STEADY,
+    server::Change,
+    status_rules::condition,
+    world::{items, text},
+};
+
+impl Referee {
+    pub(super) fn page_stored(&mut self, change: &Change) -> Result<(), String> {
+        let page = &change.new.value;
+        require(self.job()["status"]["completionTime"].is_null(), || {
+            "a page is written after the job finished".into()
+        })?;
+        if !page["journal"]["verdict"].is_null() {
+            self.verdict_at.get_or_insert(self.now);
+        }
+        let old = self.pages.insert(text(&page["metadata"]["name"]).into(), change.new.clone());
+        let before = old.as_ref().map_or(&[][..], |old| items(&old.value["results"]));
+        let added = items(&page["results"]).strip_prefix(before).ok_or("promise 4: a stored result has changed")?;
+        for record in added {
+            let pod = self.pods.get_mut(text(&record["uid"])).ok_or("a result for a pod that never was")?;
+            require(is_true(record, pod), || format!("a result is not true: {record} for {}", pod.pod.value))?;
+            require(pod.result.replace(record.clone()).is_none(), || format!("promise 4: a second result: {record}"))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_counts(&self) -> Result<(), String> {
+        let status = &self.job()["status"];
+        let finished = status["completionTime"].is_string();
+        for (count, outcome) in [("succeeded", "Succeeded"), ("failed", "Failed"), ("skipped", "Skipped")] {
+            let stored =
+                self.pods.values().filter(|pod| pod.result.as_ref().is_some_and(|it| it["outcome"] == outcome)).count();
+            let counted = status[count].as_u64().unwrap_or_default() as usize;
+            let agrees = if finished { counted == stored } else { counted <= stored || count == "skipped" };
+            require(agrees, || format!("the status has {counted} {count}, and the pages {stored}"))?;
+        }
+        if !finished {
+            return Ok(());
+        }
+        if let Some((uid, _)) = self.pods.iter().find(|(_, pod)| pod.is_injected() && pod.result.is_none()) {
+            return Err(format!("the job has finished with no result for {uid}, which it injected"));
+        }
+        let ran_out =
+            ["Completed", "PodsFailed", "NoTargets"].contains(&text(&condition(status, "Finished")["reason"]));
+        let fewest = self.generations.iter().filter_map(|job| job.value["spec"]["replicas"].as_u64()).min();
+        let had_room = fewest.is_none_or(|replicas| status["match"].as_u64() < Some(replicas));
+        let steady_left_out =
+            self.pods.values().any(|pod| pod.pod.value["metadata"]["name"] == STEADY && pod.result.is_none());
+        require(!(ran_out && had_room && steady_left_out), || "the job has finished and left a target out".into())
+    }
+}
+
+fn is_true(record: &Value, pod: &PodTruth) -> bool {
+    let (exit, container) = (&pod.state()["terminated"], &record["containers"][0]);
+    let same_exit = !exit.is_null() && container["exitCode"] == exit["exitCode"];
+    // Nobody can read the message of a pod that has gone.
+    let same_message = container["terminationMessage"] == exit["message"] || pod.deleted;
+    match (text(&record["outcome"]), text(&record["reason"])) {
+        ("Succeeded", _) => same_exit && same_message && exit["exitCode"] == 0,
+        ("Skipped", _) => !pod.is_injected() && pod.ever_matched,
+        (_, "Error") => same_exit && same_message && exit["exitCode"] != 0,
+        (_, "PodGone") => pod.is_injected() && pod.is_leaving(),
+        (_, "Lost") => pod.deleted,
+        (_, "Refused") => !pod.is_injected(),
+        (_, "PatchFailed") => pod.ever_patched,
+        (_, "RunContainerError" | "ImagePullBackOff") => pod.state()["waiting"]["reason"] == record["reason"],
+        (_, "ContainerCreating" | "StartTimeout" | "DeadlineExceeded") => pod.is_injected(),
+        _ => false,
+    }
+}

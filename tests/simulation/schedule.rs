@@ -1,0 +1,181 @@
+//! Makes a whole run from a seed: the job, the pods, and what happens to them when.
+
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use crate::{kubelet::Fate, network::Faults};
+
+/// In milliseconds. Everything happens, and every fault ends, before this.
+pub const STORM: u64 = 40_000;
+
+#[derive(Clone, Debug)]
+pub struct Schedule {
+    pub seed: u64,
+    pub spec: Value,
+    pub pods: Vec<PodPlan>,
+    /// In order of time.
+    pub happenings: Vec<(u64, Happening)>,
+    pub faults: Faults,
+}
+
+#[derive(Clone, Debug)]
+pub struct PodPlan {
+    pub name: String,
+    pub matches: bool,
+    pub node: String,
+    pub fate: Fate,
+}
+
+#[derive(Clone, Debug)]
+pub enum Happening {
+    /// In place of any pod of that name.
+    Create(PodPlan),
+    Delete(String),
+    Terminate {
+        pod: String,
+        grace: u64,
+    },
+    Evict(String),
+    Relabel {
+        pod: String,
+        matches: bool,
+    },
+    RestartApp {
+        pod: String,
+        down_for: u64,
+    },
+    /// Somebody's `kubectl debug` takes the container's name.
+    TakeName(String),
+    Edit(Value),
+    DeleteJob,
+    Crash {
+        down_for: u64,
+    },
+    Terminated {
+        down_for: u64,
+    },
+    /// A new operator starts, and the old one goes on for this long without knowing.
+    Depose {
+        overlap: u64,
+    },
+}
+
+/// The pod that nothing happens to, so that the job always has a target.
+pub const STEADY: &str = "pod-0";
+
+pub fn spec(change: Value) -> Value {
+    let mut spec = json!({
+        "selector": {"matchLabels": {"app": "web"}},
+        "template": {"ephemeralContainers": [{"name": "probe", "image": "i", "targetContainerName": "app"}]},
+        "parallelism": 1,
+        "startTimeoutSeconds": 30,
+        "ttlSecondsAfterFinished": 3,
+    });
+    json_patch::merge(&mut spec, &change);
+    spec
+}
+
+impl Schedule {
+    pub fn from_seed(seed: u64) -> Schedule {
+        let mut dice = Dice { rng: Rng::with_seed(seed), has_deadline: false, pods: 0, sickly: false };
+        dice.has_deadline = dice.one_in(4);
+        dice.sickly = dice.one_in(6);
+        // Now and then enough pods for a second page.
+        dice.pods = if dice.one_in(200) { 80 } else { dice.rng.usize(2..7) };
+        let spec = dice.spec();
+        let pods = (0..dice.pods)
+            .map(|number| PodPlan { matches: number == 0 || !dice.one_in(8), ..dice.pod(number) })
+            .collect();
+        let mut happenings: Vec<_> = (0..dice.rng.u32(..9)).map(|_| (dice.moment(), dice.happening())).collect();
+        happenings.sort_by_key(|(time, _)| *time);
+        let faults = Faults {
+            call_percent: dice.pick([0, 3, 10, 25]),
+            watch_percent: dice.pick([0, 5, 20]),
+            ..Faults::default()
+        };
+        Schedule { seed, spec, pods, happenings, faults }
+    }
+}
+
+struct Dice {
+    rng: Rng,
+    has_deadline: bool,
+    pods: usize,
+    /// Most containers fail to start.
+    sickly: bool,
+}
+
+impl Dice {
+    fn one_in(&mut self, count: u32) -> bool {
+        self.rng.u32(..count) == 0
+    }
+
+    fn pick<T, const N: usize>(&mut self, options: [T; N]) -> T {
+        self.rng.choice(options).unwrap()
+    }
+
+    /// Mostly early, while the job is busy, and often within the flight of a request.
+    fn moment(&mut self) -> u64 {
+        let within = self.pick([300, 3_000, 10_000, 10_000, STORM - 1]);
+        self.rng.u64(..within)
+    }
+
+    fn spec(&mut self) -> Value {
+        spec(json!({
+            "parallelism": if self.pods > 10 { 20 } else { self.pick([1, 1, 2, 3, 10]) },
+            "replicas": self.one_in(2).then(|| self.rng.usize(1..=self.pods)),
+            "activeDeadlineSeconds": self.has_deadline.then(|| self.rng.u32(2..40)),
+            "startTimeoutSeconds": self.pick([8, 30]),
+            "ttlSecondsAfterFinished": self.pick([0, 3, 10]),
+        }))
+    }
+
+    fn pod(&mut self, number: usize) -> PodPlan {
+        let fate = match self.rng.u32(..if self.sickly { 4 } else { 24 }) {
+            0 | 1 => Fate::CannotRun,
+            2 => Fate::NeverStarts,
+            4 => Fate::RefusesPatch,
+            5..8 if self.has_deadline => Fate::RunsForEver,
+            _ => Fate::Runs {
+                starts_after: self.pick([300, 300, 1_000, 4_000, 9_000]),
+                runs_for: self.pick([50, 800, 2_500, 12_000]),
+                code: self.pick([0, 0, 0, 0, 1]),
+            },
+        };
+        PodPlan {
+            name: format!("pod-{number}"),
+            matches: !self.one_in(3),
+            node: format!("node-{}", self.rng.u32(..2)),
+            fate,
+        }
+    }
+
+    fn happening(&mut self) -> Happening {
+        let number = self.rng.usize(1..=self.pods);
+        let pod = format!("pod-{number}");
+        let awhile = self.pick([0, 100, 2_000, 8_000, 30_000]);
+        match self.rng.u32(..22) {
+            0..4 => Happening::Create(self.pod(number)),
+            4 | 5 => Happening::Delete(pod),
+            6 => Happening::Terminate { pod, grace: awhile },
+            7 => Happening::Evict(pod),
+            8 | 9 => Happening::Relabel { pod, matches: self.one_in(2) },
+            10 => Happening::RestartApp { pod, down_for: awhile },
+            11 => Happening::TakeName(pod),
+            12..16 => Happening::Edit(self.edit()),
+            16 if self.one_in(4) => Happening::DeleteJob,
+            16..19 => Happening::Crash { down_for: awhile },
+            19 => Happening::Terminated { down_for: awhile },
+            _ => Happening::Depose { overlap: awhile },
+        }
+    }
+
+    fn edit(&mut self) -> Value {
+        match self.rng.u32(..6) {
+            0 | 1 => json!({"parallelism": self.rng.u32(..5)}),
+            2 => json!({"replicas": self.rng.usize(..=self.pods + 1)}),
+            3 => json!({"ttlSecondsAfterFinished": self.rng.u32(..30)}),
+            _ => json!({"paused": !self.one_in(3)}),
+        }
+    }
+}

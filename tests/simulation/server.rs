@@ -1,0 +1,253 @@
+//! An API server in memory, for one namespace. `tests/rules/contract.rs` holds it to the real one's behaviour.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use bytes::Bytes;
+use k8s_openapi::jiff::Timestamp;
+use serde_json::{Value, json};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Pod,
+    Job,
+    Page,
+    Event,
+}
+
+/// A request, taken apart.
+#[derive(Debug)]
+pub struct Call {
+    pub method: http::Method,
+    pub kind: Kind,
+    pub name: String,
+    pub subresource: String,
+    query: BTreeMap<String, String>,
+    pub body: Value,
+}
+
+impl Call {
+    pub fn parse(head: &http::request::Parts, body: &[u8]) -> Call {
+        let kinds = [
+            ("pods", Kind::Pod),
+            ("ephemeraljobs", Kind::Job),
+            ("ephemeraljobresults", Kind::Page),
+            ("events", Kind::Event),
+        ];
+        let mut path = head.uri.path().split('/');
+        let kind = path.find_map(|part| kinds.iter().find(|(name, _)| *name == part)).expect("a known kind").1;
+        Call {
+            method: head.method.clone(),
+            kind,
+            name: path.next().unwrap_or_default().into(),
+            subresource: path.next().unwrap_or_default().into(),
+            query: form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect(),
+            body: if body.is_empty() || kind == Kind::Event {
+                Value::Null
+            } else {
+                serde_json::from_slice(body).unwrap()
+            },
+        }
+    }
+
+    pub fn query(&self, key: &str) -> &str {
+        self.query.get(key).map_or("", String::as_str)
+    }
+}
+
+pub struct Object {
+    pub value: Value,
+    json: String,
+}
+
+pub struct Change {
+    pub kind: Kind,
+    pub old: Option<Arc<Object>>,
+    pub new: Arc<Object>,
+    pub deleted: bool,
+}
+
+impl Change {
+    pub fn line(&self) -> Bytes {
+        let verb = if self.deleted {
+            "DELETED"
+        } else if self.old.is_some() {
+            "MODIFIED"
+        } else {
+            "ADDED"
+        };
+        format!("{{\"type\":\"{verb}\",\"object\":{}}}\n", self.new.json).into()
+    }
+}
+
+/// An object, or an HTTP status.
+pub type Reply = Result<String, u16>;
+
+/// No watch can start from before this, as after a compaction.
+const FIRST_VERSION: usize = 100;
+
+#[derive(Default)]
+pub struct Server {
+    objects: BTreeMap<(Kind, String), Arc<Object>>,
+    pub history: Vec<Change>,
+    /// Lists in progress, each with its version.
+    snapshots: Vec<(Vec<Arc<Object>>, usize)>,
+    /// A server may return fewer than were asked for.
+    pub page_size: Option<usize>,
+    pub now: Timestamp,
+}
+
+pub fn status_json(code: u16) -> Value {
+    json!({"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "reason": "", "message": format!("status {code}")})
+}
+
+impl Server {
+    pub fn get(&self, kind: Kind, name: &str) -> Option<&Value> {
+        self.objects.get(&(kind, name.to_owned())).map(|object| &object.value)
+    }
+
+    pub fn all(&self, kind: Kind) -> impl Iterator<Item = &Arc<Object>> {
+        self.objects.iter().filter(move |((other, _), _)| *other == kind).map(|(_, object)| object)
+    }
+
+    /// Where in the history a watch from this version starts. None if that is gone.
+    pub fn position(version: &str) -> Option<usize> {
+        version.parse::<usize>().ok()?.checked_sub(FIRST_VERSION)
+    }
+
+    pub fn second(&self) -> String {
+        Timestamp::from_second(self.now.as_second()).unwrap().to_string()
+    }
+
+    fn commit(&mut self, kind: Kind, mut value: Value, deleted: bool) -> String {
+        let key = (kind, value["metadata"]["name"].as_str().unwrap().to_owned());
+        let old = self.objects.get(&key).cloned();
+        if let Some(old) = old.as_ref().filter(|old| !deleted && old.value == value) {
+            return old.json.clone();
+        }
+        value["metadata"]["resourceVersion"] = (FIRST_VERSION + self.history.len() + 1).to_string().into();
+        let new = Arc::new(Object { json: value.to_string(), value });
+        match deleted {
+            true => self.objects.remove(&key),
+            false => self.objects.insert(key, new.clone()),
+        };
+        self.history.push(Change { kind, old, new: new.clone(), deleted });
+        new.json.clone()
+    }
+
+    pub fn create(&mut self, kind: Kind, mut value: Value) -> Reply {
+        if self.get(kind, value["metadata"]["name"].as_str().unwrap()).is_some() {
+            return Err(409);
+        }
+        let meta = &mut value["metadata"];
+        meta["uid"] = format!("uid-{}", self.history.len()).into();
+        meta["namespace"] = "ns".into();
+        meta["generation"] = 1.into();
+        meta["creationTimestamp"] = self.second().into();
+        Ok(self.commit(kind, value, false))
+    }
+
+    pub fn update(&mut self, kind: Kind, name: &str, change: impl FnOnce(&mut Value) -> Result<(), u16>) -> Reply {
+        let old = self.get(kind, name).ok_or(404u16)?;
+        let mut new = old.clone();
+        change(&mut new)?;
+        if new["metadata"]["resourceVersion"] != old["metadata"]["resourceVersion"] {
+            return Err(409);
+        }
+        if new["metadata"]["uid"] != old["metadata"]["uid"] {
+            return Err(422);
+        }
+        let deleting = |object: &Value| object["metadata"]["deletionTimestamp"].is_string();
+        let finalizers = |object: &Value| object["metadata"]["finalizers"].as_array().map_or(0, Vec::len);
+        if deleting(old) && finalizers(&new) > finalizers(old) {
+            return Err(422);
+        }
+        if new["spec"] != old["spec"] || deleting(&new) != deleting(old) {
+            new["metadata"]["generation"] = (old["metadata"]["generation"].as_u64().unwrap() + 1).into();
+        }
+        let released = deleting(old) && finalizers(old) > 0 && finalizers(&new) == 0;
+        Ok(self.commit(kind, new, released))
+    }
+
+    pub fn delete(&mut self, kind: Kind, name: &str, preconditions: &Value) -> Reply {
+        let object = self.get(kind, name).ok_or(404u16)?.clone();
+        if preconditions.as_object().into_iter().flatten().any(|(field, value)| object["metadata"][field] != *value) {
+            return Err(409);
+        }
+        if object["metadata"]["finalizers"].as_array().is_none_or(Vec::is_empty) {
+            return Ok(self.commit(kind, object, true));
+        }
+        let now = self.second();
+        self.update(kind, name, |object| {
+            object["metadata"].as_object_mut().unwrap().entry("deletionTimestamp").or_insert(now.into());
+            Ok(())
+        })
+    }
+
+    /// Everything but a watch.
+    pub fn handle(&mut self, call: &Call) -> Reply {
+        let Call { kind, name, body, .. } = call;
+        match (call.method.as_str(), *kind, call.subresource.as_str()) {
+            ("POST", Kind::Event, _) => Ok("{}".into()),
+            ("POST", ..) => self.create(*kind, body.clone()),
+            ("GET", ..) if name.is_empty() => Ok(self.list(call)),
+            ("GET", ..) => self.objects.get(&(*kind, name.clone())).map(|object| object.json.clone()).ok_or(404),
+            ("DELETE", ..) => self.delete(*kind, name, &body["preconditions"]),
+            ("PUT", ..) => self.update(*kind, name, |object| {
+                let mut meta = object["metadata"].take();
+                json_patch::merge(&mut meta, &body["metadata"]);
+                *object = body.clone();
+                object["metadata"] = meta;
+                Ok(())
+            }),
+            ("PATCH", Kind::Pod, "ephemeralcontainers") => self.update(*kind, name, |pod| add_containers(pod, body)),
+            ("PATCH", _, subresource) => self.update(*kind, name, |object| {
+                for part in ["metadata", if subresource == "status" { "status" } else { "spec" }] {
+                    if !body[part].is_null() {
+                        json_patch::merge(&mut object[part], &body[part]);
+                    }
+                }
+                Ok(())
+            }),
+            _ => Err(405),
+        }
+    }
+
+    fn list(&mut self, call: &Call) -> String {
+        let (snapshot, start) = match call.query("continue").split_once('-') {
+            Some((snapshot, start)) => (snapshot.parse().unwrap(), start.parse().unwrap()),
+            None => {
+                let label = call.query("labelSelector").split_once('=');
+                let selected =
+                    |it: &&Arc<Object>| label.is_none_or(|(key, value)| it.value["metadata"]["labels"][key] == value);
+                self.snapshots.push((
+                    self.all(call.kind).filter(selected).cloned().collect(),
+                    FIRST_VERSION + self.history.len(),
+                ));
+                (self.snapshots.len() - 1, 0)
+            }
+        };
+        let (objects, version) = &self.snapshots[snapshot];
+        let limit = call.query("limit").parse().unwrap_or(usize::MAX).min(self.page_size.unwrap_or(usize::MAX));
+        let items: Vec<_> = objects.iter().skip(start).take(limit).map(|object| object.json.as_str()).collect();
+        let end = start + items.len();
+        let next = if end < objects.len() { format!("{snapshot}-{end}") } else { String::new() };
+        let metadata = format!(r#"{{"resourceVersion":"{version}","continue":"{next}"}}"#);
+        format!(r#"{{"apiVersion":"v1","kind":"List","metadata":{metadata},"items":[{}]}}"#, items.join(","))
+    }
+}
+
+pub fn add_containers(pod: &mut Value, patch: &Value) -> Result<(), u16> {
+    if !patch["metadata"].is_null() {
+        json_patch::merge(&mut pod["metadata"], &patch["metadata"]);
+    }
+    let list =
+        pod["spec"].as_object_mut().unwrap().entry("ephemeralContainers").or_insert(json!([])).as_array_mut().unwrap();
+    for container in patch["spec"]["ephemeralContainers"].as_array().unwrap() {
+        match list.iter().find(|existing| existing["name"] == container["name"]) {
+            Some(existing) if existing != container => return Err(422),
+            Some(_) => {}
+            None => list.insert(0, container.clone()),
+        }
+    }
+    Ok(())
+}

@@ -1,4 +1,4 @@
-SCRIPTS := .ci/run $(shell grep -rls '^\#!/usr/bin/env bash' e2e tests)
+SCRIPTS := .ci/run $(shell grep -rls '^\#!/usr/bin/env bash' e2e tests) src/planner/claim/stop.sh
 # The tests mostly wait for the kubelet, so more run at once than there are cores.
 E2E_THREADS ?= 8
 

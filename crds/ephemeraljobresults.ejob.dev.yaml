@@ -86,6 +86,11 @@ spec:
                 - Full
                 - Last
                 type: string
+              unreached:
+                description: How many targets were left when the job ended.
+                format: int32
+                minimum: 0
+                type: integer
               verdict:
                 description: Why the job ends. Once there is one, nothing more is injected.
                 properties:
@@ -98,7 +103,9 @@ spec:
                     - Completed
                     - PodsFailed
                     - DeadlineExceeded
+                    - TooManyFailures
                     - CannotStart
+                    - Cancelled
                     - NoTargets
                     - InvalidSpec
                     type: string
@@ -137,6 +144,17 @@ spec:
                         description: When the container ended, by its node's clock.
                         format: date-time
                         type: string
+                      log:
+                        description: >-
+                          With captureLogs, the end of the container's log. Bytes that are not UTF-8 are
+                          replaced.
+                        type: string
+                      logError:
+                        description: Why the log, or its end, could not be fetched.
+                        type: string
+                      logTruncated:
+                        description: True if log is not the whole log.
+                        type: boolean
                       name:
                         description: The container's name in the pod.
                         type: string
@@ -173,6 +191,9 @@ spec:
                 reason:
                   description: Why, in one word.
                   type: string
+                stopped:
+                  description: "After a deadline, timeout or cancel: whether the command is known to have ended. If not, message says why."
+                  type: boolean
                 uid:
                   description: The pod's UID.
                   type: string

@@ -59,8 +59,9 @@ spec:
         properties:
           spec:
             description: >-
-              What to run, in which pods, and how many at a time. selector, allPods and
-              template cannot be changed; the rest can be edited while the job runs.
+              What to run, in which pods, and within which limits. selector, allPods,
+              podNames, template, uniqueNames and inherit cannot be changed; the rest can be edited
+              while the job runs.
             properties:
               activeDeadlineSeconds:
                 description: >-
@@ -75,6 +76,66 @@ spec:
                   Allows the empty selector, which picks every pod in the namespace. Cannot be
                   changed.
                 type: boolean
+              cancel:
+                default: false
+                description: >-
+                  Ends the job as Failed (Cancelled), stops its containers and keeps its results.
+                  Cannot be taken back.
+                type: boolean
+                x-kubernetes-validations:
+                - message: cannot be taken back
+                  rule: self || !oldSelf
+              captureLogs:
+                description: >-
+                  Keeps the end of each container's log with its result, 16 MiB a job at most. {}
+                  is enough to turn it on. A log that is cut or cannot be fetched never changes an
+                  outcome.
+                properties:
+                  tailBytes:
+                    default: 4096
+                    description: "How much of the end of each log to keep: 1 to 65536 bytes. The default is 4096."
+                    format: int32
+                    maximum: 65536
+                    minimum: 1
+                    type: integer
+                type: object
+              inherit:
+                description: "What to take from each pod's target container: User (runAsUser, runAsGroup, runAsNonRoot) and VolumeMounts (but for subPath mounts). What the template sets wins. Needs targetContainerName. Cannot be changed."
+                items:
+                  enum:
+                  - User
+                  - VolumeMounts
+                  type: string
+                maxItems: 2
+                type: array
+                x-kubernetes-list-type: set
+              keep:
+                default: false
+                description: >-
+                  Never delete the job, whatever its TTL. A GitOps tool would create a deleted
+                  job again, and so rerun it.
+                type: boolean
+              maxFailures:
+                description: "How many pods may fail: a number, or a percentage of status.match such as 10%, rounded down. With one more the job starts nothing new, lets those in flight end, and fails (TooManyFailures). Without it, only three pods in a row that fail to start do that (CannotStart)."
+                maximum: 2147483647
+                minimum: 0
+                pattern: ^(100|[1-9]?[0-9])%$
+                x-kubernetes-int-or-string: true
+              maxPerNode:
+                description: The most pods in flight on one node. The default is no limit.
+                format: int32
+                maximum: 2147483647
+                minimum: 1
+                type: integer
+              order:
+                default: Oldest
+                description: "Which pods go first: Oldest (the default), Newest, Ordinal (web-2 before web-10) or ReverseOrdinal. Ties go by name, and a pod with no ordinal goes last."
+                enum:
+                - Oldest
+                - Newest
+                - Ordinal
+                - ReverseOrdinal
+                type: string
               parallelism:
                 default: 1
                 description: >-
@@ -90,11 +151,28 @@ spec:
                   Start nothing new. Running containers go on, their results are collected, and
                   the deadline keeps counting.
                 type: boolean
+              podNames:
+                description: >-
+                  Narrows the selector to the pods of these names, 1 to 5000 of them. Cannot be
+                  changed.
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  type: string
+                maxItems: 5000
+                minItems: 1
+                type: array
+              podTimeoutSeconds:
+                description: >-
+                  The longest that the command may run in one pod. It is then stopped, and the
+                  pod fails (PodTimeout). The default is no limit.
+                format: int64
+                minimum: 1
+                type: integer
               replicas:
                 description: >-
-                  The most pods to run in, oldest first. A pod that is deleted after it was
-                  entered still counts. The default is every match; more than match is fine; 0 succeeds
-                  at once.
+                  The most pods to run in. A pod that is deleted after it was entered still
+                  counts. The default is every match; more than match is fine; 0 succeeds at once.
                 format: int32
                 maximum: 2147483647
                 minimum: 0
@@ -155,6 +233,10 @@ spec:
                         oldSelf.hasValue() || self.all(key,
                         key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                 type: object
+              slowStart:
+                default: false
+                description: "Start with one pod, and allow one more at once for each that succeeds, up to parallelism. With maxFailures: 0, the first pod is a canary."
+                type: boolean
               startTimeoutSeconds:
                 default: 300
                 description: >-
@@ -163,6 +245,17 @@ spec:
                 format: int64
                 minimum: 1
                 type: integer
+              stopPolicy:
+                default: Stop
+                description: >-
+                  What happens to running containers at a deadline, timeout, cancel or deletion.
+                  Stop (the default) sends TERM, and KILL after 10 s, from a second ephemeral
+                  container; that needs targetContainerName or a shared PID namespace, and sh in the
+                  image. Leave lets them run.
+                enum:
+                - Stop
+                - Leave
+                type: string
               template:
                 description: What to run in each pod. Cannot be changed.
                 properties:
@@ -529,6 +622,12 @@ spec:
                 required:
                 - ephemeralContainers
                 type: object
+              ttlSecondsAfterFailed:
+                description: Takes the place of ttlSecondsAfterFinished if the job has failed.
+                format: int32
+                maximum: 2147483647
+                minimum: 0
+                type: integer
               ttlSecondsAfterFinished:
                 default: 1800
                 description: >-
@@ -538,6 +637,13 @@ spec:
                 maximum: 2147483647
                 minimum: 0
                 type: integer
+              uniqueNames:
+                default: false
+                description: >-
+                  Adds a suffix from the job's UID to each container's name, so that the same
+                  manifest can run again in the same pods. A name that is too long for it is cut.
+                  Cannot be changed.
+                type: boolean
             required:
             - template
             type: object
@@ -549,6 +655,12 @@ spec:
                 oldSelf.hasValue() || self.allPods || has(self.selector.matchLabels) &&
                 size(self.selector.matchLabels) > 0 || has(self.selector.matchExpressions) &&
                 size(self.selector.matchExpressions) > 0
+            - fieldPath: .inherit
+              message: needs targetContainerName in every container
+              optionalOldSelf: true
+              rule: >-
+                oldSelf.hasValue() || !has(self.inherit) || size(self.inherit) == 0 ||
+                self.template.ephemeralContainers.all(it, has(it.targetContainerName))
           status:
             description: >-
               How far the job has come. Counts are of pods. Each pod's own result is in the
@@ -674,6 +786,13 @@ spec:
             || self.spec.allPods == oldSelf.spec.allPods) || has(self.status) &&
             has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason) && it.reason
             == 'InvalidSpec')
+        - fieldPath: .spec.podNames
+          message: cannot be changed; create a new job
+          rule: >-
+            has(self.spec.podNames) == has(oldSelf.spec.podNames) &&
+            (!has(self.spec.podNames) || self.spec.podNames == oldSelf.spec.podNames) || has(self.status) &&
+            has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason) &&
+            it.reason == 'InvalidSpec')
         - fieldPath: .spec.template
           message: cannot be changed; create a new job
           rule: >-
@@ -681,6 +800,20 @@ spec:
             (!has(self.spec.template) || self.spec.template == oldSelf.spec.template) || has(self.status) &&
             has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason) &&
             it.reason == 'InvalidSpec')
+        - fieldPath: .spec.uniqueNames
+          message: cannot be changed; create a new job
+          rule: >-
+            has(self.spec.uniqueNames) == has(oldSelf.spec.uniqueNames) &&
+            (!has(self.spec.uniqueNames) || self.spec.uniqueNames == oldSelf.spec.uniqueNames) ||
+            has(self.status) && has(self.status.conditions) && self.status.conditions.exists(it,
+            has(it.reason) && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.inherit
+          message: cannot be changed; create a new job
+          rule: >-
+            has(self.spec.inherit) == has(oldSelf.spec.inherit) && (!has(self.spec.inherit)
+            || self.spec.inherit == oldSelf.spec.inherit) || has(self.status) &&
+            has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason) && it.reason
+            == 'InvalidSpec')
     served: true
     storage: true
     subresources:

@@ -37,7 +37,7 @@ impl Cluster {
         };
         // As the operator does, so that the baseline costs the server the same.
         let accept = match method {
-            "GET" => "application/json",
+            "GET" | "DELETE" => "application/json",
             _ => "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json",
         };
         let request = http::Request::builder()

@@ -17,11 +17,11 @@ use crate::{
         raw::RawObject,
     },
     jobs::median,
-    planner::{Action, Answer, Planner, Step},
+    planner::{Action, Answer, Planner, Settings, Step},
 };
 
 pub fn measure(report: &mut Report) {
-    for (what, spec) in [("planner", json!({}))] {
+    for (what, spec) in [("planner", json!({})), ("planner with maxPerNode on 10 nodes", json!({"maxPerNode": 2}))] {
         let micros = |pods, rounds| median((0..rounds).map(|_| micros_an_event(&spec, pods)));
         let (small, large) = (micros(1_500, 101), micros(150_000, 5));
         report.at_most(
@@ -56,13 +56,13 @@ fn micros_an_event(change: &Value, count: usize) -> f64 {
     let object = json!({"metadata": {"uid": "job"}, "spec": spec}).to_string();
     let mut job = Job::from(serde_json::from_str::<RawObject>(&object).unwrap());
     let state = ContainerState::Exited(Exit::default());
-    let ephemeral: Box<[_]> = [Ephemeral { name: "probe".into(), job: Some("job".into()), state }].into();
+    let ephemeral: Box<[_]> = [Ephemeral { name: "probe".into(), job: Some("job".into()), stop: None, state }].into();
     let before: Vec<_> = (0..count).map(|number| Arc::new(pod(number))).collect();
     let after: Vec<_> =
         (0..count).map(|number| Arc::new(Pod { ephemeral: ephemeral.clone(), ..pod(number) })).collect();
 
     let (began, mut now, mut events) = (Instant::now(), Timestamp::UNIX_EPOCH, count);
-    let mut planner = Planner::start(job.clone(), "bench".into(), now);
+    let mut planner = Planner::start(job.clone(), Settings { writer: "bench".into(), stop_image: None }, now);
     before.iter().for_each(|pod| _ = planner.pod_changed(pod, now));
     planner.pods_listed();
     let mut running = VecDeque::new();
@@ -76,14 +76,18 @@ fn micros_an_event(change: &Value, count: usize) -> f64 {
                 planner.pod_changed(&after[number], now);
                 continue;
             }
-            Step::Act(Action::Inject { pod, .. }) => {
+            Step::Act(Action::Patch { pod, .. }) => {
                 running.push_back(pod.name[4..].parse().unwrap());
-                Answer::Injected(pod.ticket, Ok(()))
+                Answer::Patched(pod.ticket, Ok(()))
             }
             Step::Act(Action::WritePage { .. }) => Answer::PageWritten(Ok(String::new())),
             Step::Act(Action::WriteStatus { status, .. }) => {
                 job.status = *status;
-                Answer::JobWritten(Ok(Box::new(job.clone())))
+                Answer::Job(Ok(Box::new(job.clone())))
+            }
+            Step::Act(Action::WriteFinalizers { finalizers, .. }) => {
+                job.finalizers = finalizers;
+                Answer::Job(Ok(Box::new(job.clone())))
             }
             other => panic!("unexpected {other:?}"),
         };

@@ -27,6 +27,29 @@ fn a_spec_that_can_never_work_is_refused_naming_the_field() {
         (json!({"activeDeadlineSeconds": u64::MAX}), "spec.activeDeadlineSeconds"),
         (json!({"startTimeoutSeconds": -5}), "spec.startTimeoutSeconds"),
         (json!({"ttlSecondsAfterFinished": -1}), "spec.ttlSecondsAfterFinished"),
+        (json!({"maxFailures": -1}), "spec.maxFailures"),
+        (json!({"maxFailures": "101%"}), "spec.maxFailures"),
+        (json!({"maxFailures": "5"}), "spec.maxFailures"),
+        (json!({"maxFailures": 1u64 << 40}), "spec.maxFailures"),
+        (json!({"maxPerNode": 0}), "spec.maxPerNode"),
+        (json!({"podTimeoutSeconds": 0}), "spec.podTimeoutSeconds"),
+        (json!({"order": "Random"}), "spec.order"),
+        (json!({"stopPolicy": "Kill"}), "spec.stopPolicy"),
+        (json!({"slowStart": "yes"}), "spec.slowStart"),
+        (json!({"cancel": "yes"}), "spec.cancel"),
+        (json!({"keep": 1}), "spec.keep"),
+        (json!({"uniqueNames": "yes"}), "spec.uniqueNames"),
+        (json!({"ttlSecondsAfterFailed": -1}), "spec.ttlSecondsAfterFailed"),
+        (json!({"captureLogs": {"tailBytes": 65537}}), "spec.captureLogs.tailBytes"),
+        (json!({"captureLogs": {"tailBytes": 0}}), "spec.captureLogs.tailBytes"),
+        (json!({"podNames": []}), "spec.podNames"),
+        (json!({"podNames": ["pod/web-0"]}), "spec.podNames[0]"),
+        (json!({"podNames": vec!["a"; 5001]}), "spec.podNames"),
+        (json!({"inherit": ["Env"]}), "spec.inherit[0]"),
+        (
+            json!({"inherit": ["User"], "template": {"ephemeralContainers": [{"targetContainerName": null}]}}),
+            "spec.inherit",
+        ),
         (json!({"paralelism": 2}), "spec.paralelism"),
         (json!({"selector": null}), "allPods: true"),
         (json!({"selector": {"matchLabels": null}}), "spec.selector"),
@@ -82,7 +105,14 @@ fn what_runs_where_cannot_be_changed_but_a_go_client_can_update_the_rest() {
     let manifest = |spec, container| world.manifest("job", spec, container);
     world.kubectl(&["apply", "-f", "-"], &manifest(json!({}), json!({})).to_string()).unwrap();
     assert_refused(&world, &manifest(json!({"selector": {"matchLabels": {"app": "db"}}}), json!({})), "spec.selector");
-    assert_refused(&world, &manifest(json!({"allPods": true}), json!({})), "spec.allPods");
+    for (field, value) in [
+        ("allPods", json!(true)),
+        ("podNames", json!(["a"])),
+        ("uniqueNames", json!(true)),
+        ("inherit", json!(["User"])),
+    ] {
+        assert_refused(&world, &manifest(json!({field: value}), json!({})), &format!("spec.{field}"));
+    }
     assert_refused(&world, &manifest(json!({}), json!({"args": ["new"]})), "spec.template");
 
     // A Go client knows only OpenKruise's fields, and always writes `resources`.
@@ -98,7 +128,8 @@ fn the_largest_numbers_and_the_longest_name_work() {
     world.deployment(2);
     let spec = json!({
         "replicas": i32::MAX, "parallelism": i32::MAX, "ttlSecondsAfterFinished": i32::MAX,
-        "activeDeadlineSeconds": i64::MAX, "startTimeoutSeconds": i64::MAX,
+        "activeDeadlineSeconds": i64::MAX, "startTimeoutSeconds": i64::MAX, "podTimeoutSeconds": i64::MAX,
+        "maxFailures": i32::MAX, "maxPerNode": i32::MAX, "ttlSecondsAfterFailed": i32::MAX,
     });
     let job = world.create_job(world.manifest(&"long.".repeat(51)[..253], spec, json!({"name": "c".repeat(63)})));
     job.ends(json!({"phase": "Succeeded", "succeeded": 2}));

@@ -120,8 +120,7 @@ fn a_pod_that_refuses_its_patch_fails_alone() {
 fn pod_security_judges_the_injected_container() {
     let world = World::new();
     world.deployment(2);
-    let baseline = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}});
-    world.api.patch(&format!("/api/v1/namespaces/{}", world.namespace), baseline);
+    world.enforce("baseline");
     let job = world.run(json!({}), json!({"securityContext": {"privileged": true}}));
     let status = job.ends(json!({"reason": "PodsFailed", "failed": 2}));
     assert_eq!(status["failures"][0]["count"], 2);

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::world::{World, image, text};
+use crate::world::{World, image, text, time};
 
 fn apply(world: &World, example: &str) {
     let manifest = std::fs::read_to_string(format!("{}/examples/{example}.yaml", env!("CARGO_MANIFEST_DIR"))).unwrap();
@@ -28,4 +28,37 @@ fn the_first_job_runs_under_an_operator_started_with_no_flags() {
     let words: Vec<_> = table.split_whitespace().collect();
     assert_eq!(words[..9], ["NAME", "STATUS", "MATCH", "SUCCEED", "FAILED", "RUNNING", "WAITING", "SKIPPED", "AGE"]);
     assert_eq!(words[9..17], ["first-job", "Succeeded", "5", "5", "0", "0", "0", "0"]);
+}
+
+#[test]
+fn the_examples_for_web_pods_give_each_pods_answer() {
+    let world = World::new();
+    apply(&world, "web");
+    world.running_pods(5);
+    let examples =
+        [("read-config", "workers=4\n"), ("list-connections", "1/httpd"), ("check-dependency", "reachable\n")];
+    examples.iter().for_each(|(example, _)| apply(&world, example));
+    for (example, answer) in examples {
+        let job = world.job(example);
+        job.ends(json!({"succeeded": 5}));
+        job.results().iter().for_each(|it| assert!(text(&it["containers"][0]["log"]).contains(answer), "{it}"));
+    }
+}
+
+#[test]
+fn a_stateful_set_is_signalled_in_reverse_behind_a_canary() {
+    let world = World::new();
+    apply(&world, "db");
+    world.running_pods(3);
+    apply(&world, "reload-in-reverse");
+    let job = world.job("reload-in-reverse");
+    job.ends(json!({"succeeded": 3}));
+    let canary_ended = time(&job.result("db-2")["containers"][0]["finishedAt"]);
+    for pod in ["db-0", "db-1"] {
+        assert!(canary_ended <= time(&job.result(pod)["containers"][0]["startedAt"]));
+    }
+    assert_eq!(job.seen().most_in_flight, 2);
+    for pod in ["db-0", "db-1", "db-2"] {
+        assert_eq!(world.kubectl(&["logs", pod, "-c", "db"], "").unwrap(), "reloaded\n");
+    }
 }

@@ -17,7 +17,10 @@ use crate::{
 #[test]
 fn the_real_api_server_keeps_the_contract_of_the_simulated_one() {
     let world = World::without_operator();
-    world.api.runtime.block_on(Contract { client: world.api.client.clone(), namespace: world.namespace.clone() }.check());
+    world
+        .api
+        .runtime
+        .block_on(Contract { client: world.api.client.clone(), namespace: world.namespace.clone() }.check());
 }
 
 #[test]
@@ -38,13 +41,23 @@ fn limits_and_counts_hold_while_the_operator_is_killed_in_a_loop_and_pods_are_de
     });
     job.ends(json!({"match": 9}));
     let (seen, results) = (job.seen(), job.results());
-    assert!(kills >= 16 && seen.most_in_flight <= 2 && seen.injected.len() <= 9, "{kills} kills, {}", seen.most_in_flight);
+    assert!(
+        kills >= 16 && seen.most_in_flight <= 2 && seen.injected.len() <= 9,
+        "{kills} kills, {}",
+        seen.most_in_flight
+    );
     for uid in &seen.injected {
-        assert_eq!(results.iter().filter(|it| it["uid"] == **uid && it["outcome"] != "Skipped").count(), 1, "results for {uid}");
+        assert_eq!(
+            results.iter().filter(|it| it["uid"] == **uid && it["outcome"] != "Skipped").count(),
+            1,
+            "results for {uid}"
+        );
     }
     for failure in results.iter().filter(|it| it["outcome"] == "Failed") {
         assert!(["PodGone", "Lost"].contains(&text(&failure["reason"])), "{failure}");
-        eventually("a pod that failed is one that was deleted", || world.api.is_gone(&world.pod_path(text(&failure["pod"]))));
+        eventually("a pod that failed is one that was deleted", || {
+            world.api.is_gone(&world.pod_path(text(&failure["pod"])))
+        });
     }
 }
 

@@ -7,9 +7,11 @@ mod contract;
 mod editing;
 mod examples;
 mod faults;
+mod limits;
 mod operating;
 mod outcomes;
 mod scenarios;
 #[path = "../../tests/rules/status.rs"]
 mod status_rules;
+mod stopping;
 mod world;

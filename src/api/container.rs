@@ -122,6 +122,10 @@ const NOT_ALLOWED: &str = "not allowed for an ephemeral container";
 const RESERVED_ENV: &str = "KRUISE_EJOB_ID is set by the operator";
 
 impl Container {
+    pub fn new(name: String, image: String) -> Container {
+        Container { name, image, ..Container::default() }
+    }
+
     /// The container as it goes into a pod: marked as this job's.
     pub fn marked(&self, job_uid: &str) -> Container {
         let mut marked = self.clone();

@@ -32,7 +32,8 @@ pub struct Job {
     pub id: Arc<JobId>,
     pub version: String,
     pub generation: i64,
-    pub deleting: bool,
+    /// When its deletion was asked for.
+    pub deleted: Option<Timestamp>,
     pub finalizers: Vec<String>,
     /// The error says why the job cannot be used.
     pub spec: Result<Arc<Spec>, String>,
@@ -41,25 +42,30 @@ pub struct Job {
 
 impl Job {
     pub fn is_live(&self) -> bool {
-        !self.status.is_finished() && !self.deleting
+        !self.status.is_finished() && self.deleted.is_none()
+    }
+
+    pub fn has_finalizer(&self, name: &str) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == name)
     }
 }
 
 impl From<RawObject> for Job {
     fn from(object: RawObject) -> Job {
         let meta = object.metadata;
+        let uid: Uid = meta.uid.unwrap_or_default().into();
         Job {
             id: Arc::new(JobId {
                 namespace: meta.namespace.unwrap_or_default(),
                 created: meta.creation_timestamp.map(|time| time.0).unwrap_or_default(),
                 name: meta.name.unwrap_or_default(),
-                uid: meta.uid.unwrap_or_default().into(),
+                uid: uid.clone(),
             }),
             version: meta.resource_version.unwrap_or_default(),
             generation: meta.generation.unwrap_or_default(),
-            deleting: meta.deletion_timestamp.is_some(),
+            deleted: meta.deletion_timestamp.map(|time| time.0),
             finalizers: meta.finalizers.unwrap_or_default(),
-            spec: Spec::parse(raw::text(&object.spec)).map(Arc::new),
+            spec: Spec::parse(raw::text(&object.spec)).map(|spec| Arc::new(spec.for_job(&uid))),
             // A finished job must not run again because the rest of its status is unreadable.
             status: raw::decode(&object.status).unwrap_or_else(|_| Status {
                 completion_time: raw::decode(&object.status).ok().and_then(|end: End| end.completion_time),

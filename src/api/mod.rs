@@ -3,6 +3,7 @@
 pub mod container;
 pub mod definitions;
 pub mod job;
+pub mod limits;
 pub mod page;
 pub mod pod;
 pub mod raw;
@@ -25,6 +26,10 @@ pub const OWN_GROUP: &str = "ejob.dev";
 pub const JOB_ID_ENV: &str = "KRUISE_EJOB_ID";
 /// OpenKruise puts this on every job, and with OpenKruise gone nobody else would take it off.
 pub const KRUISE_FINALIZER: &str = "apps.kruise.io/ephemeralcontainers-cleanup";
+/// Holds a job's deletion while its containers are stopped.
+pub const STOP_FINALIZER: &str = "ejob.dev/stop";
+/// Marks a stopper. The value is the job's UID, a slash, and the reason for the stop.
+pub const STOP_ENV: &str = "EJOB_STOP";
 pub const JOB_UID_LABEL: &str = "ejob.dev/job-uid";
 pub const JOB_NAME_LABEL: &str = "ejob.dev/job";
 

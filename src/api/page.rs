@@ -44,6 +44,9 @@ pub struct Record {
     /// Why, for people. Never the command's output.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
+    /// After a deadline, timeout or cancel: whether the command is known to have ended. If not, message says why.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<bool>,
     /// What is known of each injected container. Absent for a pod that was not entered.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub containers: Vec<ContainerRecord>,
@@ -76,6 +79,21 @@ pub struct ContainerRecord {
     /// What the command wrote to its terminationMessagePath.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub termination_message: String,
+    /// With captureLogs, the end of the container's log. Bytes that are not UTF-8 are replaced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub log: Option<String>,
+    /// True if log is not the whole log.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub log_truncated: bool,
+    /// Why the log, or its end, could not be fetched.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub log_error: String,
+}
+
+impl ContainerRecord {
+    pub fn has_started(&self) -> bool {
+        self.started_at.is_some() || self.exit_code.is_some()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -152,7 +170,9 @@ pub enum EndReason {
     Completed,
     PodsFailed,
     DeadlineExceeded,
+    TooManyFailures,
     CannotStart,
+    Cancelled,
     NoTargets,
     InvalidSpec,
 }

@@ -1,13 +1,21 @@
 //! An `EphemeralJob`'s spec. The comments on its fields are what `kubectl explain` prints.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{container::Container, rules::at_creation, selector::Selector};
+use super::{
+    container::Container,
+    limits::{Budget, CaptureLogs, Count, Inherit, MOST_TAIL_BYTES, Order, Seconds, StopPolicy},
+    pod::Pod,
+    rules::at_creation,
+    selector::Selector,
+};
 
-/// What to run, in which pods, and how many at a time. selector, allPods and template cannot be changed; the rest can
-/// be edited while the job runs.
+/// What to run, in which pods, and within which limits. selector, allPods, podNames, template, uniqueNames and inherit
+/// cannot be changed; the rest can be edited while the job runs.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = rules()))]
@@ -19,9 +27,26 @@ pub struct Spec {
     /// Allows the empty selector, which picks every pod in the namespace. Cannot be changed.
     #[serde(default)]
     pub all_pods: bool,
+    /// Narrows the selector to the pods of these names, 1 to 5000 of them. Cannot be changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Vec<String>>", length(min = 1, max = 5000), inner(length(max = 253), regex(pattern = POD_NAME)))]
+    pub pod_names: Option<BTreeSet<String>>,
     /// What to run in each pod. Cannot be changed.
     pub template: Template,
-    /// The most pods to run in, oldest first. A pod that is deleted after it was entered still counts. The default is
+    /// Adds a suffix from the job's UID to each container's name, so that the same manifest can run again in the same
+    /// pods. A name that is too long for it is cut. Cannot be changed.
+    #[serde(default)]
+    pub unique_names: bool,
+    /// What to take from each pod's target container: User (runAsUser, runAsGroup, runAsNonRoot) and VolumeMounts
+    /// (but for subPath mounts). What the template sets wins. Needs targetContainerName. Cannot be changed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 2), extend("x-kubernetes-list-type" = "set"))]
+    pub inherit: Vec<Inherit>,
+    /// Which pods go first: Oldest (the default), Newest, Ordinal (web-2 before web-10) or ReverseOrdinal. Ties go by
+    /// name, and a pod with no ordinal goes last.
+    #[serde(default)]
+    pub order: Order,
+    /// The most pods to run in. A pod that is deleted after it was entered still counts. The default is
     /// every match; more than match is fine; 0 succeeds at once.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub replicas: Option<Count>,
@@ -29,6 +54,23 @@ pub struct Spec {
     /// image. 0 holds the job. The default is 1.
     #[serde(default = "default_parallelism")]
     pub parallelism: Count,
+    /// The most pods in flight on one node. The default is no limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub max_per_node: Option<Count>,
+    /// Start with one pod, and allow one more at once for each that succeeds, up to parallelism. With maxFailures: 0,
+    /// the first pod is a canary.
+    #[serde(default)]
+    pub slow_start: bool,
+    /// How many pods may fail: a number, or a percentage of status.match such as 10%, rounded down. With one more the
+    /// job starts nothing new, lets those in flight end, and fails (TooManyFailures). Without it, only three pods in a
+    /// row that fail to start do that (CannotStart).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_failures: Option<Budget>,
+    /// Ends the job as Failed (Cancelled), stops its containers and keeps its results. Cannot be taken back.
+    #[serde(default)]
+    #[schemars(extend("x-kubernetes-validations" = [{"rule": "self || !oldSelf", "message": "cannot be taken back"}]))]
+    pub cancel: bool,
     /// Start nothing new. Running containers go on, their results are collected, and the deadline keeps counting.
     #[serde(default)]
     pub paused: bool,
@@ -39,10 +81,29 @@ pub struct Spec {
     /// kubelet may still start it later. The default is 300.
     #[serde(default = "default_start_timeout")]
     pub start_timeout_seconds: Seconds,
+    /// The longest that the command may run in one pod. It is then stopped, and the pod fails (PodTimeout). The
+    /// default is no limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_timeout_seconds: Option<Seconds>,
+    /// What happens to running containers at a deadline, timeout, cancel or deletion. Stop (the default) sends TERM, and
+    /// KILL after 10 s, from a second ephemeral container; that needs targetContainerName or a shared PID namespace,
+    /// and sh in the image. Leave lets them run.
+    #[serde(default)]
+    pub stop_policy: StopPolicy,
+    /// Keeps the end of each container's log with its result, 16 MiB a job at most. {} is enough to turn it on. A log
+    /// that is cut or cannot be fetched never changes an outcome.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub capture_logs: Option<CaptureLogs>,
     /// Seconds from status.completionTime until the job and its results are deleted. 0 is at once. Can be edited until
     /// then. The default is 1800.
     #[serde(default = "default_ttl")]
     pub ttl_seconds_after_finished: Count,
+    /// Takes the place of ttlSecondsAfterFinished if the job has failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ttl_seconds_after_failed: Option<Count>,
+    /// Never delete the job, whatever its TTL. A GitOps tool would create a deleted job again, and so rerun it.
+    #[serde(default)]
+    pub keep: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -55,29 +116,9 @@ pub struct Template {
 }
 
 const MAX_CONTAINERS: usize = 16;
+const POD_NAME: &str = "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
+const NEEDS_TARGET: &str = "needs targetContainerName in every container";
 const EMPTY_SELECTOR: &str = "is missing or empty; to run in every pod of the namespace, set allPods: true";
-
-/// A Go `int32` that is not negative.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-#[schemars(description = "", extend("format" = "int32", "maximum" = i32::MAX))]
-pub struct Count(pub u32);
-
-impl Count {
-    pub fn get(self) -> usize {
-        self.0 as usize
-    }
-}
-
-/// A Go `int64` that is above zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
-#[schemars(description = "", extend("format" = "int64", "minimum" = 1))]
-pub struct Seconds(pub u64);
-
-impl Seconds {
-    pub fn get(self) -> std::time::Duration {
-        std::time::Duration::from_secs(self.0)
-    }
-}
 
 fn default_parallelism() -> Count {
     Count(1)
@@ -91,13 +132,15 @@ pub fn default_ttl() -> Count {
     Count(1800)
 }
 
-pub(super) const IMMUTABLE: [&str; 3] = ["selector", "allPods", "template"];
+pub(super) const IMMUTABLE: [&str; 6] = ["selector", "allPods", "podNames", "template", "uniqueNames", "inherit"];
 
 fn rules() -> Vec<Value> {
     let selects = "self.allPods \
         || has(self.selector.matchLabels) && size(self.selector.matchLabels) > 0 \
         || has(self.selector.matchExpressions) && size(self.selector.matchExpressions) > 0";
-    vec![at_creation(".selector", selects, EMPTY_SELECTOR)]
+    let has_targets = "!has(self.inherit) || size(self.inherit) == 0 \
+        || self.template.ephemeralContainers.all(it, has(it.targetContainerName))";
+    vec![at_creation(".selector", selects, EMPTY_SELECTOR), at_creation(".inherit", has_targets, NEEDS_TARGET)]
 }
 
 impl Spec {
@@ -131,6 +174,15 @@ impl Spec {
         if !(1..=MAX_CONTAINERS).contains(&containers.len()) {
             return Err(format!("spec.template.ephemeralContainers: needs 1 to {MAX_CONTAINERS} containers"));
         }
+        if !self.inherit.is_empty() && containers.iter().any(|it| it.target_container_name.is_none()) {
+            return Err(format!("spec.inherit: {NEEDS_TARGET}"));
+        }
+        if self.max_per_node == Some(Count(0)) {
+            return Err("spec.maxPerNode: must be at least 1".into());
+        }
+        if self.capture_logs.is_some_and(|it| !(1..=MOST_TAIL_BYTES).contains(&it.tail_bytes)) {
+            return Err(format!("spec.captureLogs.tailBytes: must be 1 to {MOST_TAIL_BYTES}"));
+        }
         for (index, container) in containers.iter().enumerate() {
             let at = format!("spec.template.ephemeralContainers[{index}]");
             if containers[..index].iter().any(|earlier| earlier.name == container.name) {
@@ -148,7 +200,26 @@ impl Spec {
 
     /// Whether the fields that cannot be changed are the same.
     pub fn has_same_work(&self, other: &Spec) -> bool {
-        (&self.selector, self.all_pods, &self.template) == (&other.selector, other.all_pods, &other.template)
+        (&self.selector, &self.pod_names, &self.template, &self.inherit)
+            == (&other.selector, &other.pod_names, &other.template, &other.inherit)
+    }
+
+    /// With the containers named as they are in the pods.
+    pub fn for_job(mut self, uid: &str) -> Spec {
+        let suffix: String = uid.chars().filter(char::is_ascii_alphanumeric).take(8).collect();
+        for (index, Container { name, .. }) in self.template.ephemeral_containers.iter_mut().enumerate() {
+            match name.len() + 1 + suffix.len() {
+                _ if !self.unique_names => {}
+                ..=63 => *name = format!("{name}-{suffix}"),
+                // Two names may differ only in what is cut.
+                _ => *name = format!("{}-{index:x}-{suffix}", &name[..name.floor_char_boundary(52)]),
+            }
+        }
+        self
+    }
+
+    pub fn selects(&self, pod: &Pod) -> bool {
+        self.selector.matches(&pod.labels) && self.pod_names.as_ref().is_none_or(|names| names.contains(&*pod.name))
     }
 
     pub fn containers(&self) -> &[Container] {
@@ -206,6 +277,19 @@ mod tests {
             let error = error.unwrap_err();
             assert!(error.contains(field), "{error:?} should contain {field:?}");
         }
+    }
+
+    #[test]
+    fn unique_names_are_valid_and_distinct_at_the_longest_name() {
+        let names = ["probe".into(), "a".repeat(54), format!("{}1", "a".repeat(62)), format!("{}2", "a".repeat(62))];
+        let containers: Vec<_> = names.iter().map(|name| json!({"name": name, "image": "i"})).collect();
+        let spec = parse(|it| {
+            json_patch::merge(it, &json!({"uniqueNames": true, "template": {"ephemeralContainers": containers}}))
+        });
+        let spec = spec.unwrap().for_job("0a1b2c3d-4e5f");
+        let unique: BTreeSet<_> = spec.containers().iter().map(|container| container.name.as_str()).collect();
+        assert!(unique.len() == 4 && unique.iter().all(|name| name.len() <= 63), "{unique:?}");
+        assert!(unique.contains("probe-0a1b2c3d"));
     }
 
     #[test]

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use bytes::Bytes;
 use governor::{DefaultDirectRateLimiter, Quota, clock::Clock as _};
 use http::{Method, Request, Response, header};
 use k8s_openapi::jiff::Timestamp;
@@ -123,13 +124,16 @@ impl Cluster {
         self.call(verb, path, encode(body)?, ONLY_METADATA).await
     }
 
-    async fn call(
-        &self,
-        verb: Verb,
-        path: &str,
-        body: Vec<u8>,
-        accept: &'static str,
-    ) -> Result<bytes::Bytes, ApiError> {
+    /// The body is left for the caller to read, and to time.
+    pub async fn open(&self, path: &str) -> Result<Body, ApiError> {
+        self.send(Verb::Get, path, Vec::new(), "*/*").await
+    }
+
+    async fn call(&self, verb: Verb, path: &str, body: Vec<u8>, accept: &'static str) -> Result<Bytes, ApiError> {
+        read(self.send(verb, path, body, accept).await?).await
+    }
+
+    async fn send(&self, verb: Verb, path: &str, body: Vec<u8>, accept: &'static str) -> Result<Body, ApiError> {
         let (method, content_type) = match verb {
             Verb::Get => (Method::GET, "application/json"),
             Verb::Create => (Method::POST, "application/json"),
@@ -150,13 +154,10 @@ impl Cluster {
             .map_err(|error| unanswered(&error))?;
         let response = self.client.send(request).await.map_err(|error| unanswered(&error))?;
         let (code, retry_after) = (response.status(), retry_after(&response));
-        let body = timeout(REQUEST_TIMEOUT, response.into_body().collect_bytes())
-            .await
-            .map_err(|_| unanswered(&Silence))?
-            .map_err(|error| unanswered(&error))?;
         if code.is_success() {
-            return Ok(body);
+            return Ok(response.into_body());
         }
+        let body = read(response.into_body()).await?;
         let status = serde_json::from_slice::<Status>(&body).ok().filter(|status| !status.message.is_empty());
         let message = status.map_or_else(|| code.to_string(), |status| status.message);
         Err(ApiError { code: Some(code.as_u16()), message, retry_after })
@@ -203,6 +204,11 @@ impl Pool {
         }
         Ok(())
     }
+}
+
+async fn read(body: Body) -> Result<Bytes, ApiError> {
+    let body = timeout(REQUEST_TIMEOUT, body.collect_bytes()).await;
+    body.map_err(|_| unanswered(&Silence))?.map_err(|error| unanswered(&error))
 }
 
 fn retry_after(response: &Response<Body>) -> Option<Duration> {

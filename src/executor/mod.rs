@@ -2,6 +2,7 @@
 
 mod connection;
 mod events;
+mod logs;
 mod requests;
 mod watch;
 

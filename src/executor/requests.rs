@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use kube::core::{ApiResource, Resource};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{json, value::RawValue};
 use tracing::{debug, warn};
 
-use super::{Cluster, Verb, connection::decode};
+use super::{Cluster, Verb, connection::decode, logs};
 use crate::{
     api::{
         self, Group, JOB_NAME_LABEL, JOB_UID_LABEL,
+        container::Container,
         job::{Job, JobId},
         page::{Page, page_name},
-        pod::WirePod,
+        pod::{Detail, Pod, WirePod},
         raw::RawObject,
-        spec::Spec,
     },
     planner::{Action, Answer, ApiError, History, PodRef, text},
 };
@@ -36,24 +36,27 @@ pub async fn execute(cluster: Cluster, group: Group, job: Arc<JobId>, action: Ac
             let answer = stored.map(|stored| (stored.metadata.resource_version, stored.page.journal));
             Answer::PageRead(requests.logged("read its results", answer))
         }
-        Action::Inject { pod, spec } => Answer::Injected(pod.ticket, requests.inject(&pod, &spec).await),
+        Action::Patch { pod, containers } => Answer::Patched(pod.ticket, requests.patch(&pod, &containers).await),
+        Action::ReadLog { pod, container, tail_bytes } => {
+            let log = format!("{}/log?container={container}", requests.pod_path(&pod));
+            Answer::Log(pod.ticket, logs::tail(&requests.cluster, &log, tail_bytes).await)
+        }
         Action::ReadPod { pod } => {
-            let answer = requests.cluster.get::<WirePod>(&requests.pod_path(&pod)).await;
-            Answer::PodRead(pod.ticket, requests.logged("read a pod", answer.map(|wire| Arc::new(wire.into()))))
+            Answer::PodRead(pod.ticket, requests.logged("read a pod", requests.read_pod(&pod).await))
         }
         Action::ReadJob => {
             let answer = requests.cluster.get(&requests.job_path()).await;
-            Answer::JobRead(requests.logged("read the job", answer.map(into_job)))
+            Answer::Job(requests.logged("read the job", answer.map(into_job)))
         }
         Action::WriteStatus { status, version } => {
             let patch = json!({"metadata": {"resourceVersion": version}, "status": status});
             let answer = requests.cluster.write(Verb::Merge, &format!("{}/status", requests.job_path()), &patch).await;
-            Answer::JobWritten(requests.logged("write its status", answer.map(into_job)))
+            Answer::Job(requests.logged("write its status", answer.map(into_job)))
         }
         Action::WriteFinalizers { finalizers, version } => {
             let patch = json!({"metadata": {"resourceVersion": version, "finalizers": finalizers}});
             let answer = requests.cluster.write(Verb::Merge, &requests.job_path(), &patch).await;
-            Answer::JobWritten(requests.logged("write its finalizers", answer.map(into_job)))
+            Answer::Job(requests.logged("write its finalizers", answer.map(into_job)))
         }
     }
 }
@@ -111,15 +114,20 @@ impl Requests {
         format!("/api/v1/namespaces/{}/pods/{}", self.job.namespace, pod.name)
     }
 
-    async fn inject(&self, pod: &PodRef, spec: &Spec) -> Result<(), ApiError> {
-        let containers: Vec<_> = spec.containers().iter().map(|container| container.marked(&self.job.uid)).collect();
+    async fn read_pod(&self, pod: &PodRef) -> Result<(Arc<Pod>, Box<Detail>), ApiError> {
+        let body: Box<RawValue> = self.cluster.get(&self.pod_path(pod)).await?;
+        let body = body.get().as_bytes();
+        Ok((Arc::new(decode::<WirePod>(body)?.into()), decode(body)?))
+    }
+
+    async fn patch(&self, pod: &PodRef, containers: &[Container]) -> Result<(), ApiError> {
         // The UID is immutable, so naming it is a precondition: a successor of the same name refuses the patch.
         let patch = json!({"metadata": {"uid": pod.uid}, "spec": {"ephemeralContainers": containers}});
         let path = format!("{}/ephemeralcontainers?fieldValidation=Strict", self.pod_path(pod));
         let answer = self.cluster.write_only(Verb::StrategicMerge, &path, &patch).await.map(drop);
         // A webhook's text may quote the container, so none of the server's is logged. The result has it.
         match &answer {
-            Ok(()) => debug!(job = %self.job, pod = pod.name, "injected"),
+            Ok(()) => debug!(job = %self.job, pod = pod.name, "patched"),
             Err(error @ ApiError { code: None, .. }) => warn!(job = %self.job, pod = pod.name, "patch failed: {error}"),
             Err(error) if error.is_refusal() || error.is_conflict() => {
                 debug!(job = %self.job, pod = pod.name, code = error.code, "patch refused");

@@ -29,6 +29,9 @@ pub struct Options {
     /// Serve only this namespace; can be repeated [default: all]
     #[arg(short, long = "namespace", value_name = "NAME", value_parser = cli::namespace)]
     namespaces: Vec<Arc<str>>,
+    /// An image with sh, for stopping containers whose own image has none
+    #[arg(long, value_name = "IMAGE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    stop_image: Option<String>,
 }
 
 impl Options {
@@ -49,7 +52,8 @@ pub async fn run(cluster: Cluster, options: Options, instance: String, shutdown:
     for scope in &scopes {
         reaping.spawn(ttl::run(cluster.clone(), ttl::EphemeralJobs(options.api_group), scope.clone()));
     }
-    JobController::new(&cluster, options.api_group, instance, events).run(&scopes, shutdown).await;
+    let stop_image = options.stop_image.map(Arc::from);
+    JobController::new(&cluster, options.api_group, instance, stop_image, events).run(&scopes, shutdown).await;
     drop(reaping);
     _ = tokio::time::timeout(EVENT_GRACE, publishing.join_all()).await;
 }

@@ -11,7 +11,7 @@ use crate::api::Uid;
 pub enum Place {
     InLine,
     InFlight,
-    /// In a pod where nothing can start, but which a patch may have reached. It holds only its share of `replicas`.
+    /// Nothing of ours runs or can start in the pod. It holds only its share of `replicas`.
     Aside,
 }
 
@@ -32,6 +32,10 @@ pub struct Claims {
     changed: BTreeSet<Ticket>,
     /// Those that want a request sent.
     pub asking: BTreeSet<Ticket>,
+    pub asking_for_logs: BTreeSet<Ticket>,
+    /// How many are in line or in flight, by node.
+    per_node: HashMap<String, usize>,
+    freed_nodes: Vec<String>,
 }
 
 impl Claims {
@@ -39,6 +43,7 @@ impl Claims {
         self.last_ticket += 1;
         let ticket = self.last_ticket;
         self.tickets.insert(claim.record.uid.clone(), ticket);
+        *self.per_node.entry(claim.record.node.clone()).or_default() += 1;
         self.entries.insert(ticket, Entry { claim, place: Place::InLine, timer: None });
         self.line.insert(ticket);
         self.changed.insert(ticket);
@@ -53,6 +58,7 @@ impl Claims {
         self.place(ticket, Place::Aside);
         self.set_timer(ticket, None);
         self.asking.remove(&ticket);
+        self.asking_for_logs.remove(&ticket);
         let entry = self.entries.remove(&ticket)?;
         self.tickets.remove(&entry.claim.record.uid);
         Some(entry.claim)
@@ -74,9 +80,9 @@ impl Claims {
     }
 
     /// All of them, in ticket order; all are looked at again afterwards.
-    pub fn change_all(&mut self) -> impl DoubleEndedIterator<Item = &mut Claim> {
+    pub fn change_all(&mut self) -> impl Iterator<Item = (&mut Claim, Place)> {
         self.changed.extend(self.entries.keys());
-        self.entries.values_mut().map(|entry| &mut entry.claim)
+        self.entries.values_mut().map(|entry| (&mut entry.claim, entry.place))
     }
 
     /// The next claim that has changed or whose timer has run out.
@@ -105,10 +111,29 @@ impl Claims {
     pub fn place(&mut self, ticket: Ticket, place: Place) {
         let Some(entry) = self.entries.get_mut(&ticket) else { return };
         let old = std::mem::replace(&mut entry.place, place);
-        if old == Place::InLine {
-            self.line.remove(&ticket);
+        if old == place {
+            return;
+        }
+        self.line.remove(&ticket);
+        let node = &entry.claim.record.node;
+        match self.per_node.get_mut(node) {
+            Some(count) if place == Place::Aside => {
+                *count -= 1;
+                self.freed_nodes.push(node.clone());
+            }
+            Some(count) if old == Place::Aside => *count += 1,
+            _ => {}
         }
         self.in_flight = self.in_flight + usize::from(place == Place::InFlight) - usize::from(old == Place::InFlight);
+    }
+
+    pub fn on_node(&self, node: &str) -> usize {
+        self.per_node.get(node).copied().unwrap_or_default()
+    }
+
+    /// A node once for each place that has been freed on it.
+    pub fn take_freed_nodes(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.freed_nodes)
     }
 
     pub fn line(&self) -> impl ExactSizeIterator<Item = Ticket> {

@@ -8,7 +8,7 @@ use super::{
     Listing, Planner,
     eligibility::Obstacle,
     log::Entry,
-    outcome::{Basis, Decision},
+    outcome::{CANCELLED, DEADLINE_EXCEEDED},
     text,
     timing::{Alarm, after, stored},
 };
@@ -16,7 +16,7 @@ use crate::api::page::{EndReason, Outcome, Record, Verdict};
 
 /// How long pods that have a node but are not running are waited for, once nothing else is left.
 const AWAIT: Duration = Duration::from_secs(30);
-/// Past its deadline, a job ends without its pages once they have been refused for this long.
+/// Cancelled or past its deadline, a job ends without its pages once they have been refused for this long.
 const REFUSED_PAGES: Duration = Duration::from_secs(30);
 /// A pod with one of these can never become a target.
 const PERMANENT: [Obstacle; 3] = [Obstacle::NameTaken, Obstacle::NoSuchContainer, Obstacle::Static];
@@ -27,27 +27,34 @@ impl Planner {
 
     /// Draws every conclusion that needs no request.
     pub(super) fn advance(&mut self, alarm: &mut Alarm) {
-        let overdue = self.deadline().is_some_and(|deadline| alarm.reached(deadline));
+        let now = alarm.now;
+        let interruption = self.interruption(alarm);
+        if self.job().deleted.is_some() {
+            self.deletion_seen.get_or_insert(now);
+            self.cut_short(CANCELLED, now);
+        }
         if !self.is_informed() {
-            if overdue && self.trouble.is_some() && self.cut.is_none() {
-                self.progress.verdict = Some(self.deadline_verdict());
-                self.cut_short(alarm.now);
+            if let Some(verdict) = interruption.filter(|_| self.trouble.is_some() && self.cut.is_none()) {
+                self.cut_short(pods_reason(&verdict), now);
+                self.progress.verdict = Some(verdict);
             }
             return;
         }
-        self.review_due(alarm.now);
+        self.review_due(now);
         self.progress.failed_starts = u32::try_from(self.failed_starts.len()).unwrap_or(u32::MAX);
         if self.progress.verdict.is_none() {
-            self.progress.verdict = self.verdict(overdue, alarm);
+            self.progress.verdict = self.verdict(interruption.clone(), alarm);
             if self.progress.verdict.is_some() {
                 self.pacing.status_is_current = false;
                 self.review_all();
             }
         }
-        if self.cut.is_none() && (overdue || self.verdict_is(EndReason::DeadlineExceeded)) {
-            self.cut_short(alarm.now);
+        // A stored interruption stands, even if the deadline has been moved since.
+        let stored = [EndReason::DeadlineExceeded, EndReason::Cancelled].into_iter().any(|it| self.verdict_is(it));
+        if let Some(verdict) = self.progress.verdict.as_ref().filter(|_| stored).or(interruption.as_ref()) {
+            self.cut_short(pods_reason(verdict), now);
         }
-        self.review_due(alarm.now);
+        self.review_due(now);
         if self.progress.verdict.is_some() && self.claims.is_empty() && !self.closed {
             self.close();
         }
@@ -57,24 +64,38 @@ impl Planner {
         self.progress.verdict.as_ref().is_some_and(|verdict| verdict.reason == reason)
     }
 
-    fn deadline(&self) -> Option<Timestamp> {
-        self.spec.active_deadline_seconds.map(|seconds| after(self.started, seconds.get()))
-    }
-
-    fn verdict(&mut self, overdue: bool, alarm: &mut Alarm) -> Option<Verdict> {
-        if let Some(error) = &self.spec_error {
-            Some(Verdict { reason: EndReason::InvalidSpec, message: error.clone() })
-        } else if self.progress.failed_starts >= Planner::FAILED_STARTS {
-            let message = format!("{} in a row could not start the container", text::pods(Planner::FAILED_STARTS));
-            Some(Verdict { reason: EndReason::CannotStart, message })
-        } else {
-            self.out_of_work(alarm).or_else(|| overdue.then(|| self.deadline_verdict()))
+    /// An end that does not wait for the pods in flight.
+    fn interruption(&self, alarm: &mut Alarm) -> Option<Verdict> {
+        if self.spec.cancel {
+            return Some(Verdict { reason: EndReason::Cancelled, message: "the job was cancelled".into() });
         }
+        let seconds = self.spec.active_deadline_seconds.filter(|it| alarm.reached(after(self.started, it.get())))?;
+        Some(Verdict { reason: EndReason::DeadlineExceeded, message: format!("the deadline of {}s passed", seconds.0) })
     }
 
-    fn deadline_verdict(&self) -> Verdict {
-        let seconds = self.spec.active_deadline_seconds.map_or(0, |seconds| seconds.0);
-        Verdict { reason: EndReason::DeadlineExceeded, message: format!("the deadline of {seconds}s passed") }
+    fn verdict(&mut self, interruption: Option<Verdict>, alarm: &mut Alarm) -> Option<Verdict> {
+        if let Some(error) = &self.spec_error {
+            return Some(Verdict { reason: EndReason::InvalidSpec, message: error.clone() });
+        }
+        if self.spec.cancel {
+            return interruption;
+        }
+        self.spent_budget().or_else(|| self.out_of_work(alarm)).or(interruption)
+    }
+
+    fn spent_budget(&self) -> Option<Verdict> {
+        let Some(budget) = self.spec.max_failures else {
+            return (self.progress.failed_starts >= Planner::FAILED_STARTS).then(|| Verdict {
+                reason: EndReason::CannotStart,
+                message: format!("{} in a row could not start the container", text::pods(Planner::FAILED_STARTS)),
+            });
+        };
+        let taken = self.entered() + self.claims.len();
+        let allowed = budget.of(taken + self.to_come(taken));
+        (self.listing == Listing::Complete && self.failures > allowed).then(|| Verdict {
+            reason: EndReason::TooManyFailures,
+            message: format!("more pods failed than the {allowed} that maxFailures allows"),
+        })
     }
 
     fn out_of_work(&mut self, alarm: &mut Alarm) -> Option<Verdict> {
@@ -85,7 +106,7 @@ impl Planner {
         if self.room() == 0 {
             return Some(completed);
         }
-        if self.listing != Listing::Complete || self.candidates.targets().len() > 0 {
+        if self.listing != Listing::Complete || self.candidates.targets() > 0 {
             return None;
         }
         let awaited = self.candidates.blocked_by(Obstacle::NotRunning);
@@ -104,11 +125,12 @@ impl Planner {
         alarm.reached(until.0).then_some(completed)
     }
 
-    fn cut_short(&mut self, now: Timestamp) {
-        let message = "the job's deadline passed before the command had ended";
-        self.cut = Some((now, Decision::failed("DeadlineExceeded", message, Basis::Judgement)));
-        self.pacing.status_is_current = false;
-        self.review_all();
+    fn cut_short(&mut self, reason: &'static str, now: Timestamp) {
+        if self.cut.is_none() {
+            self.cut = Some((now, reason));
+            self.pacing.status_is_current = false;
+            self.review_all();
+        }
     }
 
     /// Only now is it final which pods were skipped.
@@ -127,6 +149,7 @@ impl Planner {
                 outcome: Outcome::Skipped,
                 reason: format!("{obstacle:?}"),
                 message: obstacle.message().into(),
+                stopped: None,
                 containers: Vec::new(),
             };
             self.log.append(Entry::Result(record), false);
@@ -141,4 +164,9 @@ impl Planner {
                 && self.claims.is_empty()
                 && refused.is_some_and(|(_, since)| alarm.reached(after(*since, REFUSED_PAGES)))
     }
+}
+
+/// The reason in the results of the pods that an interruption finds in flight.
+fn pods_reason(interruption: &Verdict) -> &'static str {
+    if interruption.reason == EndReason::Cancelled { CANCELLED } else { DEADLINE_EXCEEDED }
 }

@@ -1,4 +1,4 @@
-//! Moves claims along: hands out slots in ticket order, asks for patches and reads, and turns claims into results.
+//! Claims pods, hands out slots in ticket order, and picks the next request about a pod.
 
 use std::time::Duration;
 
@@ -6,123 +6,39 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{
     Action, Listing, Planner, PodRef, Ticket,
-    claim::{Context, Need},
+    claim::Need,
     claims::Place,
-    log::Entry,
-    outcome::{Basis, Decision},
-    timing::{Alarm, after, stored},
+    inherit,
+    timing::{Alarm, after},
 };
-use crate::api::{page::Record, spec::Spec};
+use crate::api::spec::Spec;
 
 /// More requests at once than this only queue up in the API server.
 const REQUESTS_PER_JOB: usize = 16;
+/// Counted apart, so that a slow log holds no patch up.
+const LOGS_PER_JOB: usize = 8;
 /// A senior job gets this long to take a contested pod. It may be stuck, and must not delay this one for good.
 const LONGEST_YIELD: Duration = Duration::from_secs(2);
 const YIELD_RECHECK: Duration = Duration::from_millis(100);
 const FEWEST_CLAIMS_ALLOWED: usize = 64;
 
 impl Planner {
-    pub(super) fn may_inject(&self) -> bool {
-        !self.spec.is_held() && !self.shutting_down && self.progress.verdict.is_none()
-    }
-
-    /// Whether enough is known about the pages and the pods to decide anything.
-    pub(super) fn is_informed(&self) -> bool {
-        self.loading.is_none() && self.listing != Listing::Pending
-    }
-
-    fn need(&self, ticket: Ticket, alarm: &mut Alarm) -> Option<Need> {
-        let context = Context { spec: &self.spec, may_inject: self.may_inject(), cut: self.cut.as_ref() };
-        self.claims.get(ticket).map(|(claim, _)| claim.need(&context, alarm))
-    }
-
-    /// After a change that bears on every claim.
-    pub(super) fn review_all(&mut self) {
-        let wanted = self.spec.replicas.map_or(usize::MAX, |replicas| replicas.get());
-        let mut surplus = (self.entered() + self.claims.len()).saturating_sub(wanted);
-        for claim in self.claims.change_all().rev() {
-            claim.surplus = surplus > 0 && !claim.injected;
-            surplus -= usize::from(claim.surplus);
-        }
-    }
-
-    pub(super) fn review_due(&mut self, now: Timestamp) {
-        while let Some(ticket) = self.claims.take_due(now) {
-            self.pacing.status_is_current = false;
-            self.review(ticket, now);
-        }
-    }
-
-    fn review(&mut self, ticket: Ticket, now: Timestamp) {
-        let Some((claim, place)) = self.claims.get(ticket) else { return };
-        if claim.containers.all_started() && ticket > self.last_started {
-            self.last_started = ticket;
-            self.failed_starts.retain(|failed| *failed > ticket);
-        }
-        let place = match (claim.injected || claim.is_patching(), claim.is_leaving()) {
-            (true, _) => Place::InFlight,
-            (false, true) => Place::Aside,
-            (false, false) => place,
-        };
-        if place != Place::InLine {
-            self.claims.place(ticket, place);
-        }
-        let mut alarm = Alarm::new(now);
-        self.claims.asking.remove(&ticket);
-        match self.need(ticket, &mut alarm) {
-            None | Some(Need::Wait) => {}
-            Some(Need::Patch) if place == Place::InLine => {}
-            Some(Need::Patch | Need::Read) => _ = self.claims.asking.insert(ticket),
-            Some(Need::NoteStart) => self.note_start(ticket),
-            Some(Need::Release(basis)) => self.release(ticket, basis),
-            Some(Need::Decide(decision)) => self.decide(ticket, decision),
-        }
-        self.claims.set_timer(ticket, alarm.next);
-    }
-
-    fn note_start(&mut self, ticket: Ticket) {
-        let Some(claim) = self.claims.change(ticket) else { return };
-        // Rounded up, so that a successor's timeout is not short.
-        claim.record.sent_at = claim.since.map(|since| stored(after(since, Duration::from_secs(1))));
-        self.log.append(Entry::Claim(ticket, claim.record.clone()), false);
-    }
-
-    fn release(&mut self, ticket: Ticket, basis: Basis) {
-        let Some(claim) = self.claims.remove(ticket) else { return };
-        self.log.append(Entry::Release(claim.record.uid.clone()), basis != Basis::Fact);
-        if let Some(pod) = claim.pod.as_ref().filter(|_| !claim.is_gone()) {
-            self.consider(pod);
-        }
-    }
-
-    fn decide(&mut self, ticket: Ticket, Decision { outcome, reason, message, basis }: Decision) {
-        let Some(claim) = self.claims.remove(ticket) else { return };
-        if basis == Basis::FailedStart && ticket > self.last_started {
-            self.failed_starts.insert(ticket);
-        }
-        let (containers, pod) = (claim.containers.records(), claim.record);
-        self.decided.insert(pod.uid.clone());
-        let record = Record { pod: pod.pod, uid: pod.uid, node: pod.node, outcome, reason, message, containers };
-        self.log.append(Entry::Result(record), basis != Basis::Fact);
-    }
-
-    /// Pods with a result other than `Skipped`.
-    pub(super) fn entered(&self) -> usize {
-        self.decided.len() - self.skipped
-    }
-
     /// How many more pods `replicas` allows to be claimed.
     pub(super) fn room(&self) -> usize {
         let taken = self.entered() + self.claims.len();
         self.spec.replicas.map_or(usize::MAX, |replicas| replicas.get().saturating_sub(taken))
     }
 
-    fn free_slots(&self) -> usize {
-        self.spec.parallelism.get().saturating_sub(self.claims.in_flight() + self.log.held_slots)
+    pub(super) fn slots(&self) -> usize {
+        self.spec.parallelism.get().min(if self.spec.slow_start { self.successes + 1 } else { usize::MAX })
     }
 
-    fn can_claim(&self) -> bool {
-        self.listing == Listing::Complete && self.may_inject() && self.room() > 0 && self.candidates.targets().len() > 0
+    fn free_slots(&self) -> usize {
+        self.slots().saturating_sub(self.claims.in_flight() + self.log.held_slots)
+    }
+
+    pub(super) fn can_claim(&self) -> bool {
+        self.listing == Listing::Complete && self.may_inject() && self.room() > 0 && self.candidates.next().len() > 0
     }
 
     /// Whether injections wait, or soon would, for a page write.
@@ -130,68 +46,82 @@ impl Planner {
         let head = self.claims.line().next();
         let next_is_unstored = head.is_some_and(|ticket| ticket > self.stored_ticket);
         let resend = self.claims.asking.iter().any(|it| self.need(*it, &mut Alarm::new(now)) == Some(Need::Patch));
-        let would_patch = resend || head.is_some() && self.free_slots() > 0;
-        self.can_claim() && self.claims.line().len() < self.spec.parallelism.get()
+        let would_patch = self.is_guarded() && (resend || head.is_some() && self.free_slots() > 0);
+        self.can_claim() && self.claims.line().len() < self.slots()
             || self.may_inject() && (next_is_unstored || head.is_some() && self.log.held_slots > 0)
             || self.may_inject() && would_patch && !self.log.has_mandate(now)
     }
 
     /// A claimed pod that vanishes while no operator watches is `Lost`, so a slow job claims little ahead.
     pub(super) fn claim_ahead(&mut self) {
-        let least = self.spec.parallelism.get().saturating_mul(2);
+        let least = self.slots().saturating_mul(2);
         let pace = std::mem::take(&mut self.pacing.patches_since_page) * 4;
         let ahead = pace.min(FEWEST_CLAIMS_ALLOWED).max(least);
         while self.can_claim()
             && self.claims.line().len() < ahead
-            && let Some(pod) = self.candidates.take_target()
+            && let Some(pod) = self.candidates.take_next()
         {
             self.claim(pod);
+            self.park_full_nodes();
         }
     }
 
     pub(super) fn pod_request(&mut self, alarm: &mut Alarm, contested: &dyn Fn(&Spec, &str) -> bool) -> Option<Action> {
-        if !self.is_informed() || self.pacing.pod_requests >= REQUESTS_PER_JOB || !alarm.reached(self.pacing.rest_until)
-        {
+        if !self.is_informed() || !alarm.reached(self.pacing.rest_until) {
             return None;
         }
-        let now = alarm.now;
-        let may_patch = self.listing == Listing::Complete && self.log.has_mandate(now);
+        let (ticket, need) = self.next_need(alarm, contested).or_else(|| {
+            let ticket = *self.claims.asking_for_logs.first().filter(|_| self.pacing.logs < LOGS_PER_JOB)?;
+            Some((ticket, self.need(ticket, alarm).filter(|need| matches!(need, Need::Log { .. }))?))
+        })?;
+        let claim = self.claims.change(ticket)?;
+        claim.sent(&need, alarm.now);
+        let pod = PodRef { ticket, name: claim.record.pod.clone(), uid: claim.record.uid.clone() };
+        let action = match need {
+            Need::Log { container, tail_bytes } => Action::ReadLog { pod, container, tail_bytes },
+            Need::Stop(containers) => Action::Patch { pod, containers },
+            Need::Patch => {
+                self.pacing.patches_since_page += 1;
+                let (containers, _) =
+                    inherit::containers(&self.spec, &self.publisher.job.id.uid, claim.detail.as_deref());
+                Action::Patch { pod, containers }
+            }
+            _ => Action::ReadPod { pod },
+        };
+        match action {
+            Action::ReadLog { .. } => self.pacing.logs += 1,
+            Action::Patch { .. } => self.pacing.patches += 1,
+            _ => self.pacing.reads += 1,
+        }
+        Some(action)
+    }
+
+    fn next_need(&mut self, alarm: &mut Alarm, contested: &dyn Fn(&Spec, &str) -> bool) -> Option<(Ticket, Need)> {
+        if self.pacing.patches + self.pacing.reads >= REQUESTS_PER_JOB {
+            return None;
+        }
+        let may_patch = self.listing == Listing::Complete && self.log.has_mandate(alarm.now) && self.is_guarded();
         let asked = self.claims.asking.iter().find_map(|ticket| match self.need(*ticket, alarm)? {
-            Need::Read => Some((*ticket, false)),
-            Need::Patch if may_patch => Some((*ticket, true)),
+            Need::Patch if !may_patch => None,
+            need @ (Need::Prepare | Need::Patch | Need::Read | Need::Stop(_)) => Some((*ticket, need)),
             _ => None,
         });
-        let (ticket, patch) = match asked {
-            Some(asked) => asked,
-            None if may_patch => (self.admit_next(alarm, contested)?, true),
-            None => return None,
-        };
-        let claim = self.claims.change(ticket)?;
-        let pod = PodRef { ticket, name: claim.record.pod.clone(), uid: claim.record.uid.clone() };
-        self.pacing.pod_requests += 1;
-        Some(if patch {
-            claim.patch_sent(now);
-            self.pacing.patches += 1;
-            self.pacing.patches_since_page += 1;
-            Action::Inject { pod, spec: self.spec.clone() }
-        } else {
-            claim.read_sent(now);
-            Action::ReadPod { pod }
-        })
+        asked.or_else(|| if may_patch { self.admit_next(alarm, contested) } else { None })
     }
 
     /// Gives a free slot to the head of the line. No claim is passed over: one that cannot be patched now may have been
     /// by a predecessor, so it takes a slot too until that is known.
-    fn admit_next(&mut self, alarm: &mut Alarm, contested: &dyn Fn(&Spec, &str) -> bool) -> Option<Ticket> {
+    fn admit_next(&mut self, alarm: &mut Alarm, contested: &dyn Fn(&Spec, &str) -> bool) -> Option<(Ticket, Need)> {
         while self.may_inject() && self.free_slots() > 0 {
             let ticket = self.claims.line().next().filter(|ticket| *ticket <= self.stored_ticket)?;
-            let ready = self.need(ticket, alarm)? == Need::Patch;
+            let need = self.need(ticket, alarm)?;
+            let ready = matches!(need, Need::Prepare | Need::Patch);
             if ready && contested(&self.spec, &self.claims.get(ticket)?.0.record.uid) && self.yields(ticket, alarm) {
                 return None;
             }
             self.claims.place(ticket, Place::InFlight);
             if ready {
-                return Some(ticket);
+                return Some((ticket, need));
             }
         }
         None
@@ -210,7 +140,7 @@ impl Planner {
             return false;
         }
         if let Some(loading) = &self.loading {
-            return loading.pods.get(uid).is_some_and(|(pod, _)| self.spec.selector.matches(&pod.labels));
+            return loading.pods.get(uid).is_some_and(|(pod, _)| self.spec.selects(pod));
         }
         let free = self.free_slots();
         match self.claims.ticket(uid) {
@@ -220,7 +150,7 @@ impl Planner {
             }
             None => {
                 let unclaimed = free.saturating_sub(self.claims.line().len()).min(self.room());
-                self.candidates.targets().take(unclaimed).any(|pod| &*pod.uid == uid)
+                self.candidates.next().take(unclaimed).any(|pod| &*pod.uid == uid)
             }
         }
     }

@@ -12,11 +12,11 @@ use super::{
     notices,
     timing::{MANDATE, PATCH_LIFETIME, after, retry_after, stored},
 };
-use crate::api::{job::Job, page::ClaimRecord, pod::Pod};
+use crate::api::{job::Job, page::ClaimRecord, pod::Pod, spec::Spec};
 
 impl Planner {
     pub fn job_changed(&mut self, job: Job) {
-        if self.publisher.is_news(&job) {
+        if let Some(job) = self.publisher.watched(job) {
             self.adopt(job);
         }
     }
@@ -25,7 +25,7 @@ impl Planner {
     pub fn pod_changed(&mut self, pod: &Arc<Pod>, now: Timestamp) -> bool {
         let is_ours = pod.is_injected_by(&self.publisher.job.id.uid);
         if let Some(loading) = &mut self.loading {
-            if is_ours || loading.pods.contains_key(&pod.uid) || self.spec.selector.matches(&pod.labels) {
+            if is_ours || loading.pods.contains_key(&pod.uid) || self.spec.selects(pod) {
                 loading.pods.insert(pod.uid.clone(), (pod.clone(), false));
             }
             return false;
@@ -60,6 +60,8 @@ impl Planner {
 
     pub fn pods_listed(&mut self) {
         self.listing = Listing::Complete;
+        self.decided.reserve(self.to_come(self.entered()));
+        self.review_all();
         self.pacing.status_is_current = false;
     }
 
@@ -95,34 +97,37 @@ impl Planner {
                 let resolution = self.log.checked(answer, now);
                 self.resolve(resolution, now);
             }
-            Answer::Injected(ticket, answer) => {
+            Answer::Patched(ticket, answer) => {
                 self.pacing.patches -= 1;
                 self.pod_answered(answer.as_ref().err(), now);
                 if let Some(claim) = self.claims.change(ticket) {
                     claim.patch_answered(answer, now);
                 }
             }
+            Answer::Log(ticket, answer) => {
+                self.pacing.logs -= 1;
+                self.pod_answered(answer.as_ref().err(), now);
+                self.claims.change(ticket).into_iter().for_each(Claim::log_answered);
+                self.keep_log(ticket, answer);
+            }
             Answer::PodRead(ticket, answer) => {
+                self.pacing.reads -= 1;
                 self.pod_answered(answer.as_ref().err(), now);
                 if let Some(claim) = self.claims.change(ticket) {
                     claim.read_answered(answer, &self.publisher.job.id.uid, &self.spec, now);
                 }
             }
-            Answer::JobRead(answer) => self.job_answered(answer, true, now),
-            Answer::JobWritten(answer) => self.job_answered(answer, false, now),
+            Answer::Job(answer) => {
+                if let Some(job) = self.publisher.answered(answer, now) {
+                    self.adopt(job);
+                }
+            }
         }
     }
 
     fn pod_answered(&mut self, error: Option<&ApiError>, now: Timestamp) {
-        self.pacing.pod_requests -= 1;
         if let Some(error) = error {
             self.pacing.rest_until = self.pacing.rest_until.max(after(now, retry_after(error)));
-        }
-    }
-
-    fn job_answered(&mut self, answer: Result<Box<Job>, ApiError>, was_read: bool, now: Timestamp) {
-        if let Some(job) = self.publisher.answered(answer, was_read, now) {
-            self.adopt(job);
         }
     }
 
@@ -140,11 +145,23 @@ impl Planner {
         }
         if job.generation != old.generation {
             match &job.spec {
-                Ok(spec) if spec.has_same_work(&self.spec) => self.spec = spec.clone(),
+                Ok(spec) if spec.has_same_work(&self.spec) => self.edit(spec.clone()),
                 Ok(_) => self.spec_error = Some("spec: a field that cannot be changed was changed".into()),
                 Err(error) => self.spec_error = Some(error.clone()),
             }
             self.review_all();
+        }
+    }
+
+    fn edit(&mut self, spec: Arc<Spec>) {
+        let old = std::mem::replace(&mut self.spec, spec);
+        if (old.order, old.max_per_node) != (self.spec.order, self.spec.max_per_node) {
+            self.candidates.reorder(self.spec.order);
+        }
+        if old.order != self.spec.order {
+            for ticket in self.claims.line().collect::<Vec<_>>() {
+                self.claims.change(ticket).into_iter().for_each(|claim| claim.out_of_order = true);
+            }
         }
     }
 
@@ -153,6 +170,8 @@ impl Planner {
         self.trouble = None;
         self.cut = None;
         self.skipped = history.tally.skipped as usize;
+        (self.successes, self.failures) = (history.tally.succeeded as usize, history.tally.failed as usize);
+        self.log_bytes = history.tally.log_bytes;
         self.tally = history.tally;
         self.decided = history.decided;
         self.log.resume(history.tail);
@@ -211,7 +230,7 @@ impl Planner {
 
     /// For a pod that has neither a claim nor a result. Whether it is or was a candidate.
     pub(super) fn consider(&mut self, pod: &Arc<Pod>) -> bool {
-        if self.spec_error.is_none() && self.spec.selector.matches(&pod.labels) {
+        if self.spec_error.is_none() && self.spec.selects(pod) {
             self.candidates.insert(pod.clone(), Obstacle::of(pod, &self.spec));
         } else if !self.candidates.remove(&pod.uid) {
             return false;

@@ -53,6 +53,8 @@ struct Write {
     version: Option<String>,
     /// How many of the pending entries it carries.
     entries: usize,
+    /// Some did not fit.
+    overflowed: bool,
     began: Timestamp,
     state: WriteState,
 }
@@ -155,10 +157,11 @@ impl Log {
                 }
             }
         }
+        let overflowed = entries < self.pending.len();
         let full = length(&page) >= MOST_ENTRIES || page.results.len() >= FULL_RESULTS || bytes >= FULL_BYTES;
         let journal = &mut page.journal;
         journal.claims.retain(|claim| !decided.contains(&claim.uid));
-        journal.state = match (seal && entries == self.pending.len(), full) {
+        journal.state = match (seal && !overflowed, full) {
             (true, _) => PageState::Last,
             (false, true) => PageState::Full,
             (false, false) => PageState::Open,
@@ -169,7 +172,8 @@ impl Log {
         let previous = self.stored().and_then(|it| it.written_at.as_ref()).map_or(i64::MIN, |it| it.0.as_microsecond());
         let time = Timestamp::from_microsecond(now.as_microsecond().max(previous + 1)).unwrap_or(now);
         journal.written_at = Some(MicroTime(time));
-        self.write = Some(Write { page: Arc::new(page), version, entries, began: now, state: WriteState::ToSend });
+        self.write =
+            Some(Write { page: Arc::new(page), version, entries, overflowed, began: now, state: WriteState::ToSend });
     }
 
     pub fn request(&mut self, alarm: &mut Alarm) -> Option<Action> {
@@ -220,7 +224,7 @@ impl Log {
     fn commit(&mut self, version: String, now: Timestamp) -> Resolution {
         let Some(write) = self.write.take() else { return Resolution::Retry };
         self.mandate = after(write.began, MANDATE);
-        self.next_routine_write = after(now, WRITE_INTERVAL);
+        self.next_routine_write = if write.overflowed { now } else { after(now, WRITE_INTERVAL) };
         self.backoff = Backoff::default();
         self.tail = Some((write.page, version));
         let stored = self.pending.drain(..write.entries).map(|(entry, held_slot)| {
@@ -233,6 +237,9 @@ impl Log {
 
 /// A little over what the record takes in etcd.
 fn record_size(record: &Record) -> usize {
-    let containers = record.containers.iter().map(|it| 300 + stored_size(&it.termination_message));
+    let containers = record.containers.iter().map(|it| {
+        let texts = [&it.termination_message, &it.log_error].into_iter().chain(&it.log);
+        300 + texts.map(|text| stored_size(text)).sum::<usize>()
+    });
     200 + record.pod.len() + record.node.len() + stored_size(&record.message) + containers.sum::<usize>()
 }

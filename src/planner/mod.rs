@@ -8,7 +8,9 @@ mod claim;
 mod claims;
 mod eligibility;
 mod ending;
+mod finalizers;
 mod history;
+mod inherit;
 mod injecting;
 mod inputs;
 mod log;
@@ -17,6 +19,7 @@ mod outcome;
 mod protocol;
 mod publisher;
 mod report;
+mod reviewing;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -31,20 +34,28 @@ use std::{
 
 pub use history::History;
 use k8s_openapi::jiff::Timestamp;
-pub use protocol::{Action, Answer, ApiError, Notice, PodRef, Step, Ticket};
+pub use protocol::{Action, Answer, ApiError, LogTail, Notice, PodRef, Step, Ticket};
 
 use self::{
     candidates::Candidates,
     claims::Claims,
     log::Log,
-    outcome::Decision,
     publisher::Publisher,
     tally::Tally,
     timing::{Alarm, Backoff},
 };
-use crate::api::{KRUISE_FINALIZER, Uid, job::Job, page::Progress, pod::Pod, spec::Spec};
+use crate::api::{KRUISE_FINALIZER, STOP_FINALIZER, Uid, job::Job, page::Progress, pod::Pod, spec::Spec};
+
+/// What a planner is told by the program that runs it.
+pub struct Settings {
+    /// Must differ from that of every other planner that the job has had.
+    pub writer: String,
+    /// For stopping a container whose own image has no shell.
+    pub stop_image: Option<Arc<str>>,
+}
 
 pub struct Planner {
+    settings: Settings,
     publisher: Publisher,
     /// The last spec that could be used.
     spec: Arc<Spec>,
@@ -61,6 +72,10 @@ pub struct Planner {
     decided: HashSet<Uid>,
     /// How many of those were skipped.
     skipped: usize,
+    /// Outcomes as soon as they are known, and the bytes of logs kept.
+    successes: usize,
+    failures: usize,
+    log_bytes: usize,
     /// Pods that failed to start after the last one that started, and that one.
     failed_starts: BTreeSet<Ticket>,
     last_started: Ticket,
@@ -73,8 +88,9 @@ pub struct Planner {
     /// Why the pages cannot be read or written, and since when.
     trouble: Option<(ApiError, Timestamp)>,
 
-    /// Since when, and with what result, pods in flight are no longer waited for.
-    cut: Option<(Timestamp, Decision)>,
+    /// Since when, and for what reason, pods in flight are no longer waited for.
+    cut: Option<(Timestamp, &'static str)>,
+    deletion_seen: Option<Timestamp>,
     /// Every result has been appended to the log.
     closed: bool,
     shutting_down: bool,
@@ -102,8 +118,10 @@ struct Loading {
 
 #[derive(Default)]
 struct Pacing {
-    pod_requests: usize,
+    /// Requests that are out.
     patches: usize,
+    reads: usize,
+    logs: usize,
     patches_since_page: usize,
     /// The server asked for a rest until then.
     rest_until: Timestamp,
@@ -117,27 +135,32 @@ struct Pacing {
 }
 
 impl Planner {
-    /// `writer` must differ from that of every other planner that the job has had.
-    pub fn resume(job: Job, writer: String, now: Timestamp) -> Planner {
+    pub fn resume(job: Job, settings: Settings, now: Timestamp) -> Planner {
+        let spec = job.spec.clone().unwrap_or_else(|_| Arc::new(Spec::placeholder()));
         Planner {
-            spec: job.spec.clone().unwrap_or_else(|_| Arc::new(Spec::placeholder())),
             spec_error: job.spec.clone().err(),
             started: job.status.start_time.as_ref().map_or(now, |time| time.0),
             publisher: Publisher::new(job),
             listing: Listing::Pending,
             loading: Some(Loading::default()),
-            candidates: Candidates::default(),
+            candidates: Candidates::new(spec.order),
+            spec,
             claims: Claims::default(),
             decided: HashSet::new(),
             skipped: 0,
+            successes: 0,
+            failures: 0,
+            log_bytes: 0,
             failed_starts: BTreeSet::new(),
             last_started: 0,
-            log: Log::new(writer),
+            log: Log::new(settings.writer.clone()),
+            settings,
             tally: Tally::default(),
             progress: Progress::default(),
             stored_ticket: 0,
             trouble: None,
             cut: None,
+            deletion_seen: None,
             closed: false,
             shutting_down: false,
             superseded: false,
@@ -147,13 +170,13 @@ impl Planner {
     }
 
     /// For a job that was just created, and so has no pages to read. Should it have some, the first write finds out.
-    pub fn start(job: Job, writer: String, now: Timestamp) -> Planner {
-        Planner { loading: None, ..Planner::resume(job, writer, now) }
+    pub fn start(job: Job, settings: Settings, now: Timestamp) -> Planner {
+        Planner { loading: None, ..Planner::resume(job, settings, now) }
     }
 
     /// Whether a planner would have anything to do.
     pub fn is_needed(job: &Job) -> bool {
-        job.is_live() || job.finalizers.iter().any(|it| it == KRUISE_FINALIZER)
+        job.is_live() || job.has_finalizer(KRUISE_FINALIZER) || job.has_finalizer(STOP_FINALIZER)
     }
 
     pub fn job(&self) -> &Job {
@@ -161,7 +184,8 @@ impl Planner {
     }
 
     pub fn needs_pods(&self) -> bool {
-        self.job().is_live()
+        let job = self.job();
+        job.is_live() || !job.status.is_finished() && job.has_finalizer(STOP_FINALIZER)
     }
 
     pub fn take_notices(&mut self) -> Vec<Notice> {
@@ -171,11 +195,11 @@ impl Planner {
     /// Call it after every input, and until it stops asking for requests. `contested` says whether a senior job is
     /// about to put a container of the same name into a pod.
     pub fn next(&mut self, now: Timestamp, contested: &dyn Fn(&Spec, &str) -> bool) -> Step {
-        if self.publisher.gone {
+        if self.publisher.replaced {
             return Step::Done;
         }
         let alarm = &mut Alarm::new(now);
-        if !self.job().is_live() {
+        if !self.needs_pods() {
             return match self.job_request(alarm) {
                 Some(action) => Step::Act(action),
                 None if Planner::is_needed(self.job()) => Step::Wait(alarm.next),

@@ -1,6 +1,6 @@
 //! What the injected containers of one pod have come to.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 
 use super::text;
 use crate::api::{
@@ -15,6 +15,9 @@ const NEVER_RAN: [&str; 2] = ["StartError", "ContainerCannotRun"];
 /// The waiting reason of a container with nothing wrong so far.
 pub const CREATING: &str = "ContainerCreating";
 pub const POD_GONE: &str = "PodGone";
+pub const POD_TIMEOUT: &str = "PodTimeout";
+pub const DEADLINE_EXCEEDED: &str = "DeadlineExceeded";
+pub const CANCELLED: &str = "Cancelled";
 
 const REASON_LIMIT: usize = 64;
 const MESSAGE_LIMIT: usize = 1024;
@@ -27,6 +30,7 @@ pub struct Decision {
     pub outcome: Outcome,
     pub reason: String,
     pub message: String,
+    pub stopped: Option<bool>,
     pub basis: Basis,
 }
 
@@ -46,8 +50,23 @@ impl Decision {
             outcome: Outcome::Failed,
             reason: text::line(reason, REASON_LIMIT),
             message: text::line(message, MESSAGE_LIMIT),
+            stopped: None,
             basis,
         }
+    }
+
+    pub fn cut_short(reason: &str) -> Decision {
+        let message = match reason {
+            POD_TIMEOUT => "the command ran for longer than podTimeoutSeconds",
+            DEADLINE_EXCEEDED => "the job's deadline passed before the command had ended",
+            _ => "the job was cancelled before the command had ended",
+        };
+        Decision::failed(reason, message, Basis::Judgement)
+    }
+
+    pub fn noting(self, note: &str) -> Decision {
+        let separator = if self.message.is_empty() { "" } else { "; " };
+        Decision { message: text::line(&format!("{}{separator}{note}", self.message), MESSAGE_LIMIT), ..self }
     }
 
     pub fn pod_gone() -> Decision {
@@ -104,6 +123,29 @@ impl Containers {
         !self.seen.is_empty() && self.started().all(|started| started)
     }
 
+    pub fn first_start(&self) -> Option<Timestamp> {
+        let starts = self.seen.iter().filter_map(|(_, state)| match state {
+            ContainerState::Running { started, .. } => *started,
+            ContainerState::Exited(exit) if ran(exit) => exit.started,
+            _ => None,
+        });
+        starts.min()
+    }
+
+    /// Name and container ID.
+    pub fn running(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.seen.iter().filter_map(|(name, state)| match state {
+            ContainerState::Running { id, .. } => Some((&**name, &**id)),
+            _ => None,
+        })
+    }
+
+    /// None runs, and none will.
+    pub fn all_over(&self) -> bool {
+        let is_over = |state: &ContainerState| matches!(state, ContainerState::Exited(_)) || cannot_run(state);
+        !self.seen.is_empty() && self.seen.iter().all(|(_, state)| is_over(state))
+    }
+
     /// The result, if every container has run to its end.
     pub fn ended(&self) -> Option<Decision> {
         let mut first_failure = None;
@@ -119,6 +161,7 @@ impl Containers {
                 outcome: Outcome::Succeeded,
                 reason: "Completed".into(),
                 message: String::new(),
+                stopped: None,
                 basis: Basis::Fact,
             },
             Some((name, exit)) => Decision::failed(
@@ -169,7 +212,15 @@ fn ran(exit: &Exit) -> bool {
     !NEVER_RAN.contains(&&*exit.reason)
 }
 
-fn progress(state: &ContainerState) -> u8 {
+pub fn cannot_run(state: &ContainerState) -> bool {
+    match state {
+        ContainerState::Waiting { reason, .. } => HOPELESS.contains(&&**reason),
+        ContainerState::Exited(exit) => !ran(exit),
+        _ => false,
+    }
+}
+
+pub fn progress(state: &ContainerState) -> u8 {
     match state {
         ContainerState::Unreported => 0,
         ContainerState::Waiting { .. } => 1,
@@ -183,7 +234,7 @@ fn record(name: &str, state: &ContainerState) -> ContainerRecord {
     match state {
         ContainerState::Unreported => named,
         ContainerState::Waiting { reason, .. } => ContainerRecord { reason: text::line(reason, REASON_LIMIT), ..named },
-        ContainerState::Running { started } => ContainerRecord { started_at: started.map(Time), ..named },
+        ContainerState::Running { started, .. } => ContainerRecord { started_at: started.map(Time), ..named },
         ContainerState::Exited(exit) if !ran(exit) => ContainerRecord { reason: HOPELESS[0].into(), ..named },
         ContainerState::Exited(exit) => ContainerRecord {
             exit_code: Some(exit.code),

@@ -6,10 +6,10 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::history::History;
 use crate::api::{
+    container::Container,
     job::Job,
     page::{Journal, Page},
-    pod::Pod,
-    spec::Spec,
+    pod::{Detail, Pod},
     status::Status,
 };
 
@@ -36,9 +36,15 @@ pub enum Action {
     ReadPage {
         page: u32,
     },
-    Inject {
+    /// Adds the job's containers to a pod, or their stoppers.
+    Patch {
         pod: PodRef,
-        spec: Arc<Spec>,
+        containers: Vec<Container>,
+    },
+    ReadLog {
+        pod: PodRef,
+        container: String,
+        tail_bytes: usize,
     },
     ReadPod {
         pod: PodRef,
@@ -71,10 +77,19 @@ pub enum Answer {
     PageWritten(Result<String, ApiError>),
     /// The page's version and journal.
     PageRead(Result<(String, Journal), ApiError>),
-    Injected(Ticket, Result<(), ApiError>),
-    PodRead(Ticket, Result<Arc<Pod>, ApiError>),
-    JobRead(Result<Box<Job>, ApiError>),
-    JobWritten(Result<Box<Job>, ApiError>),
+    Patched(Ticket, Result<(), ApiError>),
+    Log(Ticket, Result<LogTail, ApiError>),
+    PodRead(Ticket, Result<(Arc<Pod>, Box<Detail>), ApiError>),
+    /// The job as it is after a read or a write.
+    Job(Result<Box<Job>, ApiError>),
+}
+
+#[derive(Debug)]
+pub struct LogTail {
+    pub bytes: Vec<u8>,
+    /// There was more.
+    pub cut: bool,
+    pub reaches_end: bool,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

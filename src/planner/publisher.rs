@@ -6,41 +6,61 @@ use super::{
     Action, ApiError,
     timing::{Alarm, Backoff},
 };
-use crate::api::{job::Job, status::Status};
+use crate::api::{STOP_FINALIZER, job::Job, status::Status};
 
 pub struct Publisher {
     pub job: Job,
-    pub gone: bool,
-    state: State,
+    /// Another job has its name.
+    pub replaced: bool,
+    /// Why the last write of the finalizers failed.
+    pub finalizer_error: Option<String>,
+    /// The server did not find it. A proxy or a server that is starting can say that too, so the watch has the last word.
+    missing: bool,
+    /// Our view may be old, and the watch far behind, so the job is read.
+    outdated: bool,
+    request: Option<Request>,
     backoff: Backoff,
 }
 
-#[derive(PartialEq)]
-enum State {
-    Idle,
-    /// A write met a conflict. The watch may be far behind, so the job is read.
-    Outdated,
-    Busy,
+enum Request {
+    Read,
+    Status,
+    Finalizers(Vec<String>),
 }
 
 impl Publisher {
     pub fn new(job: Job) -> Publisher {
-        Publisher { job, gone: false, state: State::Idle, backoff: Backoff::default() }
+        Publisher {
+            job,
+            replaced: false,
+            finalizer_error: None,
+            missing: false,
+            outdated: false,
+            request: None,
+            backoff: Backoff::default(),
+        }
     }
 
-    /// The watch can be behind our own writes. Only these changes show that it is ahead.
-    pub fn is_news(&self, watched: &Job) -> bool {
+    /// The watch can be behind our own writes. Returns the job if it shows a change that proves it is ahead.
+    pub fn watched(&mut self, watched: Job) -> Option<Job> {
         let known = &self.job;
-        watched.generation > known.generation
-            || watched.deleting && !known.deleting
-            || watched.status.is_finished() && !known.status.is_finished()
+        let is_news =
+            watched.generation > known.generation || watched.status.is_finished() && !known.status.is_finished();
+        // Somebody may have taken our finalizer off.
+        self.outdated |= !is_news && self.keeps(STOP_FINALIZER) && !watched.has_finalizer(STOP_FINALIZER);
+        is_news.then_some(watched)
     }
 
     /// The job, if the answer brought a view that is not older than ours.
-    pub fn answered(&mut self, answer: Result<Box<Job>, ApiError>, was_read: bool, now: Timestamp) -> Option<Job> {
-        self.state = State::Idle;
+    pub fn answered(&mut self, answer: Result<Box<Job>, ApiError>, now: Timestamp) -> Option<Job> {
+        let request = self.request.take()?;
+        let was_read = matches!(request, Request::Read);
+        if let Request::Finalizers(_) = request {
+            self.finalizer_error = answer.as_ref().err().filter(|it| !it.is_conflict()).map(|it| it.message.clone());
+        }
+        self.missing = answer.as_ref().map_or_else(|error| self.missing || error.is_not_found(), |_| false);
         match answer {
-            Ok(job) if job.id.uid != self.job.id.uid => self.gone = true,
+            Ok(job) if job.id.uid != self.job.id.uid => self.replaced = true,
             Ok(job) => {
                 if !was_read {
                     self.backoff = Backoff::default();
@@ -49,11 +69,9 @@ impl Publisher {
                     job.generation < self.job.generation || self.job.status.is_finished() && !job.status.is_finished();
                 return (!older).then_some(*job);
             }
-            Err(error) if was_read && error.is_not_found() => self.gone = true,
             Err(error) => {
-                if was_read || error.is_conflict() || error.is_not_found() {
-                    self.state = State::Outdated;
-                }
+                // A write that may have been applied may have removed our finalizer.
+                self.outdated |= was_read || error.is_conflict() || error.is_not_found() || error.is_ambiguous();
                 let first_conflict = error.is_conflict() && self.backoff.failures == 0;
                 self.backoff.fail(&error, now);
                 if first_conflict {
@@ -64,8 +82,19 @@ impl Publisher {
         None
     }
 
+    pub fn is_there(&self) -> bool {
+        !self.missing
+    }
+
+    /// Whether the job has the finalizer, and no write of ours is taking it off.
+    pub fn keeps(&self, finalizer: &str) -> bool {
+        let removing =
+            matches!(&self.request, Some(Request::Finalizers(list)) if !list.iter().any(|it| it == finalizer));
+        self.job.has_finalizer(finalizer) && !removing && !(self.outdated && self.finalizer_error.is_some())
+    }
+
     pub fn is_idle(&self) -> bool {
-        self.state == State::Idle
+        self.request.is_none() && !self.outdated
     }
 
     pub fn can_write(&self, alarm: &mut Alarm) -> bool {
@@ -73,19 +102,20 @@ impl Publisher {
     }
 
     pub fn refresh(&mut self, alarm: &mut Alarm) -> Option<Action> {
-        (self.state == State::Outdated && alarm.reached(self.backoff.until)).then(|| {
-            self.state = State::Busy;
+        (self.outdated && self.request.is_none() && alarm.reached(self.backoff.until)).then(|| {
+            self.outdated = false;
+            self.request = Some(Request::Read);
             Action::ReadJob
         })
     }
 
     pub fn write_status(&mut self, status: Status) -> Action {
-        self.state = State::Busy;
+        self.request = Some(Request::Status);
         Action::WriteStatus { status: Box::new(status), version: self.job.version.clone() }
     }
 
     pub fn write_finalizers(&mut self, finalizers: Vec<String>) -> Action {
-        self.state = State::Busy;
+        self.request = Some(Request::Finalizers(finalizers.clone()));
         Action::WriteFinalizers { finalizers, version: self.job.version.clone() }
     }
 }

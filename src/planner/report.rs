@@ -34,7 +34,10 @@ impl Planner {
         status.completion_time = over.then(|| stored(now.max(self.started)));
 
         let end = self.progress.verdict.as_ref().filter(|_| over).map(|verdict| self.end(verdict, &status));
-        let started = self.tally.any_started || status.running + status.succeeded > 0 || old.phase == Phase::Running;
+        let started = self.tally.any_started
+            || self.last_started > 0
+            || status.running + status.succeeded > 0
+            || old.phase == Phase::Running;
         status.phase = match &end {
             Some((EndReason::Completed, _)) => Phase::Succeeded,
             Some(_) => Phase::Failed,
@@ -51,15 +54,20 @@ impl Planner {
     /// At a deadline the phase does not wait for the pods. It waits for the verdict's page, so that a successor cannot
     /// take it back.
     pub(super) fn shows_failed(&self) -> bool {
-        self.cut.is_some() && self.verdict_is_stored() && !self.verdict_is(EndReason::Completed)
+        let old = &self.job().status;
+        // OpenKruise writes no generation, and its Failed is not final.
+        old.phase == Phase::Failed && old.observed_generation.is_some()
+            || self.cut.is_some() && self.verdict_is_stored() && !self.verdict_is(EndReason::Completed)
     }
 
     fn counts(&self) -> Status {
         let count = |number: usize| u32::try_from(number).unwrap_or(u32::MAX);
         let claims = |test: &dyn Fn(&Claim) -> bool| self.claims.iter().filter(|claim| test(claim)).count();
-        let injected = claims(&|claim| claim.injected);
-        let running = claims(&|claim| claim.containers.any_started());
-        let claimed = claims(&|claim| claim.injected || claim.is_patching() || claim.is_target(&self.spec));
+        let injected = claims(&|claim| claim.injected && claim.decided.is_none());
+        let running = claims(&|claim| claim.containers.any_started() && claim.decided.is_none());
+        let claimed = claims(&|claim| {
+            claim.injected || claim.is_patching() || claim.decided.is_some() || claim.is_target(&self.spec)
+        });
         let taken = self.entered() + claimed;
         let to_come = if self.closed { self.progress.unreached as usize } else { self.to_come(taken) };
         Status {
@@ -77,7 +85,7 @@ impl Planner {
     /// Targets that are not claimed, as far as `replicas` leaves room beside the pods `taken`.
     pub(super) fn to_come(&self, taken: usize) -> usize {
         let room = self.spec.replicas.map_or(usize::MAX, |replicas| replicas.get().saturating_sub(taken));
-        self.candidates.targets().len().min(room)
+        self.candidates.targets().min(room)
     }
 
     fn end(&self, verdict: &Verdict, status: &Status) -> (EndReason, String) {
@@ -90,6 +98,9 @@ impl Planner {
             }
             None if unreached > 0 => message += &format!(", {unreached} not reached"),
             None => {}
+        }
+        if self.tally.not_stopped > 0 {
+            message += &format!("; the command was not stopped in {}", pods(self.tally.not_stopped));
         }
         match verdict.reason {
             EndReason::Completed if status.failed > 0 => (EndReason::PodsFailed, message),
@@ -113,6 +124,9 @@ impl Planner {
         }
         if let Listing::Failing(why) = &self.listing {
             return cause("PodsNotListed", why);
+        }
+        if let Some(error) = &self.publisher.finalizer_error {
+            return cause("FinalizerNotWritten", &text::without_echo(error));
         }
         if self.spec.is_held() {
             return cause("Paused", if self.spec.paused { "spec.paused is true" } else { "spec.parallelism is 0" });

@@ -15,14 +15,18 @@ pub struct Tally {
     pub succeeded: u32,
     pub failed: u32,
     pub skipped: u32,
+    pub not_stopped: u32,
     pub any_started: bool,
+    pub log_bytes: usize,
     /// Each with what sets it apart from others of the same reason.
     causes: Vec<(String, Failure)>,
 }
 
 impl Tally {
     pub fn add(&mut self, record: &Record) {
-        self.any_started |= record.containers.iter().any(|it| it.started_at.is_some() || it.exit_code.is_some());
+        self.any_started |= record.containers.iter().any(|it| it.has_started());
+        self.log_bytes += record.containers.iter().filter_map(|it| it.log.as_ref()).map(String::len).sum::<usize>();
+        self.not_stopped += u32::from(record.stopped == Some(false));
         match record.outcome {
             Outcome::Succeeded => self.succeeded += 1,
             Outcome::Skipped => self.skipped += 1,
@@ -55,7 +59,9 @@ impl Tally {
 fn detail(record: &Record) -> String {
     if record.containers.is_empty() {
         record.message.replace(&record.pod, "")
-    } else if record.reason != POD_GONE && record.containers.iter().all(|it| it.exit_code.is_some()) {
+    } else if record.stopped.is_some()
+        || record.reason != POD_GONE && record.containers.iter().all(|it| it.exit_code.is_some())
+    {
         record.message.clone()
     } else {
         String::new()

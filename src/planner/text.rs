@@ -51,6 +51,22 @@ pub fn without_echo(message: &str) -> String {
     kept
 }
 
+/// A tail that was cut may begin in the middle of a character.
+pub fn from_tail(bytes: &[u8], cut: bool) -> std::borrow::Cow<'_, str> {
+    let partial = bytes.iter().take(if cut { 3 } else { 0 }).take_while(|byte| **byte & 0xc0 == 0x80).count();
+    String::from_utf8_lossy(&bytes[partial..])
+}
+
+/// As much of the text's end as fits both limits.
+pub fn end(text: &str, most_bytes: usize, most_stored: usize) -> &str {
+    let mut stored = 0;
+    let fitting = text.char_indices().rev().take_while(|(start, character)| {
+        stored += stored_len(*character);
+        stored <= most_stored && text.len() - start <= most_bytes
+    });
+    fitting.last().map_or("", |(start, _)| &text[start..])
+}
+
 pub fn pods(count: u32) -> String {
     if count == 1 { "1 pod".into() } else { format!("{count} pods") }
 }

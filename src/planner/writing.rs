@@ -6,7 +6,7 @@ use super::{
     Action, Planner,
     timing::{Alarm, WRITE_INTERVAL, after},
 };
-use crate::api::{KRUISE_FINALIZER, status::Phase};
+use crate::api::status::Phase;
 
 /// Working out the status takes a pass over the claims, so it is not done for every event even if nothing is written.
 const STATUS_RECHECK: Duration = Duration::from_millis(100);
@@ -17,6 +17,9 @@ impl Planner {
             let send = !loading.sent && !self.shutting_down && alarm.reached(loading.backoff.until);
             loading.sent |= send;
             return send.then_some(Action::ReadPages);
+        }
+        if self.job().deleted.is_some() {
+            return None;
         }
         if self.is_informed() && !self.log.is_writing() && !self.log.is_sealed() && self.page_is_due(alarm) {
             self.claim_ahead();
@@ -43,14 +46,15 @@ impl Planner {
         if !self.publisher.can_write(alarm) {
             return self.publisher.refresh(alarm);
         }
-        let job = &self.publisher.job;
-        // The server may refuse every other write to an invalid job until its status says that it is one.
-        let reported = !job.is_live() || job.status.observed_generation.is_some();
-        if reported && job.finalizers.iter().any(|it| it == KRUISE_FINALIZER) {
-            let others = job.finalizers.iter().filter(|it| *it != KRUISE_FINALIZER).cloned().collect();
-            return Some(self.publisher.write_finalizers(others));
-        }
-        if !job.is_live() {
+        // A finalizer write that keeps failing must leave room for the status that says so.
+        let status = if self.publisher.finalizer_error.is_some() { self.status_request(alarm) } else { None };
+        status
+            .or_else(|| self.wanted_finalizers(alarm).map(|finalizers| self.publisher.write_finalizers(finalizers)))
+            .or_else(|| self.status_request(alarm))
+    }
+
+    fn status_request(&mut self, alarm: &mut Alarm) -> Option<Action> {
+        if !self.job().is_live() {
             return None;
         }
         let over = self.is_over(alarm);
@@ -85,7 +89,8 @@ impl Planner {
 
     pub(super) fn has_stored_all(&self) -> bool {
         !self.is_informed()
-            || self.pacing.patches == 0
+            || self.job().is_live()
+                && self.pacing.patches == 0
                 && !self.log.is_behind(&self.progress)
                 && self.publisher.is_idle()
                 && self.pacing.status_is_current

@@ -1,11 +1,14 @@
 //! Pods, and what becomes of containers in them. A pod carries its fate in an annotation.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use crate::{
-    server::{Call, Change, Kind, Server},
+    schedule::PodPlan,
+    server::{Call, Change, Kind, Reply, Server},
     world::{World, items, millis, text},
 };
 
@@ -19,18 +22,50 @@ pub enum Fate {
     RefusesPatch,
 }
 
+/// What comes of a stopper in the pod.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Stopper {
+    Works { after: u64, code: i32 },
+    NoShell,
+    HasNoEffect,
+}
+
 fn fate(pod: &Value) -> Option<Fate> {
     serde_json::from_str(pod["metadata"]["annotations"]["fate"].as_str()?).ok()
 }
 
-pub fn pod(name: &str, app: &str, node: &str, fate: Fate) -> Value {
+pub fn stopper(pod: &Value) -> Stopper {
+    serde_json::from_str(text(&pod["metadata"]["annotations"]["stopper"])).unwrap()
+}
+
+pub fn pod(plan: &PodPlan, user: usize) -> Value {
+    let annotations = json!({"fate": json!(plan.fate).to_string(), "stopper": json!(plan.stopper).to_string()});
     let mut pod = json!({
-        "metadata": {"name": name, "labels": {"app": app}, "annotations": {"fate": json!(fate).to_string()}},
-        "spec": {"nodeName": node, "containers": [{"name": "app"}]},
+        "metadata": {"name": plan.name, "labels": {"app": app(plan.matches)}, "annotations": annotations},
+        "spec": {"nodeName": plan.node, "containers": [{"name": "app", "securityContext": {"runAsUser": user}}]},
         "status": {"phase": "Running"},
     });
     set_app_running(&mut pod, true);
     pod
+}
+
+pub fn app(matches: bool) -> &'static str {
+    if matches { "web" } else { "other" }
+}
+
+pub fn has_env(container: &Value, name: &str) -> bool {
+    items(&container["env"]).iter().any(|variable| variable["name"] == name)
+}
+
+pub fn container_id(pod: &Value, container: &str) -> String {
+    let mut hasher = DefaultHasher::new();
+    (text(&pod["metadata"]["uid"]), container).hash(&mut hasher);
+    format!("{:016x}", hasher.finish()).repeat(4)
+}
+
+pub fn log(server: &Server, call: &Call) -> Reply {
+    let pod = server.get(Kind::Pod, &call.name).ok_or(404u16)?;
+    if state(pod, call.query("container")).is_null() { Err(400) } else { Ok(text(&pod["metadata"]["uid"]).into()) }
 }
 
 pub fn set_app_running(pod: &mut Value, running: bool) {
@@ -58,7 +93,8 @@ pub fn set_state(pod: &mut Value, container: &str, state: Value) {
     if self::state(pod, container)["terminated"].is_null() {
         let mut statuses = items(&pod["status"]["ephemeralContainerStatuses"]).to_vec();
         statuses.retain(|it| it["name"] != container);
-        statuses.push(json!({"name": container, "state": state}));
+        let id = format!("containerd://{}", container_id(pod, container));
+        statuses.push(json!({"name": container, "state": state, "containerID": id}));
         pod["status"]["ephemeralContainerStatuses"] = statuses.into();
     }
 }
@@ -85,7 +121,13 @@ pub fn notice(world: &World, change: &Change) {
             uid: text(&pod["metadata"]["uid"]).into(),
             container: text(&container["name"]).into(),
         };
-        tokio::spawn(run.follow(fate));
+        if has_env(container, "EJOB_STOP") {
+            let id = text(items(&container["command"]).last().unwrap());
+            let victim = containers.iter().map(|it| text(&it["name"])).find(|name| container_id(pod, name) == id);
+            tokio::spawn(run.stop(stopper(pod), victim.unwrap_or_default().into()));
+        } else {
+            tokio::spawn(run.follow(fate));
+        }
     }
 }
 
@@ -97,6 +139,14 @@ struct Run {
 }
 
 impl Run {
+    async fn stop(self, stopper: Stopper, victim: String) -> Option<()> {
+        let fate = if stopper == Stopper::NoShell { Fate::CannotRun } else { Fate::RunsForEver };
+        let victim = Run { world: self.world.clone(), pod: self.pod.clone(), uid: self.uid.clone(), container: victim };
+        self.follow(fate).await;
+        let Stopper::Works { after, code } = stopper else { return None };
+        victim.report(after, |_| json!({"terminated": {"exitCode": code, "reason": "Error"}})).await
+    }
+
     async fn follow(self, fate: Fate) -> Option<()> {
         let waiting = |reason| json!({"waiting": {"reason": reason, "message": "says the kubelet"}});
         let (starts_after, end) = match fate {

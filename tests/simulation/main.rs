@@ -25,7 +25,7 @@ use std::{
 use serde_json::{Value, json};
 
 use self::{
-    kubelet::Fate,
+    kubelet::{Fate, Stopper},
     network::{Fault, Faults},
     run::play,
     schedule::{PodPlan, Schedule},
@@ -78,6 +78,10 @@ fn the_promises_hold_in_every_schedule() {
         "PodsFailed",
         "DeadlineExceeded",
         "CannotStart",
+        "TooManyFailures",
+        "Cancelled",
+        "Failed/PodTimeout/stopped",
+        "Failed/Cancelled/running",
         "Deleted",
         "Failed/Lost",
         "Failed/PodGone",
@@ -105,7 +109,9 @@ fn calm(change: Value, fates: &[Fate]) -> Schedule {
         name: format!("pod-{number}"),
         matches: true,
         node: "node".into(),
+        age: 0,
         fate: *fate,
+        stopper: Stopper::Works { after: 300, code: 0 },
     };
     let pods = fates.iter().enumerate().map(pod).collect();
     Schedule { seed: 1, spec: schedule::spec(change), pods, happenings: Vec::new(), faults: Faults::default() }
@@ -119,6 +125,12 @@ fn whichever_call_fails_and_whenever_the_operator_dies_the_end_is_the_same() {
         calm(json!({"replicas": 3}), &[exits(0); 4]),
         calm(json!({"parallelism": 3, "replicas": 5}), &mixed),
         calm(json!({}), &[Fate::CannotRun; 5]),
+        calm(
+            json!({"parallelism": 3, "slowStart": true, "maxFailures": 0, "order": "ReverseOrdinal"}),
+            &[exits(0), exits(0), exits(1)],
+        ),
+        calm(json!({"parallelism": 3, "maxPerNode": 1, "inherit": ["User"], "captureLogs": {}}), &[exits(0); 3]),
+        calm(json!({"podTimeoutSeconds": 5, "order": "Ordinal"}), &[Fate::RunsForEver, exits(0)]),
         calm(json!({"parallelism": 2, "activeDeadlineSeconds": 60}), &[Fate::RunsForEver; 3]),
     ] {
         let clean = play(&schedule, false);

@@ -110,6 +110,7 @@ async fn carry(world: World, operator: usize, request: Request<Body>) -> Answer 
         server.step(|state| {
             let reply = applies.then(|| match kubelet::refuses(&state.server, &call) {
                 true => Err(403),
+                false if call.subresource == "log" => kubelet::log(&state.server, &call),
                 false => state.server.handle(&call),
             });
             state.referee.arrived(operator, &call, reply.as_ref().is_some_and(Result::is_ok));

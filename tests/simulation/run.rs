@@ -37,6 +37,7 @@ pub fn play(schedule: &Schedule, trace: bool) -> Played {
         let faults = network::Faults { crash: Arc::default(), ..schedule.faults.clone() };
         let world = World::new(schedule.seed, faults, trace);
         let mut stage = Stage { world: world.clone(), operators: Vec::new() };
+        world.look().referee.is_calm = schedule.is_calm();
         stage.set(schedule);
         if timeout(millis(STORM) + PATIENCE, stage.perform(schedule)).await.is_err() {
             world.look().referee.complain("the job never ended and went".into());
@@ -80,7 +81,7 @@ impl Stage {
         if !self.wait_until(Some(began + millis(STORM))).await {
             self.world.step(|it| (it.faults.call_percent, it.faults.watch_percent) = (0, 0));
             self.edit(Kind::Job, "job", |job| {
-                job["spec"]["paused"] = false.into();
+                (job["spec"]["paused"], job["spec"]["keep"]) = (false.into(), false.into());
                 job["spec"]["parallelism"] = job["spec"]["parallelism"].as_u64().max(Some(1)).into();
             });
             self.wait_until(None).await;
@@ -146,7 +147,7 @@ impl Stage {
                 kubelet::kill_containers(pod);
             }),
             Happening::Relabel { pod, matches } => {
-                self.edit(Kind::Pod, &pod, |pod| pod["metadata"]["labels"]["app"] = app(matches).into());
+                self.edit(Kind::Pod, &pod, |pod| pod["metadata"]["labels"]["app"] = kubelet::app(matches).into());
             }
             Happening::RestartApp { pod, down_for } => {
                 self.edit(Kind::Pod, &pod, |pod| {
@@ -182,8 +183,11 @@ impl Stage {
 
     fn create(&self, plan: &PodPlan) {
         self.delete(Kind::Pod, &plan.name);
-        let pod = kubelet::pod(&plan.name, app(plan.matches), &plan.node, plan.fate);
-        self.world.step(|it| it.server.create(Kind::Pod, pod)).unwrap();
+        let created = self.world.step(|it| {
+            it.server.now -= Duration::from_secs(plan.age);
+            it.server.create(Kind::Pod, kubelet::pod(plan, it.server.history.len()))
+        });
+        created.unwrap();
     }
 
     fn delete(&self, kind: Kind, name: &str) {
@@ -213,8 +217,4 @@ impl Stage {
             }
         });
     }
-}
-
-fn app(matches: bool) -> &'static str {
-    if matches { "web" } else { "other" }
 }

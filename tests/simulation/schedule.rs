@@ -3,7 +3,10 @@
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use crate::{kubelet::Fate, network::Faults};
+use crate::{
+    kubelet::{Fate, Stopper},
+    network::Faults,
+};
 
 /// In milliseconds. Everything happens, and every fault ends, before this.
 pub const STORM: u64 = 40_000;
@@ -23,7 +26,10 @@ pub struct PodPlan {
     pub name: String,
     pub matches: bool,
     pub node: String,
+    /// In seconds.
+    pub age: u64,
     pub fate: Fate,
+    pub stopper: Stopper,
 }
 
 #[derive(Clone, Debug)]
@@ -76,9 +82,18 @@ pub fn spec(change: Value) -> Value {
 }
 
 impl Schedule {
+    /// Whether the operator and its connections are left in peace.
+    pub fn is_calm(&self) -> bool {
+        use Happening::{Crash, Depose, Terminated};
+        let Faults { call_percent: 0, watch_percent: 0, planned: None, .. } = self.faults else { return false };
+        !self.happenings.iter().any(|(_, it)| matches!(it, Crash { .. } | Terminated { .. } | Depose { .. }))
+    }
+
     pub fn from_seed(seed: u64) -> Schedule {
-        let mut dice = Dice { rng: Rng::with_seed(seed), has_deadline: false, pods: 0, sickly: false };
+        let mut dice =
+            Dice { rng: Rng::with_seed(seed), has_deadline: false, has_timeout: false, pods: 0, sickly: false };
         dice.has_deadline = dice.one_in(4);
+        dice.has_timeout = dice.one_in(5);
         dice.sickly = dice.one_in(6);
         // Now and then enough pods for a second page.
         dice.pods = if dice.one_in(200) { 80 } else { dice.rng.usize(2..7) };
@@ -100,6 +115,7 @@ impl Schedule {
 struct Dice {
     rng: Rng,
     has_deadline: bool,
+    has_timeout: bool,
     pods: usize,
     /// Most containers fail to start.
     sickly: bool,
@@ -127,7 +143,23 @@ impl Dice {
             "activeDeadlineSeconds": self.has_deadline.then(|| self.rng.u32(2..40)),
             "startTimeoutSeconds": self.pick([8, 30]),
             "ttlSecondsAfterFinished": self.pick([0, 3, 10]),
+            "ttlSecondsAfterFailed": self.one_in(5).then(|| self.pick([0, 20])),
+            "keep": self.one_in(10),
+            "podTimeoutSeconds": self.has_timeout.then(|| self.pick([2, 8])),
+            "maxFailures": self.one_in(4).then(|| self.pick([json!(0), json!(1), json!("40%")])),
+            "slowStart": self.one_in(5),
+            "maxPerNode": self.one_in(5).then(|| self.rng.u32(1..3)).filter(|_| self.pods < 10),
+            "order": self.order(),
+            "stopPolicy": if self.one_in(6) { "Leave" } else { "Stop" },
+            "captureLogs": self.one_in(4).then(|| json!({})),
+            "inherit": self.one_in(6).then_some(["User"]),
+            "uniqueNames": self.one_in(6),
+            "podNames": self.one_in(10).then_some([STEADY, "pod-2", "pod-3"]),
         }))
+    }
+
+    fn order(&mut self) -> &'static str {
+        self.pick(["Oldest", "Newest", "Ordinal", "ReverseOrdinal"])
     }
 
     fn pod(&mut self, number: usize) -> PodPlan {
@@ -135,18 +167,21 @@ impl Dice {
             0 | 1 => Fate::CannotRun,
             2 => Fate::NeverStarts,
             4 => Fate::RefusesPatch,
-            5..8 if self.has_deadline => Fate::RunsForEver,
+            5..8 if self.has_deadline || self.has_timeout => Fate::RunsForEver,
             _ => Fate::Runs {
                 starts_after: self.pick([300, 300, 1_000, 4_000, 9_000]),
                 runs_for: self.pick([50, 800, 2_500, 12_000]),
                 code: self.pick([0, 0, 0, 0, 1]),
             },
         };
+        let works = Stopper::Works { after: self.pick([300, 10_000]), code: self.pick([0, 143]) };
         PodPlan {
             name: format!("pod-{number}"),
             matches: !self.one_in(3),
             node: format!("node-{}", self.rng.u32(..2)),
+            age: self.rng.u64(..3),
             fate,
+            stopper: self.pick([works, works, works, works, Stopper::NoShell, Stopper::HasNoEffect]),
         }
     }
 
@@ -163,7 +198,7 @@ impl Dice {
             10 => Happening::RestartApp { pod, down_for: awhile },
             11 => Happening::TakeName(pod),
             12..16 => Happening::Edit(self.edit()),
-            16 if self.one_in(4) => Happening::DeleteJob,
+            16 if self.one_in(2) => Happening::DeleteJob,
             16..19 => Happening::Crash { down_for: awhile },
             19 => Happening::Terminated { down_for: awhile },
             _ => Happening::Depose { overlap: awhile },
@@ -171,7 +206,10 @@ impl Dice {
     }
 
     fn edit(&mut self) -> Value {
-        match self.rng.u32(..6) {
+        match self.rng.u32(..9) {
+            6 => json!({"cancel": true}),
+            7 => json!({"order": self.order()}),
+            8 if self.pods < 10 => json!({"maxPerNode": self.one_in(2).then_some(1)}),
             0 | 1 => json!({"parallelism": self.rng.u32(..5)}),
             2 => json!({"replicas": self.rng.usize(..=self.pods + 1)}),
             3 => json!({"ttlSecondsAfterFinished": self.rng.u32(..30)}),

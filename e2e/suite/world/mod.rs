@@ -18,7 +18,7 @@ use std::{
     sync::{Once, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
 };
 
-pub use jobs::{merge, shell};
+pub use jobs::{Job, merge, shell};
 use serde_json::{Value, json};
 pub use waiting::{consistently, eventually};
 
@@ -133,7 +133,9 @@ impl Drop for World {
                 _ = self.api.try_call("PATCH", &path, &json!({"metadata": {"finalizers": null}}));
             }
         }
-        _ = self.api.try_call("DELETE", &self.path("apps/v1/deployments"), &Value::Null);
+        for workloads in ["apps/v1/deployments", "apps/v1/statefulsets"] {
+            _ = self.api.try_call("DELETE", &self.path(workloads), &Value::Null);
+        }
         _ = self.api.try_call("DELETE", &format!("/api/v1/namespaces/{}", self.namespace), &Value::Null);
         assert!(std::thread::panicking() || problems.is_empty(), "{}", problems.join("\n"));
     }

@@ -64,6 +64,12 @@ impl World {
         entered.map(|pod| name(&pod).into()).collect()
     }
 
+    /// A Pod Security level, for the namespace.
+    pub fn enforce(&self, level: &str) {
+        let labels = json!({"metadata": {"labels": {"pod-security.kubernetes.io/enforce": level}}});
+        self.api.patch(&format!("/api/v1/namespaces/{}", self.namespace), labels);
+    }
+
     /// From here on, an injection in this namespace meets a webhook that is down. The namespace needs a pod.
     pub fn break_patches(&self) {
         let namespace = self.api.get(&format!("/api/v1/namespaces/{}", self.namespace));

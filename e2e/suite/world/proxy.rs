@@ -33,7 +33,8 @@ impl Proxy {
         let context = config.contexts.iter().find(|it| Some(&it.name) == config.current_context.as_ref()).unwrap();
         let name = context.context.as_ref().unwrap().cluster.clone();
         let cluster = config.clusters.iter_mut().find(|it| it.name == name).unwrap().cluster.as_mut().unwrap();
-        let real: http::Uri = cluster.server.replace(format!("https://{}", listener.local_addr().unwrap())).unwrap().parse().unwrap();
+        let real: http::Uri =
+            cluster.server.replace(format!("https://{}", listener.local_addr().unwrap())).unwrap().parse().unwrap();
         let server = (real.host().unwrap().to_owned(), real.port_u16().unwrap_or(443));
         cluster.tls_server_name.get_or_insert(server.0.clone());
         let mut file = NamedTempFile::new().unwrap();

@@ -1,7 +1,9 @@
 //! A pod, cut down to what the planner reads.
 
+mod detail;
 mod wire;
 
+pub use detail::{ContainerDetail, Detail};
 use k8s_openapi::jiff::Timestamp;
 pub use wire::WirePod;
 
@@ -45,7 +47,16 @@ pub struct Ephemeral {
     pub name: Box<str>,
     /// The UID of the job that injected it, if a job did.
     pub job: Option<Box<str>>,
+    /// The mark of a stopper.
+    pub stop: Option<Box<str>>,
     pub state: ContainerState,
+}
+
+impl Ephemeral {
+    /// Why it was injected, if it is a stopper of this job's.
+    pub fn stop_reason(&self, job_uid: &str) -> Option<&str> {
+        self.stop.as_deref()?.strip_prefix(job_uid)?.strip_prefix('/')
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -59,6 +70,7 @@ pub enum ContainerState {
     },
     Running {
         started: Option<Timestamp>,
+        id: Box<str>,
     },
     Exited(Exit),
 }

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{AppContainer, ContainerState, Ephemeral, Exit, Pod, PodPhase};
-use crate::api::JOB_ID_ENV;
+use crate::api::{JOB_ID_ENV, STOP_ENV};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -82,18 +82,20 @@ struct ContainerStatus {
     name: Box<str>,
     state: State,
     last_state: State,
+    #[serde(rename = "containerID")]
+    id: Box<str>,
 }
 
 #[derive(Default, Deserialize)]
 struct State {
-    waiting: Option<Detail>,
-    running: Option<Detail>,
-    terminated: Option<Detail>,
+    waiting: Option<StateDetail>,
+    running: Option<StateDetail>,
+    terminated: Option<StateDetail>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Detail {
+struct StateDetail {
     reason: Box<str>,
     message: Box<str>,
     exit_code: i32,
@@ -111,8 +113,13 @@ impl From<WirePod> for Pod {
         let containers = containers.collect();
         let ephemeral = spec.ephemeral_containers.into_iter().map(|WithEnv { name, env }| {
             let reported = status.ephemeral_container_statuses.iter_mut().find(|it| it.name == name);
-            let job = env.into_iter().find(|variable| variable.name == JOB_ID_ENV).and_then(|variable| variable.value);
-            Ephemeral { name, job, state: reported.map(std::mem::take).map(state).unwrap_or_default() }
+            let value = |name| env.iter().find(|variable| variable.name == name)?.value.clone();
+            Ephemeral {
+                name,
+                job: value(JOB_ID_ENV),
+                stop: value(STOP_ENV),
+                state: reported.map(std::mem::take).map(state).unwrap_or_default(),
+            }
         });
         Pod {
             ephemeral: ephemeral.collect(),
@@ -134,7 +141,7 @@ impl From<WirePod> for Pod {
     }
 }
 
-fn state(ContainerStatus { state, last_state, .. }: ContainerStatus) -> ContainerState {
+fn state(ContainerStatus { state, last_state, id, .. }: ContainerStatus) -> ContainerState {
     // The kubelet runs a container again if the runtime forgets it, and the first run is the one that counts. A last
     // state with no finish time is its guess about a container that it could not find.
     let first_run = last_state.terminated.filter(|run| run.finished_at.is_some());
@@ -146,8 +153,8 @@ fn state(ContainerStatus { state, last_state, .. }: ContainerStatus) -> Containe
             started: run.started_at.map(|time| time.0),
             finished: run.finished_at.map(|time| time.0),
         }),
-        (_, Some(running), _) => ContainerState::Running { started: running.started_at.map(|time| time.0) },
-        (.., Some(Detail { reason, message, .. })) => ContainerState::Waiting { reason, message },
+        (_, Some(running), _) => ContainerState::Running { started: running.started_at.map(|time| time.0), id },
+        (.., Some(StateDetail { reason, message, .. })) => ContainerState::Waiting { reason, message },
         _ => ContainerState::Unreported,
     }
 }

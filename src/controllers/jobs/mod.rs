@@ -32,7 +32,7 @@ use crate::{
     },
     executor::{self, Cluster, Event},
     index::{PodIndex, WatchedPod},
-    planner::{Action, Answer, ApiError, Planner, Step, timing::after},
+    planner::{Action, Answer, ApiError, Planner, Settings, Step, timing::after},
 };
 
 /// After SIGTERM, how long the planners get to store what they know.
@@ -50,6 +50,7 @@ pub struct JobController {
     group: Group,
     /// Differs for every process.
     instance: String,
+    stop_image: Option<Arc<str>>,
     planners_made: u64,
     events: mpsc::Sender<Event>,
     namespaces: BTreeMap<String, Namespace>,
@@ -63,11 +64,18 @@ pub struct JobController {
 }
 
 impl JobController {
-    pub fn new(cluster: &Cluster, group: Group, instance: String, events: mpsc::Sender<Event>) -> JobController {
+    pub fn new(
+        cluster: &Cluster,
+        group: Group,
+        instance: String,
+        stop_image: Option<Arc<str>>,
+        events: mpsc::Sender<Event>,
+    ) -> JobController {
         JobController {
             cluster: cluster.prepaid(),
             group,
             instance,
+            stop_image,
             planners_made: 0,
             events,
             namespaces: BTreeMap::new(),
@@ -162,11 +170,12 @@ impl JobController {
         self.tend(&id.namespace);
     }
 
-    fn add_planner(&mut self, job: Job, make: fn(Job, String, Timestamp) -> Planner) {
+    fn add_planner(&mut self, job: Job, make: fn(Job, Settings, Timestamp) -> Planner) {
         let now = self.cluster.now();
         self.planners_made += 1;
         let namespace = self.namespaces.entry(job.id.namespace.clone()).or_default();
-        let planner = make(job, format!("{}/{}", self.instance, self.planners_made), now);
+        let writer = format!("{}/{}", self.instance, self.planners_made);
+        let planner = make(job, Settings { writer, stop_image: self.stop_image.clone() }, now);
         namespace.add(planner, self.planners_made, now);
     }
 

@@ -8,8 +8,9 @@ use serde::Deserialize;
 use super::expiry::{Finish, Kind};
 use crate::api::{
     Group,
+    limits::Count,
     raw::{self, RawObject},
-    spec::{Count, default_ttl},
+    spec::default_ttl,
     status::{Phase, Status},
 };
 
@@ -21,6 +22,9 @@ pub struct EphemeralJobs(pub Group);
 struct Retention {
     #[serde(default = "default_ttl")]
     ttl_seconds_after_finished: Count,
+    ttl_seconds_after_failed: Option<Count>,
+    #[serde(default)]
+    keep: bool,
 }
 
 impl Kind for EphemeralJobs {
@@ -36,9 +40,10 @@ impl Kind for EphemeralJobs {
         Some(Finish { at: status.completion_time?.0, failed: status.phase != Phase::Succeeded })
     }
 
-    fn ttl(&self, object: &RawObject, _failed: bool) -> Option<Duration> {
+    fn ttl(&self, object: &RawObject, failed: bool) -> Option<Duration> {
         let retention: Retention = raw::decode(&object.spec).ok()?;
-        Some(Duration::from_secs(retention.ttl_seconds_after_finished.0.into()))
+        let ttl = retention.ttl_seconds_after_failed.filter(|_| failed).unwrap_or(retention.ttl_seconds_after_finished);
+        (!retention.keep).then(|| Duration::from_secs(ttl.0.into()))
     }
 }
 
@@ -71,6 +76,17 @@ mod tests {
         assert_eq!(expiry(job.clone(), 104), Expiry::At(at(105)));
         assert_eq!(expiry(job, 105), Expiry::Due);
         assert_eq!(expiry(finished_at_100(json!({})), 100), Expiry::At(at(1900)));
+    }
+
+    #[test]
+    fn a_failed_job_has_its_own_ttl_and_a_kept_one_has_none() {
+        let mut job = finished_at_100(json!({"ttlSecondsAfterFinished": 5, "ttlSecondsAfterFailed": 50}));
+        for (phase, due) in [("Succeeded", 105), ("Failed", 150)] {
+            job["status"]["phase"] = json!(phase);
+            assert_eq!(expiry(job.clone(), 100), Expiry::At(at(due)));
+        }
+        job["spec"]["keep"] = json!(true);
+        assert_eq!(expiry(job, 9999), Expiry::Never);
     }
 
     #[test]

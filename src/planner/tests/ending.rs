@@ -44,6 +44,7 @@ fn a_deadline_fails_those_in_flight_and_leaves_the_rest_unreached() {
     rig.pass(19);
     assert_eq!(rig.state(), "Running/Running");
     rig.pass(1);
+    rig.report("p0000", exited(143));
     assert_eq!(
         (rig.state().as_str(), rig.outcome("p0000").as_str()),
         ("Failed/DeadlineExceeded.", "Failed/DeadlineExceeded")
@@ -59,6 +60,7 @@ fn at_a_deadline_the_phase_does_not_wait_for_a_patch_that_is_out() {
     assert_eq!(rig.state(), "Failed/DeadlineExceeded");
     rig.edit("activeDeadlineSeconds", json!(500));
     rig.answer("a", Ok(()));
+    rig.pass(5);
     assert_eq!(
         (rig.state().as_str(), rig.outcome("a").as_str()),
         ("Failed/DeadlineExceeded.", "Failed/DeadlineExceeded")

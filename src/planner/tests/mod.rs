@@ -3,7 +3,10 @@
 mod choosing;
 mod ending;
 mod injected;
+mod limits;
+mod logs;
 mod patching;
 mod restarting;
 mod rig;
+mod stopping;
 mod writing;

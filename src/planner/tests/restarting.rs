@@ -68,12 +68,12 @@ fn a_shutdown_stores_results_at_once_and_gives_back_unused_claims() {
 
 #[test]
 fn a_successor_that_has_only_the_status_left_to_write_counts_from_the_pages() {
-    let mut rig = Rig::new(json!({"activeDeadlineSeconds": 5}), pods(3));
+    let mut rig = Rig::new(json!({"activeDeadlineSeconds": 5, "stopPolicy": "Leave"}), pods(3));
     rig.report("p0000", running());
     let before_the_end = rig.job.clone();
     rig.pass(5);
     let end = std::mem::replace(&mut rig.job, before_the_end).status;
-    rig.planner = Planner::resume(rig.job.clone(), "next".into(), rig.now);
+    rig.planner = Planner::resume(rig.job.clone(), settings("next"), rig.now);
     rig.run();
     assert_eq!((rig.job.status.matched, rig.job.status.failed), (3, 1));
     assert_eq!(rig.job.status, end);

@@ -8,13 +8,14 @@ use serde_json::{Value, json};
 
 use crate::{
     api::{
+        container::Container,
         job::{Job, JobId},
         page::{Page, Record},
-        pod::{AppContainer, ContainerState, Ephemeral, Exit, Pod, PodPhase},
+        pod::{AppContainer, ContainerState, Detail, Ephemeral, Exit, Pod, PodPhase},
         spec::Spec,
         status::{FINISHED, Status},
     },
-    planner::{Action, Answer, ApiError, History, Planner, Step, Ticket, timing::after},
+    planner::{Action, Answer, ApiError, History, LogTail, Planner, Settings, Step, Ticket, timing::after},
 };
 
 const JOB_UID: &str = "job-uid";
@@ -36,11 +37,11 @@ pub fn pods(count: usize) -> Vec<Pod> {
 }
 
 pub fn probe(job: &str, state: ContainerState) -> Box<[Ephemeral]> {
-    [Ephemeral { name: "probe".into(), job: Some(job.into()), state }].into()
+    [Ephemeral { name: "probe".into(), job: Some(job.into()), stop: None, state }].into()
 }
 
 pub fn running() -> ContainerState {
-    ContainerState::Running { started: Some(Timestamp::UNIX_EPOCH) }
+    ContainerState::Running { started: None, id: format!("containerd://{}", "a".repeat(64)).into() }
 }
 
 pub fn waiting(reason: &str) -> ContainerState {
@@ -55,6 +56,10 @@ pub fn error(code: u16) -> ApiError {
     ApiError { code: Some(code), message: format!("the server said {code}"), retry_after: None }
 }
 
+pub fn settings(writer: &str) -> Settings {
+    Settings { writer: writer.into(), stop_image: None }
+}
+
 pub struct Rig {
     pub planner: Planner,
     pub now: Timestamp,
@@ -64,6 +69,7 @@ pub struct Rig {
     pub pods: BTreeMap<String, Pod>,
     pub pages: Vec<Page>,
     pub page_error: Option<ApiError>,
+    pub read_error: Option<ApiError>,
     /// Every patch that was sent, by pod name.
     pub patched: Vec<String>,
     unanswered: BTreeMap<String, Ticket>,
@@ -71,6 +77,12 @@ pub struct Rig {
     pub status_writes: usize,
     wake: Option<Timestamp>,
     pub contested: bool,
+    /// What a read of any pod shows.
+    pub detail: Detail,
+    /// Stoppers are accepted at once.
+    pub stoppers: Vec<(String, Container)>,
+    /// Requests for logs that have not been answered.
+    pub logs: Vec<Ticket>,
 }
 
 impl Rig {
@@ -80,30 +92,35 @@ impl Rig {
             "template": {"ephemeralContainers": [{"name": "probe", "image": "i", "targetContainerName": "app"}]},
         });
         spec.as_object_mut().unwrap().extend(change.as_object().unwrap().clone());
+        let template = spec["template"].clone();
         let now = Timestamp::from_second(1_000_000).unwrap();
         let job = Job {
             id: Arc::new(JobId { namespace: "ns".into(), created: now, name: "job".into(), uid: JOB_UID.into() }),
             version: String::new(),
             generation: 1,
-            deleting: false,
+            deleted: None,
             finalizers: Vec::new(),
             spec: Spec::parse(&spec.to_string()).map(Arc::new),
             status: Status::default(),
         };
         let mut rig = Rig {
-            planner: Planner::start(job.clone(), "first".into(), now),
+            planner: Planner::start(job.clone(), settings("first"), now),
             now,
             job,
             spec,
             pods: pods.into_iter().map(|pod| (pod.name.to_string(), pod)).collect(),
             pages: Vec::new(),
             page_error: None,
+            read_error: None,
             patched: Vec::new(),
             unanswered: BTreeMap::new(),
             page_writes: 0,
             status_writes: 0,
             wake: None,
             contested: false,
+            detail: serde_json::from_value(json!({"spec": template})).unwrap(),
+            stoppers: Vec::new(),
+            logs: Vec::new(),
         };
         rig.list();
         rig
@@ -119,7 +136,11 @@ impl Rig {
 
     /// As after `kill -9`.
     pub fn restart(&mut self) {
-        self.planner = Planner::resume(self.job.clone(), "next".into(), self.now);
+        self.restart_with(settings("next"));
+    }
+
+    pub fn restart_with(&mut self, settings: Settings) {
+        self.planner = Planner::resume(self.job.clone(), settings, self.now);
         self.unanswered.clear();
         self.list();
     }
@@ -138,13 +159,23 @@ impl Rig {
 
     fn act(&mut self, action: Action) {
         let answer = match action {
-            Action::Inject { pod, .. } => {
+            Action::Patch { pod, containers } if containers[0].name.contains("-stop") => {
+                self.stoppers.extend(containers.into_iter().map(|stopper| (pod.name.clone(), stopper)));
+                Answer::Patched(pod.ticket, Ok(()))
+            }
+            Action::ReadLog { pod, .. } => return self.logs.push(pod.ticket),
+            Action::WriteFinalizers { finalizers, .. } => {
+                self.job.finalizers = finalizers;
+                Answer::Job(Ok(Box::new(self.job.clone())))
+            }
+            Action::Patch { pod, .. } => {
                 self.patched.push(pod.name.clone());
                 self.unanswered.insert(pod.name, pod.ticket);
                 return;
             }
             Action::ReadPod { pod } => {
-                Answer::PodRead(pod.ticket, self.pods.get(&pod.name).cloned().map(Arc::new).ok_or(error(404)))
+                let found = self.pods.get(&pod.name).map(|pod| (Arc::new(pod.clone()), Box::new(self.detail.clone())));
+                Answer::PodRead(pod.ticket, self.read_error.clone().map_or(found.ok_or(error(404)), Err))
             }
             Action::ReadPages => {
                 let mut history = Box::<History>::default();
@@ -163,7 +194,7 @@ impl Rig {
             Action::WriteStatus { status, .. } => {
                 self.status_writes += 1;
                 self.job.status = *status;
-                Answer::JobWritten(Ok(Box::new(self.job.clone())))
+                Answer::Job(Ok(Box::new(self.job.clone())))
             }
             other => panic!("unexpected {other:?}"),
         };
@@ -209,13 +240,32 @@ impl Rig {
 
     pub fn answer(&mut self, name: &str, answer: Result<(), ApiError>) {
         let ticket = self.unanswered.remove(name).unwrap_or_else(|| panic!("no patch is out for {name}"));
-        self.planner.answered(Answer::Injected(ticket, answer), self.now);
+        self.planner.answered(Answer::Patched(ticket, answer), self.now);
         self.run();
     }
 
     /// The job's container gets to this state, and the watch does not say so.
     pub fn unseen(&mut self, name: &str, state: ContainerState) {
-        self.pods.get_mut(name).unwrap().ephemeral = probe(JOB_UID, state);
+        let pod = self.pods.get_mut(name).unwrap();
+        pod.ephemeral = probe(JOB_UID, state).into_iter().chain(pod.ephemeral.iter().skip(1).cloned()).collect();
+    }
+
+    /// The last stopper that was sent shows in its pod, in this state.
+    pub fn report_stopper(&mut self, state: ContainerState) {
+        let (pod, stopper) = self.stoppers.last().unwrap().clone();
+        let stopper = Ephemeral {
+            name: stopper.name.into(),
+            job: None,
+            stop: stopper.env[0].value.as_deref().map(Box::from),
+            state,
+        };
+        self.change(&pod, |pod| pod.ephemeral = pod.ephemeral.iter().cloned().chain([stopper]).collect());
+    }
+
+    pub fn answer_log(&mut self, log: Result<&[u8], ApiError>) {
+        let log = log.map(|bytes| LogTail { bytes: bytes.into(), cut: false, reaches_end: true });
+        self.planner.answered(Answer::Log(self.logs.remove(0), log), self.now);
+        self.run();
     }
 
     /// Accepts the pod's patch if it is still out, and reports this state.

@@ -11,11 +11,13 @@ const MANDATE: Duration = Duration::from_secs(10);
 
 impl Referee {
     fn is_patched(&self, uid: &str, pod: &PodTruth) -> bool {
-        let can_land = !pod.deleted && pod.pod.value["spec"]["ephemeralContainers"].is_null();
+        let name_is_free =
+            pod.pod.value["spec"]["ephemeralContainers"].is_null() || self.job()["spec"]["uniqueNames"] == true;
+        let can_land = !pod.deleted && name_is_free;
         pod.is_injected() || can_land && self.patches.iter().any(|(.., other)| other == uid)
     }
 
-    fn in_flight(&self) -> impl Iterator<Item = (&String, &PodTruth)> {
+    pub(super) fn in_flight(&self) -> impl Iterator<Item = (&String, &PodTruth)> {
         self.pods.iter().filter(|(uid, pod)| {
             self.is_patched(uid, pod)
                 && pod.result.is_none()
@@ -36,23 +38,35 @@ impl Referee {
         require(in_flight.len() <= parallelism, || {
             format!("promise 1: {in_flight:?} are in flight at parallelism {parallelism}")
         })?;
+        let per_node = self.most("maxPerNode", from_generation);
+        let node = |uid: &String| &self.pods[uid].pod.value["spec"]["nodeName"];
+        let crowded =
+            in_flight.iter().any(|uid| in_flight.iter().filter(|other| node(other) == node(uid)).count() > per_node);
+        require(!crowded, || format!("{in_flight:?} are in flight at maxPerNode {per_node}"))?;
         let entered = self.pods.iter().filter(|(uid, pod)| self.is_patched(uid, pod)).count();
         let replicas = self.most("replicas", from_generation);
         require(entered <= replicas, || format!("promise 2: {entered} pods are entered at replicas {replicas}"))
     }
 
+    pub(super) fn known_generation(&self, operator: usize) -> usize {
+        let knowledge = &self.operators[&operator];
+        // An event of this very instant may not have been read yet.
+        if knowledge.since < self.now { knowledge.generation } else { 0 }
+    }
+
     /// A patch is leaving.
     pub(super) fn check_patch(&self, operator: usize, uid: &str) -> Result<(), String> {
-        let knowledge = &self.operators[&operator];
-        // An answer at this very instant may not have been read yet.
-        let known = if knowledge.since < self.now { knowledge.generation } else { 0 };
+        let known = self.known_generation(operator);
         let allows = |job: &Value| {
             job["spec"]["paused"] != true
+                && job["spec"]["cancel"] != true
                 && job["spec"]["parallelism"] != 0
                 && job["metadata"]["deletionTimestamp"].is_null()
         };
         let allowed = self.generations.iter().skip(known).any(|job| allows(&job.value));
-        require(allowed, || format!("promise 5: operator {operator} patches {uid} though it saw a pause or deletion"))?;
+        require(allowed, || {
+            format!("promise 5: operator {operator} patches {uid} though it saw a pause, cancel or deletion")
+        })?;
 
         let job = self.job();
         let deadline = time(&job["status"]["startTime"]).zip(job["spec"]["activeDeadlineSeconds"].as_u64());
@@ -78,8 +92,10 @@ impl Referee {
     /// The operator has deleted the job. The referee has not been shown that yet.
     pub(super) fn check_deletion(&self) -> Result<(), String> {
         let job = self.job();
-        let ttl = Duration::from_secs(job["spec"]["ttlSecondsAfterFinished"].as_u64().unwrap());
-        let due = time(&job["status"]["completionTime"]).is_some_and(|finish| self.now >= finish + ttl);
+        let failed_ttl = job["spec"]["ttlSecondsAfterFailed"].as_u64().filter(|_| job["status"]["phase"] == "Failed");
+        let ttl = Duration::from_secs(failed_ttl.or(job["spec"]["ttlSecondsAfterFinished"].as_u64()).unwrap());
+        let due = job["spec"]["keep"] != true
+            && time(&job["status"]["completionTime"]).is_some_and(|finish| self.now >= finish + ttl);
         require(due, || format!("promise 7: deleted early, at {}: {job}", self.now))
     }
 }

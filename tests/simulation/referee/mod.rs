@@ -1,10 +1,15 @@
 //! Sees every request and every stored change, and checks the promises after each. It knows what really happened,
 //! which the operator does not, and nothing of how the operator works.
 
+mod fields;
 mod limits;
 mod results;
+mod stops;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
@@ -19,6 +24,8 @@ use crate::{
 #[derive(Default)]
 pub struct Referee {
     pub now: Timestamp,
+    /// No faults, so the operator has no excuse for being slow.
+    pub is_calm: bool,
     complaint: Option<String>,
     /// The job's last state, and each generation of it.
     job: Option<Arc<Object>>,
@@ -38,6 +45,9 @@ struct PodTruth {
     deleted: bool,
     ever_matched: bool,
     ever_patched: bool,
+    /// There before the job, and changed by nobody since.
+    undisturbed: bool,
+    started_at: Option<Timestamp>,
     result: Option<Value>,
 }
 
@@ -49,6 +59,9 @@ struct Knowledge {
     since: Timestamp,
     /// Each controller has a watch of jobs, so an event has surely reached the planner once it was delivered twice.
     delivered: Vec<String>,
+    /// Pods that it has been shown to exit with an error, and when it was shown the last.
+    failures: BTreeSet<String>,
+    last_failure: Timestamp,
 }
 
 /// How a run ended, for comparing runs.
@@ -60,10 +73,8 @@ pub struct End {
 }
 
 impl PodTruth {
-    fn container(&self) -> Option<&str> {
-        let containers = items(&self.pod.value["spec"]["ephemeralContainers"]);
-        let ours = containers.iter().find(|it| items(&it["env"]).iter().any(|it| it["name"] == "KRUISE_EJOB_ID"));
-        ours.map(|container| text(&container["name"]))
+    fn container(&self) -> Option<&Value> {
+        ours(&self.pod.value)
     }
 
     fn is_injected(&self) -> bool {
@@ -71,12 +82,24 @@ impl PodTruth {
     }
 
     fn state(&self) -> &Value {
-        self.container().map_or(&Value::Null, |container| kubelet::state(&self.pod.value, container))
+        state(&self.pod.value)
     }
 
     fn is_leaving(&self) -> bool {
         self.deleted || kubelet::is_leaving(&self.pod.value)
     }
+}
+
+fn ours(pod: &Value) -> Option<&Value> {
+    items(&pod["spec"]["ephemeralContainers"]).iter().find(|it| kubelet::has_env(it, "KRUISE_EJOB_ID"))
+}
+
+fn state(pod: &Value) -> &Value {
+    ours(pod).map_or(&Value::Null, |container| kubelet::state(pod, text(&container["name"])))
+}
+
+fn is_stop(call: &Call) -> bool {
+    kubelet::has_env(&call.body["spec"]["ephemeralContainers"][0], "EJOB_STOP")
 }
 
 impl Referee {
@@ -98,12 +121,19 @@ impl Referee {
 
     pub fn started(&mut self, operator: usize) {
         let generation = self.generations.len().saturating_sub(1);
-        self.operators.insert(operator, Knowledge { generation, since: self.now, delivered: Vec::new() });
+        self.operators.insert(operator, Knowledge { generation, since: self.now, ..Knowledge::default() });
     }
 
     pub fn delivered(&mut self, operator: usize, change: &Change) {
-        let Some(knowledge) = self.operators.get_mut(&operator).filter(|_| change.kind == Kind::Job) else { return };
+        let Some(knowledge) = self.operators.get_mut(&operator) else { return };
         let meta = &change.new.value["metadata"];
+        if change.kind == Kind::Pod {
+            let failed = state(&change.new.value)["terminated"]["exitCode"].as_i64().is_some_and(|code| code != 0);
+            if failed && knowledge.failures.insert(text(&meta["uid"]).into()) {
+                knowledge.last_failure = self.now;
+            }
+            return;
+        }
         let version = text(&meta["resourceVersion"]);
         let generation = meta["generation"].as_u64().unwrap() as usize - usize::from(!change.deleted);
         if !knowledge.delivered.iter().any(|it| it == version) {
@@ -114,6 +144,9 @@ impl Referee {
     }
 
     pub fn sent(&mut self, operator: usize, call: &Call, server: &Server) {
+        if !self.has_complaint() && call.kind == Kind::Page && call.method != http::Method::GET {
+            self.hold(self.check_page_write(operator));
+        }
         if self.has_complaint() || call.kind != Kind::Pod || call.method == http::Method::GET {
             return;
         }
@@ -122,8 +155,11 @@ impl Referee {
         }
         let live = server.get(Kind::Pod, &call.name).map_or("", |pod| text(&pod["metadata"]["uid"]));
         let uid = call.body["metadata"]["uid"].as_str().unwrap_or(live).to_owned();
+        if is_stop(call) {
+            return self.hold(self.check_stop(&uid, &call.body["spec"]["ephemeralContainers"][0]));
+        }
         self.patches.push((operator, call.name.clone(), uid.clone()));
-        self.hold(self.check_patch(operator, &uid));
+        self.hold(self.check_patch(operator, &uid).and_then(|()| self.check_fields(operator, &uid)));
         if let Some(pod) = self.pods.get_mut(&uid) {
             pod.ever_patched = true;
         }
@@ -131,7 +167,7 @@ impl Referee {
 
     /// The request has been applied, or never will be.
     pub fn arrived(&mut self, operator: usize, call: &Call, applied: bool) {
-        if call.subresource == "ephemeralcontainers" {
+        if call.subresource == "ephemeralcontainers" && !is_stop(call) {
             let named = |uid: &str| call.body["metadata"]["uid"].as_str().is_none_or(|it| it == uid);
             let ours =
                 |(sender, name, uid): &(usize, String, String)| *sender == operator && *name == call.name && named(uid);
@@ -160,13 +196,23 @@ impl Referee {
             deleted: false,
             ever_matched: false,
             ever_patched: false,
+            undisturbed: self.job.is_none(),
+            started_at: None,
             result: None,
         };
         let truth = self.pods.entry(uid.into()).or_insert_with(new);
         let was_injected = truth.is_injected();
         (truth.pod, truth.deleted) = (change.new.clone(), change.deleted);
+        truth.undisturbed &= change.old.is_none();
+        if truth.state()["running"].is_object() {
+            truth.started_at.get_or_insert(self.now);
+        }
         truth.ever_matched |= change.new.value["metadata"]["labels"]["app"] == "web";
-        if truth.is_injected() && !was_injected { self.check_injection(uid) } else { Ok(()) }
+        if truth.is_injected() && !was_injected {
+            self.check_injection(uid).and_then(|()| self.check_container(uid))
+        } else {
+            Ok(())
+        }
     }
 
     fn job_stored(&mut self, change: &Change) -> Result<(), String> {
@@ -175,6 +221,9 @@ impl Referee {
             self.generations.push(change.new.clone());
         }
         let old = self.job.replace(change.new.clone());
+        if change.deleted {
+            self.check_departure()?;
+        }
         let before = old.as_ref().map_or(&Value::Null, |old| &old.value["status"]);
         if *before == job["status"] {
             return Ok(());
@@ -190,9 +239,11 @@ impl Referee {
             self.check_counts()?;
         }
         let results = self.pods.values().filter_map(|pod| pod.result.as_ref());
-        let mut outcomes: Vec<_> = results
-            .map(|it| (text(&it["pod"]).into(), format!("{}/{}", text(&it["outcome"]), text(&it["reason"]))))
-            .collect();
+        let outcome = |it: &Value| {
+            let stop = it["stopped"].as_bool().map_or("", |stopped| if stopped { "/stopped" } else { "/running" });
+            (text(&it["pod"]).into(), format!("{}/{}{stop}", text(&it["outcome"]), text(&it["reason"])))
+        };
+        let mut outcomes: Vec<_> = results.map(outcome).collect();
         outcomes.sort();
         let reason = if status["completionTime"].is_string() {
             text(&status_rules::condition(status, "Finished")["reason"])

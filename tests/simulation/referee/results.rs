@@ -23,6 +23,8 @@ impl Referee {
         let before = old.as_ref().map_or(&[][..], |old| items(&old.value["results"]));
         let added = items(&page["results"]).strip_prefix(before).ok_or("promise 4: a stored result has changed")?;
         for record in added {
+            self.check_stop_result(record)?;
+            self.check_log(record)?;
             let pod = self.pods.get_mut(text(&record["uid"])).ok_or("a result for a pod that never was")?;
             require(is_true(record, pod), || format!("a result is not true: {record} for {}", pod.pod.value))?;
             require(pod.result.replace(record.clone()).is_none(), || format!("promise 4: a second result: {record}"))?;
@@ -70,7 +72,9 @@ fn is_true(record: &Value, pod: &PodTruth) -> bool {
         (_, "Refused") => !pod.is_injected(),
         (_, "PatchFailed") => pod.ever_patched,
         (_, "RunContainerError" | "ImagePullBackOff") => pod.state()["waiting"]["reason"] == record["reason"],
-        (_, "ContainerCreating" | "StartTimeout" | "DeadlineExceeded") => pod.is_injected(),
+        (_, "ContainerCreating" | "StartTimeout" | "DeadlineExceeded" | "Cancelled" | "PodTimeout") => {
+            pod.is_injected()
+        }
         _ => false,
     }
 }

@@ -1,0 +1,110 @@
+//! The types of the spec's fields that limit a run, or say what to do in each pod.
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+/// A Go `int32` that is not negative.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[schemars(description = "", extend("format" = "int32", "maximum" = i32::MAX))]
+pub struct Count(pub u32);
+
+impl Count {
+    pub fn get(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// A Go `int64` that is above zero.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[schemars(description = "", extend("format" = "int64", "minimum" = 1))]
+pub struct Seconds(pub u64);
+
+impl Seconds {
+    pub fn get(self) -> std::time::Duration {
+        std::time::Duration::from_secs(self.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(untagged, expecting = "a number, or a percentage up to 100%")]
+pub enum Budget {
+    Pods(u32),
+    Share(Percent),
+}
+
+impl Budget {
+    pub fn of(self, matched: usize) -> usize {
+        match self {
+            Budget::Pods(count) => count as usize,
+            Budget::Share(Percent(percent)) => matched * usize::from(percent) / 100,
+        }
+    }
+}
+
+impl JsonSchema for Budget {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Budget".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({
+            "x-kubernetes-int-or-string": true, "minimum": 0, "maximum": i32::MAX, "pattern": "^(100|[1-9]?[0-9])%$",
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Percent(u8);
+
+impl TryFrom<String> for Percent {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Percent, Self::Error> {
+        let number = text.strip_suffix('%').and_then(|number| number.parse().ok());
+        number.filter(|number| *number <= 100).map(Percent).ok_or("not a percentage up to 100%")
+    }
+}
+
+impl From<Percent> for String {
+    fn from(Percent(percent): Percent) -> String {
+        format!("{percent}%")
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum Order {
+    #[default]
+    Oldest,
+    Newest,
+    Ordinal,
+    ReverseOrdinal,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum StopPolicy {
+    #[default]
+    Stop,
+    Leave,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+pub enum Inherit {
+    User,
+    VolumeMounts,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CaptureLogs {
+    /// How much of the end of each log to keep: 1 to 65536 bytes. The default is 4096.
+    #[serde(default = "default_tail")]
+    #[schemars(range(min = 1, max = MOST_TAIL_BYTES))]
+    pub tail_bytes: u32,
+}
+
+pub(super) const MOST_TAIL_BYTES: u32 = 65536;
+
+fn default_tail() -> u32 {
+    4096
+}

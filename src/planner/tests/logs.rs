@@ -1,0 +1,50 @@
+//! Keeping logs with the results.
+
+use serde_json::json;
+
+use super::rig::*;
+
+#[test]
+fn a_log_holds_no_slot_and_a_failed_fetch_changes_no_outcome() {
+    let mut rig = Rig::new(json!({"captureLogs": {}}), [pod("a"), pod("b")]);
+    rig.finish_all(|_| exited(0));
+    assert_eq!((rig.patched.len(), rig.logs.len(), rig.records().count()), (2, 2, 0));
+    rig.answer_log(Ok(b"caf\xe9\n"));
+    rig.answer_log(Err(error(500)));
+    assert_eq!(rig.state(), "Succeeded/Completed.");
+    let kept: Vec<_> =
+        rig.records().map(|it| (it.containers[0].log.as_deref(), it.containers[0].log_error.as_str())).collect();
+    assert_eq!(kept, [(Some("caf\u{fffd}\n"), ""), (None, "the server said 500")]);
+}
+
+#[test]
+fn a_job_keeps_16_mib_of_logs_even_across_a_restart() {
+    let mut rig = Rig::new(json!({"captureLogs": {"tailBytes": 65536}}), pods(300));
+    let answer_logs = |rig: &mut Rig| {
+        while !rig.logs.is_empty() {
+            rig.answer_log(Ok(&[b'x'; 60_000]));
+        }
+    };
+    for number in 0..100 {
+        rig.report(&format!("p{number:04}"), exited(0));
+        answer_logs(&mut rig);
+    }
+    rig.pass(1);
+    rig.restart();
+    rig.finish_all(|_| exited(0));
+    answer_logs(&mut rig);
+    let containers = || rig.records().map(|record| &record.containers[0]);
+    assert_eq!(containers().filter_map(|it| it.log.as_ref()).map(String::len).sum::<usize>(), 16 << 20);
+    assert!(containers().all(|it| it.log.as_ref().is_some_and(|log| log.len() == 60_000)
+        || it.log_truncated
+        || !it.log_error.is_empty()));
+    assert_eq!(rig.job.status.succeeded, 300);
+}
+
+#[test]
+fn logs_that_never_come_do_not_hold_results_back_for_long() {
+    let mut rig = Rig::new(json!({"captureLogs": {}}), pods(20));
+    rig.finish_all(|_| exited(0));
+    rig.pass(62);
+    assert_eq!(rig.job.status.succeeded as usize, 20 - rig.logs.len());
+}

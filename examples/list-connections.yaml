@@ -1,4 +1,4 @@
-# Lists each pod's listening sockets and open TCP connections, with the process that holds each.
+# Lists each pod's listening sockets and open TCP connections.
 apiVersion: apps.kruise.io/v1alpha1
 kind: EphemeralJob
 metadata:
@@ -8,7 +8,6 @@ spec:
     matchLabels: {app: web}
   parallelism: 10
   uniqueNames: true
-  inherit: [User]
   captureLogs: {tailBytes: 65536}
   podTimeoutSeconds: 30
   activeDeadlineSeconds: 600
@@ -17,4 +16,4 @@ spec:
       - name: list-connections
         image: busybox:1.37
         targetContainerName: app
-        command: [netstat, -antp]
+        command: [netstat, -ant]

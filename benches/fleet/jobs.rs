@@ -120,10 +120,12 @@ pub fn median(figures: impl Iterator<Item = f64>) -> f64 {
 pub async fn throughput(cluster: &Cluster, report: &mut Report) {
     let pods = cluster.pods("fleet-2000", 2000).await;
     let mut rounds = Vec::new();
+    // Pods grow with every run, so each job is compared with the mean of the loops before and after it.
+    let mut before = bare_loop(cluster, "fleet-2000", &pods).await;
     for _ in 0..3 {
-        // The loop goes first, and so has the smaller pods.
-        let bare = bare_loop(cluster, "fleet-2000", &pods).await;
-        rounds.push((bare, run(cluster, "fleet-2000", json!({"parallelism": 100}), 2000, instant).await));
+        let job = run(cluster, "fleet-2000", json!({"parallelism": 100}), 2000, instant).await;
+        let after = bare_loop(cluster, "fleet-2000", &pods).await;
+        rounds.push((f64::midpoint(std::mem::replace(&mut before, after), after), job));
     }
     let times: Vec<_> = rounds.iter().map(|(bare, job)| format!("{:.1}/{bare:.1} s", job.seconds)).collect();
     report.at_most(

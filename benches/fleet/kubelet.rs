@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use futures::{AsyncBufReadExt, StreamExt};
+use futures::{AsyncBufReadExt, StreamExt, stream::BoxStream};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -21,9 +21,16 @@ struct Event {
 
 #[derive(Deserialize)]
 struct Pod {
-    metadata: Named,
+    metadata: Metadata,
     spec: Spec,
     status: Status,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Metadata {
+    name: String,
+    resource_version: String,
 }
 
 #[derive(Deserialize)]
@@ -55,14 +62,18 @@ impl Kubelet {
     pub async fn start(cluster: &Cluster, namespace: &str, runs_for: fn(&str) -> Duration) -> Kubelet {
         let pods = format!("/api/v1/namespaces/{namespace}/pods");
         let list = cluster.call("GET", &format!("{pods}?limit=1"), Value::Null).await;
-        let path =
-            format!("{pods}?watch=true&resourceVersion={}", list["metadata"]["resourceVersion"].as_str().unwrap());
-        let events = cluster.client.request_stream(http::Request::get(path).body(Vec::new()).unwrap()).await.unwrap();
+        let mut version = list["metadata"]["resourceVersion"].as_str().unwrap().to_owned();
         let (cluster, (count, ended), mut task) = (cluster.clone(), watch::channel(0), JoinSet::new());
         task.spawn(async move {
-            let (mut lines, mut taken) = (std::pin::pin!(events.lines()), HashSet::new());
-            while let Some(line) = lines.next().await {
-                let Event { object: pod } = serde_json::from_str(&line.unwrap()).unwrap();
+            let (mut lines, mut taken) = (watch_from(&cluster, &pods, &version).await, HashSet::new());
+            loop {
+                // The server closes a watch that falls behind.
+                let Some(Ok(line)) = lines.next().await else {
+                    lines = watch_from(&cluster, &pods, &version).await;
+                    continue;
+                };
+                let Event { object: pod } = serde_json::from_str(&line).unwrap();
+                version = pod.metadata.resource_version;
                 let others = pod.status.ephemeral_container_statuses;
                 let new = pod
                     .spec
@@ -81,7 +92,6 @@ impl Kubelet {
                     count.send_modify(|count| *count += 1);
                 });
             }
-            panic!("the stand-in kubelet's watch has ended");
         });
         Kubelet { _task: task, ended }
     }
@@ -89,6 +99,11 @@ impl Kubelet {
     pub async fn has_ended(&mut self, containers: usize) {
         self.ended.wait_for(|ended| *ended >= containers).await.unwrap();
     }
+}
+
+async fn watch_from(cluster: &Cluster, pods: &str, version: &str) -> BoxStream<'static, std::io::Result<String>> {
+    let request = http::Request::get(format!("{pods}?watch=true&resourceVersion={version}")).body(Vec::new());
+    cluster.client.request_stream(request.unwrap()).await.unwrap().lines().boxed()
 }
 
 async fn run(cluster: &Cluster, path: &str, name: &str, others: Vec<Value>, runs_for: Duration) {

@@ -35,8 +35,7 @@ fn the_examples_for_web_pods_give_each_pods_answer() {
     let world = World::new();
     apply(&world, "web");
     world.running_pods(5);
-    let examples =
-        [("read-config", "workers=4\n"), ("list-connections", "1/httpd"), ("check-dependency", "reachable\n")];
+    let examples = [("read-config", "workers=4\n"), ("list-connections", ":8080"), ("check-dependency", "reachable\n")];
     examples.iter().for_each(|(example, _)| apply(&world, example));
     for (example, answer) in examples {
         let job = world.job(example);

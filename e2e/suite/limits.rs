@@ -77,7 +77,7 @@ fn the_end_of_any_log_is_kept_in_bounded_size() {
     let script = r#"case $(hostname) in
         binary) printf 'a\377\000\033[2Jz' ;;
         endless) head -c 8000000 /dev/zero | tr '\0' x; printf END ;;
-        lines) seq 1 50000 ;;
+        lines) seq 1 200000 ;;
         short-lines) yes '' | head -n 300 ;;
     esac"#;
     let job = world.run(json!({"parallelism": 5, "captureLogs": {"tailBytes": 500}}), shell(script));
@@ -87,11 +87,14 @@ fn the_end_of_any_log_is_kept_in_bounded_size() {
         assert!(container["logError"].is_null(), "{container}");
         (container["log"].as_str().unwrap().to_owned(), container["logTruncated"] == true)
     };
-    let lines: String = (1..=50000).map(|number| format!("{number}\n")).collect();
     assert_eq!(log("binary"), ("a\u{fffd}\0\u{1b}[2Jz".into(), false));
     assert_eq!(log("empty"), (String::new(), false));
-    assert_eq!(log("endless"), (format!("{}END", "x".repeat(497)), true));
-    assert_eq!(log("lines"), (lines[lines.len() - 500..].into(), true));
+    // The runtime can drop the end of a burst, so the kubelet is asked what the log really ends with.
+    for pod in ["endless", "lines"] {
+        let whole = world.kubectl(&["logs", pod, "-c", "probe"], "").unwrap();
+        assert!(whole.len() > 100_000);
+        assert_eq!(log(pod), (whole[whole.len() - 500..].into(), true));
+    }
     assert_eq!(log("short-lines"), ("\n".repeat(300), false));
 }
 

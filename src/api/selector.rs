@@ -1,6 +1,6 @@
 //! Label selectors, and labels in the compact form that the pod index keeps.
 
-use std::collections::BTreeMap;
+use std::{borrow::Cow, collections::BTreeMap};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -104,13 +104,24 @@ impl Labels {
     }
 }
 
+impl<'de> Deserialize<'de> for Labels {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Labels, D::Error> {
+        #[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+        struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+        Ok(BTreeMap::<Text, Text>::deserialize(deserializer)?
+            .into_iter()
+            .map(|(key, value)| (key.0, value.0))
+            .collect())
+    }
+}
+
 impl<K: AsRef<str>, V: AsRef<str>> FromIterator<(K, V)> for Labels {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        let mut packed = String::new();
+        let mut packed = String::with_capacity(256);
         for (key, value) in pairs {
             packed.extend([key.as_ref(), "=", value.as_ref(), ","]);
         }
-        Labels(packed.into())
+        Labels(packed.as_str().into())
     }
 }
 

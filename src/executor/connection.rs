@@ -38,16 +38,11 @@ pub struct Limits {
 
 #[derive(Clone)]
 pub struct Cluster {
+    /// For kube's watcher.
     pub(super) client: Client,
+    pool: Arc<Pool>,
     clock: Clock,
-    limiter: Option<Arc<DefaultDirectRateLimiter>>,
     /// Whether the caller takes a token before each call.
-    prepaid: bool,
-}
-
-/// On a request whose sender deals with `Retry-After`.
-#[derive(Clone)]
-struct Direct {
     prepaid: bool,
 }
 
@@ -78,11 +73,11 @@ impl Cluster {
         limits: Limits,
     ) -> Result<Cluster, kube::Error> {
         let quota = limits.qps.map(|qps| Quota::per_second(qps).allow_burst(limits.burst.unwrap_or(qps)));
-        let limiter = quota.map(|quota| Arc::new(DefaultDirectRateLimiter::direct(quota)));
-        let pool =
-            Arc::new(Pool { client: Mutex::new(Arc::new(dial()?)), dial: Box::new(dial), limiter: limiter.clone() });
-        let service = tower::service_fn(move |request| pool.clone().send(request));
-        Ok(Cluster { client: Client::new(service, "default"), clock, limiter, prepaid: false })
+        let limiter = quota.map(DefaultDirectRateLimiter::direct);
+        let pool = Arc::new(Pool { client: Mutex::new(Arc::new(dial()?)), dial: Box::new(dial), limiter });
+        let shared = pool.clone();
+        let service = tower::service_fn(move |request| shared.clone().send_for_watcher(request));
+        Ok(Cluster { client: Client::new(service, "default"), pool, clock, prepaid: false })
     }
 
     pub fn now(&self) -> Timestamp {
@@ -97,7 +92,7 @@ impl Cluster {
 
     /// The error is how long until there is one.
     pub fn take_token(&self) -> Result<(), Duration> {
-        let Some(limiter) = &self.limiter else { return Ok(()) };
+        let Some(limiter) = &self.pool.limiter else { return Ok(()) };
         limiter.check().map_err(|not_until| not_until.wait_time_from(limiter.clock().now()))
     }
 
@@ -149,10 +144,9 @@ impl Cluster {
             .uri(format!("{path}{separator}timeout={}s", REQUEST_TIMEOUT.as_secs() - 1))
             .header(header::CONTENT_TYPE, header::HeaderValue::from_static(content_type))
             .header(header::ACCEPT, header::HeaderValue::from_static(accept))
-            .extension(Direct { prepaid: self.prepaid })
             .body(Body::from(body))
             .map_err(|error| unanswered(&error))?;
-        let response = self.client.send(request).await.map_err(|error| unanswered(&error))?;
+        let response = self.pool.send(request, self.prepaid).await.map_err(|error| unanswered(&*error))?;
         let (code, retry_after) = (response.status(), retry_after(&response));
         if code.is_success() {
             return Ok(response.into_body());
@@ -167,7 +161,7 @@ impl Cluster {
 struct Pool {
     client: Mutex<Arc<Client>>,
     dial: Box<dyn Fn() -> Result<Client, kube::Error> + Send + Sync>,
-    limiter: Option<Arc<DefaultDirectRateLimiter>>,
+    limiter: Option<DefaultDirectRateLimiter>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -175,9 +169,17 @@ struct Pool {
 struct Silence;
 
 impl Pool {
-    async fn send(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>, BoxError> {
-        let direct = request.extensions().get::<Direct>().cloned();
-        if let Some(limiter) = self.limiter.as_ref().filter(|_| !direct.as_ref().is_some_and(|it| it.prepaid)) {
+    /// kube's watcher does not look at `Retry-After`.
+    async fn send_for_watcher(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>, BoxError> {
+        let response = self.send(request, false).await?;
+        if let Some(wait) = retry_after(&response) {
+            sleep(wait.min(REQUEST_TIMEOUT)).await;
+        }
+        Ok(response)
+    }
+
+    async fn send(&self, request: Request<Body>, prepaid: bool) -> Result<Response<Body>, BoxError> {
+        if let Some(limiter) = self.limiter.as_ref().filter(|_| !prepaid) {
             limiter.until_ready().await;
         }
         let client = self.client.lock().unwrap_or_else(PoisonError::into_inner).clone();
@@ -189,12 +191,7 @@ impl Pool {
         if client.valid_until().is_some_and(|expiry| expiry <= Timestamp::now()) {
             self.replace(&client)?;
         }
-        let response = response?;
-        // kube's watcher does not look at the header.
-        if let Some(wait) = retry_after(&response).filter(|_| direct.is_none()) {
-            sleep(wait.min(REQUEST_TIMEOUT)).await;
-        }
-        Ok(response)
+        Ok(response?)
     }
 
     fn replace(&self, old: &Arc<Client>) -> Result<(), kube::Error> {

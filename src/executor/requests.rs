@@ -71,6 +71,23 @@ struct Requests {
     job: Arc<JobId>,
 }
 
+#[derive(Serialize)]
+struct PodPatch<'a> {
+    metadata: PodUid<'a>,
+    spec: Added<'a>,
+}
+
+#[derive(Serialize)]
+struct PodUid<'a> {
+    uid: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Added<'a> {
+    ephemeral_containers: &'a [Container],
+}
+
 #[derive(Deserialize)]
 struct StoredPage {
     metadata: Version,
@@ -122,7 +139,7 @@ impl Requests {
 
     async fn patch(&self, pod: &PodRef, containers: &[Container]) -> Result<(), ApiError> {
         // The UID is immutable, so naming it is a precondition: a successor of the same name refuses the patch.
-        let patch = json!({"metadata": {"uid": pod.uid}, "spec": {"ephemeralContainers": containers}});
+        let patch = PodPatch { metadata: PodUid { uid: &pod.uid }, spec: Added { ephemeral_containers: containers } };
         let path = format!("{}/ephemeralcontainers?fieldValidation=Strict", self.pod_path(pod));
         let answer = self.cluster.write_only(Verb::StrategicMerge, &path, &patch).await.map(drop);
         // A webhook's text may quote the container, so none of the server's is logged. The result has it.

@@ -4,7 +4,8 @@ use std::{
     io::{self, IsTerminal, Write},
     path::PathBuf,
     process::ExitCode,
-    sync::Arc,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
 };
 
 use clap::{Parser, Subcommand};
@@ -12,7 +13,10 @@ use kube::{
     Config,
     config::{KubeConfigOptions, Kubeconfig},
 };
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    runtime::{Builder, Runtime},
+    signal::unix::{SignalKind, signal},
+};
 use tracing::{info, level_filters::LevelFilter};
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
@@ -67,7 +71,10 @@ pub fn main() -> ExitCode {
         Some(Command::Manifests) => {
             io::stdout().write_all(manifests(cli.options.api_group).as_bytes()).map_err(Error::Io)
         }
-        None => serve(cli),
+        None => runtime().map_err(Error::Io).and_then(|runtime| {
+            // As a task: the runtime would rest before each turn of the future that it blocks on.
+            runtime.block_on(runtime.spawn(serve(cli))).map_err(io::Error::from)?
+        }),
     };
     match result {
         Err(Error::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
@@ -79,8 +86,22 @@ pub fn main() -> ExitCode {
     }
 }
 
-// One thread is enough, and spares the wake-ups and memory of more.
-#[tokio::main(flavor = "current_thread")]
+/// One thread is enough. Under load most of its CPU time would go on waking up with cold caches for one event at a
+/// time, so when it is woken soon after it last ran out of work, it next rests a moment and takes several together.
+fn runtime() -> io::Result<Runtime> {
+    const BUSY: Duration = Duration::from_millis(10);
+    const REST: Duration = Duration::from_millis(4);
+    let last_rest = Mutex::new(Instant::now());
+    let rest = move || {
+        let Ok(mut last_rest) = last_rest.lock() else { return };
+        if last_rest.elapsed() < BUSY {
+            std::thread::sleep(REST);
+        }
+        *last_rest = Instant::now();
+    };
+    Builder::new_current_thread().enable_all().on_thread_park(rest).build()
+}
+
 async fn serve(cli: Cli) -> Result<(), Error> {
     // Only our own lines: kube logs whole objects, env values included.
     let lines = fmt::layer().with_writer(io::stderr).with_ansi(io::stderr().is_terminal()).with_target(false);

@@ -213,16 +213,16 @@ impl Planner {
             return Step::Superseded(Box::new(self.job().clone()));
         }
         self.advance(alarm);
-        let mut action = None;
-        if self.pacing.pods_turn {
-            action = self.pod_request(alarm, contested);
+        let first = if self.pacing.pods_turn { self.pod_request(alarm, contested) } else { None };
+        let action = first
+            .or_else(|| self.page_request(alarm))
+            .or_else(|| self.job_request(alarm))
+            .or_else(|| self.pod_request(alarm, contested));
+        if let Some(action) = &action {
+            self.pacing.pods_turn =
+                !matches!(action, Action::Patch { .. } | Action::ReadPod { .. } | Action::ReadLog { .. });
         }
-        self.pacing.pods_turn = false;
-        if action.is_none() {
-            action = self.page_request(alarm).or_else(|| self.job_request(alarm));
-            self.pacing.pods_turn = action.is_some();
-        }
-        match action.or_else(|| self.pod_request(alarm, contested)) {
+        match action {
             Some(action) => Step::Act(action),
             None if self.shutting_down && self.has_stored_all() => Step::Done,
             None => {

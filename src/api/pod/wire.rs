@@ -1,12 +1,10 @@
 //! Decodes a pod straight into the slim form. Every field that is not named here is skipped without being allocated.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{AppContainer, ContainerState, Ephemeral, Exit, Pod, PodPhase};
-use crate::api::{JOB_ID_ENV, STOP_ENV};
+use crate::api::{JOB_ID_ENV, STOP_ENV, selector::Labels};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -30,7 +28,7 @@ struct Metadata {
     resource_version: Option<String>,
     creation_timestamp: Option<Time>,
     deletion_timestamp: Option<IgnoredAny>,
-    labels: BTreeMap<String, String>,
+    labels: Labels,
     annotations: Annotations,
 }
 
@@ -127,7 +125,7 @@ impl From<WirePod> for Pod {
             name: metadata.name,
             uid: metadata.uid.into(),
             created: metadata.creation_timestamp.map(|time| time.0).unwrap_or_default(),
-            labels: metadata.labels.into_iter().collect(),
+            labels: metadata.labels,
             node: spec.node_name,
             phase: match &*status.phase {
                 "Running" => PodPhase::Running,

@@ -23,7 +23,10 @@ use kube::runtime::watcher::Event as Watched;
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 
-use self::{namespace::Namespace, turns::Turns};
+use self::{
+    namespace::Namespace,
+    turns::{RequestId, Turns},
+};
 use crate::{
     api::{
         Group,
@@ -58,7 +61,7 @@ pub struct JobController {
     listing: BTreeMap<Option<Arc<str>>, Vec<Job>>,
     pod_watches: SelectAll<BoxStream<'static, PodEvent>>,
     /// Each with the number of the planner that asked.
-    requests: FuturesUnordered<BoxFuture<'static, (JobKey, u64, Answer)>>,
+    requests: FuturesUnordered<BoxFuture<'static, (JobKey, u64, RequestId, Answer)>>,
     turns: Turns,
     has_token: bool,
 }
@@ -111,7 +114,7 @@ impl JobController {
             // Requests come first so that one just decided on leaves before anything newer is seen.
             tokio::select! {
                 biased;
-                Some((job, planner, answer)) = self.requests.next() => self.answered(&job, planner, answer),
+                Some((job, planner, request, answer)) = self.requests.next() => self.answered(&job, planner, request, answer),
                 () = &mut shutdown, if give_up_at.is_none() => {
                     give_up_at = Some(Instant::now() + SHUTDOWN_GRACE);
                     self.namespaces.values_mut().for_each(|namespace| namespace.shut_down(&mut self.turns));
@@ -159,14 +162,11 @@ impl JobController {
     fn job_seen(&mut self, job: Job, live_event: bool) {
         let id = job.id.clone();
         let namespace = self.namespaces.entry(id.namespace.clone()).or_default();
-        match namespace.job_seen(job) {
-            Some(job) => {
-                let is_new = live_event && job.generation <= 1 && job.status.start_time.is_none();
-                self.add_planner(job, if is_new { Planner::start } else { Planner::resume });
-                self.turns.wake_first(&id);
-            }
-            None => self.turns.wake(&id),
+        if let Some(job) = namespace.job_seen(job) {
+            let is_new = live_event && job.generation <= 1 && job.status.start_time.is_none();
+            self.add_planner(job, if is_new { Planner::start } else { Planner::resume });
         }
+        self.turns.wake(&id);
         self.tend(&id.namespace);
     }
 
@@ -199,9 +199,9 @@ impl JobController {
         }
     }
 
-    fn answered(&mut self, id: &JobKey, number: u64, answer: Answer) {
+    fn answered(&mut self, id: &JobKey, number: u64, request: RequestId, answer: Answer) {
         let stored_page = matches!(answer, Answer::PageWritten(Ok(_)));
-        self.turns.request_ended(id);
+        self.turns.request_ended(id, request);
         if let Some(planner) = self.namespaces.get_mut(&id.namespace).and_then(|it| it.planner(id, number)) {
             planner.answered(answer, self.cluster.now());
         }
@@ -240,7 +240,7 @@ impl JobController {
             _ = self.events.try_send(Event { about: self.reference(id), notice });
         }
         match turn.step {
-            Step::Act(action) => self.send(id, turn.planner, action),
+            Step::Act(action) => self.send(id, turn.planner, action, now),
             Step::Wait(time) => self.turns.set_timer(id, time),
             Step::Superseded(job) => {
                 warn!(job = %id, "another process has written this job's results; is a second operator running?");
@@ -254,11 +254,12 @@ impl JobController {
         }
     }
 
-    fn send(&mut self, id: &JobKey, planner: u64, action: Action) {
+    fn send(&mut self, id: &JobKey, planner: u64, action: Action, now: Timestamp) {
         self.has_token = false;
-        self.turns.request_began(id);
+        let gets_under_way = matches!(action, Action::Patch { .. } | Action::WriteStatus { .. });
+        let request = self.turns.request_began(id, gets_under_way, now);
         let (id, answer) = (id.clone(), executor::execute(self.cluster.clone(), self.group, id.clone(), action));
-        self.requests.push(answer.map(move |answer| (id, planner, answer)).boxed());
+        self.requests.push(answer.map(move |answer| (id, planner, request, answer)).boxed());
     }
 
     fn reference(&self, id: &JobId) -> ObjectReference {

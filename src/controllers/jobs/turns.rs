@@ -1,29 +1,46 @@
-//! Whose turn it is at the API server. Jobs go round-robin, one request a turn.
+//! Whose turn it is at the API server. Jobs go round-robin, one request a turn, and a job that has yet to send its
+//! first patch goes before the others.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    time::Duration,
+};
 
 use k8s_openapi::jiff::Timestamp;
 
 use super::JobKey;
+use crate::planner::timing::after;
 
-/// With this many requests out, only a job that has none out gets a turn. Jobs whose requests hang, on a namespace's
-/// webhook say, then slow the others down but do not stop them.
+/// With this many requests out, jobs that are under way wait, so that a new one finds the server's queue short.
 const BUSY: usize = 32;
+/// But they always get this many, however many new jobs come.
+const RESERVED: usize = 4;
+/// A request that has been out this long counts towards neither. It may hang on one namespace's webhook.
+const STALLED: Duration = Duration::from_secs(2);
+/// With this many out, stalled or not, a job that is under way gets a turn only if it has none out.
+const CROWDED: usize = 64;
 const MOST_REQUESTS: usize = 128;
+
+pub type RequestId = u64;
 
 #[derive(Default)]
 pub struct Turns {
     jobs: BTreeMap<JobKey, State>,
-    ready: VecDeque<JobKey>,
-    /// Passed over while the operator was busy.
+    starting: VecDeque<JobKey>,
+    under_way: VecDeque<JobKey>,
+    /// Passed over while it was crowded.
     deferred: VecDeque<JobKey>,
     timers: BTreeSet<(Timestamp, JobKey)>,
     requests: usize,
+    /// Those that have not stalled: when each will have, and whether it is a starting job's.
+    recent: BTreeMap<RequestId, (Timestamp, bool)>,
+    last_request: RequestId,
 }
 
 #[derive(Default)]
 struct State {
     queued: bool,
+    under_way: bool,
     /// Only its timer wakes it.
     held: bool,
     timer: Option<Timestamp>,
@@ -34,20 +51,17 @@ impl Turns {
     pub fn wake(&mut self, id: &JobKey) {
         let state = self.jobs.entry(id.clone()).or_default();
         if !state.held && !std::mem::replace(&mut state.queued, true) {
-            self.ready.push_back(id.clone());
+            if state.under_way { &mut self.under_way } else { &mut self.starting }.push_back(id.clone());
         }
     }
 
     pub fn wake_first(&mut self, id: &JobKey) {
-        let state = self.jobs.entry(id.clone()).or_default();
-        if state.held {
-            return;
+        self.wake(id);
+        for queue in [&mut self.starting, &mut self.under_way] {
+            if let Some(id) = queue.iter().rposition(|other| other == id).and_then(|index| queue.remove(index)) {
+                queue.push_front(id);
+            }
         }
-        if std::mem::replace(&mut state.queued, true) {
-            self.ready.retain(|other| other != id);
-            self.deferred.retain(|other| other != id);
-        }
-        self.ready.push_front(id.clone());
     }
 
     pub fn wake_due(&mut self, now: Timestamp) {
@@ -55,6 +69,9 @@ impl Turns {
             self.set_timer(&id, None);
             self.jobs.entry(id.clone()).or_default().held = false;
             self.wake(&id);
+        }
+        while self.recent.first_key_value().is_some_and(|(_, (stalled, _))| *stalled <= now) {
+            self.recent.pop_first();
         }
     }
 
@@ -73,7 +90,8 @@ impl Turns {
     }
 
     pub fn next_timer(&self) -> Option<Timestamp> {
-        self.timers.first().map(|(time, _)| *time)
+        let stall = self.recent.values().next().filter(|_| !self.under_way.is_empty()).map(|(time, _)| *time);
+        self.timers.first().map(|(time, _)| *time).into_iter().chain(stall).min()
     }
 
     pub fn forget(&mut self, id: &JobKey) {
@@ -82,14 +100,20 @@ impl Turns {
     }
 
     pub fn is_anyone_ready(&self) -> bool {
-        self.requests < MOST_REQUESTS && !self.ready.is_empty()
+        self.requests < MOST_REQUESTS && (!self.starting.is_empty() || self.is_under_ways_turn(BUSY))
+    }
+
+    fn is_under_ways_turn(&self, busy: usize) -> bool {
+        let theirs = || self.recent.values().filter(|(_, starting)| !starting).count();
+        !self.under_way.is_empty() && (self.recent.len() < busy || theirs() < RESERVED)
     }
 
     /// None if the next in line cannot have its turn now.
     pub fn take_ready(&mut self) -> Option<JobKey> {
-        let id = self.ready.pop_front()?;
+        let reserved = self.recent.len() >= BUSY && self.is_under_ways_turn(0);
+        let id = if reserved { None } else { self.starting.pop_front() }.or_else(|| self.under_way.pop_front())?;
         let state = self.jobs.get_mut(&id)?;
-        if self.requests >= BUSY && state.requests > 0 {
+        if self.requests >= CROWDED && state.under_way && state.requests > 0 && !reserved {
             self.deferred.push_back(id);
             return None;
         }
@@ -97,17 +121,70 @@ impl Turns {
         Some(id)
     }
 
-    pub fn request_began(&mut self, id: &JobKey) {
+    /// `gets_under_way` is for a patch, or the status of a job that has nothing to patch.
+    pub fn request_began(&mut self, id: &JobKey, gets_under_way: bool, now: Timestamp) -> RequestId {
+        let state = self.jobs.entry(id.clone()).or_default();
+        self.last_request += 1;
+        self.recent.insert(self.last_request, (after(now, STALLED), !state.under_way));
         self.requests += 1;
-        self.jobs.entry(id.clone()).or_default().requests += 1;
+        state.requests += 1;
+        state.under_way |= gets_under_way;
         self.wake(id);
+        self.last_request
     }
 
-    pub fn request_ended(&mut self, id: &JobKey) {
+    pub fn request_ended(&mut self, id: &JobKey, request: RequestId) {
         self.requests -= 1;
+        self.recent.remove(&request);
         if let Some(state) = self.jobs.get_mut(id) {
             state.requests = state.requests.saturating_sub(1);
         }
-        self.ready.append(&mut self.deferred);
+        self.under_way.append(&mut self.deferred);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::api::job::JobId;
+
+    /// Wakes these jobs, each of which wants 16 patches that are never answered. Returns how many each got to send.
+    fn contend(turns: &mut Turns, jobs: std::ops::Range<usize>, second: i64) -> Vec<usize> {
+        let now = Timestamp::from_second(second).unwrap();
+        let key = |number: usize| {
+            Arc::new(JobId {
+                namespace: "ns".into(),
+                created: Timestamp::MIN,
+                name: number.to_string(),
+                uid: "".into(),
+            })
+        };
+        jobs.clone().for_each(|number| turns.wake(&key(number)));
+        turns.wake_due(now);
+        while turns.is_anyone_ready() {
+            if let Some(id) = turns.take_ready().filter(|id| turns.jobs[id].requests < 16) {
+                turns.request_began(&id, true, now);
+            }
+        }
+        jobs.map(|number| turns.jobs[&key(number)].requests).collect()
+    }
+
+    #[test]
+    fn busy_jobs_share_the_requests_evenly() {
+        assert_eq!(contend(&mut Turns::default(), 0..4, 0), [8; 4]);
+    }
+
+    #[test]
+    fn jobs_whose_requests_hang_do_not_shut_a_new_one_out() {
+        let mut turns = Turns::default();
+        (0..14).for_each(|second| _ = contend(&mut turns, 0..20, second));
+        assert_eq!(contend(&mut turns, 20..21, 14), [1]);
+    }
+
+    #[test]
+    fn requests_are_bounded_however_many_jobs_start() {
+        assert_eq!(contend(&mut Turns::default(), 0..1000, 0).iter().sum::<usize>(), MOST_REQUESTS);
     }
 }

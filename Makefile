@@ -1,10 +1,11 @@
 SCRIPTS := .ci/run $(shell grep -rls '^\#!/usr/bin/env bash' e2e tests) src/planner/claim/stop.sh
 # The tests mostly wait for the kubelet, so more run at once than there are cores.
-E2E_THREADS ?= 8
+E2E_THREADS ?= 10
 
 .PHONY: demo test lint unit planted-faults e2e simulate bench generate
 
 demo:
+	e2e/with-cluster --prepare
 	cargo build --locked
 	e2e/with-cluster e2e/demo
 

@@ -34,9 +34,6 @@ async fn main() -> std::process::ExitCode {
     let picked: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     let wanted = |name: &str| picked.is_empty() || picked.iter().any(|it| it == name);
     let report = &mut Report::default();
-    if wanted("planner") {
-        planning::measure(report);
-    }
     let cluster = &Cluster::connect().await;
     if wanted("throughput") {
         jobs::throughput(cluster, report).await;
@@ -52,6 +49,10 @@ async fn main() -> std::process::ExitCode {
     }
     if wanted("idle") {
         jobs::idle(cluster, report).await;
+    }
+    // Last, when the control plane has settled.
+    if wanted("planner") {
+        planning::measure(report);
     }
     std::process::ExitCode::from(u8::from(report.missed > 0))
 }

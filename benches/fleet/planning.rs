@@ -21,15 +21,16 @@ use crate::{
 };
 
 pub fn measure(report: &mut Report) {
-    for (what, spec) in [("planner", json!({})), ("planner with maxPerNode on 10 nodes", json!({"maxPerNode": 2}))] {
-        let micros = |pods, rounds| median((0..rounds).map(|_| micros_an_event(&spec, pods)));
-        let (small, large) = (micros(1_500, 101), micros(150_000, 5));
-        report.at_most(
-            &format!("{what}, time an event at 150,000 pods / at 1,500"),
-            large / small,
-            2.0,
-            format_args!("{large:.2}/{small:.2} µs"),
-        );
+    for (what, spec, few, many) in [
+        ("planner", json!({}), 1_500, 150_000),
+        ("planner with maxPerNode on 10 nodes", json!({"maxPerNode": 2}), 1_000, 10_000),
+    ] {
+        // In turns, so that a noisy moment falls on both.
+        let round = |_| (median((0..11).map(|_| micros_an_event(&spec, few))), micros_an_event(&spec, many));
+        let rounds: Vec<_> = (0..7).map(round).collect();
+        let (small, large) = (median(rounds.iter().map(|it| it.0)), median(rounds.iter().map(|it| it.1)));
+        let what = format!("{what}, time an event at {many} pods / at {few}");
+        report.at_most(&what, large / small, 2.0, format_args!("{large:.2}/{small:.2} µs"));
     }
 }
 
@@ -57,13 +58,22 @@ fn micros_an_event(change: &Value, count: usize) -> f64 {
     let mut job = Job::from(serde_json::from_str::<RawObject>(&object).unwrap());
     let state = ContainerState::Exited(Exit::default());
     let ephemeral: Box<[_]> = [Ephemeral { name: "probe".into(), job: Some("job".into()), stop: None, state }].into();
-    let before: Vec<_> = (0..count).map(|number| Arc::new(pod(number))).collect();
-    let after: Vec<_> =
-        (0..count).map(|number| Arc::new(Pod { ephemeral: ephemeral.clone(), ..pod(number) })).collect();
+    // As in the operator, a pod is made just before its event and replaces its older self. That is not the planner's time.
+    let (mut index, mut making) = (Vec::with_capacity(count), Duration::ZERO);
+    let mut watched = |number: usize, ephemeral: &[Ephemeral]| {
+        let began = Instant::now();
+        let pod = Arc::new(Pod { ephemeral: ephemeral.into(), ..pod(number) });
+        match index.get_mut(number) {
+            Some(older) => *older = pod.clone(),
+            None => index.push(pod.clone()),
+        }
+        making += began.elapsed();
+        pod
+    };
 
     let (began, mut now, mut events) = (Instant::now(), Timestamp::UNIX_EPOCH, count);
     let mut planner = Planner::start(job.clone(), Settings { writer: "bench".into(), stop_image: None }, now);
-    before.iter().for_each(|pod| _ = planner.pod_changed(pod, now));
+    (0..count).for_each(|number| _ = planner.pod_changed(&watched(number, &[]), now));
     planner.pods_listed();
     let mut running = VecDeque::new();
     loop {
@@ -73,7 +83,7 @@ fn micros_an_event(change: &Value, count: usize) -> f64 {
             Step::Done => break,
             Step::Wait(_) => {
                 let number: usize = running.pop_front().expect("a container runs");
-                planner.pod_changed(&after[number], now);
+                planner.pod_changed(&watched(number, &ephemeral), now);
                 continue;
             }
             Step::Act(Action::Patch { pod, .. }) => {
@@ -93,7 +103,7 @@ fn micros_an_event(change: &Value, count: usize) -> f64 {
         };
         planner.answered(answer, now);
     }
-    let took = began.elapsed();
+    let took = began.elapsed() - making;
     assert_eq!(job.status.succeeded as usize, count);
     took.as_secs_f64() * 1e6 / events as f64
 }

@@ -176,3 +176,16 @@ pub enum EndReason {
     NoTargets,
     InvalidSpec,
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A sample is never edited: it stands for what users have stored.
+    #[test]
+    fn a_page_of_the_first_format_opens_whole() {
+        let stored: serde_json::Value = serde_json::from_str(include_str!("../../tests/stored/page-1.json")).unwrap();
+        let page: Page = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!(serde_json::json!(page), stored);
+    }
+}

@@ -153,7 +153,7 @@ impl Spec {
             serde_path_to_error::deserialize(serde_ignored::Deserializer::new(&mut text, &mut note_unknown)).map_err(
                 |error| match error.path().to_string() {
                     // serde quotes the value that it did not like.
-                    path if path.contains(".env[") => format!("spec.{path}: has the wrong type"),
+                    path if path.contains("].env") => format!("spec.{path}: has the wrong type"),
                     path if path == "." => format!("spec: {}", error.inner()),
                     path => format!("spec.{path}: {}", error.inner()),
                 },
@@ -296,5 +296,7 @@ mod tests {
     fn an_env_value_of_the_wrong_type_is_not_quoted() {
         let error = parse(|it| container(it)["env"] = json!([{"name": "PIN", "value": 987654}])).unwrap_err();
         assert_eq!(error, "spec.template.ephemeralContainers[0].env[0].value: has the wrong type");
+        let error = parse(|it| container(it)["env"] = json!("PIN=987654")).unwrap_err();
+        assert_eq!(error, "spec.template.ephemeralContainers[0].env: has the wrong type");
     }
 }

@@ -220,7 +220,9 @@ impl Requests {
             Err(error @ ApiError { code: Some(400 | 422), .. }) => {
                 warn!(job = %self.job, code = error.code, "could not {what}; are the definitions up to date?");
             }
-            Err(error) => warn!(job = %self.job, "could not {what}: {}", text::line(&error.message, 500)),
+            Err(error) => {
+                warn!(job = %self.job, "could not {what}: {}", text::line(&text::without_echo(&error.message), 500))
+            }
         }
         answer
     }

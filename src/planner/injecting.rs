@@ -20,7 +20,8 @@ const LOGS_PER_JOB: usize = 8;
 /// A senior job gets this long to take a contested pod. It may be stuck, and must not delay this one for good.
 const LONGEST_YIELD: Duration = Duration::from_secs(2);
 const YIELD_RECHECK: Duration = Duration::from_millis(100);
-const FEWEST_CLAIMS_ALLOWED: usize = 64;
+/// While pods go by quickly, up to this many are claimed ahead whatever the parallelism.
+const FAST_CLAIMS: usize = 64;
 
 impl Planner {
     /// How many more pods `replicas` allows to be claimed.
@@ -44,19 +45,19 @@ impl Planner {
     /// Whether injections wait, or soon would, for a page write.
     pub(super) fn needs_page_to_go_on(&self, now: Timestamp) -> bool {
         let head = self.claims.line().next();
-        let next_is_unstored = head.is_some_and(|ticket| ticket > self.stored_ticket);
-        let resend = self.claims.asking.iter().any(|it| self.need(*it, &mut Alarm::new(now)) == Some(Need::Patch));
-        let would_patch = self.is_guarded() && (resend || head.is_some() && self.free_slots() > 0);
-        self.can_claim() && self.claims.line().len() < self.slots()
-            || self.may_inject() && (next_is_unstored || head.is_some() && self.log.held_slots > 0)
-            || self.may_inject() && would_patch && !self.log.has_mandate(now)
+        let resends = || self.claims.asking.iter().any(|it| self.need(*it, &mut Alarm::new(now)) == Some(Need::Patch));
+        let would_patch = || self.is_guarded() && (head.is_some() && self.free_slots() > 0 || resends());
+        self.may_inject()
+            && (self.can_claim() && self.claims.line().len() < self.slots()
+                || head.is_some_and(|ticket| ticket > self.stored_ticket || self.log.held_slots > 0)
+                || !self.log.has_mandate(now) && would_patch())
     }
 
     /// A claimed pod that vanishes while no operator watches is `Lost`, so a slow job claims little ahead.
     pub(super) fn claim_ahead(&mut self) {
         let least = self.slots().saturating_mul(2);
         let pace = std::mem::take(&mut self.pacing.patches_since_page) * 4;
-        let ahead = pace.min(FEWEST_CLAIMS_ALLOWED).max(least);
+        let ahead = pace.min(FAST_CLAIMS).max(least);
         while self.can_claim()
             && self.claims.line().len() < ahead
             && let Some(pod) = self.candidates.take_next()

@@ -56,6 +56,9 @@ fn the_promises_hold_in_every_schedule() {
             && seed < count
             && broken.lock().unwrap().len() < 10
         {
+            if seed > 0 && seed.is_multiple_of(50_000) {
+                println!("at seed {seed}; broken so far: {:?}", broken.lock().unwrap().keys());
+            }
             match play(&Schedule::from_seed(seed), false).end {
                 Ok(end) => {
                     let mut seen = seen.lock().unwrap();

@@ -200,13 +200,13 @@ impl JobController {
     }
 
     fn answered(&mut self, id: &JobKey, number: u64, request: RequestId, answer: Answer) {
-        let stored_page = matches!(answer, Answer::PageWritten(Ok(_)));
+        let may_unblock = matches!(answer, Answer::PageWritten(Ok(_)) | Answer::Job(Ok(_)));
         self.turns.request_ended(id, request);
         if let Some(planner) = self.namespaces.get_mut(&id.namespace).and_then(|it| it.planner(id, number)) {
             planner.answered(answer, self.cluster.now());
         }
-        // A stored page allows injections for a few seconds only.
-        if stored_page { self.turns.wake_first(id) } else { self.turns.wake(id) }
+        // A patch may have waited for this page or finalizer, and a page allows injections for a few seconds only.
+        if may_unblock { self.turns.wake_first(id) } else { self.turns.wake(id) }
     }
 
     /// Returns how long there is nothing to do unless something happens.

@@ -101,8 +101,9 @@ impl<K: Kind> Reaper<K> {
     }
 
     fn retry(object: Arc<RawObject>, error: &ApiError, reaper: Arc<Self>) -> Action {
+        // If it has really gone, the watch says so before this.
         if error.is_not_found() {
-            return Action::await_change();
+            return Action::requeue(LONGEST_TIMER);
         }
         let mut backoffs = reaper.backoffs();
         let backoff = backoffs.entry(object.uid().unwrap_or_default()).or_default();

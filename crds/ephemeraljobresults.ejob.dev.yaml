@@ -192,7 +192,7 @@ spec:
                   description: Why, in one word.
                   type: string
                 stopped:
-                  description: "After a deadline, timeout or cancel: whether the command is known to have ended. If not, message says why."
+                  description: "For a pod that was given up on, as at a deadline: whether the command is known to have ended. If not, message says why."
                   type: boolean
                 uid:
                   description: The pod's UID.

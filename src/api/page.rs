@@ -44,7 +44,7 @@ pub struct Record {
     /// Why, for people. Never the command's output.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
-    /// After a deadline, timeout or cancel: whether the command is known to have ended. If not, message says why.
+    /// For a pod that was given up on, as at a deadline: whether the command is known to have ended. If not, message says why.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stopped: Option<bool>,
     /// What is known of each injected container. Absent for a pod that was not entered.

@@ -216,9 +216,9 @@ impl Requests {
             Err(error) if error.is_conflict() || error.is_not_found() || error.message.contains("being terminated") => {
                 debug!(job = %self.job, code = error.code, "could not {what}");
             }
-            // These quote the values that the server did not like.
-            Err(error @ ApiError { code: Some(400 | 422), .. }) => {
-                warn!(job = %self.job, code = error.code, "could not {what}; are the definitions up to date?");
+            // A schema, policy or webhook may quote the value that it did not like. RBAC does not.
+            Err(error) if error.is_refusal() && !error.message.contains("is forbidden: User") => {
+                warn!(job = %self.job, code = error.code, "could not {what}: refused by a policy, quota or old definition");
             }
             Err(error) => {
                 warn!(job = %self.job, "could not {what}: {}", text::line(&text::without_echo(&error.message), 500))

@@ -71,10 +71,11 @@ impl Planner {
         if !self.is_informed() || !alarm.reached(self.pacing.rest_until) {
             return None;
         }
-        let (ticket, need) = self.next_need(alarm, contested).or_else(|| {
-            let ticket = *self.claims.asking_for_logs.first().filter(|_| self.pacing.logs < LOGS_PER_JOB)?;
-            Some((ticket, self.need(ticket, alarm).filter(|need| matches!(need, Need::Log { .. }))?))
-        })?;
+        // Logs first: they have a limit of their own, and under a rate limit there would always be a patch to send.
+        let log = self.claims.asking_for_logs.first().filter(|_| self.pacing.logs < LOGS_PER_JOB);
+        let log = log
+            .and_then(|ticket| Some((*ticket, self.need(*ticket, alarm).filter(|it| matches!(it, Need::Log { .. }))?)));
+        let (ticket, need) = log.or_else(|| self.next_need(alarm, contested))?;
         let claim = self.claims.change(ticket)?;
         claim.sent(&need, alarm.now);
         let pod = PodRef { ticket, name: claim.record.pod.clone(), uid: claim.record.uid.clone() };
@@ -134,10 +135,13 @@ impl Planner {
         !alarm.reached(until.min(after(alarm.now, YIELD_RECHECK)))
     }
 
-    /// Whether this job has a slot for the pod and wants a container name that `rival` wants too.
+    /// Whether this job is not stuck, has a slot for the pod, and wants a container name that `rival` wants too.
     pub fn contests(&self, rival: &Spec, uid: &str) -> bool {
         let shared = |name: &str| rival.containers().iter().any(|container| container.name == name);
         if !self.needs_pods() || !self.may_inject() || !self.spec.containers().iter().any(|it| shared(&it.name)) {
+            return false;
+        }
+        if self.trouble.is_some() || self.publisher.finalizer_error.is_some() {
             return false;
         }
         if let Some(loading) = &self.loading {
@@ -146,7 +150,9 @@ impl Planner {
         let free = self.free_slots();
         match self.claims.ticket(uid) {
             Some(ticket) => {
-                self.claims.get(ticket).is_some_and(|(_, place)| place == Place::InFlight)
+                self.claims
+                    .get(ticket)
+                    .is_some_and(|(claim, place)| place == Place::InFlight && claim.patch_error.is_none())
                     || self.claims.line().take(free).any(|next| next == ticket)
             }
             None => {

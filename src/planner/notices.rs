@@ -2,7 +2,7 @@
 //!
 //! They are read off the stored status, so a restart repeats none.
 
-use super::{Notice, text::pods};
+use super::{Notice, report::NOT_STORED_BECAUSE, text::pods};
 use crate::api::status::{FINISHED, Phase, Status};
 
 pub fn between(old: &Status, new: &Status) -> Vec<Notice> {
@@ -19,7 +19,7 @@ pub fn between(old: &Status, new: &Status) -> Vec<Notice> {
         notices.push(Notice {
             warning: new.phase == Phase::Failed,
             reason: end.reason.clone(),
-            message: end.message.clone(),
+            message: end.message.split(NOT_STORED_BECAUSE).next().unwrap_or_default().into(),
         });
     }
     notices

@@ -18,6 +18,7 @@ pub const POD_GONE: &str = "PodGone";
 pub const POD_TIMEOUT: &str = "PodTimeout";
 pub const DEADLINE_EXCEEDED: &str = "DeadlineExceeded";
 pub const CANCELLED: &str = "Cancelled";
+pub const CUT_SHORT: [&str; 3] = [POD_TIMEOUT, DEADLINE_EXCEEDED, CANCELLED];
 
 const REASON_LIMIT: usize = 64;
 const MESSAGE_LIMIT: usize = 1024;

@@ -17,6 +17,8 @@ use crate::api::{
 };
 
 const MATCHED_EMPTY: &str = "MatchedEmpty";
+/// The server's own words follow.
+pub const NOT_STORED_BECAUSE: &str = "; results could not be stored: ";
 const NOT_STORED: &str = "ResultsNotStored";
 
 /// A condition's reason and message.
@@ -93,9 +95,7 @@ impl Planner {
             format!("{} succeeded, {} failed, {} skipped", pods(status.succeeded), status.failed, status.skipped);
         let unreached = status.matched.saturating_sub(status.succeeded + status.failed);
         match &self.trouble {
-            Some((error, _)) => {
-                message += &format!("; results could not be stored: {}", text::without_echo(&error.message))
-            }
+            Some((error, _)) => message += &format!("{NOT_STORED_BECAUSE}{}", text::without_echo(&error.message)),
             None if unreached > 0 => message += &format!(", {unreached} not reached"),
             None => {}
         }

@@ -126,6 +126,9 @@ impl Planner {
     /// The failure counts from now, so that nothing is injected past the budget while the stop takes its time.
     fn begin_stop(&mut self, ticket: Ticket, decision: Decision, now: Timestamp) {
         let Some(claim) = self.claims.change(ticket) else { return };
+        if !claim.containers.all_started() && self.cut.is_none() && ticket > self.last_started {
+            self.failed_starts.insert(ticket);
+        }
         claim.begin_stop(decision, now);
         self.failures += usize::from(self.cut.is_none());
     }
@@ -138,6 +141,10 @@ impl Planner {
         }
         if decision.basis == Basis::FailedStart && ticket > self.last_started {
             self.failed_starts.insert(ticket);
+        }
+        if decision.basis == Basis::FailedStart && claim.containers.running().next().is_some() {
+            decision =
+                Decision { stopped: Some(false), ..decision }.noting("not stopped: another container still runs");
         }
         if claim.injected && !self.spec.inherit.is_empty() {
             let (_, notes) = inherit::containers(&self.spec, "", claim.detail.as_deref());

@@ -1,6 +1,9 @@
 //! Counts of the stored results, and the distinct causes of failure.
 
-use super::{outcome::POD_GONE, text};
+use super::{
+    outcome::{CUT_SHORT, POD_GONE},
+    text,
+};
 use crate::api::{
     page::{Outcome, Record},
     status::Failure,
@@ -59,7 +62,7 @@ impl Tally {
 fn detail(record: &Record) -> String {
     if record.containers.is_empty() {
         record.message.replace(&record.pod, "")
-    } else if record.stopped.is_some()
+    } else if CUT_SHORT.contains(&record.reason.as_str())
         || record.reason != POD_GONE && record.containers.iter().all(|it| it.exit_code.is_some())
     {
         record.message.clone()

@@ -28,7 +28,7 @@ use self::{
     kubelet::{Fate, Stopper},
     network::{Fault, Faults},
     run::play,
-    schedule::{PodPlan, Schedule},
+    schedule::{Happening, PodPlan, Schedule},
     world::{World, millis},
 };
 
@@ -158,6 +158,21 @@ fn whichever_call_fails_and_whenever_the_operator_dies_the_end_is_the_same() {
                         played.end
                     );
                 }
+            }
+        }
+    }
+}
+
+/// Too narrow a window for the seeded schedules to hit often: between a patch's failure and its resend.
+#[test]
+fn a_patch_that_lands_after_its_job_was_cancelled_is_accounted_for() {
+    for cancel_at in (50..500).step_by(50) {
+        let mut schedule = calm(json!({}), &[Fate::RunsForEver]);
+        schedule.happenings.push((cancel_at, Happening::Edit(json!({"cancel": true}))));
+        for number in 0..play(&schedule, false).calls.len() {
+            schedule.faults.planned = Some((number, Fault::Straggle(millis(5_000))));
+            if let Err(complaint) = play(&schedule, false).end {
+                panic!("{complaint}\n    replay: this test, with the cancel at {cancel_at} ms and call {number} late");
             }
         }
     }

@@ -48,7 +48,7 @@ pub struct Claim {
     pub patch_error: Option<String>,
     /// When this planner sent its first patch.
     first_sent: Option<Timestamp>,
-    /// The same; once injected, when that became known.
+    /// When the first request towards a patch was sent; once injected, when that became known.
     pub since: Option<Timestamp>,
     /// When a container was first seen to have started.
     seen_started: Option<Timestamp>,
@@ -182,6 +182,10 @@ impl Claim {
                     .iter_mut()
                     .for_each(|stop| stop.sending = stoppers.iter().map(|it| it.name.clone()).collect());
                 Request::Stop
+            }
+            Need::Prepare => {
+                self.since.get_or_insert(now);
+                Request::Read
             }
             Need::Log { .. } => Request::Log,
             _ => Request::Read,

@@ -103,7 +103,9 @@ impl Claim {
             return self.once_read(Timestamp::MIN, alarm, || failed(PATCH_FAILED, message));
         }
         match self.lacks_inheritance(job) {
-            true if self.blind => failed(PATCH_FAILED, "the pod could not be read, which inherit needs"),
+            true if self.blind && alarm.reached(self.start_limit(job.spec)) => {
+                failed(PATCH_FAILED, "the pod could not be read, which inherit needs")
+            }
             true => self.when_free(alarm, Need::Prepare),
             false => self.when_free(alarm, Need::Patch),
         }
@@ -164,7 +166,7 @@ impl Claim {
 
     /// The node's clock may be wrong, so its start time counts only between our patch and our seeing the start.
     fn run_limit(&self, spec: &Spec) -> Option<Timestamp> {
-        let seen = self.seen_started?;
+        let seen = self.seen_started.filter(|_| self.containers.running().next().is_some())?;
         let reported = self.containers.first_start().map_or(seen, |second| after(second, Duration::from_secs(1)));
         Some(after(reported.max(self.first_sent.unwrap_or(Timestamp::MIN)).min(seen), spec.pod_timeout_seconds?.get()))
     }

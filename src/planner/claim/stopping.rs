@@ -59,7 +59,7 @@ impl Claim {
         let limit = after(stop.since, GIVE_UP);
         let mut why = "it had not started, and the kubelet may still start it".to_owned();
         let (mut stoppers, mut underway) = (Vec::new(), false);
-        if self.detail.is_none() && !self.blind {
+        if self.detail.is_none() && !(self.blind && alarm.reached(limit)) {
             return self.when_free(alarm, Need::Read);
         }
         for (name, id) in self.containers.running() {

@@ -86,6 +86,8 @@ fn a_job_whose_pages_are_refused_injects_nothing_says_so_and_keeps_its_deadline(
     assert_eq!(rig.state(), "Waiting/ResultsNotStored");
     rig.pass(1);
     assert_eq!((rig.state().as_str(), rig.patched.len()), ("Failed/DeadlineExceeded.", 0));
+    assert!(rig.job.status.conditions.last().unwrap().message.contains("the server said"));
+    assert!(!format!("{:?}", rig.planner.take_notices()).contains("the server said"));
 }
 
 #[test]

@@ -8,5 +8,6 @@ mod logs;
 mod patching;
 mod restarting;
 mod rig;
+mod several_containers;
 mod stopping;
 mod writing;

@@ -90,3 +90,24 @@ fn a_pod_that_vanishes_after_an_unanswered_patch_is_lost() {
     rig.run();
     assert_eq!((rig.outcome("a").as_str(), rig.patched.len()), ("Failed/Lost", 1));
 }
+
+#[test]
+fn the_read_for_inherit_is_retried_until_the_start_timeout() {
+    for (outage, state) in [(100, "Succeeded/Completed."), (301, "Failed/PodsFailed.")] {
+        let mut rig = Rig::new(json!({"inherit": ["User"]}), []);
+        rig.read_error = Some(error(503));
+        rig.add(pod("a"));
+        rig.pass(outage);
+        rig.read_error = None;
+        rig.pass(8);
+        rig.finish_all(|_| exited(0));
+        assert_eq!(rig.state(), state);
+    }
+}
+
+#[test]
+fn a_job_whose_patch_fails_does_not_contest_the_pod() {
+    let mut rig = Rig::new(json!({}), [pod("a")]);
+    rig.answer("a", Err(error(500)));
+    assert!(!rig.planner.contests(rig.job.spec.as_ref().unwrap(), "uid-a"));
+}

@@ -17,7 +17,7 @@ use crate::{
         pod::{Detail, Pod, WirePod},
         raw::RawObject,
     },
-    planner::{Action, Answer, ApiError, History, PodRef, text},
+    planner::{Action, Answer, ApiError, History, LogTail, PodRef, text},
 };
 
 /// Pages can be a quarter of a megabyte each.
@@ -38,8 +38,7 @@ pub async fn execute(cluster: Cluster, group: Group, job: Arc<JobId>, action: Ac
         }
         Action::Patch { pod, containers } => Answer::Patched(pod.ticket, requests.patch(&pod, &containers).await),
         Action::ReadLog { pod, container, tail_bytes } => {
-            let log = format!("{}/log?container={container}", requests.pod_path(&pod));
-            Answer::Log(pod.ticket, logs::tail(&requests.cluster, &log, tail_bytes).await)
+            Answer::Log(pod.ticket, requests.read_log(&pod, &container, tail_bytes).await)
         }
         Action::ReadPod { pod } => {
             Answer::PodRead(pod.ticket, requests.logged("read a pod", requests.read_pod(&pod).await))
@@ -135,6 +134,16 @@ impl Requests {
         let body: Box<RawValue> = self.cluster.get(&self.pod_path(pod)).await?;
         let body = body.get().as_bytes();
         Ok((Arc::new(decode::<WirePod>(body)?.into()), decode(body)?))
+    }
+
+    /// The log API goes by name and takes no precondition, so afterwards the pod must still be the same one.
+    async fn read_log(&self, pod: &PodRef, container: &str, tail_bytes: usize) -> Result<LogTail, ApiError> {
+        let path = self.pod_path(pod);
+        let tail = logs::tail(&self.cluster, &format!("{path}/log?container={container}"), tail_bytes).await?;
+        match Pod::from(self.cluster.get::<WirePod>(&path).await?).uid == pod.uid {
+            true => Ok(tail),
+            false => Err(ApiError::unanswered("the pod was replaced by another of its name")),
+        }
     }
 
     async fn patch(&self, pod: &PodRef, containers: &[Container]) -> Result<(), ApiError> {

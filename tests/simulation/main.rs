@@ -103,6 +103,11 @@ fn the_promises_hold_in_every_schedule() {
 }
 
 #[test]
+fn the_log_of_a_successor_of_the_same_name_is_not_kept() {
+    play(&Schedule::from_seed(34801), false).end.unwrap();
+}
+
+#[test]
 fn a_seed_replays_its_run() {
     for seed in 0..40 {
         let trace = || play(&Schedule::from_seed(seed), true).trace;

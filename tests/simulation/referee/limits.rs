@@ -32,16 +32,16 @@ impl Referee {
         self.generations.iter().skip(from_generation).map(|job| limit(&job.value)).max().unwrap_or(usize::MAX)
     }
 
-    fn check_limits(&self, from_generation: usize) -> Result<(), String> {
+    /// As `patched` joins those in flight.
+    fn check_limits(&self, patched: &str, from_generation: usize) -> Result<(), String> {
         let in_flight: Vec<_> = self.in_flight().map(|(uid, _)| uid).collect();
         let parallelism = self.most("parallelism", from_generation);
         require(in_flight.len() <= parallelism, || {
             format!("promise 1: {in_flight:?} are in flight at parallelism {parallelism}")
         })?;
         let per_node = self.most("maxPerNode", from_generation);
-        let node = |uid: &String| &self.pods[uid].pod.value["spec"]["nodeName"];
-        let crowded =
-            in_flight.iter().any(|uid| in_flight.iter().filter(|other| node(other) == node(uid)).count() > per_node);
+        let node = |uid: &str| self.pods.get(uid).map(|pod| &pod.pod.value["spec"]["nodeName"]);
+        let crowded = in_flight.iter().filter(|other| node(other) == node(patched)).count() > per_node;
         require(!crowded, || format!("{in_flight:?} are in flight at maxPerNode {per_node}"))?;
         let entered = self.pods.iter().filter(|(uid, pod)| self.is_patched(uid, pod)).count();
         let replicas = self.most("replicas", from_generation);
@@ -77,7 +77,7 @@ impl Referee {
 
         // A pod that was given its slot earlier keeps it when a limit is lowered.
         let is_first = self.pods.get(uid).is_some_and(|pod| !pod.ever_patched);
-        self.check_limits(if is_first { known } else { 0 })
+        self.check_limits(uid, if is_first { known } else { 0 })
     }
 
     /// A patch has been applied.
@@ -86,7 +86,7 @@ impl Referee {
         require(pod.ever_matched && pod.ever_patched, || format!("promise 3: {uid} is injected, and was never meant"))?;
         let skipped = pod.result.as_ref().is_some_and(|result| result["outcome"] == "Skipped");
         require(!skipped, || format!("{uid} is injected after it was recorded as skipped"))?;
-        self.check_limits(0)
+        self.check_limits(uid, 0)
     }
 
     /// The operator has deleted the job. The referee has not been shown that yet.

@@ -13,6 +13,7 @@ spec:
     plural: ephemeraljobresults
     shortNames:
     - ejobresult
+    - ejobresults
     singular: ephemeraljobresult
   scope: Namespaced
   versions:

@@ -13,6 +13,7 @@ spec:
     plural: ephemeraljobs
     shortNames:
     - ejob
+    - ejobs
     singular: ephemeraljob
   scope: Namespaced
   versions:

@@ -24,6 +24,9 @@ fn the_first_job_runs_under_an_operator_started_with_no_flags() {
         let answer = job.result(text(&pod["metadata"]["name"]))["containers"][0]["terminationMessage"].take();
         assert_eq!(answer, format!("httpd at {}, workers=4\n", text(&pod["status"]["podIP"])));
     }
+    let by_name =
+        ["get", "ejobresults", "-l", "ejob.dev/job=first-job", "-o", "jsonpath={.items[*].results[*].outcome}"];
+    assert_eq!(world.kubectl(&by_name, "").unwrap(), ["Succeeded"; 5].join(" "));
     let table = world.kubectl(&["get", "ejob"], "").unwrap();
     let words: Vec<_> = table.split_whitespace().collect();
     assert_eq!(words[..9], ["NAME", "STATUS", "MATCH", "SUCCEED", "FAILED", "RUNNING", "WAITING", "SKIPPED", "AGE"]);

@@ -32,7 +32,7 @@ pub fn job_definition(group: Group) -> Value {
     schema["x-kubernetes-validations"] = spec::IMMUTABLE.map(rules::immutable).to_vec().into();
     definition(
         &group.jobs(),
-        "ejob",
+        &["ejob", "ejobs"],
         json!({
             "schema": {"openAPIV3Schema": schema},
             "subresources": {"status": {}},
@@ -57,7 +57,7 @@ pub fn page_definition() -> Value {
     remove_defaults(&mut schema);
     definition(
         &super::pages(),
-        "ejobresult",
+        &["ejobresult", "ejobresults"],
         json!({
             "schema": {"openAPIV3Schema": schema},
             "additionalPrinterColumns": [
@@ -69,7 +69,7 @@ pub fn page_definition() -> Value {
     )
 }
 
-fn definition(resource: &ApiResource, short_name: &str, mut version: Value) -> Value {
+fn definition(resource: &ApiResource, short_names: &[&str], mut version: Value) -> Value {
     version["name"] = resource.version.as_str().into();
     version["served"] = true.into();
     version["storage"] = true.into();
@@ -87,7 +87,7 @@ fn definition(resource: &ApiResource, short_name: &str, mut version: Value) -> V
                 "kind": resource.kind,
                 "plural": resource.plural,
                 "singular": resource.kind.to_lowercase(),
-                "shortNames": [short_name],
+                "shortNames": short_names,
             },
             "versions": [version],
         },

@@ -102,6 +102,10 @@ impl Planner {
         if self.pacing.patches + self.pacing.reads >= REQUESTS_PER_JOB {
             return None;
         }
+        // A pod that is read now and deleted before the first list would never be reported gone. A cut has its own limits.
+        if self.listing != Listing::Complete && self.cut.is_none() {
+            return None;
+        }
         let may_patch = self.listing == Listing::Complete && self.log.has_mandate(alarm.now) && self.is_guarded();
         let asked = self.claims.asking.iter().find_map(|ticket| match self.need(*ticket, alarm)? {
             Need::Patch if !may_patch => None,

@@ -108,6 +108,13 @@ fn the_log_of_a_successor_of_the_same_name_is_not_kept() {
 }
 
 #[test]
+fn a_pod_deleted_before_the_first_list_does_not_hold_its_job_open() {
+    for seed in [114988, 149182, 251598] {
+        play(&Schedule::from_seed(seed), false).end.unwrap();
+    }
+}
+
+#[test]
 fn a_seed_replays_its_run() {
     for seed in 0..40 {
         let trace = || play(&Schedule::from_seed(seed), true).trace;

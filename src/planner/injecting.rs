@@ -26,7 +26,10 @@ const FAST_CLAIMS: usize = 64;
 impl Planner {
     /// How many more pods `replicas` allows to be claimed.
     pub(super) fn room(&self) -> usize {
-        let taken = self.entered() + self.claims.len();
+        self.room_beside(self.entered() + self.claims.len())
+    }
+
+    pub(super) fn room_beside(&self, taken: usize) -> usize {
         self.spec.replicas.map_or(usize::MAX, |replicas| replicas.get().saturating_sub(taken))
     }
 

@@ -86,8 +86,7 @@ impl Planner {
 
     /// Targets that are not claimed, as far as `replicas` leaves room beside the pods `taken`.
     pub(super) fn to_come(&self, taken: usize) -> usize {
-        let room = self.spec.replicas.map_or(usize::MAX, |replicas| replicas.get().saturating_sub(taken));
-        self.candidates.targets().min(room)
+        self.candidates.targets().min(self.room_beside(taken))
     }
 
     fn end(&self, verdict: &Verdict, status: &Status) -> (EndReason, String) {

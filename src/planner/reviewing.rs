@@ -44,9 +44,8 @@ impl Planner {
     /// After a change that bears on every claim. If a limit was lowered, pods that are injected keep their place, then
     /// those that may be, then the earliest.
     pub(super) fn review_all(&mut self) {
-        let limit = |limit: Option<Count>| limit.map_or(usize::MAX, Count::get);
-        let mut room = limit(self.spec.replicas).saturating_sub(self.entered());
-        let (mut slots, most_per_node) = (self.slots(), limit(self.spec.max_per_node));
+        let mut room = self.room_beside(self.entered());
+        let (mut slots, most_per_node) = (self.slots(), self.spec.max_per_node.map_or(usize::MAX, Count::get));
         let mut per_node = HashMap::<String, usize>::new();
         let mut claims: Vec<_> = self.claims.change_all().collect();
         claims.sort_by_key(|(claim, _)| (!claim.injected && claim.decided.is_none(), !claim.was_patched()));

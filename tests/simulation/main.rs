@@ -115,6 +115,11 @@ fn a_pod_deleted_before_the_first_list_does_not_hold_its_job_open() {
 }
 
 #[test]
+fn a_deletion_does_not_wait_for_a_container_that_starts_late() {
+    play(&Schedule::from_seed(200907), false).end.unwrap();
+}
+
+#[test]
 fn a_seed_replays_its_run() {
     for seed in 0..40 {
         let trace = || play(&Schedule::from_seed(seed), true).trace;

@@ -41,7 +41,7 @@ impl Referee {
             (rank, text(&meta["name"]).to_owned())
         };
         let is_waiting = |other: &&PodTruth| {
-            other.undisturbed && self.selects(other) && !other.ever_patched && other.result.is_none()
+            other.undisturbed && self.selects(other) && !other.ever_patched() && other.result.is_none()
         };
         let passed_over = self.pods.values().filter(is_waiting).filter(|other| rank(other) < rank(pod)).count();
         require((passed_over as u64) < spec["parallelism"].as_u64().unwrap(), || format!("order: {uid} goes too early"))

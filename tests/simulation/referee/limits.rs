@@ -76,14 +76,16 @@ impl Referee {
         require(!late, || format!("promise 5: operator {operator} patches {uid} after the job's end was decided"))?;
 
         // A pod that was given its slot earlier keeps it when a limit is lowered.
-        let is_first = self.pods.get(uid).is_some_and(|pod| !pod.ever_patched);
+        let is_first = self.pods.get(uid).is_some_and(|pod| !pod.ever_patched());
         self.check_limits(uid, if is_first { known } else { 0 })
     }
 
     /// A patch has been applied.
     pub(super) fn check_injection(&self, uid: &str) -> Result<(), String> {
         let pod = &self.pods[uid];
-        require(pod.ever_matched && pod.ever_patched, || format!("promise 3: {uid} is injected, and was never meant"))?;
+        require(pod.ever_matched && pod.ever_patched(), || {
+            format!("promise 3: {uid} is injected, and was never meant")
+        })?;
         let skipped = pod.result.as_ref().is_some_and(|result| result["outcome"] == "Skipped");
         require(!skipped, || format!("{uid} is injected after it was recorded as skipped"))?;
         self.check_limits(uid, 0)

@@ -44,7 +44,7 @@ struct PodTruth {
     pod: Arc<Object>,
     deleted: bool,
     ever_matched: bool,
-    ever_patched: bool,
+    first_patched_at: Option<Timestamp>,
     /// There before the job, and changed by nobody since.
     undisturbed: bool,
     started_at: Option<Timestamp>,
@@ -73,6 +73,10 @@ pub struct End {
 }
 
 impl PodTruth {
+    fn ever_patched(&self) -> bool {
+        self.first_patched_at.is_some()
+    }
+
     fn container(&self) -> Option<&Value> {
         ours(&self.pod.value)
     }
@@ -161,7 +165,7 @@ impl Referee {
         self.patches.push((operator, call.name.clone(), uid.clone()));
         self.hold(self.check_patch(operator, &uid).and_then(|()| self.check_fields(operator, &uid)));
         if let Some(pod) = self.pods.get_mut(&uid) {
-            pod.ever_patched = true;
+            pod.first_patched_at.get_or_insert(self.now);
         }
     }
 
@@ -195,7 +199,7 @@ impl Referee {
             pod: change.new.clone(),
             deleted: false,
             ever_matched: false,
-            ever_patched: false,
+            first_patched_at: None,
             undisturbed: self.job.is_none(),
             started_at: None,
             result: None,

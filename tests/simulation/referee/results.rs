@@ -70,7 +70,7 @@ fn is_true(record: &Value, pod: &PodTruth) -> bool {
         (_, "PodGone") => pod.is_injected() && pod.is_leaving(),
         (_, "Lost") => pod.deleted,
         (_, "Refused") => !pod.is_injected(),
-        (_, "PatchFailed") => pod.ever_patched,
+        (_, "PatchFailed") => pod.ever_patched(),
         (_, "RunContainerError" | "ImagePullBackOff") => pod.state()["waiting"]["reason"] == record["reason"],
         (_, "ContainerCreating" | "StartTimeout" | "DeadlineExceeded" | "Cancelled" | "PodTimeout") => {
             pod.is_injected()

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use super::{PodTruth, Referee, require, time};
@@ -64,11 +65,17 @@ impl Referee {
         if !self.is_calm {
             return Ok(());
         }
-        let held =
-            time(&self.job()["metadata"]["deletionTimestamp"]).map(|since| self.now.duration_since(since).as_secs());
+        let deleted_at = time(&self.job()["metadata"]["deletionTimestamp"]);
+        let held = deleted_at.map(|since| self.now.duration_since(since).as_secs());
         require(held < Some(45), || format!("the deletion was held for {held:?} s"))?;
-        let long_running =
-            |pod: &PodTruth| pod.started_at.is_some_and(|start| self.now > start + Duration::from_secs(2));
+        // A container that had not started at the deletion is given until 5 s after its patch: docs/stopping.md.
+        let waited_for = |pod: &PodTruth, start: Timestamp| {
+            deleted_at.is_none_or(|deletion| start <= deletion)
+                || pod.first_patched_at.is_some_and(|patch| start < patch + Duration::from_secs(5))
+        };
+        let long_running = |pod: &PodTruth| {
+            pod.started_at.is_some_and(|start| self.now > start + Duration::from_secs(2) && waited_for(pod, start))
+        };
         let left =
             self.pods.iter().find(|(_, pod)| pod.result.is_none() && self.could_be_stopped(pod) && long_running(pod));
         require(left.is_none(), || format!("the job has gone and left {} running", left.unwrap().0))

@@ -1,20 +1,23 @@
-SCRIPTS := .ci/run $(shell grep -rls '^\#!/usr/bin/env bash' e2e tests) src/planner/claim/stop.sh
+SCRIPTS := .ci/run $(shell grep -rls '^\#!/usr/bin/env bash' deploy e2e tests) src/planner/claim/stop.sh
 # The tests mostly wait for the kubelet, so more run at once than there are cores.
 E2E_THREADS ?= 10
 
-.PHONY: demo test lint unit planted-faults e2e simulate bench generate
+.PHONY: demo test lint chart unit planted-faults e2e installed simulate bench generate
 
 demo:
 	e2e/with-cluster --prepare
 	cargo build --locked
 	e2e/with-cluster e2e/demo
 
-test: lint unit planted-faults e2e
+test: lint unit chart planted-faults e2e
 
 lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets --test e2e -- --deny warnings
 	shellcheck=$$(e2e/tool shellcheck) && "$$shellcheck" $(SCRIPTS)
+
+chart:
+	tests/chart/check
 
 unit:
 	cargo test --locked
@@ -25,7 +28,10 @@ planted-faults:
 # Built first: there is no route out of the lab. T=name picks tests.
 e2e:
 	cargo test --locked --test e2e --no-run
-	e2e/with-cluster cargo test --frozen --test e2e -- --test-threads $(E2E_THREADS) $(T)
+	e2e/with-cluster --image cargo test --frozen --test e2e -- --test-threads $(E2E_THREADS) $(T)
+
+installed:
+	e2e/installed
 
 # SEED=n replays one schedule and prints all that happens in it.
 SCHEDULES ?= 1000000
@@ -40,3 +46,4 @@ bench:
 
 generate:
 	EJOB_REGENERATE=1 cargo test --locked --lib up_to_date
+	deploy/render >deploy/install.yaml

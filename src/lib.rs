@@ -7,6 +7,7 @@ mod api;
 mod controllers;
 mod executor;
 mod index;
+mod metrics;
 #[doc(hidden)]
 pub mod operator;
 mod planner;

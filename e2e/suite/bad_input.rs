@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::world::{World, eventually, install, merge, operator, text};
+use crate::world::{World, eventually, merge};
 
 #[track_caller]
 fn assert_refused(world: &World, manifest: &Value, naming: &str) {
@@ -137,45 +137,11 @@ fn the_largest_numbers_and_the_longest_name_work() {
 }
 
 #[test]
-fn a_job_stored_under_another_schema_fails_alone() {
-    let mut world = World::alone();
-    world.group = "ejob.dev";
-    let flags = ["--api-group", "ejob.dev"];
-    install(&operator::manifests(&flags));
-    let definition = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/ephemeraljobs.ejob.dev";
-    let mut lax = world.api.get(definition);
-    lax["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =
-        json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
-    world.api.call("PUT", definition, lax);
-    let broken = [
-        ("wrong-type", json!({}), json!({"command": "true"}), "[0].command"),
-        ("negative", json!({"parallelism": -1}), json!({}), "spec.parallelism"),
-        ("ports", json!({}), json!({"ports": [{"containerPort": 80}]}), "[0].ports"),
-        ("no-selector", json!({"selector": null}), json!({}), "spec.selector"),
-    ];
-    for (name, spec, container, _) in &broken {
-        let manifest = world.manifest(name, spec.clone(), container.clone());
-        eventually("the lax schema is in force", || world.api.try_call("POST", &world.jobs_path(), &manifest));
-    }
-    world.kubectl(&["replace", "-f", "-"], &operator::manifests(&flags)).unwrap();
-    let negative = world.manifest("refused", json!({"parallelism": -1}), json!({}));
-    let dry_run = format!("{}?dryRun=All", world.jobs_path());
-    eventually("our schema is back", || world.api.try_call("POST", &dry_run, &negative).is_err());
-
-    world.running_pod("web", json!({}));
-    world.operator.flags.extend(flags.map(String::from));
-    world.operator.start();
-    world.run(json!({}), json!({})).ends(json!({"succeeded": 1}));
-    for (name, _, _, field) in broken {
-        let status = world.job(name).ends(json!({"phase": "Failed", "reason": "InvalidSpec"}));
-        assert!(text(&status["message"]).contains(field), "{status}");
-    }
-}
-
-#[test]
 fn kubectl_explain_is_a_manual() {
     let world = World::without_operator();
-    let manual = eventually("the schema is published", || world.kubectl(&["explain", "ephemeraljobs.spec"], ""));
+    let manual = eventually("the schema is published", || {
+        world.kubectl(&["explain", "ephemeraljobs.spec", "--api-version=ejob.dev/v1alpha1"], "")
+    });
     assert!(manual.contains("0 holds the job") && !manual.contains("<no description>"), "{manual}");
     let manual = world.kubectl(&["explain", "ephemeraljobs.spec.template.ephemeralContainers"], "").unwrap();
     assert!(manual.contains("/proc/1/root") && !manual.contains("<no description>"), "{manual}");

@@ -1,7 +1,5 @@
 //! The promises on a real cluster while things break.
 
-use std::process::Command;
-
 use serde_json::json;
 
 use crate::{
@@ -9,7 +7,7 @@ use crate::{
     world::{
         World, consistently, eventually, name,
         proxy::{Link, Proxy},
-        run, shell, text,
+        shell, text,
         waiting::within,
     },
 };
@@ -17,15 +15,14 @@ use crate::{
 #[test]
 fn the_real_api_server_keeps_the_contract_of_the_simulated_one() {
     let world = World::without_operator();
-    world
-        .api
-        .runtime
-        .block_on(Contract { client: world.api.client.clone(), namespace: world.namespace.clone() }.check());
+    world.api.runtime.block_on(
+        Contract { client: world.api.client.clone(), namespace: world.namespace.clone(), group: world.group }.check(),
+    );
 }
 
 #[test]
 fn limits_and_counts_hold_while_the_operator_is_killed_in_a_loop_and_pods_are_deleted() {
-    let mut world = World::new();
+    let mut world = World::with_process();
     world.deployment(10);
     let job = world.run(json!({"replicas": 9, "parallelism": 2}), shell("sleep 2"));
     let (mut dice, mut kills) = (fastrand::Rng::with_seed(1), 0);
@@ -61,7 +58,7 @@ fn limits_and_counts_hold_while_the_operator_is_killed_in_a_loop_and_pods_are_de
     }
 }
 
-fn survives(mut world: World, outage: impl FnOnce(&World, &Proxy)) {
+pub fn survives(mut world: World, outage: impl FnOnce(&World, &Proxy)) {
     let proxy = Proxy::insert(&mut world);
     for warning in ["cannot watch", "could not", "patch failed"] {
         world.operator.may_warn(warning);
@@ -74,21 +71,6 @@ fn survives(mut world: World, outage: impl FnOnce(&World, &Proxy)) {
     within(180, "the job finishes", || job.shows(&json!({"finished": true})));
     job.ends(json!({"phase": "Succeeded", "match": 5, "succeeded": 5}));
     assert_eq!((world.entered_pods().len(), job.seen().most_in_flight), (5, 2));
-}
-
-/// Where the cluster gives a way to stop its API server, it really is stopped.
-#[test]
-fn a_job_survives_the_api_server_being_away_for_30_seconds() {
-    survives(World::alone(), |world, proxy| {
-        let switch = |state, link| match std::env::var("EJOB_E2E_API_SERVER") {
-            Ok(program) => assert!(run(Command::new(program).args(["api-server", state]), "").status.success()),
-            Err(_) => proxy.set(link),
-        };
-        switch("stop", Link::Down);
-        eventually("the operator has noticed", || world.operator.log().contains("cannot watch"));
-        consistently(30, "the operator goes on", || !world.operator.log().contains("panicked"));
-        switch("start", Link::Open);
-    });
 }
 
 #[test]

@@ -46,7 +46,7 @@ fn with_unique_names_one_manifest_runs_twice_in_the_named_pods() {
     for _ in 0..2 {
         let job = world.run(json!({"uniqueNames": true, "podNames": ["b"]}), json!({"name": "n".repeat(63)}));
         job.ends(json!({"match": 1, "succeeded": 1, "skipped": 0}));
-        world.kubectl(&["delete", "ejob", "job"], "").unwrap();
+        world.kubectl(&["delete", "ephemeraljobs.apps.kruise.io", "job"], "").unwrap();
     }
     assert_eq!(world.entered_pods(), ["b"]);
 }

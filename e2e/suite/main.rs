@@ -1,5 +1,6 @@
 //! Runs the operator against a real API server, kubelet and container runtime. See docs/testing.md.
 
+mod access;
 mod bad_input;
 mod choosing_pods;
 #[path = "../../tests/rules/contract.rs"]
@@ -8,10 +9,12 @@ mod editing;
 mod examples;
 mod faults;
 mod limits;
+mod observing;
 mod operating;
 mod outcomes;
 mod scenarios;
 #[path = "../../tests/rules/status.rs"]
 mod status_rules;
 mod stopping;
+mod whole_cluster;
 mod world;

@@ -30,7 +30,7 @@ fn a_command_that_does_not_exist_fails_in_every_pod() {
 
 #[test]
 fn a_command_that_exits_non_zero_fails_in_every_pod() {
-    let mut world = World::new();
+    let mut world = World::with_process();
     let pods = world.deployment(10);
     let job =
         world.run(json!({"replicas": 10, "parallelism": 10}), shell("echo private >/dev/termination-log; exit 3"));

@@ -107,7 +107,7 @@ fn another_jobs_container_lives_on() {
 
 #[test]
 fn deleting_a_job_stops_its_command_even_if_the_operator_was_away() {
-    let mut world = World::new();
+    let mut world = World::with_process();
     let (pod, job) = start(&world, json!({}), json!({}), json!({}));
     world.operator.kill();
     world.api.delete(&job.path);

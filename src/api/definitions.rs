@@ -69,6 +69,12 @@ pub fn page_definition() -> Value {
     )
 }
 
+/// By the schema, since a label may have been dropped or left over.
+pub fn is_openkruises(definition: &Value) -> bool {
+    let fields = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"];
+    fields["template"].is_object() && fields["allPods"].is_null()
+}
+
 fn definition(resource: &ApiResource, short_names: &[&str], mut version: Value) -> Value {
     version["name"] = resource.version.as_str().into();
     version["served"] = true.into();

@@ -6,6 +6,7 @@ pub mod job;
 pub mod limits;
 pub mod page;
 pub mod pod;
+pub mod policy;
 pub mod raw;
 mod rules;
 pub mod selector;

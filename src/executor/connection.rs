@@ -12,10 +12,16 @@ use http::{Method, Request, Response, header};
 use k8s_openapi::jiff::Timestamp;
 use kube::{Client, Config, client::Body, core::Status};
 use serde::{Serialize, de::DeserializeOwned};
-use tokio::time::{sleep, timeout};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, timeout},
+};
 use tower::BoxError;
 
-use crate::planner::{ApiError, timing::REQUEST_TIMEOUT};
+use crate::{
+    metrics::METRICS,
+    planner::{ApiError, timing::REQUEST_TIMEOUT},
+};
 
 const USER_AGENT: &str = concat!("ejob/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -44,6 +50,8 @@ pub struct Cluster {
     clock: Clock,
     /// Whether the caller takes a token before each call.
     prepaid: bool,
+    /// Under leader election, when the right to write ends.
+    tenure: Option<watch::Receiver<Instant>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,11 +85,21 @@ impl Cluster {
         let pool = Arc::new(Pool { client: Mutex::new(Arc::new(dial()?)), dial: Box::new(dial), limiter });
         let shared = pool.clone();
         let service = tower::service_fn(move |request| shared.clone().send_for_watcher(request));
-        Ok(Cluster { client: Client::new(service, "default"), pool, clock, prepaid: false })
+        Ok(Cluster { client: Client::new(service, "default"), pool, clock, prepaid: false, tenure: None })
     }
 
     pub fn now(&self) -> Timestamp {
         (self.clock)()
+    }
+
+    /// Zero if it has passed.
+    pub fn time_until(&self, time: Timestamp) -> Duration {
+        self.now().duration_until(time).try_into().unwrap_or_default()
+    }
+
+    /// A handle that writes nothing once the tenure has ended, even if the process was frozen meanwhile.
+    pub fn until(&self, tenure: watch::Receiver<Instant>) -> Cluster {
+        Cluster { tenure: Some(tenure), ..self.clone() }
     }
 
     /// A handle whose calls do not wait for the rate limit, because the caller uses [`Cluster::take_token`]. A patch
@@ -146,7 +164,13 @@ impl Cluster {
             .header(header::ACCEPT, header::HeaderValue::from_static(accept))
             .body(Body::from(body))
             .map_err(|error| unanswered(&error))?;
-        let response = self.pool.send(request, self.prepaid).await.map_err(|error| unanswered(&*error))?;
+        if !self.prepaid {
+            self.pool.wait_for_token().await;
+        }
+        if verb != Verb::Get && self.tenure.as_ref().is_some_and(|end| Instant::now() >= *end.borrow()) {
+            return Err(ApiError::unanswered("this operator's lease has run out"));
+        }
+        let response = self.pool.send(request).await.map_err(|error| unanswered(&*error))?;
         let (code, retry_after) = (response.status(), retry_after(&response));
         if code.is_success() {
             return Ok(response.into_body());
@@ -171,19 +195,25 @@ struct Silence;
 impl Pool {
     /// kube's watcher does not look at `Retry-After`.
     async fn send_for_watcher(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>, BoxError> {
-        let response = self.send(request, false).await?;
+        self.wait_for_token().await;
+        let response = self.send(request).await?;
         if let Some(wait) = retry_after(&response) {
             sleep(wait.min(REQUEST_TIMEOUT)).await;
         }
         Ok(response)
     }
 
-    async fn send(&self, request: Request<Body>, prepaid: bool) -> Result<Response<Body>, BoxError> {
-        if let Some(limiter) = self.limiter.as_ref().filter(|_| !prepaid) {
+    async fn wait_for_token(&self) {
+        if let Some(limiter) = &self.limiter {
             limiter.until_ready().await;
         }
+    }
+
+    async fn send(&self, request: Request<Body>) -> Result<Response<Body>, BoxError> {
         let client = self.client.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let Ok(response) = timeout(REQUEST_TIMEOUT, client.send(request)).await else {
+        let response = timeout(REQUEST_TIMEOUT, client.send(request)).await;
+        METRICS.request_ended(response.iter().flatten().next().map(|it| it.status().as_u16()));
+        let Ok(response) = response else {
             // What silenced one connection has probably silenced the idle ones too, and each would cost a timeout.
             self.replace(&client)?;
             return Err(Silence.into());

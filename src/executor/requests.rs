@@ -5,6 +5,7 @@ use std::sync::Arc;
 use kube::core::{ApiResource, Resource};
 use serde::{Deserialize, Serialize};
 use serde_json::{json, value::RawValue};
+use tokio::time::Instant;
 use tracing::{debug, warn};
 
 use super::{Cluster, Verb, connection::decode, logs};
@@ -17,6 +18,7 @@ use crate::{
         pod::{Detail, Pod, WirePod},
         raw::RawObject,
     },
+    metrics::METRICS,
     planner::{Action, Answer, ApiError, History, LogTail, PodRef, text},
 };
 
@@ -150,10 +152,14 @@ impl Requests {
         // The UID is immutable, so naming it is a precondition: a successor of the same name refuses the patch.
         let patch = PodPatch { metadata: PodUid { uid: &pod.uid }, spec: Added { ephemeral_containers: containers } };
         let path = format!("{}/ephemeralcontainers?fieldValidation=Strict", self.pod_path(pod));
+        let sent = Instant::now();
         let answer = self.cluster.write_only(Verb::StrategicMerge, &path, &patch).await.map(drop);
         // A webhook's text may quote the container, so none of the server's is logged. The result has it.
         match &answer {
-            Ok(()) => debug!(job = %self.job, pod = pod.name, "patched"),
+            Ok(()) => {
+                METRICS.injection.observe(sent.elapsed().as_secs_f64());
+                debug!(job = %self.job, pod = pod.name, "patched");
+            }
             Err(error @ ApiError { code: None, .. }) => warn!(job = %self.job, pod = pod.name, "patch failed: {error}"),
             Err(error) if error.is_refusal() || error.is_conflict() => {
                 debug!(job = %self.job, pod = pod.name, code = error.code, "patch refused");

@@ -60,7 +60,7 @@ struct Watch<K> {
 impl<K> Watch<K> {
     async fn next(&mut self) -> Option<Result<Event<K>, ApiError>> {
         if let Some(time) = self.retry_at.take() {
-            tokio::time::sleep(self.cluster.now().duration_until(time).try_into().unwrap_or_default()).await;
+            tokio::time::sleep(self.cluster.time_until(time)).await;
         }
         Some(self.events.next().await?.map_err(|error| self.failed(&error)))
     }

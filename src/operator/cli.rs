@@ -4,11 +4,15 @@ use std::{
     io::{self, IsTerminal, Write},
     path::PathBuf,
     process::ExitCode,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
-use clap::{Parser, Subcommand};
+use clap::{Parser, Subcommand, ValueEnum};
+use futures::FutureExt;
 use kube::{
     Config,
     config::{KubeConfigOptions, Kubeconfig},
@@ -20,7 +24,7 @@ use tokio::{
 use tracing::{info, level_filters::LevelFilter};
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
-use super::{Cluster, Limits, Options, manifests::manifests, startup};
+use super::{Cluster, Limits, Options, election::Election, http, manifests::manifests, startup};
 
 /// Runs EphemeralJobs: a container inside many running pods, a few at a time.
 ///
@@ -40,9 +44,30 @@ struct Cli {
     options: Options,
     #[command(flatten)]
     limits: Limits,
+    /// Work only while holding a Lease, so that several operators can run
+    #[arg(long)]
+    leader_elect: bool,
+    /// The Lease's namespace [default: the pod's, or the context's]
+    #[arg(long, requires = "leader_elect", value_name = "NAME", value_parser = namespace)]
+    lease_namespace: Option<Arc<str>>,
+    /// The Lease's name
+    #[arg(long, requires = "leader_elect", default_value = "ejob", value_name = "NAME", value_parser = namespace)]
+    lease_name: Arc<str>,
+    /// Where to serve /healthz, /readyz and /metrics: IP:PORT, :PORT or off [default: 127.0.0.1:9781]
+    #[arg(long, value_name = "ADDRESS")]
+    listen: Option<http::Listen>,
+    /// How to write the log
+    #[arg(long, value_enum, default_value = "text", value_name = "FORMAT")]
+    log_format: LogFormat,
     /// error, warn, info or debug
     #[arg(long, default_value = "info", value_name = "LEVEL")]
     log_level: LevelFilter,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
 }
 
 #[derive(Subcommand)]
@@ -61,6 +86,8 @@ enum Error {
     Client(#[from] kube::Error),
     #[error(transparent)]
     NotReady(#[from] startup::NotReady),
+    #[error(transparent)]
+    CannotListen(#[from] http::CannotListen),
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -103,28 +130,52 @@ fn runtime() -> io::Result<Runtime> {
 }
 
 async fn serve(cli: Cli) -> Result<(), Error> {
-    // Only our own lines: kube logs whole objects, env values included.
-    let lines = fmt::layer().with_writer(io::stderr).with_ansi(io::stderr().is_terminal()).with_target(false);
-    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("ejob", cli.log_level)).init();
-
+    start_logging(&cli);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut shutdown = std::pin::pin!(async {
+    let shutdown = async move {
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
         info!("shutting down");
-    });
+    };
+    let shutdown = shutdown.shared();
     let config = config(&cli).await?;
     info!(version = env!("CARGO_PKG_VERSION"), server = %config.cluster_url, "starting");
-    let cluster = Cluster::connect(config, cli.limits)?;
+    let ready = Arc::new(AtomicBool::new(false));
+    http::start(cli.listen.as_ref(), ready.clone()).await?;
+    let cluster = Cluster::connect(config.clone(), cli.limits)?;
     tokio::select! {
-        ready = startup::check(&cluster, &cli.options) => ready?,
-        () = &mut shutdown => return Ok(()),
+        checked = startup::check(&cluster, &cli.options) => checked?,
+        () = shutdown.clone() => return Ok(()),
     }
-    info!(group = cli.options.api_group.name(), "watching EphemeralJobs");
-    super::run(cluster, cli.options, format!("{:016x}", fastrand::u64(..)), shutdown).await;
+    // A standby too, or a rollout would wait for ever.
+    ready.store(true, Ordering::Relaxed);
+    let work = |cluster| {
+        info!(group = cli.options.api_group.name(), "watching EphemeralJobs");
+        super::run(cluster, cli.options.clone(), format!("{:016x}", fastrand::u64(..)), shutdown.clone())
+    };
+    if !cli.leader_elect {
+        work(cluster).await;
+        return Ok(());
+    }
+    let namespace = cli.lease_namespace.as_deref().unwrap_or(&config.default_namespace).to_owned();
+    // In a pod, HOSTNAME is the pod's name.
+    let identity = format!("{}_{:08x}", std::env::var("HOSTNAME").unwrap_or("ejob".into()), fastrand::u32(..));
+    let election =
+        Election::new(Cluster::connect(config, Limits::default())?, &namespace, cli.lease_name.to_string(), identity);
+    election.run(shutdown.clone(), |tenure| work(cluster.until(tenure))).await;
     Ok(())
+}
+
+/// Only our own lines: kube logs whole objects, env values included.
+fn start_logging(cli: &Cli) {
+    let lines = fmt::layer().with_writer(io::stderr).with_target(false);
+    let lines = match cli.log_format {
+        LogFormat::Text => lines.with_ansi(io::stderr().is_terminal()).boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).boxed(),
+    };
+    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("ejob", cli.log_level)).init();
 }
 
 async fn config(cli: &Cli) -> Result<Config, Error> {
@@ -139,5 +190,5 @@ async fn config(cli: &Cli) -> Result<Config, Error> {
 /// The name goes into URLs.
 pub fn namespace(name: &str) -> Result<Arc<str>, &'static str> {
     let valid = (1..=63).contains(&name.len()) && name.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-    valid.then(|| name.into()).ok_or("a namespace's name has 1 to 63 lower-case letters, digits and hyphens")
+    valid.then(|| name.into()).ok_or("a name has 1 to 63 lower-case letters, digits and hyphens")
 }

@@ -1,6 +1,8 @@
 //! The `ejob-operator` program.
 
 mod cli;
+mod election;
+mod http;
 mod manifests;
 mod startup;
 
@@ -15,6 +17,7 @@ use crate::{
     api::Group,
     controllers::{jobs::JobController, ttl},
     executor::publish_events,
+    metrics::METRICS,
 };
 
 const EVENT_QUEUE: usize = 4096;
@@ -53,7 +56,30 @@ pub async fn run(cluster: Cluster, options: Options, instance: String, shutdown:
         reaping.spawn(ttl::run(cluster.clone(), ttl::EphemeralJobs(options.api_group), scope.clone()));
     }
     let stop_image = options.stop_image.map(Arc::from);
-    JobController::new(&cluster, options.api_group, instance, stop_image, events).run(&scopes, shutdown).await;
+    let jobs = JobController::new(&cluster, options.api_group, instance, stop_image, events);
+    let _leading = Leading::begin();
+    tokio::select! {
+        biased;
+        () = jobs.run(&scopes, shutdown) => {}
+        // Better to be restarted than to go on, healthy to all appearances, and delete nothing.
+        Some(Err(error)) = reaping.join_next() => panic!("the TTL controller has ended: {error}"),
+    }
     drop(reaping);
     _ = tokio::time::timeout(EVENT_GRACE, publishing.join_all()).await;
+}
+
+/// Shows in the metrics for as long as it lives: a leader that loses its lease is dropped halfway.
+struct Leading;
+
+impl Leading {
+    fn begin() -> Leading {
+        METRICS.leader.inc();
+        Leading
+    }
+}
+
+impl Drop for Leading {
+    fn drop(&mut self) {
+        METRICS.leader.dec();
+    }
 }

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use kube::{Resource, core::ApiResource};
 use serde::de::IgnoredAny;
+use serde_json::Value;
 use tokio::time::{Instant, sleep};
 use tracing::warn;
 
 use super::Options;
 use crate::{
-    api::{self, Group, raw::RawObject},
+    api::{self, Group, policy, raw::RawObject},
     executor::Cluster,
     planner::text,
 };
@@ -19,22 +20,79 @@ const JUST_APPLIED: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 pub enum NotReady {
-    #[error(
-        "the cluster does not have {kind}. Install the definitions with:\n\n    ejob-operator manifests{flag} | kubectl apply -f -\n"
-    )]
-    NotInstalled { kind: String, flag: String },
+    #[error("the cluster does not have {kind}. Install the definitions with:\n\n    {command}\n")]
+    NotInstalled { kind: String, command: String },
     #[error("cannot list {kind}: {why}")]
     NotAllowed { kind: String, why: String },
+    #[error(
+        "the cluster's definition of ephemeraljobs.apps.kruise.io is OpenKruise's. To run beside OpenKruise:\n\n    \
+         ejob-operator manifests --api-group ejob.dev | kubectl apply -f -\n    ejob-operator --api-group ejob.dev\n\n\
+         To take its jobs over, follow docs/openkruise.md."
+    )]
+    OpenKruise,
 }
 
 /// Waits for as long as the API server does not answer.
 pub async fn check(cluster: &Cluster, options: &Options) -> Result<(), NotReady> {
+    let group = options.api_group;
     for scope in options.scopes() {
-        for resource in [options.api_group.jobs(), api::pages()] {
-            check_served(cluster, options.api_group, &resource, scope.as_deref()).await?;
-        }
+        check_served(cluster, group, &group.jobs(), scope.as_deref()).await?;
+    }
+    if group == Group::Kruise {
+        check_openkruise(cluster).await?;
+    }
+    for scope in options.scopes() {
+        check_served(cluster, group, &api::pages(), scope.as_deref()).await?;
+    }
+    warn_without_policies(cluster, group).await;
+    Ok(())
+}
+
+/// Neither read is needed for running jobs, so one that fails is passed over.
+async fn check_openkruise(cluster: &Cluster) -> Result<(), NotReady> {
+    let path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/ephemeraljobs.apps.kruise.io";
+    if cluster.get(path).await.is_ok_and(|definition| api::definitions::is_openkruises(&definition)) {
+        return Err(NotReady::OpenKruise);
+    }
+    let served: Value = cluster.get(&format!("/apis/apps.kruise.io/{}", api::VERSION)).await.unwrap_or_default();
+    if served["resources"].as_array().into_iter().flatten().any(|resource| resource["kind"] != "EphemeralJob") {
+        warn!(
+            "OpenKruise is installed. Unless its EphemeralJob controller is off, both will run every job, past its \
+             limits; --api-group ejob.dev avoids that. See docs/openkruise.md"
+        );
     }
     Ok(())
+}
+
+async fn warn_without_policies(cluster: &Cluster, group: Group) {
+    let risks = [
+        (policy::jobs_policy_name(group), "whoever can create a job can enter any pod of its namespace"),
+        (policy::RESULTS_POLICY.into(), "whoever has a wide role can forge results"),
+    ];
+    for (name, risk) in risks {
+        for plural in ["validatingadmissionpolicies", "validatingadmissionpolicybindings"] {
+            let path = format!("/apis/admissionregistration.k8s.io/v1/{plural}/{name}");
+            match cluster.get::<IgnoredAny>(&path).await {
+                Ok(_) => continue,
+                Err(error) if error.is_not_found() => warn!(
+                    "the admission policy {name} is not in force, so {risk}. Install it with: {}",
+                    install_command(group)
+                ),
+                Err(error) => {
+                    warn!(
+                        "cannot tell whether the admission policy {name} is there: {}",
+                        text::line(&error.message, 500)
+                    );
+                }
+            }
+            break;
+        }
+    }
+}
+
+fn install_command(group: Group) -> String {
+    let flag = if group == Group::default() { String::new() } else { format!(" --api-group {}", group.name()) };
+    format!("ejob-operator manifests{flag} | kubectl apply -f -")
 }
 
 async fn check_served(
@@ -50,9 +108,7 @@ async fn check_served(
         let why = text::line(&error.message, 500);
         let wait = match error.code {
             Some(404) if missing_since.get_or_insert_with(Instant::now).elapsed() >= JUST_APPLIED => {
-                let flag =
-                    if group == Group::default() { String::new() } else { format!(" --api-group {}", group.name()) };
-                return Err(NotReady::NotInstalled { kind, flag });
+                return Err(NotReady::NotInstalled { kind, command: install_command(group) });
             }
             Some(404) => Duration::from_millis(200),
             Some(401 | 403) => return Err(NotReady::NotAllowed { kind, why }),

@@ -205,7 +205,10 @@ impl Planner {
                 for entry in entries {
                     match entry {
                         Entry::Claim(ticket, _) => self.stored_ticket = self.stored_ticket.max(ticket),
-                        Entry::Result(record) => self.tally.add(&record),
+                        Entry::Result(record) => {
+                            self.tally.add(&record);
+                            self.outcomes.push((record.outcome, record.reason));
+                        }
                         Entry::Release(_) => {}
                     }
                 }

@@ -44,7 +44,13 @@ use self::{
     tally::Tally,
     timing::{Alarm, Backoff},
 };
-use crate::api::{KRUISE_FINALIZER, STOP_FINALIZER, Uid, job::Job, page::Progress, pod::Pod, spec::Spec};
+use crate::api::{
+    KRUISE_FINALIZER, STOP_FINALIZER, Uid,
+    job::Job,
+    page::{Outcome, Progress},
+    pod::Pod,
+    spec::Spec,
+};
 
 /// What a planner is told by the program that runs it.
 pub struct Settings {
@@ -98,6 +104,8 @@ pub struct Planner {
 
     pacing: Pacing,
     notices: Vec<Notice>,
+    /// The outcome and reason of each result stored since they were last taken.
+    outcomes: Vec<(Outcome, String)>,
 }
 
 /// Whether the planner has been told of all the namespace's pods.
@@ -166,6 +174,7 @@ impl Planner {
             superseded: false,
             pacing: Pacing::default(),
             notices: Vec::new(),
+            outcomes: Vec::new(),
         }
     }
 
@@ -190,6 +199,10 @@ impl Planner {
 
     pub fn take_notices(&mut self) -> Vec<Notice> {
         std::mem::take(&mut self.notices)
+    }
+
+    pub fn take_outcomes(&mut self) -> Vec<(Outcome, String)> {
+        std::mem::take(&mut self.outcomes)
     }
 
     /// Call it after every input, and until it stops asking for requests. `contested` says whether a senior job is

@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 pub struct Contract {
     pub client: Client,
     pub namespace: String,
+    /// Of EphemeralJob. No operator may serve it in this namespace.
+    pub group: &'static str,
 }
 
 fn version(object: &Value) -> &str {
@@ -26,7 +28,7 @@ impl Contract {
     fn path(&self, kind: &str) -> String {
         let group = match kind {
             "pods" => "api/v1",
-            "ephemeraljobs" => "apis/apps.kruise.io/v1alpha1",
+            "ephemeraljobs" => &format!("apis/{}/v1alpha1", self.group),
             _ => "apis/ejob.dev/v1alpha1",
         };
         format!("/{group}/namespaces/{}/{kind}", self.namespace)
@@ -61,7 +63,7 @@ impl Contract {
 
     async fn job(&self, metadata: Value) -> Value {
         let spec = json!({"allPods": true, "template": {"ephemeralContainers": [{"name": "a", "image": "i"}]}});
-        let job = json!({"apiVersion": "apps.kruise.io/v1alpha1", "kind": "EphemeralJob", "metadata": metadata, "spec": spec});
+        let job = json!({"apiVersion": format!("{}/v1alpha1", self.group), "kind": "EphemeralJob", "metadata": metadata, "spec": spec});
         self.call("POST", "ephemeraljobs", "", job).await.unwrap()
     }
 

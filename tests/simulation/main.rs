@@ -200,5 +200,7 @@ async fn the_in_memory_server_keeps_the_contract() {
     let world = World::new(0, Faults::default(), false);
     // A referee that has complained looks no further, and this traffic is not an operator's.
     world.look().referee.complain(String::new());
-    contract::Contract { client: network::client(&world, 0), namespace: "ns".into() }.check().await;
+    contract::Contract { client: network::client(&world, 0), namespace: "ns".into(), group: "apps.kruise.io" }
+        .check()
+        .await;
 }

@@ -6,7 +6,7 @@ use kube::{
     Client, Config,
     config::{KubeConfigOptions, Kubeconfig},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::runtime::{Builder, Runtime};
 
 use super::{items, setting};
@@ -52,6 +52,20 @@ impl Api {
 
     pub fn find(&self, path: &str) -> Result<Value, String> {
         self.try_call("GET", path, &Value::Null)
+    }
+
+    pub fn text(&self, path: &str) -> Result<String, String> {
+        let request = http::Request::get(path).body(Vec::new()).unwrap();
+        self.runtime.block_on(self.client.request_text(request)).map_err(|error| error.to_string())
+    }
+
+    /// `resource` is as kubectl takes it: `jobs.batch`, `pods/log`.
+    pub fn may(&self, user: &str, namespace: &str, verb: &str, resource: &str) -> bool {
+        let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+        let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
+        let what = json!({"namespace": namespace, "verb": verb, "group": group, "resource": resource, "subresource": subresource});
+        let review = json!({"spec": {"user": user, "resourceAttributes": what}});
+        self.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", review)["status"]["allowed"] == true
     }
 
     pub fn is_gone(&self, path: &str) -> bool {

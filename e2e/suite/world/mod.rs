@@ -4,6 +4,7 @@
 //! failed, and cleans up.
 
 pub mod api;
+pub mod chart;
 mod jobs;
 mod monitor;
 pub mod operator;
@@ -15,7 +16,8 @@ use std::{
     fs::File,
     io::{Read, Seek, Write},
     process::{Child, Command, ExitStatus, Output},
-    sync::{Once, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
+    rc::Rc,
+    sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard},
 };
 
 pub use jobs::{Job, merge, shell};
@@ -32,6 +34,8 @@ pub fn image() -> String {
     setting("EJOB_E2E_IMAGE")
 }
 
+const NAMESPACE_PREFIX: &str = "ejob-e2e-";
+
 /// Tests share the cluster, except those that do something to all of it.
 static CLUSTER: RwLock<()> = RwLock::new(());
 
@@ -47,42 +51,77 @@ pub struct World {
     pub group: &'static str,
     pub operator: Operator,
     pub monitor: Monitor,
-    _tenancy: Tenancy,
+    tenancy: Rc<Tenancy>,
 }
 
 impl World {
+    /// Served by the chart's operator.
     pub fn new() -> World {
+        World::without_operator().under_chart()
+    }
+
+    /// Served by a process of the test's own.
+    pub fn with_process() -> World {
         let mut world = World::without_operator();
         world.operator.start();
         world
     }
 
+    /// For a process that has not been started.
     pub fn without_operator() -> World {
-        World::create(Tenancy::Shared(CLUSTER.read().unwrap_or_else(PoisonError::into_inner)))
+        World::create(
+            Rc::new(Tenancy::Shared(CLUSTER.read().unwrap_or_else(PoisonError::into_inner))),
+            chart::ensure_installed,
+        )
     }
 
-    /// With no other test running, and the operator not started.
-    pub fn alone() -> World {
-        World::create(Tenancy::Alone(CLUSTER.write().unwrap_or_else(PoisonError::into_inner)))
+    /// With no other test running, and the process not started.
+    pub fn alone_with_chart() -> World {
+        World::alone(chart::ensure_installed)
     }
 
-    fn create(tenancy: Tenancy) -> World {
-        static DEFINITIONS: Once = Once::new();
-        DEFINITIONS.call_once(|| install(&operator::manifests(&[])));
+    /// The same, in a cluster that has nothing of ejob.
+    pub fn alone_with_nothing() -> World {
+        World::alone(|_| chart::remove_all())
+    }
+
+    fn alone(prepare: fn(&Api)) -> World {
+        World::create(Rc::new(Tenancy::Alone(CLUSTER.write().unwrap_or_else(PoisonError::into_inner))), prepare)
+    }
+
+    /// A second namespace for the same test.
+    pub fn beside(&self) -> World {
+        World::create(self.tenancy.clone(), |_| {})
+    }
+
+    pub fn under_chart(mut self) -> World {
+        (self.group, self.operator.in_cluster) = ("apps.kruise.io", true);
+        self
+    }
+
+    fn create(tenancy: Rc<Tenancy>, prepare: fn(&Api)) -> World {
         let api = Api::connect();
-        let created = api.create("/api/v1/namespaces", json!({"metadata": {"generateName": "ejob-e2e-"}}));
+        prepare(&api);
+        let created = api.create("/api/v1/namespaces", json!({"metadata": {"generateName": NAMESPACE_PREFIX}}));
         let namespace = text(&created["metadata"]["name"]).to_owned();
         let account = format!("/api/v1/namespaces/{namespace}/serviceaccounts/default");
         eventually("the namespace can have pods", || api.find(&account));
         let monitor = Monitor::start(&api, &namespace);
-        World {
-            operator: Operator::new(&namespace),
-            api,
-            namespace,
-            group: "apps.kruise.io",
-            monitor,
-            _tenancy: tenancy,
-        }
+        World { operator: Operator::new(&api, &namespace), api, namespace, group: "ejob.dev", monitor, tenancy }
+    }
+
+    /// In this namespace. `resource` is as kubectl takes it.
+    pub fn grant(&self, user: &str, verb: &str, resource: &str) {
+        let role = format!("{user}-{}", fastrand::u32(..));
+        self.kubectl(&["create", "role", &role, "--verb", verb, "--resource", resource], "").unwrap();
+        self.kubectl(&["create", "rolebinding", &role, "--role", &role, "--user", user], "").unwrap();
+        eventually("the right is in force", || self.api.may(user, &self.namespace, verb, resource));
+    }
+
+    /// As it is written, but for the image.
+    pub fn apply_example(&self, example: &str) {
+        let manifest = std::fs::read_to_string(format!("{}/examples/{example}.yaml", env!("CARGO_MANIFEST_DIR")));
+        self.kubectl(&["apply", "-f", "-"], &manifest.unwrap().replace("busybox:1.37", &image())).unwrap();
     }
 
     /// `collection` is `pods`, say, or `apps/v1/deployments`.
@@ -148,10 +187,13 @@ pub fn install(manifests: &str) {
     });
 }
 
-/// Standard output, or standard error if it fails.
 pub fn kubectl(arguments: &[&str], input: &str) -> Result<String, String> {
-    let mut command = Command::new("kubectl");
-    let output = run(command.arg("--kubeconfig").arg(setting("EJOB_E2E_KUBECONFIG")).args(arguments), input);
+    output(Command::new("kubectl").arg("--kubeconfig").arg(setting("EJOB_E2E_KUBECONFIG")).args(arguments), input)
+}
+
+/// Standard output, or standard error if it fails.
+fn output(command: &mut Command, input: &str) -> Result<String, String> {
+    let output = run(command, input);
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
     if output.status.success() { Ok(text(&output.stdout)) } else { Err(text(&output.stderr)) }
 }

@@ -38,7 +38,9 @@ impl Monitor {
     pub fn start(api: &Api, namespace: &str) -> Monitor {
         let monitor = Monitor::default();
         monitor.follow(api, namespace, GroupVersionKind::gvk("", "v1", "Pod"), Seen::pod);
-        monitor.follow(api, namespace, GroupVersionKind::gvk("apps.kruise.io", "v1alpha1", "EphemeralJob"), Seen::job);
+        for group in ["apps.kruise.io", "ejob.dev"] {
+            monitor.follow(api, namespace, GroupVersionKind::gvk(group, "v1alpha1", "EphemeralJob"), Seen::job);
+        }
         monitor
     }
 

@@ -1,13 +1,24 @@
-//! The operator under test: the real binary, as a child process.
+//! The operator under test: the chart's, in the cluster, or the same program as a child process.
+//!
+//! A process is for tests that kill it or set its flags. It serves the group `ejob.dev`, which the chart's does not, and
+//! has the rights that the chart gives for `watchNamespaces`.
 
 use std::{
     fs::{self, File},
     process::{Command, ExitStatus},
 };
 
+use k8s_openapi::jiff::Timestamp;
+use kube::config::Kubeconfig;
+use serde_json::{Value, json};
 use tempfile::NamedTempFile;
 
-use super::{Process, eventually, run, setting, waiting::within};
+use super::{
+    NAMESPACE_PREFIX, Process,
+    api::{Api, kubeconfig},
+    chart, eventually, items, kubectl, name, run, setting,
+    waiting::within,
+};
 
 pub fn command() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_ejob-operator"));
@@ -21,24 +32,69 @@ pub fn manifests(flags: &[&str]) -> String {
 
 pub struct Operator {
     pub flags: Vec<String>,
+    pub kubeconfig: Kubeconfig,
+    /// For the chart that gives the process its rights. Null for an administrator's.
+    pub values: Value,
+    /// Whether the chart's operator is under test.
+    pub in_cluster: bool,
+    api: Api,
+    namespace: String,
+    began: Timestamp,
+    rights: Option<String>,
     process: Option<Process>,
-    log: NamedTempFile,
+    files: [NamedTempFile; 2],
     provoked: Vec<&'static str>,
 }
 
 impl Operator {
-    pub fn new(namespace: &str) -> Operator {
-        let flags = ["--namespace", namespace, "--log-level", "debug"].map(String::from).into();
-        Operator { flags, process: None, log: NamedTempFile::new().unwrap(), provoked: Vec::new() }
+    pub fn new(api: &Api, namespace: &str) -> Operator {
+        let flags = ["--namespace", namespace, "--api-group=ejob.dev", "--log-level=debug", "--listen=off"];
+        Operator {
+            flags: flags.map(String::from).into(),
+            kubeconfig: kubeconfig(),
+            values: json!({"watchNamespaces": [namespace], "apiGroup": "ejob.dev", "fullnameOverride": "operator"}),
+            in_cluster: false,
+            api: api.clone(),
+            namespace: namespace.into(),
+            began: Timestamp::now(),
+            rights: None,
+            process: None,
+            files: [(); 2].map(|()| NamedTempFile::new().unwrap()),
+            provoked: Vec::new(),
+        }
     }
 
     pub fn start(&mut self) {
+        self.start_until("watching EphemeralJobs");
+    }
+
+    /// Returns when it has logged this once more.
+    pub fn start_until(&mut self, line: &str) {
         assert!(self.process.is_none(), "the operator is running already");
-        let starts = |log: String| log.matches("watching EphemeralJobs").count();
-        let before = starts(self.log());
-        let log = File::options().append(true).open(self.log.path()).unwrap();
-        self.process = Some(Process(command().args(&self.flags).stderr(log).spawn().unwrap()));
-        eventually("the operator has started", || starts(self.log()) > before);
+        let [log, config] = self.files.each_ref().map(|file| file.path().to_owned());
+        if self.rights.is_none() && !self.values.is_null() {
+            self.grant_rights();
+        }
+        fs::write(&config, serde_json::to_vec(&self.kubeconfig).unwrap()).unwrap();
+        let before = self.process_log().matches(line).count();
+        let log = File::options().append(true).open(log).unwrap();
+        self.process =
+            Some(Process(command().env("KUBECONFIG", config).args(&self.flags).stderr(log).spawn().unwrap()));
+        eventually(&format!("the operator logs {line:?}"), || self.process_log().matches(line).count() > before);
+    }
+
+    fn grant_rights(&mut self) {
+        let values = self.files[1].path();
+        fs::write(values, self.values.to_string()).unwrap();
+        let only = ["--show-only", "templates/operator-rbac.yaml", "--values", values.to_str().unwrap()];
+        let rights = chart::release("template", "operator", &self.namespace, &only).unwrap();
+        kubectl(&["apply", "-f", "-"], &rights).unwrap();
+        self.rights = Some(rights);
+        let account = format!("system:serviceaccount:{}:operator", self.namespace);
+        eventually("the rights are in force", || self.api.may(&account, &self.namespace, "list", "pods"));
+        for user in &mut self.kubeconfig.auth_infos {
+            user.auth_info.get_or_insert_default().impersonate = Some(account.clone());
+        }
     }
 
     pub fn kill(&mut self) {
@@ -46,9 +102,13 @@ impl Operator {
         assert!(process.exit().is_err(), "the operator had exited by itself");
     }
 
+    pub fn signal(&self, signal: &str) {
+        self.process.as_ref().expect("the operator is running").signal(signal);
+    }
+
     pub fn terminate(&mut self) -> ExitStatus {
-        let mut process = self.process.take().expect("the operator is running");
-        process.signal("TERM");
+        self.signal("TERM");
+        let mut process = self.process.take().unwrap();
         within(20, "the operator exits", || process.exit())
     }
 
@@ -57,17 +117,41 @@ impl Operator {
         self.provoked.push(about);
     }
 
+    /// Of the chart's operator, what it has logged during this test, less what is about other tests.
     pub fn log(&self) -> String {
-        fs::read_to_string(self.log.path()).unwrap()
+        let mut log = self.process_log();
+        for pod in self.pods() {
+            let since = self.began.strftime("%FT%TZ");
+            let path = format!("/api/v1/namespaces/{}/pods/{}/log?sinceTime={since}", chart::NAMESPACE, name(&pod));
+            let lines = self.api.text(&path).unwrap_or_default();
+            let is_ours = |line: &&str| line.contains(&self.namespace) || !line.contains(NAMESPACE_PREFIX);
+            log.extend(lines.split_inclusive('\n').filter(is_ours));
+        }
+        log
     }
 
-    pub(super) fn stop_and_check(&mut self) -> Vec<String> {
+    fn process_log(&self) -> String {
+        fs::read_to_string(self.files[0].path()).unwrap()
+    }
+
+    fn pods(&self) -> Vec<Value> {
+        if self.in_cluster { chart::pods(&self.api) } else { Vec::new() }
+    }
+
+    pub fn stop_and_check(&mut self) -> Vec<String> {
         let log = self.log();
-        let alarming = log.lines().filter(|line| [" WARN ", " ERROR ", "panicked"].iter().any(|it| line.contains(it)));
+        let alarming = log.lines().filter(|line| ["WARN", "ERROR", "panicked"].iter().any(|it| line.contains(it)));
         let unprovoked = alarming.filter(|line| !self.provoked.iter().any(|about| line.contains(about)));
         let mut problems: Vec<_> = unprovoked.map(|line| format!("the operator logged: {line}")).collect();
         let exit = self.process.take().and_then(|mut process| process.exit().ok());
         problems.extend(exit.map(|status| format!("the operator crashed: {status}")));
+        for pod in self.pods() {
+            let restarted = items(&pod["status"]["containerStatuses"]).iter().filter(|it| it["restartCount"] != 0);
+            problems.extend(restarted.map(|status| format!("the operator crashed: {status}")));
+        }
+        if let Some(rights) = self.rights.take() {
+            _ = kubectl(&["delete", "--wait=false", "-f", "-"], &rights);
+        }
         problems
     }
 }

@@ -1,15 +1,14 @@
 //! A TCP proxy on loopback between the operator and the API server, for breaking that connection.
 
-use std::{future::pending, io::Write};
+use std::future::pending;
 
-use tempfile::NamedTempFile;
 use tokio::{
     io::copy_bidirectional,
     net::{TcpListener, TcpStream},
     sync::watch,
 };
 
-use super::{World, api::kubeconfig};
+use super::World;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Link {
@@ -22,14 +21,13 @@ pub enum Link {
 
 pub struct Proxy {
     link: watch::Sender<Link>,
-    _kubeconfig: NamedTempFile,
 }
 
 impl Proxy {
     /// For an operator that has not been started yet.
     pub fn insert(world: &mut World) -> Proxy {
         let listener = world.api.runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
-        let mut config = kubeconfig();
+        let config = &mut world.operator.kubeconfig;
         let context = config.contexts.iter().find(|it| Some(&it.name) == config.current_context.as_ref()).unwrap();
         let name = context.context.as_ref().unwrap().cluster.clone();
         let cluster = config.clusters.iter_mut().find(|it| it.name == name).unwrap().cluster.as_mut().unwrap();
@@ -37,9 +35,6 @@ impl Proxy {
             cluster.server.replace(format!("https://{}", listener.local_addr().unwrap())).unwrap().parse().unwrap();
         let server = (real.host().unwrap().to_owned(), real.port_u16().unwrap_or(443));
         cluster.tls_server_name.get_or_insert(server.0.clone());
-        let mut file = NamedTempFile::new().unwrap();
-        file.write_all(&serde_json::to_vec(&config).unwrap()).unwrap();
-        world.operator.flags.extend(["--kubeconfig".into(), file.path().display().to_string()]);
 
         let (link, mut state) = watch::channel(Link::Open);
         world.api.runtime.spawn(async move {
@@ -49,7 +44,7 @@ impl Proxy {
                 }
             }
         });
-        Proxy { link, _kubeconfig: file }
+        Proxy { link }
     }
 
     pub fn set(&self, link: Link) {

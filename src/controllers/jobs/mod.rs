@@ -3,6 +3,7 @@
 //! It is one task with no locks. A planner is asked for its next request only when that can be sent at once, so
 //! nothing waits in a queue while the job is paused or its deadline passes.
 
+mod census;
 mod namespace;
 mod turns;
 
@@ -24,6 +25,7 @@ use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 
 use self::{
+    census::Census,
     namespace::Namespace,
     turns::{RequestId, Turns},
 };
@@ -35,6 +37,7 @@ use crate::{
     },
     executor::{self, Cluster, Event},
     index::{PodIndex, WatchedPod},
+    metrics::METRICS,
     planner::{Action, Answer, ApiError, Planner, Settings, Step, timing::after},
 };
 
@@ -59,6 +62,7 @@ pub struct JobController {
     namespaces: BTreeMap<String, Namespace>,
     /// For each job watch that is listing, the jobs that it has brought so far.
     listing: BTreeMap<Option<Arc<str>>, Vec<Job>>,
+    censuses: BTreeMap<Option<Arc<str>>, Census>,
     pod_watches: SelectAll<BoxStream<'static, PodEvent>>,
     /// Each with the number of the planner that asked.
     requests: FuturesUnordered<BoxFuture<'static, (JobKey, u64, RequestId, Answer)>>,
@@ -83,6 +87,7 @@ impl JobController {
             events,
             namespaces: BTreeMap::new(),
             listing: BTreeMap::new(),
+            censuses: BTreeMap::new(),
             pod_watches: SelectAll::new(),
             requests: FuturesUnordered::new(),
             turns: Turns::default(),
@@ -135,13 +140,26 @@ impl JobController {
     }
 
     fn job_event(&mut self, scope: Option<Arc<str>>, event: Watched<RawObject>) {
+        let census = self.censuses.entry(scope.clone()).or_default();
         match event {
-            Watched::Apply(object) => self.job_seen(object.into(), true),
-            Watched::Delete(object) => self.remove(&Job::from(object).id),
-            Watched::Init => _ = self.listing.insert(scope, Vec::new()),
+            Watched::Apply(object) => {
+                let job = Job::from(object);
+                census.seen(&job);
+                self.job_seen(job, true);
+            }
+            Watched::Delete(object) => {
+                let job = Job::from(object);
+                census.deleted(&job);
+                self.remove(&job.id);
+            }
+            Watched::Init => {
+                *census = Census::default();
+                self.listing.insert(scope, Vec::new());
+            }
             // All at once, so that seniority counts from the first patch, and no pod watch starts half informed.
             Watched::InitApply(object) => {
                 let job = Job::from(object);
+                census.seen(&job);
                 if Planner::is_needed(&job) || self.namespaces.get(&job.id.namespace).is_some_and(|it| it.has(&job.id))
                 {
                     self.listing.entry(scope).or_default().push(job);
@@ -204,6 +222,7 @@ impl JobController {
         self.turns.request_ended(id, request);
         if let Some(planner) = self.namespaces.get_mut(&id.namespace).and_then(|it| it.planner(id, number)) {
             planner.answered(answer, self.cluster.now());
+            planner.take_outcomes().into_iter().for_each(|(outcome, reason)| METRICS.result_stored(outcome, reason));
         }
         // A patch may have waited for this page or finalizer, and a page allows injections for a few seconds only.
         if may_unblock { self.turns.wake_first(id) } else { self.turns.wake(id) }
@@ -226,7 +245,7 @@ impl JobController {
                 self.give_turn(&id, now);
             }
         }
-        let timer = self.turns.next_timer().map(|time| now.duration_until(time).try_into().unwrap_or_default());
+        let timer = self.turns.next_timer().map(|time| self.cluster.time_until(time));
         timer.unwrap_or(Duration::MAX).min(token_wait)
     }
 

@@ -1,0 +1,105 @@
+{{- /* docs/security.md says what each right is for. */ -}}
+{{- define "ejob.namespacedRules" }}
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [get, list, watch]
+- apiGroups: [""]
+  resources: [pods/ephemeralcontainers]
+  verbs: [patch]
+- apiGroups: [""]
+  resources: [pods/log]
+  verbs: [get]
+- apiGroups: [{{ .Values.apiGroup }}]
+  resources: [ephemeraljobs]
+  verbs: [get, list, watch, patch, delete]
+- apiGroups: [{{ .Values.apiGroup }}]
+  resources: [ephemeraljobs/status]
+  verbs: [patch]
+- apiGroups: [ejob.dev]
+  resources: [ephemeraljobresults]
+  verbs: [get, list, create, update]
+- apiGroups: [events.k8s.io]
+  resources: [events]
+  verbs: [create]
+{{- end }}
+
+{{- define "ejob.clusterRules" }}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+  resourceNames: [ephemeraljobs.{{ .Values.apiGroup }}, ephemeraljobresults.ejob.dev]
+  verbs: [get]
+{{- if eq .Values.apiGroup "apps.kruise.io" }}
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [ephemeraljobs.apps.kruise.io]
+  verbs: [get]
+{{- end }}
+{{- if not .Values.watchNamespaces }}
+{{- include "ejob.namespacedRules" . }}
+{{- end }}
+{{- end }}
+
+{{- define "ejob.leaseRules" }}
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  verbs: [create]
+- apiGroups: [coordination.k8s.io]
+  resources: [leases]
+  resourceNames: [{{ include "ejob.fullname" . | quote }}]
+  verbs: [get, update]
+{{- end }}
+
+{{- /* A role and its binding. Without a namespace they are the cluster's. */ -}}
+{{- define "ejob.grant" }}
+{{- $kind := ternary "ClusterRole" "Role" (empty .namespace) }}
+{{- range $suffix := list "" "Binding" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}{{ $suffix }}
+metadata:
+  name: {{ $.name }}
+  {{- with $.namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "ejob.labels" $.root | nindent 4 }}
+{{- if $suffix }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ $.name }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "ejob.serviceAccountName" $.root | quote }}
+    namespace: {{ $.root.Release.Namespace | quote }}
+{{- else }}
+rules:
+  {{- include $.rules $.root | trim | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- if .Values.serviceAccount.create }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "ejob.serviceAccountName" . | quote }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "ejob.labels" . | nindent 4 }}
+  {{- with .Values.serviceAccount.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- else if and .Values.rbac.create (not .Values.serviceAccount.name) }}
+{{- fail "serviceAccount.name is needed when serviceAccount.create is false: every pod of the namespace can use the default account" }}
+{{- end }}
+
+{{- if .Values.rbac.create }}
+{{- $name := include "ejob.globalName" . }}
+{{- include "ejob.grant" (dict "root" . "name" $name "namespace" "" "rules" "ejob.clusterRules") }}
+{{- include "ejob.grant" (dict "root" . "name" (print (include "ejob.fullname" .) "-lease") "namespace" .Release.Namespace "rules" "ejob.leaseRules") }}
+{{- range .Values.watchNamespaces }}
+{{- include "ejob.grant" (dict "root" $ "name" $name "namespace" . "rules" "ejob.namespacedRules") }}
+{{- end }}
+{{- end }}

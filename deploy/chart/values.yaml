@@ -1,0 +1,101 @@
+# One replica works; the others stand by.
+replicaCount: 2
+
+image:
+  repository: ejob-operator
+  # The default is the chart's appVersion.
+  tag: ""
+  # sha256:... Takes the place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+nameOverride: ""
+fullnameOverride: ""
+
+# apps.kruise.io runs OpenKruise's manifests unchanged. ejob.dev runs beside an installed OpenKruise.
+apiGroup: apps.kruise.io
+
+# Serve only these namespaces, with a Role in each in place of the ClusterRole. They must exist.
+watchNamespaces: []
+
+# An image with sh, for stopping containers whose own image has none.
+stopImage: ""
+
+# Most requests a second to the API server, and at once above that rate. 0 is no limit, and the same as qps.
+qps: 0
+burst: 0
+
+log:
+  # error, warn, info or debug
+  level: info
+  # text or json
+  format: text
+
+crds:
+  # Install and upgrade the definitions.
+  enabled: true
+  # Leave them, and so every job and result, on uninstall. The admission policies stay with them.
+  keep: true
+
+admissionPolicy:
+  # Without it, whoever can create a job can enter any pod of its namespace.
+  enabled: true
+
+rbac:
+  create: true
+  # Let the edit and admin roles run jobs. That includes the right to add ephemeral containers to pods.
+  aggregateToEdit: false
+  # Let the view role read jobs, their commands and env included. It never reads results.
+  aggregateToView: false
+
+serviceAccount:
+  create: true
+  name: ""
+  annotations: {}
+
+resources:
+  requests:
+    cpu: 20m
+    memory: 64Mi
+  limits:
+    memory: 256Mi
+
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+# The default prefers a different node for each replica.
+affinity: {}
+topologySpreadConstraints: []
+extraArgs: []
+extraEnv: []
+
+# Only with more than one replica.
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+metrics:
+  # Serves /healthz and /readyz too.
+  port: 8080
+  # These two need the Prometheus Operator.
+  serviceMonitor:
+    enabled: false
+    interval: 30s
+    labels: {}
+  prometheusRule:
+    enabled: false
+    labels: {}

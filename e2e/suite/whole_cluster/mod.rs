@@ -1,0 +1,6 @@
+//! Tests that do something to the whole cluster, and so run one at a time. By their name they come last.
+
+mod installing;
+mod openkruise;
+mod outage;
+mod schema;

@@ -1,0 +1,128 @@
+//! What `/metrics` serves. No label names a pod, job or namespace, so the number of series is bounded.
+
+use std::{
+    collections::BTreeSet,
+    sync::{LazyLock, Mutex, PoisonError},
+    time::Duration,
+};
+
+use prometheus_client::{
+    encoding::text::encode,
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+        info::Info,
+    },
+    registry::Registry,
+};
+
+use crate::api::{page::Outcome, status::Phase};
+
+/// A container runtime can make up reasons.
+const MOST_REASONS: usize = 64;
+
+pub static METRICS: LazyLock<Metrics> = LazyLock::new(Metrics::new);
+
+type Labels<const N: usize> = [(&'static str, String); N];
+
+pub struct Metrics {
+    registry: Registry,
+    pub leader: Gauge,
+    pub injection: Histogram,
+    jobs: Family<Labels<1>, Gauge>,
+    pods: Family<Labels<2>, Counter>,
+    reasons: Mutex<BTreeSet<String>>,
+    requests: Counter,
+    errors: Family<Labels<1>, Counter>,
+    ttl_deletions: Family<Labels<3>, Counter>,
+    ttl_refusals: Family<Labels<1>, Counter>,
+    ttl_lateness: Family<Labels<1>, Histogram>,
+}
+
+impl Metrics {
+    fn new() -> Metrics {
+        let mut it = Metrics {
+            registry: Registry::with_prefix("ejob"),
+            leader: Gauge::default(),
+            injection: Histogram::new(exponential_buckets(0.005, 2.0, 13)),
+            jobs: Family::default(),
+            pods: Family::default(),
+            reasons: Mutex::default(),
+            requests: Counter::default(),
+            errors: Family::default(),
+            ttl_deletions: Family::default(),
+            ttl_refusals: Family::default(),
+            ttl_lateness: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.0625, 4.0, 8))),
+        };
+        let registry = &mut it.registry;
+        registry.register("build", "The operator's version", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
+        registry.register("leader", "1 while this process runs the controllers", it.leader.clone());
+        registry.register("jobs", "EphemeralJobs that exist", it.jobs.clone());
+        registry.register("pods", "Pods whose result has been stored", it.pods.clone());
+        registry.register("injection_duration_seconds", "From a pod's patch to its acceptance", it.injection.clone());
+        registry.register("api_requests", "Requests to the API server", it.requests.clone());
+        registry.register("api_errors", "Requests that got an error, or no answer", it.errors.clone());
+        registry.register("ttl_deletions", "Objects deleted because their TTL had passed", it.ttl_deletions.clone());
+        registry.register("ttl_refusals", "Objects that could not be deleted in time", it.ttl_refusals.clone());
+        registry.register("ttl_lateness_seconds", "From a TTL's end to the deletion", it.ttl_lateness.clone());
+        it
+    }
+
+    pub fn text(&self) -> String {
+        let mut text = String::new();
+        encode(&mut text, &self.registry).expect("a String takes any write");
+        text
+    }
+
+    pub fn count_jobs(&self, phase: Phase, change: i64) {
+        self.jobs.get_or_create(&[("phase", format!("{phase:?}"))]).inc_by(change);
+    }
+
+    pub fn result_stored(&self, outcome: Outcome, reason: String) {
+        let mut reasons = self.reasons.lock().unwrap_or_else(PoisonError::into_inner);
+        // The encoder escapes nothing.
+        if reasons.len() < MOST_REASONS && reason.bytes().all(|it| it.is_ascii_alphanumeric()) {
+            reasons.insert(reason.clone());
+        }
+        let reason = if reasons.contains(&reason) { reason } else { "Other".into() };
+        self.pods.get_or_create(&[("outcome", format!("{outcome:?}")), ("reason", reason)]).inc();
+    }
+
+    /// `code` is None if no answer came.
+    pub fn request_ended(&self, code: Option<u16>) {
+        self.requests.inc();
+        if code.is_none_or(|code| code >= 400) {
+            self.errors.get_or_create(&[("code", code.map_or("none".into(), |code| code.to_string()))]).inc();
+        }
+    }
+
+    pub fn ttl_deleted(&self, kind: &str, failed: bool, dry_run: bool, lateness: Duration) {
+        let outcome = if failed { "Failed" } else { "Succeeded" };
+        let labels = [("kind", kind.into()), ("outcome", outcome.into()), ("dry_run", dry_run.to_string())];
+        self.ttl_deletions.get_or_create(&labels).inc();
+        if !dry_run {
+            self.ttl_lateness.get_or_create(&[("kind", kind.into())]).observe(lateness.as_secs_f64());
+        }
+    }
+
+    pub fn ttl_refused(&self, kind: &str) {
+        self.ttl_refusals.get_or_create(&[("kind", kind.into())]).inc();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn made_up_reasons_neither_multiply_series_nor_break_the_format() {
+        let metrics = Metrics::new();
+        metrics.result_stored(Outcome::Failed, "a\"} 1\nforged{b=\"".into());
+        (0..1000).for_each(|number| metrics.result_stored(Outcome::Failed, format!("Reason{number}")));
+        let text = metrics.text();
+        assert_eq!(text.matches("ejob_pods_total{").count(), MOST_REASONS + 1);
+        assert!(text.contains(r#"reason="Other"} 937"#) && !text.contains("forged"), "{text}");
+    }
+}

@@ -88,6 +88,11 @@ impl Planner {
             (false, true) => Place::Aside,
             (false, false) => place,
         };
+        // A result may have to wait for a read, and nothing is to be injected past the budget meanwhile.
+        let has_failed = || claim.containers.ended().is_some_and(|it| it.outcome == Outcome::Failed);
+        if !claim.counted_as_failed && claim.decided.is_none() && self.cut.is_none() && has_failed() {
+            self.failures += self.claims.change(ticket).map_or(0, Claim::count_as_failed);
+        }
         self.claims.place(ticket, place);
         let mut alarm = Alarm::new(now);
         self.claims.asking.remove(&ticket);
@@ -129,14 +134,14 @@ impl Planner {
             self.failed_starts.insert(ticket);
         }
         claim.begin_stop(decision, now);
-        self.failures += usize::from(self.cut.is_none());
+        self.failures += claim.count_as_failed() * usize::from(self.cut.is_none());
     }
 
     fn decide(&mut self, ticket: Ticket, mut decision: Decision, now: Timestamp) {
         let Some(claim) = self.claims.change(ticket) else { return };
         match decision.outcome {
             Outcome::Succeeded => self.successes += 1,
-            _ => self.failures += usize::from(!claim.is_stopping()),
+            _ => self.failures += claim.count_as_failed(),
         }
         if decision.basis == Basis::FailedStart && ticket > self.last_started {
             self.failed_starts.insert(ticket);

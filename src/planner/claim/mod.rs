@@ -44,6 +44,8 @@ pub struct Claim {
     pub surplus: bool,
     /// Claimed under another `order`.
     pub out_of_order: bool,
+    /// Towards `maxFailures`.
+    pub counted_as_failed: bool,
     /// The last error of a patch that may be sent again.
     pub patch_error: Option<String>,
     /// When this planner sent its first patch.
@@ -95,6 +97,7 @@ impl Claim {
             injected: false,
             surplus: false,
             out_of_order: false,
+            counted_as_failed: false,
             patch_error: None,
             first_sent: None,
             seen_started: None,
@@ -165,8 +168,9 @@ impl Claim {
         self.stop = Some(Stop { since: now, decision, sending: Vec::new(), accepted: Vec::new(), refusal: None });
     }
 
-    pub fn is_stopping(&self) -> bool {
-        self.stop.is_some()
+    /// 1 the first time.
+    pub fn count_as_failed(&mut self) -> usize {
+        usize::from(!std::mem::replace(&mut self.counted_as_failed, true))
     }
 
     /// `need` is one that takes a request.

@@ -114,3 +114,18 @@ fn a_pod_that_is_still_being_read_for_inherit_loses_its_slot_when_parallelism_is
     rig.report("b", exited(0));
     assert_eq!(rig.patched, ["b", "a"]);
 }
+
+#[test]
+fn a_failure_counts_towards_the_budget_while_its_result_waits_for_a_read() {
+    let mut rig = Rig::new(json!({"parallelism": 2, "maxFailures": 0, "inherit": ["User"]}), pods(3));
+    let [first, second] = <[String; 2]>::try_from(rig.patched.clone()).unwrap();
+    [&first, &second].into_iter().for_each(|pod| rig.report(pod, running()));
+    // A successor has to read each pod for what its result says about inherit.
+    rig.restart();
+    rig.read_error = Some(error(500));
+    rig.report(&first, exited(1));
+    rig.read_error = None;
+    rig.report(&second, exited(0));
+    rig.pass(10);
+    assert_eq!((rig.state().as_str(), rig.patched.len()), ("Failed/TooManyFailures.", 2));
+}

@@ -33,11 +33,11 @@ e2e:
 installed:
 	e2e/installed
 
-# SEED=n replays one schedule and prints all that happens in it.
+# SEED=n replays one schedule and prints all that happens in it. T=the_ttl picks the TTL's schedules.
 SCHEDULES ?= 1000000
 simulate:
 	$(if $(SEED),EJOB_SEED=$(SEED)) EJOB_SCHEDULES=$(SCHEDULES) \
-	  cargo test --locked $(if $(SEED),,--release) --test simulation every_schedule -- --nocapture
+	  cargo test --locked $(if $(SEED),,--release) --test simulation $(or $(T),every_schedule) -- --nocapture
 
 # B="throughput scale" picks measurements.
 bench:

@@ -1286,8 +1286,6 @@ spec:
               - ALL
             readOnlyRootFilesystem: true
           resources:
-            limits:
-              memory: 256Mi
             requests:
               cpu: 20m
               memory: 64Mi

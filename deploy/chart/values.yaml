@@ -32,6 +32,15 @@ log:
   # text or json
   format: text
 
+ttl:
+  # Also delete finished objects of these kinds, by their TTL labels. Each brings the rights that it needs.
+  #   - pods
+  #   - jobs.batch
+  #   - backups.example.com:succeeded=Complete,failed=Failed
+  kinds: []
+  # Only log what would be deleted. No right to delete is granted.
+  dryRun: false
+
 crds:
   # Install and upgrade the definitions.
   enabled: true
@@ -54,12 +63,11 @@ serviceAccount:
   name: ""
   annotations: {}
 
+# No limit: memory follows the number of pods in namespaces that have a job. See docs/performance.md.
 resources:
   requests:
     cpu: 20m
     memory: 64Mi
-  limits:
-    memory: 256Mi
 
 podSecurityContext:
   runAsNonRoot: true

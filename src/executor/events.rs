@@ -32,7 +32,8 @@ pub async fn publish_events(cluster: Cluster, instance: String, events: mpsc::Re
             "reportingController": "ejob.dev/operator",
             "reportingInstance": instance,
         });
-        let path = format!("/apis/events.k8s.io/v1/namespaces/{}/events", about.namespace.unwrap_or_default());
+        let path =
+            format!("/apis/events.k8s.io/v1/namespaces/{}/events", about.namespace.as_deref().unwrap_or("default"));
         if let Err(error) = cluster.write_only(Verb::Create, &path, &event).await {
             debug!(code = error.code, "could not publish an event");
         }

@@ -9,4 +9,4 @@ mod watch;
 pub use connection::{Cluster, Limits, Verb};
 pub use events::{Event, publish_events};
 pub use requests::execute;
-pub use watch::watch;
+pub use watch::{Selection, watch};

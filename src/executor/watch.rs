@@ -1,6 +1,6 @@
 //! A watch that never ends.
 
-use std::{fmt::Debug, time::Duration};
+use std::{fmt::Debug, sync::Arc, time::Duration};
 
 use futures::{Stream, StreamExt, stream};
 use k8s_openapi::jiff::Timestamp;
@@ -25,11 +25,25 @@ const PAGE_SIZE: u32 = 200;
 /// A watch that comes back says nothing, so the backoff is reset by time.
 const CALM: Duration = Duration::from_secs(30);
 
-/// Errors have been logged and will be retried after a wait. `namespace` None is all of them.
+/// Which objects to watch. What is None or empty leaves nothing out.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Selection {
+    pub namespace: Option<Arc<str>>,
+    pub labels: String,
+    pub fields: String,
+}
+
+impl Selection {
+    pub fn all_in(namespace: Option<Arc<str>>) -> Selection {
+        Selection { namespace, ..Selection::default() }
+    }
+}
+
+/// Errors have been logged and will be retried after a wait.
 pub fn watch<K>(
     cluster: &Cluster,
     resource: &ApiResource,
-    namespace: Option<&str>,
+    selection: &Selection,
 ) -> impl Stream<Item = Result<Event<K>, ApiError>> + Send + use<K>
 where
     K: Resource<DynamicType = ApiResource, Scope = DynamicResourceScope>
@@ -39,12 +53,19 @@ where
         + Send
         + 'static,
 {
+    let namespace = selection.namespace.as_deref();
     let api = match namespace {
         Some(namespace) => Api::namespaced_with(cluster.client.clone(), namespace, resource),
         None => Api::all_with(cluster.client.clone(), resource),
     };
     let what = format!("{} in {}", resource.plural, namespace.unwrap_or("all namespaces"));
-    let events = watcher::watcher(api, watcher::Config::default().timeout(WATCH_SECONDS).page_size(PAGE_SIZE)).boxed();
+    let given = |selector: &String| Some(selector.clone()).filter(|it| !it.is_empty());
+    let config = watcher::Config {
+        label_selector: given(&selection.labels),
+        field_selector: given(&selection.fields),
+        ..Default::default()
+    };
+    let events = watcher::watcher(api, config.timeout(WATCH_SECONDS).page_size(PAGE_SIZE)).boxed();
     let watch = Watch { events, cluster: cluster.clone(), what, backoff: Backoff::default(), retry_at: None };
     stream::unfold(Box::new(watch), |mut watch| async move { Some((watch.next().await?, watch)) })
 }

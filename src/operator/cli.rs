@@ -11,7 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, Parser, Subcommand, ValueEnum, error::ErrorKind};
 use futures::FutureExt;
 use kube::{
     Config,
@@ -94,6 +94,9 @@ enum Error {
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
+    if let Some(kind) = cli.options.repeated_kind() {
+        Cli::command().error(ErrorKind::ArgumentConflict, format!("--ttl-kind {kind} is given twice")).exit();
+    }
     let result = match cli.command {
         Some(Command::Manifests) => {
             io::stdout().write_all(manifests(cli.options.api_group).as_bytes()).map_err(Error::Io)

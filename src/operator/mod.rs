@@ -15,7 +15,10 @@ use tokio::task::JoinSet;
 pub use crate::executor::{Cluster, Limits};
 use crate::{
     api::Group,
-    controllers::{jobs::JobController, ttl},
+    controllers::{
+        jobs::JobController,
+        ttl::{self, TtlController},
+    },
     executor::publish_events,
     metrics::METRICS,
 };
@@ -35,9 +38,23 @@ pub struct Options {
     /// An image with sh, for stopping containers whose own image has none
     #[arg(long, value_name = "IMAGE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     stop_image: Option<String>,
+    /// Also delete finished objects of this kind, by their TTL labels; can be repeated
+    ///
+    /// pods, jobs.batch, or PLURAL.GROUP:succeeded=CONDITION,failed=CONDITION
+    #[arg(long = "ttl-kind", value_name = "KIND")]
+    ttl_kinds: Vec<ttl::Kind>,
+    /// Only log what --ttl-kind would delete
+    #[arg(long)]
+    ttl_dry_run: bool,
 }
 
 impl Options {
+    /// Two sets of conditions for one kind would each delete by their own.
+    fn repeated_kind(&self) -> Option<String> {
+        let mut names = std::collections::BTreeSet::new();
+        self.ttl_kinds.iter().map(ttl::Kind::name).find(|name| !names.insert(name.clone()))
+    }
+
     /// Each namespace once, or None for all of them.
     fn scopes(&self) -> Vec<Option<Arc<str>>> {
         let named: std::collections::BTreeSet<_> = self.namespaces.iter().cloned().map(Some).collect();
@@ -52,17 +69,25 @@ pub async fn run(cluster: Cluster, options: Options, instance: String, shutdown:
     // Dropping a set ends its tasks.
     let (mut publishing, mut reaping) = (JoinSet::new(), JoinSet::new());
     publishing.spawn(publish_events(cluster.clone(), instance.clone(), queued_events));
-    for scope in &scopes {
-        reaping.spawn(ttl::run(cluster.clone(), ttl::EphemeralJobs(options.api_group), scope.clone()));
+    for kind in options.ttl_kinds.into_iter().chain([ttl::Kind::EphemeralJob(options.api_group)]) {
+        reaping.spawn(TtlController::new(&cluster, kind, &scopes, options.ttl_dry_run, events.clone()).run());
     }
     let stop_image = options.stop_image.map(Arc::from);
     let jobs = JobController::new(&cluster, options.api_group, instance, stop_image, events);
     let _leading = Leading::begin();
+    let first_failure = async {
+        while let Some(ended) = reaping.join_next().await {
+            if let Err(error) = ended {
+                return Some(error);
+            }
+        }
+        None
+    };
     tokio::select! {
         biased;
         () = jobs.run(&scopes, shutdown) => {}
         // Better to be restarted than to go on, healthy to all appearances, and delete nothing.
-        Some(Err(error)) = reaping.join_next() => panic!("the TTL controller has ended: {error}"),
+        Some(error) = first_failure => panic!("the TTL controller has ended: {error}"),
     }
     drop(reaping);
     _ = tokio::time::timeout(EVENT_GRACE, publishing.join_all()).await;

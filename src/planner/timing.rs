@@ -58,9 +58,13 @@ pub struct Backoff {
 
 impl Backoff {
     pub fn fail(&mut self, error: &ApiError, now: Timestamp) {
-        let wait = FIRST_RETRY.saturating_mul(2u32.saturating_pow(self.failures)).min(LONGEST_RETRY);
+        self.grow(LONGEST_RETRY, now);
+        self.until = self.until.max(after(now, retry_after(error)));
+    }
+
+    pub fn grow(&mut self, longest: Duration, now: Timestamp) {
+        self.until = after(now, FIRST_RETRY.saturating_mul(2u32.saturating_pow(self.failures)).min(longest));
         self.failures = self.failures.saturating_add(1);
-        self.until = after(now, wait.max(retry_after(error)));
     }
 }
 

@@ -17,6 +17,8 @@ tests:
         values: 0+10x120
       - series: ejob_ttl_lateness_seconds_bucket{namespace="ejob-system", job="ejob-metrics", kind="pods", le="+Inf"}
         values: 0+10x120
+      - series: ejob_ttl_refusals_total{namespace="ejob-system", job="ejob-metrics", kind="pods"}
+        values: _x70 1+0x50
     promql_expr_test:
       - expr: ALERTS
         eval_time: 55m
@@ -27,3 +29,4 @@ tests:
           - {labels: '{alertname="EjobHasNoLeader"}', value: 1}
           - {labels: '{alertname="EjobApiErrors"}', value: 1}
           - {labels: '{alertname="EjobTtlIsLate"}', value: 1}
+          - {labels: '{alertname="EjobTtlIsRefused"}', value: 1}

@@ -25,3 +25,4 @@ metrics:
   port: 9000
   serviceMonitor: {enabled: true, interval: 10s, labels: {release: monitor}}
   prometheusRule: {enabled: true, labels: {release: rules}}
+ttl: {kinds: [pods, "runs.example.com:succeeded=Done,failed=Error"], dryRun: true}

@@ -23,6 +23,7 @@ impl Contract {
         self.deletion().await;
         self.paging().await;
         self.watching().await;
+        self.selecting().await;
     }
 
     fn path(&self, kind: &str) -> String {
@@ -150,25 +151,39 @@ impl Contract {
         assert_eq!(names, ["p-0", "p-2", "p-3"], "a list is by name, and of one moment");
     }
 
+    /// `from` is a version, and may go on with more of the query.
+    async fn watch(&self, kind: &str, from: &str, count: usize) -> Vec<Value> {
+        let path = format!("{}?watch=true&timeoutSeconds=30&resourceVersion={from}", self.path(kind));
+        let lines =
+            self.client.request_stream(http::Request::get(path).body(Vec::new()).unwrap()).await.unwrap().lines();
+        lines.take(count).map(|line| serde_json::from_str(&line.unwrap()).unwrap()).collect().await
+    }
+
+    async fn selecting(&self) {
+        let pod = self.pod(json!({"name": "selected"})).await;
+        self.pod(json!({"name": "other", "labels": {"a": "1"}})).await;
+        for labels in [json!({"c": "1"}), json!({"a": "1"}), json!({"a": "2"}), json!({"b": "1"})] {
+            self.call("PATCH", "pods", "/selected", json!({"metadata": {"labels": labels}})).await.unwrap();
+        }
+        let selectors = "labelSelector=a,!b&fieldSelector=metadata.name!%3Dother";
+        let events = self.watch("pods", &format!("{}&{selectors}", version(&pod)), 3).await;
+        assert_eq!(events.iter().map(|event| &event["type"]).collect::<Vec<_>>(), ["ADDED", "MODIFIED", "DELETED"]);
+        assert_eq!(self.call("GET", "pods", &format!("?{selectors}"), Value::Null).await.unwrap()["items"], json!([]));
+    }
+
     async fn watching(&self) {
-        let watch = async |kind, from: &str, count| {
-            let path = format!("{}?watch=true&timeoutSeconds=30&resourceVersion={from}", self.path(kind));
-            let lines =
-                self.client.request_stream(http::Request::get(path).body(Vec::new()).unwrap()).await.unwrap().lines();
-            lines.take(count).map(|line| serde_json::from_str(&line.unwrap()).unwrap()).collect::<Vec<Value>>().await
-        };
         let pod = self.pod(json!({"name": "watched"})).await;
         self.inject("watched", &pod["metadata"]["uid"], "one", "i").await.unwrap();
         self.call("DELETE", "pods", "/watched", Value::Null).await.unwrap();
         let mut events = Vec::<Value>::new();
         while events.last().is_none_or(|event| event["type"] != "DELETED") {
-            events.extend(watch("pods", version(events.last().map_or(&pod, |event| &event["object"])), 1).await);
+            events.extend(self.watch("pods", version(events.last().map_or(&pod, |event| &event["object"])), 1).await);
         }
         assert_eq!(events[0]["type"], "MODIFIED");
         let last = &events.last().unwrap()["object"];
         assert_eq!(last["spec"]["ephemeralContainers"][0]["name"], "one", "a deletion shows the last state");
 
-        let expired = &watch("ephemeraljobresults", "1", 1).await[0];
+        let expired = &self.watch("ephemeraljobresults", "1", 1).await[0];
         assert_eq!((&expired["type"], &expired["object"]["code"]), (&json!("ERROR"), &json!(410)));
     }
 }

@@ -2,6 +2,7 @@
 
 #[path = "../rules/contract.rs"]
 mod contract;
+mod expiry;
 mod kubelet;
 mod network;
 mod referee;
@@ -103,6 +104,24 @@ fn the_promises_hold_in_every_schedule() {
 }
 
 #[test]
+fn the_ttl_deletes_nothing_early_and_leaves_nothing_due() {
+    if let Some(seed) = setting("EJOB_SEED") {
+        let (end, trace) = expiry::play(seed, true);
+        println!("{}", trace.join("\n"));
+        return println!("{} deletions", end.unwrap());
+    }
+    let count = setting("EJOB_SCHEDULES").unwrap_or(500);
+    let play = |seed| {
+        expiry::play(seed, false)
+            .0
+            .unwrap_or_else(|why| panic!("{why}\n    replay: make simulate T=the_ttl SEED={seed}"))
+    };
+    let deletions: usize = (0..count).map(play).sum();
+    println!("{count} schedules, {deletions} deletions");
+    assert!(deletions as u64 > 2 * count, "the schedules delete too little to show anything");
+}
+
+#[test]
 fn the_log_of_a_successor_of_the_same_name_is_not_kept() {
     play(&Schedule::from_seed(34801), false).end.unwrap();
 }
@@ -198,8 +217,7 @@ fn a_patch_that_lands_after_its_job_was_cancelled_is_accounted_for() {
 #[tokio::test(start_paused = true)]
 async fn the_in_memory_server_keeps_the_contract() {
     let world = World::new(0, Faults::default(), false);
-    // A referee that has complained looks no further, and this traffic is not an operator's.
-    world.look().referee.complain(String::new());
+    world.look().referee.is_off = true;
     contract::Contract { client: network::client(&world, 0), namespace: "ns".into(), group: "apps.kruise.io" }
         .check()
         .await;

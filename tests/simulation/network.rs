@@ -17,7 +17,7 @@ use tower::BoxError;
 
 use crate::{
     kubelet,
-    server::{Call, Kind, Reply, Server, status_json},
+    server::{Call, Reply, Server, status_json},
     world::{World, millis},
 };
 
@@ -149,7 +149,7 @@ fn respond(reply: Reply) -> Answer {
 struct Watch {
     world: World,
     operator: usize,
-    kind: Kind,
+    call: Call,
     /// None once it has expired.
     position: Option<usize>,
     ends: Instant,
@@ -158,7 +158,7 @@ struct Watch {
 fn watch(world: &World, operator: usize, call: &Call) -> impl Stream<Item = Bytes> + Send + use<> {
     let ends = Instant::now() + Duration::from_secs(call.query("timeoutSeconds").parse().unwrap());
     let position = Server::position(call.query("resourceVersion"));
-    let watch = Watch { world: world.clone(), operator, kind: call.kind, position, ends };
+    let watch = Watch { world: world.clone(), operator, call: call.clone(), position, ends };
     stream::unfold(Some(watch), |watch| async move {
         let mut watch = watch?;
         let line = watch.next().await?;
@@ -170,11 +170,14 @@ impl Watch {
     async fn next(&mut self) -> Option<Bytes> {
         let expired = || format!("{{\"type\":\"ERROR\",\"object\":{}}}\n", status_json(410)).into();
         let Some(from) = self.position else { return Some(expired()) };
-        let index = loop {
+        let (index, line) = loop {
             let changed = self.world.changed.notified();
-            let found = self.world.look().server.history[from..].iter().position(|change| change.kind == self.kind);
+            let found = self.world.look().server.history.iter().enumerate().skip(from).find_map(|(index, change)| {
+                let line = (change.kind == self.call.kind).then(|| change.line_for(|object| self.call.selects(object)));
+                Some((index, line??))
+            });
             match found {
-                Some(offset) => break from + offset,
+                Some(found) => break found,
                 None => timeout_at(self.ends, changed).await.ok()?,
             }
         };
@@ -182,8 +185,9 @@ impl Watch {
             .world
             .step(|it| (it.rng.u32(..100) < it.faults.watch_percent).then(|| (it.rng.u32(..8), it.rng.u64(..12_000))));
         if let Some((kind, lag)) = trouble {
-            self.world
-                .note(|| format!("operator {}: watch of {:?} has trouble {kind}, {lag} ms", self.operator, self.kind));
+            self.world.note(|| {
+                format!("operator {}: watch of {:?} has trouble {kind}, {lag} ms", self.operator, self.call.kind)
+            });
             sleep(millis(lag)).await;
             match kind {
                 0 => return None,
@@ -198,7 +202,7 @@ impl Watch {
         self.position = Some(index + 1);
         self.world.step(|state| {
             state.referee.delivered(self.operator, &state.server.history[index]);
-            Some(state.server.history[index].line())
+            Some(line)
         })
     }
 }

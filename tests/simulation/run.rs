@@ -52,6 +52,30 @@ pub fn play(schedule: &Schedule, trace: bool) -> Played {
     })
 }
 
+/// Returns how to kill it, and how to terminate it.
+pub fn start_operator(world: &World, number: usize, after: u64, options: Options) -> (AbortHandle, Arc<Notify>) {
+    let (world, watcher, terminate) = (world.clone(), world.clone(), Arc::new(Notify::new()));
+    let terminated = terminate.clone();
+    let task = tokio::spawn(async move {
+        sleep(millis(after)).await;
+        world.step(|it| it.referee.started(number));
+        let (dialled, clock) = (world.clone(), world.clone());
+        let cluster = Cluster::new(
+            move || Ok(network::client(&dialled, number)),
+            Arc::new(move || clock.now()),
+            Limits::default(),
+        );
+        operator::run(cluster.unwrap(), options, format!("operator-{number}"), terminated.notified()).await;
+    });
+    let kill = task.abort_handle();
+    tokio::spawn(async move {
+        if task.await.is_err_and(|error| error.is_panic()) {
+            watcher.look().referee.complain(format!("operator {number} panicked"));
+        }
+    });
+    (kill, terminate)
+}
+
 struct Stage {
     world: World,
     operators: Vec<(AbortHandle, Arc<Notify>)>,
@@ -107,27 +131,7 @@ impl Stage {
     }
 
     fn start_operator(&mut self, after: u64) {
-        let (world, number, terminate) = (self.world.clone(), self.operators.len(), Arc::new(Notify::new()));
-        let terminated = terminate.clone();
-        let task = tokio::spawn(async move {
-            sleep(millis(after)).await;
-            world.step(|it| it.referee.started(number));
-            let (dialled, clock) = (world.clone(), world.clone());
-            let cluster = Cluster::new(
-                move || Ok(network::client(&dialled, number)),
-                Arc::new(move || clock.now()),
-                Limits::default(),
-            );
-            operator::run(cluster.unwrap(), Options::default(), format!("operator-{number}"), terminated.notified())
-                .await;
-        });
-        self.operators.push((task.abort_handle(), terminate));
-        let world = self.world.clone();
-        tokio::spawn(async move {
-            if task.await.is_err_and(|error| error.is_panic()) {
-                world.look().referee.complain(format!("operator {number} panicked"));
-            }
-        });
+        self.operators.push(start_operator(&self.world, self.operators.len(), after, Options::default()));
     }
 
     fn happen(&mut self, happening: Happening) {

@@ -12,10 +12,16 @@ pub enum Kind {
     Job,
     Page,
     Event,
+    Namespace,
+    BatchJob,
+    /// A custom kind.
+    Run,
+    /// Of the custom kind's group.
+    Discovery,
 }
 
 /// A request, taken apart.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Call {
     pub method: http::Method,
     pub kind: Kind,
@@ -32,9 +38,17 @@ impl Call {
             ("ephemeraljobs", Kind::Job),
             ("ephemeraljobresults", Kind::Page),
             ("events", Kind::Event),
+            ("jobs", Kind::BatchJob),
+            ("runs", Kind::Run),
         ];
-        let mut path = head.uri.path().split('/');
-        let kind = path.find_map(|part| kinds.iter().find(|(name, _)| *name == part)).expect("a known kind").1;
+        let path = head.uri.path();
+        let mut parts = path.split('/');
+        let kind = parts.find_map(|part| kinds.iter().find(|(name, _)| *name == part)).map(|(_, kind)| *kind);
+        let (kind, mut path) = match (kind, path.strip_prefix("/api/v1/namespaces")) {
+            (Some(kind), _) => (kind, parts),
+            (None, Some(name)) => (Kind::Namespace, name.trim_start_matches('/').split('/')),
+            (None, None) => (Kind::Discovery, parts),
+        };
         Call {
             method: head.method.clone(),
             kind,
@@ -52,6 +66,23 @@ impl Call {
     pub fn query(&self, key: &str) -> &str {
         self.query.get(key).map_or("", String::as_str)
     }
+
+    /// Takes `key`, `!key` and `key=value` for labels, and `part.field=value` and `!=` for fields.
+    pub fn selects(&self, object: &Value) -> bool {
+        let terms = |key| self.query(key).split(',').filter(|term| !term.is_empty());
+        let labels = &object["metadata"]["labels"];
+        let has_label = |term: &str| match (term.strip_prefix('!'), term.split_once('=')) {
+            (Some(key), _) => labels[key].is_null(),
+            (_, Some((key, value))) => labels[key] == value,
+            _ => !labels[term].is_null(),
+        };
+        let has_field = |term: &str| {
+            let (field, value) = term.split_once('=').unwrap();
+            let (part, name) = field.trim_end_matches('!').split_once('.').unwrap();
+            (object[part][name] == value) != field.ends_with('!')
+        };
+        terms("labelSelector").all(has_label) && terms("fieldSelector").all(has_field)
+    }
 }
 
 pub struct Object {
@@ -60,6 +91,7 @@ pub struct Object {
 }
 
 pub struct Change {
+    pub at: Timestamp,
     pub kind: Kind,
     pub old: Option<Arc<Object>>,
     pub new: Arc<Object>,
@@ -68,14 +100,19 @@ pub struct Change {
 
 impl Change {
     pub fn line(&self) -> Bytes {
-        let verb = if self.deleted {
-            "DELETED"
-        } else if self.old.is_some() {
-            "MODIFIED"
-        } else {
-            "ADDED"
+        self.line_for(|_| true).unwrap()
+    }
+
+    /// To a watch with a selector, an object that comes to match is added, and one that ceases to is deleted.
+    pub fn line_for(&self, selects: impl Fn(&Value) -> bool) -> Option<Bytes> {
+        let was = self.old.as_ref().is_some_and(|old| selects(&old.value));
+        let verb = match (was, !self.deleted && selects(&self.new.value)) {
+            (true, true) => "MODIFIED",
+            (true, false) => "DELETED",
+            (false, true) => "ADDED",
+            (false, false) => return None,
         };
-        format!("{{\"type\":\"{verb}\",\"object\":{}}}\n", self.new.json).into()
+        Some(format!("{{\"type\":\"{verb}\",\"object\":{}}}\n", self.new.json).into())
     }
 }
 
@@ -84,6 +121,10 @@ pub type Reply = Result<String, u16>;
 
 /// No watch can start from before this, as after a compaction.
 const FIRST_VERSION: usize = 100;
+
+/// Serves as both the group and its list of resources.
+const DISCOVERY: &str = r#"{"name": "example.com", "versions": [{"groupVersion": "example.com/v1", "version": "v1"}],
+    "groupVersion": "example.com/v1", "resources": [{"name": "runs", "kind": "Run", "namespaced": true}]}"#;
 
 #[derive(Default)]
 pub struct Server {
@@ -130,7 +171,7 @@ impl Server {
             true => self.objects.remove(&key),
             false => self.objects.insert(key, new.clone()),
         };
-        self.history.push(Change { kind, old, new: new.clone(), deleted });
+        self.history.push(Change { at: self.now, kind, old, new: new.clone(), deleted });
         new.json.clone()
     }
 
@@ -140,7 +181,9 @@ impl Server {
         }
         let meta = &mut value["metadata"];
         meta["uid"] = format!("uid-{}", self.history.len()).into();
-        meta["namespace"] = "ns".into();
+        if kind != Kind::Namespace {
+            meta["namespace"] = "ns".into();
+        }
         meta["generation"] = 1.into();
         meta["creationTimestamp"] = self.second().into();
         Ok(self.commit(kind, value, false))
@@ -187,6 +230,7 @@ impl Server {
     pub fn handle(&mut self, call: &Call) -> Reply {
         let Call { kind, name, body, .. } = call;
         match (call.method.as_str(), *kind, call.subresource.as_str()) {
+            (_, Kind::Discovery, _) => Ok(DISCOVERY.into()),
             ("POST", Kind::Event, _) => Ok("{}".into()),
             ("POST", ..) => self.create(*kind, body.clone()),
             ("GET", ..) if name.is_empty() => Ok(self.list(call)),
@@ -216,9 +260,7 @@ impl Server {
         let (snapshot, start) = match call.query("continue").split_once('-') {
             Some((snapshot, start)) => (snapshot.parse().unwrap(), start.parse().unwrap()),
             None => {
-                let label = call.query("labelSelector").split_once('=');
-                let selected =
-                    |it: &&Arc<Object>| label.is_none_or(|(key, value)| it.value["metadata"]["labels"][key] == value);
+                let selected = |it: &&Arc<Object>| call.selects(&it.value);
                 self.snapshots.push((
                     self.all(call.kind).filter(selected).cloned().collect(),
                     FIRST_VERSION + self.history.len(),

@@ -28,4 +28,11 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: Most finished objects of a kind are deleted over a minute late.
+        - alert: EjobTtlIsRefused
+          expr: |
+            ejob_ttl_refusals_total{ {{- $ours -}} }
+            unless ejob_ttl_refusals_total{ {{- $ours -}} } == ejob_ttl_refusals_total{ {{- $ours -}} } offset 1h
+          labels: {severity: warning}
+          annotations:
+            summary: The API server refuses to delete finished objects; their events say why.
 {{- end }}

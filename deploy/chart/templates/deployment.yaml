@@ -69,6 +69,12 @@ spec:
             {{- if not (int $.Values.qps) }}{{ fail "burst needs qps" }}{{ end }}
             - --burst={{ . }}
             {{- end }}
+            {{- range .Values.ttl.kinds }}
+            - {{ print "--ttl-kind=" . | quote }}
+            {{- end }}
+            {{- if .Values.ttl.dryRun }}
+            - --ttl-dry-run
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}

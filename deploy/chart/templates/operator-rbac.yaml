@@ -21,6 +21,17 @@
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create]
+{{- range .Values.ttl.kinds }}
+{{- $parts := splitList ":" . | first | splitList "." }}
+- apiGroups: [{{ rest $parts | join "." | quote }}]
+  resources: [{{ first $parts | quote }}]
+  verbs: [get, list, watch{{ if not $.Values.ttl.dryRun }}, delete{{ end }}]
+{{- end }}
+{{- if has "pods" .Values.ttl.kinds }}
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [list, watch]
+{{- end }}
 {{- end }}
 
 {{- define "ejob.clusterRules" }}
@@ -33,6 +44,14 @@
   resources: [customresourcedefinitions]
   resourceNames: [ephemeraljobs.apps.kruise.io]
   verbs: [get]
+{{- end }}
+{{- if .Values.ttl.kinds }}
+- apiGroups: [""]
+  resources: [namespaces]
+  {{- with .Values.watchNamespaces }}
+  resourceNames: {{ toJson . }}
+  {{- end }}
+  verbs: [get, list, watch]
 {{- end }}
 {{- if not .Values.watchNamespaces }}
 {{- include "ejob.namespacedRules" . }}

@@ -8,7 +8,7 @@ pub mod chart;
 mod jobs;
 mod monitor;
 pub mod operator;
-mod pods;
+pub mod pods;
 pub mod proxy;
 pub mod waiting;
 
@@ -112,7 +112,7 @@ impl World {
 
     /// In this namespace. `resource` is as kubectl takes it.
     pub fn grant(&self, user: &str, verb: &str, resource: &str) {
-        let role = format!("{user}-{}", fastrand::u32(..));
+        let role = format!("granted-{}", fastrand::u32(..));
         self.kubectl(&["create", "role", &role, "--verb", verb, "--resource", resource], "").unwrap();
         self.kubectl(&["create", "rolebinding", &role, "--role", &role, "--user", user], "").unwrap();
         eventually("the right is in force", || self.api.may(user, &self.namespace, verb, resource));

@@ -35,7 +35,7 @@ use crate::{
         job::{Job, JobId},
         raw::RawObject,
     },
-    executor::{self, Cluster, Event},
+    executor::{self, Cluster, Event, Selection},
     index::{PodIndex, WatchedPod},
     metrics::METRICS,
     planner::{Action, Answer, ApiError, Planner, Settings, Step, timing::after},
@@ -98,7 +98,8 @@ impl JobController {
     /// A scope is a namespace, or None for all.
     pub async fn run(mut self, scopes: &[Option<Arc<str>>], shutdown: impl Future<Output = ()>) {
         let mut jobs = stream::select_all(scopes.iter().cloned().map(|scope| {
-            let watch = executor::watch::<RawObject>(&self.cluster, &self.group.jobs(), scope.as_deref());
+            let watch =
+                executor::watch::<RawObject>(&self.cluster, &self.group.jobs(), &Selection::all_in(scope.clone()));
             watch.map(move |event| (scope.clone(), event)).boxed()
         }));
         let mut shutdown = std::pin::pin!(shutdown);
@@ -210,7 +211,7 @@ impl JobController {
         let Some(namespace) = self.namespaces.get_mut(name) else { return };
         if let Some(stop) = namespace.tend_watch() {
             let name: Arc<str> = name.into();
-            let pods = executor::watch(&self.cluster, &PodIndex::resource(), Some(&name));
+            let pods = executor::watch(&self.cluster, &PodIndex::resource(), &Selection::all_in(Some(name.clone())));
             self.pod_watches.push(stream::Abortable::new(pods, stop).map(move |event| (name.clone(), event)).boxed());
         } else if namespace.keys().next().is_none() {
             self.namespaces.remove(name);

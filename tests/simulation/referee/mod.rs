@@ -26,6 +26,8 @@ pub struct Referee {
     pub now: Timestamp,
     /// No faults, so the operator has no excuse for being slow.
     pub is_calm: bool,
+    /// For traffic that is not about a job.
+    pub is_off: bool,
     complaint: Option<String>,
     /// The job's last state, and each generation of it.
     job: Option<Arc<Object>>,
@@ -115,6 +117,14 @@ impl Referee {
         self.complaint.is_some()
     }
 
+    pub fn complaint(&self) -> Option<String> {
+        self.complaint.clone()
+    }
+
+    fn is_judging(&self) -> bool {
+        !self.is_off && !self.has_complaint()
+    }
+
     fn hold(&mut self, checked: Result<(), String>) {
         self.complaint = self.complaint.take().or(checked.err());
     }
@@ -148,10 +158,10 @@ impl Referee {
     }
 
     pub fn sent(&mut self, operator: usize, call: &Call, server: &Server) {
-        if !self.has_complaint() && call.kind == Kind::Page && call.method != http::Method::GET {
+        if self.is_judging() && call.kind == Kind::Page && call.method != http::Method::GET {
             self.hold(self.check_page_write(operator));
         }
-        if self.has_complaint() || call.kind != Kind::Pod || call.method == http::Method::GET {
+        if !self.is_judging() || call.kind != Kind::Pod || call.method == http::Method::GET {
             return;
         }
         if call.subresource != "ephemeralcontainers" {
@@ -177,18 +187,18 @@ impl Referee {
                 |(sender, name, uid): &(usize, String, String)| *sender == operator && *name == call.name && named(uid);
             self.patches.iter().position(ours).map(|index| self.patches.remove(index));
         }
-        if applied && !self.has_complaint() && call.method == http::Method::DELETE {
+        if applied && self.is_judging() && call.method == http::Method::DELETE {
             self.hold(self.check_deletion());
         }
     }
 
     pub fn stored(&mut self, change: &Change) {
         let checked = match change.kind {
-            _ if self.has_complaint() => return,
+            _ if !self.is_judging() => return,
             Kind::Pod => self.pod_stored(change),
             Kind::Page => self.page_stored(change),
             Kind::Job => self.job_stored(change),
-            Kind::Event => Ok(()),
+            _ => Ok(()),
         };
         self.hold(checked);
     }

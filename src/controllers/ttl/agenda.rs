@@ -1,0 +1,262 @@
+//! Which objects of a kind are due when. It is pure: in come what the watches show and the time.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::{
+    expiry::{Expiry, Facts},
+    labels::Labels,
+};
+use crate::{
+    api::Uid,
+    planner::{ApiError, Notice, text, timing::Backoff},
+};
+
+/// A webhook may refuse thousands of objects for days.
+const LONGEST_RETRY: Duration = Duration::from_secs(300);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Key {
+    /// Empty for a kind that has none.
+    pub namespace: Arc<str>,
+    pub name: Arc<str>,
+    pub uid: Uid,
+    /// An object that is relabelled leaves one watch and enters another, in either order.
+    pub watch: u64,
+}
+
+pub enum Attempt {
+    /// Or would have been, in a dry run.
+    Deleted,
+    /// The live object is not as the watch showed it.
+    NotDue,
+    Failed(ApiError),
+}
+
+#[derive(Default)]
+pub struct Agenda {
+    objects: BTreeMap<Key, Entry>,
+    timers: BTreeSet<(Timestamp, Key)>,
+    /// Only those with a TTL label.
+    namespaces: BTreeMap<Arc<str>, Labels>,
+    unfinished_jobs: HashSet<Uid>,
+    /// By the Job that they wait for.
+    parked: BTreeSet<(Uid, Key)>,
+    pub warnings: Vec<(Key, Notice)>,
+}
+
+#[derive(Default)]
+struct Entry {
+    facts: Facts,
+    state: State,
+    backoff: Backoff,
+    /// Each is given once.
+    warned: Vec<&'static str>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum State {
+    #[default]
+    Idle,
+    Timed(Timestamp),
+    Deleting,
+    /// Until the watch catches up, or for good in a dry run.
+    Deleted,
+}
+
+pub const CANNOT_DELETE: &str = "TTLDeletionRefused";
+
+pub fn unreadable(complaint: &str) -> Notice {
+    Notice { warning: true, reason: "InvalidTTL".into(), message: complaint.into() }
+}
+
+impl Agenda {
+    /// None if the object has gone, or is of no interest.
+    pub fn object_seen(&mut self, key: Key, facts: Option<Facts>) {
+        if self.objects.get(&key).map(|entry| &entry.facts) == facts.as_ref() {
+            return;
+        }
+        self.unplan(&key);
+        let old = self.objects.remove(&key).unwrap_or_default();
+        let Some(facts) = facts else { return };
+        if let Some(complaint) = facts.labels.complaint().filter(|it| Some(*it) != old.facts.labels.complaint()) {
+            self.warnings.push((key.clone(), unreadable(complaint)));
+        }
+        self.objects.insert(key.clone(), Entry { facts, warned: old.warned, ..Entry::default() });
+        self.plan(&key);
+    }
+
+    pub fn namespace_seen(&mut self, name: Arc<str>, labels: Option<Labels>) {
+        match labels {
+            Some(labels) => self.namespaces.insert(name.clone(), labels),
+            None => self.namespaces.remove(&name),
+        };
+        let first = Key { namespace: name.clone(), ..Key::default() };
+        let keys: Vec<_> =
+            self.objects.range(first..).map(|(key, _)| key.clone()).take_while(|it| it.namespace == name).collect();
+        keys.iter().for_each(|key| self.plan(key));
+    }
+
+    pub fn job_seen(&mut self, uid: Uid, is_unfinished: bool) {
+        if is_unfinished {
+            self.unfinished_jobs.insert(uid);
+        } else if self.unfinished_jobs.remove(&uid) {
+            let parked = self.parked.range((uid.clone(), Key::default())..).take_while(|(job, _)| *job == uid);
+            parked.map(|(_, key)| key.clone()).collect::<Vec<_>>().iter().for_each(|key| self.plan(key));
+        }
+    }
+
+    pub fn watch_ended(&mut self, watch: u64) {
+        let keys: Vec<_> = self.objects.keys().filter(|key| key.watch == watch).cloned().collect();
+        keys.into_iter().for_each(|key| self.object_seen(key, None));
+    }
+
+    pub fn namespace(&self, name: &str) -> Option<&Labels> {
+        self.namespaces.get(name)
+    }
+
+    /// Where objects that have no label of their own can expire.
+    pub fn labelled_namespaces(&self) -> impl Iterator<Item = &Arc<str>> {
+        self.namespaces.iter().filter(|(_, labels)| labels.can_delete()).map(|(name, _)| name)
+    }
+
+    pub fn next_timer(&self) -> Option<Timestamp> {
+        self.timers.first().map(|(time, _)| *time)
+    }
+
+    /// With the time at which it became due. Report back with [`Agenda::attempted`].
+    pub fn take_due(&mut self, now: Timestamp) -> Option<(Key, Timestamp)> {
+        self.next_timer().filter(|time| *time <= now)?;
+        let (time, key) = self.timers.pop_first()?;
+        self.objects.get_mut(&key)?.state = State::Deleting;
+        Some((key, time))
+    }
+
+    pub fn attempted(&mut self, key: &Key, attempt: Attempt, now: Timestamp) {
+        let Some(entry) = self.objects.get_mut(key).filter(|entry| entry.state == State::Deleting) else { return };
+        entry.state = State::Idle;
+        match attempt {
+            Attempt::Deleted => entry.state = State::Deleted,
+            // The watch will say what changed, unless it changes back unseen.
+            Attempt::NotDue => entry.backoff.grow(LONGEST_RETRY, now),
+            Attempt::Failed(error) if error.is_not_found() => entry.backoff.grow(LONGEST_RETRY, now),
+            Attempt::Failed(error) if error.is_conflict() => entry.backoff.fail(&error, now),
+            Attempt::Failed(error) => {
+                let reason = if error.is_refusal() { CANNOT_DELETE } else { "TTLDeletionFailed" };
+                if error.is_refusal() {
+                    entry.backoff.grow(LONGEST_RETRY, now)
+                } else {
+                    entry.backoff.fail(&error, now)
+                }
+                let why = text::line(&text::without_echo(&error.message), 500);
+                self.warn_once(key, reason, format!("could not delete, and will keep trying: {why}"));
+            }
+        }
+        self.plan(key);
+    }
+
+    fn unplan(&mut self, key: &Key) {
+        let Some(entry) = self.objects.get_mut(key) else { return };
+        if let State::Timed(time) = entry.state {
+            self.timers.remove(&(time, key.clone()));
+            entry.state = State::Idle;
+        }
+        if let Some(job) = &entry.facts.job {
+            self.parked.remove(&(job.uid.clone(), key.clone()));
+        }
+    }
+
+    fn plan(&mut self, key: &Key) {
+        self.unplan(key);
+        let Some(entry) = self.objects.get_mut(key).filter(|entry| entry.state == State::Idle) else { return };
+        let job = entry.facts.job.as_ref().filter(|job| self.unfinished_jobs.contains(&job.uid));
+        match (entry.facts.expiry(self.namespaces.get(&key.namespace)), job) {
+            (Expiry::Never, _) => {}
+            (Expiry::Undated, _) => {
+                self.warn_once(
+                    key,
+                    "NoFinishTime",
+                    "its status does not say when it finished, so its TTL deletes nothing".into(),
+                );
+            }
+            (Expiry::At(_), Some(job)) => _ = self.parked.insert((job.uid.clone(), key.clone())),
+            (Expiry::At(due), None) => {
+                let time = due.time.max(entry.backoff.until);
+                entry.state = State::Timed(time);
+                self.timers.insert((time, key.clone()));
+            }
+        }
+    }
+
+    fn warn_once(&mut self, key: &Key, reason: &'static str, message: String) {
+        if let Some(entry) = self.objects.get_mut(key).filter(|entry| !entry.warned.contains(&reason)) {
+            entry.warned.push(reason);
+            self.warnings.push((key.clone(), Notice { warning: true, reason: reason.into(), message }));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{
+        super::{
+            expiry::{Finish, Owner},
+            labels::Ttl,
+        },
+        *,
+    };
+
+    fn at(second: i64) -> Timestamp {
+        Timestamp::from_second(second).unwrap()
+    }
+
+    fn due_at_110(job: Option<Owner>) -> Agenda {
+        let finish = Some(Finish { at: Some(at(100)), failed: false });
+        let facts = Facts { finish, field: Some(Ttl::After(Duration::from_secs(10))), job, ..Facts::default() };
+        let mut agenda = Agenda::default();
+        agenda.job_seen("job".into(), true);
+        agenda.object_seen(Key::default(), Some(facts));
+        agenda
+    }
+
+    #[test]
+    fn an_object_is_taken_once_and_not_before_its_time() {
+        let mut agenda = due_at_110(None);
+        assert!(agenda.take_due(at(109)).is_none() && agenda.take_due(at(110)).is_some());
+        agenda.namespace_seen("".into(), Some(Labels::default()));
+        assert_eq!(agenda.next_timer(), None);
+        agenda.attempted(&Key::default(), Attempt::Deleted, at(110));
+        agenda.namespace_seen("".into(), None);
+        assert_eq!(agenda.next_timer(), None);
+    }
+
+    #[test]
+    fn a_refusal_is_reported_once_and_retried_ever_more_slowly() {
+        let mut agenda = due_at_110(None);
+        let mut tries = 0;
+        while let Some(now) = agenda.next_timer().filter(|time| *time < at(3710)) {
+            let (key, _) = agenda.take_due(now).unwrap();
+            agenda.attempted(&key, Attempt::Failed(ApiError { code: Some(403), ..ApiError::unanswered("no") }), now);
+            tries += 1;
+        }
+        assert_eq!((tries, agenda.warnings.len()), (22, 1));
+    }
+
+    #[test]
+    fn a_jobs_pod_has_no_timer_until_the_job_has_finished_and_leaves_nothing_behind() {
+        let owner = || Some(Owner { name: "job".into(), uid: "job".into() });
+        let mut agenda = due_at_110(owner());
+        assert_eq!(agenda.next_timer(), None);
+        agenda.job_seen("job".into(), false);
+        assert_eq!(agenda.next_timer(), Some(at(110)));
+        for mut agenda in [agenda, due_at_110(owner())] {
+            agenda.watch_ended(0);
+            assert!(agenda.objects.is_empty() && agenda.timers.is_empty() && agenda.parked.is_empty());
+        }
+    }
+}

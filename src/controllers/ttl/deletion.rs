@@ -1,0 +1,135 @@
+//! One try at deleting an object: read it live, judge it again, and delete just what was read.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use futures::{
+    FutureExt,
+    future::{BoxFuture, Shared},
+};
+use k8s_openapi::jiff::Timestamp;
+use kube::{Resource, core::ApiResource};
+use serde_json::json;
+use tracing::info;
+
+use super::{
+    agenda::{Attempt, Key},
+    expiry::{Due, Expiry, Owner, Source},
+    kinds::{self, Kind},
+    labels::Labels,
+};
+use crate::{
+    api::raw::RawObject,
+    executor::{Cluster, Verb},
+    metrics::METRICS,
+    planner::{ApiError, timing::after},
+};
+
+/// One read of a namespace serves the deletions of this long, so that a backlog costs two requests an object.
+const NAMESPACE_READ_LASTS: Duration = Duration::from_millis(500);
+
+type NamespaceRead = Shared<BoxFuture<'static, Result<Labels, ApiError>>>;
+
+pub struct Deleter {
+    pub cluster: Cluster,
+    pub kind: Kind,
+    pub resource: ApiResource,
+    pub dry_run: bool,
+    /// Each with when it was sent.
+    pub namespace_reads: Mutex<BTreeMap<Arc<str>, (Timestamp, NamespaceRead)>>,
+}
+
+impl Deleter {
+    /// `since` is when its timer fired.
+    pub async fn attempt(&self, key: &Key, since: Timestamp) -> Attempt {
+        self.try_delete(key, since).await.unwrap_or_else(Attempt::Failed)
+    }
+
+    async fn try_delete(&self, key: &Key, since: Timestamp) -> Result<Attempt, ApiError> {
+        let path = object_path(&self.resource, &key.namespace, &key.name);
+        let live: RawObject = self.cluster.get(&path).await?;
+        let facts = self.kind.facts(&live);
+        if live.metadata.uid.as_deref() != Some(&key.uid) || self.is_needed_by(facts.job.as_ref(), key).await? {
+            return Ok(Attempt::NotDue);
+        }
+        // Last, since no precondition can hold a namespace's label still.
+        let namespace = match facts.leaves_it_to_the_namespace() && !key.namespace.is_empty() {
+            true => Some(self.read_namespace(&key.namespace, since).await?),
+            false => None,
+        };
+        let due = match facts.expiry(namespace.as_ref()) {
+            Expiry::At(due) if due.time <= self.cluster.now() => due,
+            _ => return Ok(Attempt::NotDue),
+        };
+        if !self.dry_run {
+            let options = json!({
+                "preconditions": {"uid": live.metadata.uid, "resourceVersion": live.metadata.resource_version},
+                "propagationPolicy": self.kind.propagation(),
+            });
+            self.cluster.write_only(Verb::Delete, &path, &options).await?;
+        }
+        self.report(key, due);
+        Ok(Attempt::Deleted)
+    }
+
+    async fn is_needed_by(&self, job: Option<&Owner>, key: &Key) -> Result<bool, ApiError> {
+        let Some(job) = job else { return Ok(false) };
+        // A list, because a 404 may come from a proxy, and a reference's name may be anything.
+        let name = job.name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+        let query: String = form_urlencoded::byte_serialize(format!("metadata.name={name}").as_bytes()).collect();
+        let path = format!("{}?fieldSelector={query}", RawObject::url_path(&kinds::batch_jobs(), Some(&key.namespace)));
+        let List { items } = self.cluster.get(&path).await?;
+        Ok(items.iter().any(|live| live.metadata.uid.as_deref() == Some(&job.uid) && !kinds::has_finished(live)))
+    }
+
+    fn read_namespace(&self, name: &Arc<str>, since: Timestamp) -> NamespaceRead {
+        let now = self.cluster.now();
+        let mut reads = self.namespace_reads.lock().unwrap_or_else(PoisonError::into_inner);
+        reads.retain(|_, (sent, _)| (*sent..after(*sent, NAMESPACE_READ_LASTS)).contains(&now));
+        if let Some((_, read)) = reads.get(name).filter(|(sent, _)| *sent >= since) {
+            return read.clone();
+        }
+        let (cluster, path) = (self.cluster.clone(), format!("/api/v1/namespaces/{name}"));
+        let read = async move { Ok(Labels::of(&cluster.get::<RawObject>(&path).await?.metadata)) }.boxed().shared();
+        reads.insert(name.clone(), (now, read.clone()));
+        read
+    }
+
+    fn report(&self, key: &Key, due: Due) {
+        let kind = self.kind.name();
+        let lateness = self.cluster.now().duration_since(due.time).try_into().unwrap_or_default();
+        METRICS.ttl_deleted(&kind, due.failed, self.dry_run, lateness);
+        info!(
+            kind,
+            object = %key,
+            "{}: it {}, and the TTL of {} s in {} ended at {}",
+            if self.dry_run { "would delete" } else { "deleted" },
+            if due.failed { "failed" } else { "succeeded" },
+            due.ttl.as_secs(),
+            match due.source {
+                Source::Spec => "its spec",
+                Source::Label => "its label",
+                Source::Namespace => "its namespace's label",
+            },
+            due.time,
+        );
+    }
+}
+
+#[derive(serde::Deserialize)]
+struct List {
+    items: Vec<RawObject>,
+}
+
+fn object_path(resource: &ApiResource, namespace: &str, name: &str) -> String {
+    format!("{}/{name}", RawObject::url_path(resource, Some(namespace).filter(|it| !it.is_empty())))
+}
+
+impl std::fmt::Display for Key {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(out, "{}{}{}", self.namespace, if self.namespace.is_empty() { "" } else { "/" }, self.name)
+    }
+}

@@ -1,0 +1,43 @@
+//! Finds a custom kind in the cluster, whenever its definition arrives.
+
+use std::time::Duration;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResourceList};
+use kube::core::{ApiResource, GroupVersionKind};
+use tokio::time::sleep;
+use tracing::warn;
+
+use crate::{
+    executor::Cluster,
+    planner::{ApiError, text},
+};
+
+pub const LOOK_EVERY: Duration = Duration::from_secs(5);
+
+/// With whether its objects have a namespace.
+pub async fn discover(cluster: &Cluster, plural: &str, group: &str) -> (ApiResource, bool) {
+    let mut warned = false;
+    loop {
+        let why = match look_up(cluster, plural, group).await {
+            Ok(Some(found)) => return found,
+            Err(error) if !error.is_not_found() => text::line(&error.message, 500),
+            _ => "the cluster does not serve it".into(),
+        };
+        if !std::mem::replace(&mut warned, true) {
+            warn!(kind = format!("{plural}.{group}"), "waiting for this kind: {why}");
+        }
+        sleep(LOOK_EVERY).await;
+    }
+}
+
+/// A kind need not be in its group's preferred version. The server lists versions best first.
+async fn look_up(cluster: &Cluster, plural: &str, group: &str) -> Result<Option<(ApiResource, bool)>, ApiError> {
+    for served in cluster.get::<APIGroup>(&format!("/apis/{group}")).await?.versions {
+        let list: APIResourceList = cluster.get(&format!("/apis/{}", served.group_version)).await?;
+        if let Some(found) = list.resources.into_iter().find(|resource| resource.name == plural) {
+            let kind = GroupVersionKind::gvk(group, &served.version, &found.kind);
+            return Ok(Some((ApiResource::from_gvk_with_plural(&kind, plural), found.namespaced)));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,41 @@
+//! A batch Job has finished when it is Complete or Failed.
+
+use std::time::Duration;
+
+use k8s_openapi::api::batch::v1::Job;
+use kube::core::ApiResource;
+use serde::Deserialize;
+
+use super::{
+    super::{
+        expiry::{Facts, Finish},
+        labels::Ttl,
+    },
+    conditions::Ends,
+};
+use crate::api::raw::{self, RawObject};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Spec {
+    ttl_seconds_after_finished: Option<u64>,
+}
+
+pub fn batch_jobs() -> ApiResource {
+    ApiResource::erase::<Job>(&())
+}
+
+pub fn has_finished(job: &RawObject) -> bool {
+    finish(job).is_some()
+}
+
+fn finish(job: &RawObject) -> Option<Finish> {
+    Ends { succeeded: vec!["Complete".into()], failed: vec!["Failed".into()] }.finish(job)
+}
+
+pub(super) fn facts(job: &RawObject) -> Option<Facts> {
+    let finish = Some(finish(job)?);
+    let spec: Spec = raw::decode(&job.spec).ok()?;
+    let field = spec.ttl_seconds_after_finished.map(|seconds| Ttl::After(Duration::from_secs(seconds)));
+    Some(Facts { finish, field, ..Facts::default() })
+}

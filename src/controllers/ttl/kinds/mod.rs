@@ -1,0 +1,104 @@
+//! The kinds that can expire. Each supplies only whether an object has finished, when, and whether it failed.
+
+mod batch_job;
+mod conditions;
+mod ephemeral_job;
+mod pod;
+#[cfg(test)]
+mod tests;
+
+use std::str::FromStr;
+
+pub use batch_job::{batch_jobs, has_finished};
+use k8s_openapi::api::core::v1::Pod;
+use kube::core::ApiResource;
+
+use self::conditions::Ends;
+use super::{expiry::Facts, labels::Labels};
+use crate::api::{Group, OWN_GROUP, raw::RawObject};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kind {
+    EphemeralJob(Group),
+    BatchJob,
+    Pod,
+    Custom { plural: String, group: String, ends: Ends },
+}
+
+impl Kind {
+    /// As in `--ttl-kind`.
+    pub fn name(&self) -> String {
+        match self {
+            Kind::EphemeralJob(group) => format!("ephemeraljobs.{}", group.name()),
+            Kind::BatchJob => "jobs.batch".into(),
+            Kind::Pod => "pods".into(),
+            Kind::Custom { plural, group, .. } => format!("{plural}.{group}"),
+        }
+    }
+
+    /// The error is the plural and group to ask the cluster about.
+    pub fn resource(&self) -> Result<ApiResource, (&str, &str)> {
+        match self {
+            Kind::EphemeralJob(group) => Ok(group.jobs()),
+            Kind::BatchJob => Ok(batch_jobs()),
+            Kind::Pod => Ok(ApiResource::erase::<Pod>(&())),
+            Kind::Custom { plural, group, .. } => Err((plural, group)),
+        }
+    }
+
+    pub fn is_opt_in(&self) -> bool {
+        !matches!(self, Kind::EphemeralJob(_))
+    }
+
+    /// If so, the server cannot filter out the objects that have no TTL.
+    pub fn has_ttl_field(&self) -> bool {
+        matches!(self, Kind::EphemeralJob(_) | Kind::BatchJob)
+    }
+
+    /// A field selector that leaves out objects that have not finished.
+    pub fn finished_only(&self) -> &'static str {
+        if *self == Kind::Pod { "status.phase!=Running,status.phase!=Pending" } else { "" }
+    }
+
+    /// The garbage collector takes half a minute to learn a new kind, and a foreground deletion would wait for it.
+    pub fn propagation(&self) -> &'static str {
+        if self.is_opt_in() { "Foreground" } else { "Background" }
+    }
+
+    /// What does not decode has not finished.
+    pub fn facts(&self, object: &RawObject) -> Facts {
+        if object.metadata.deletion_timestamp.is_some() {
+            return Facts::default();
+        }
+        let facts = match self {
+            Kind::EphemeralJob(_) => return ephemeral_job::facts(object).unwrap_or_default(),
+            Kind::BatchJob => batch_job::facts(object),
+            Kind::Pod => pod::facts(object),
+            Kind::Custom { ends, .. } => Some(Facts { finish: ends.finish(object), ..Facts::default() }),
+        };
+        Facts { labels: Labels::of(&object.metadata), ..facts.unwrap_or_default() }
+    }
+}
+
+impl FromStr for Kind {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Kind, String> {
+        const FORMS: &str = "expected pods, jobs.batch, or PLURAL.GROUP:succeeded=CONDITION,failed=CONDITION";
+        let (name, ends) = text.split_once(':').map_or((text, None), |(name, ends)| (name, Some(ends)));
+        // The parts go into URLs.
+        let is_word = |it: &str| !it.is_empty() && it.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+        match (name, name.split_once('.'), ends) {
+            ("pods", _, None) => Ok(Kind::Pod),
+            ("jobs.batch", _, None) => Ok(Kind::BatchJob),
+            ("pods" | "jobs.batch", ..) => Err(format!("{name} takes no conditions")),
+            (_, Some(("ephemeraljobs", "apps.kruise.io" | OWN_GROUP) | ("ephemeraljobresults", OWN_GROUP)), _) => {
+                Err("EphemeralJobs and their results always expire, by spec.ttlSecondsAfterFinished".into())
+            }
+            (_, Some((plural, group)), Some(ends)) if name.split('.').all(is_word) => {
+                Ok(Kind::Custom { plural: plural.into(), group: group.into(), ends: Ends::parse(ends).ok_or(FORMS)? })
+            }
+            _ => Err(FORMS.into()),
+        }
+    }
+}

@@ -1,0 +1,223 @@
+//! Deletes finished objects when their TTL has passed. One controller serves every kind, each in a task of its own.
+
+mod agenda;
+mod deletion;
+mod discovery;
+mod expiry;
+mod kinds;
+mod labels;
+mod watches;
+
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use futures::{
+    StreamExt,
+    channel::mpsc,
+    future::ready,
+    stream::{self, AbortHandle, BoxStream, FuturesUnordered, SelectAll},
+};
+use k8s_openapi::api::core::v1::{Namespace, ObjectReference};
+pub use kinds::Kind;
+use kube::core::ApiResource;
+use tokio::time::sleep;
+use tracing::{info, warn};
+
+use self::{
+    agenda::{Agenda, Key},
+    deletion::Deleter,
+    expiry::Facts,
+    labels::Labels,
+    watches::changes,
+};
+use crate::{
+    executor::{Cluster, Event, Selection},
+    metrics::METRICS,
+    planner::Notice,
+};
+
+const AT_ONCE: usize = 16;
+/// Timers run on the monotonic clock and TTLs on the wall clock, which can jump. Looking again costs no request.
+const LONGEST_SLEEP: Duration = Duration::from_secs(10);
+
+/// A namespace, or None for all of them.
+type Scope = Option<Arc<str>>;
+
+enum Input {
+    Object(Key, Option<Facts>),
+    Namespace(Key, Option<Labels>),
+    /// Whether it is unfinished.
+    BatchJob(Key, bool),
+    KindIsGone,
+}
+
+pub struct TtlController {
+    cluster: Cluster,
+    kind: Kind,
+    scopes: Vec<Scope>,
+    dry_run: bool,
+    events: mpsc::Sender<Event>,
+    agenda: Agenda,
+    inputs: SelectAll<BoxStream<'static, Input>>,
+    /// Of the kind's own objects, each with its number.
+    watches: BTreeMap<Selection, (u64, AbortHandle)>,
+    watches_made: u64,
+}
+
+impl TtlController {
+    pub fn new(cluster: &Cluster, kind: Kind, scopes: &[Scope], dry_run: bool, events: mpsc::Sender<Event>) -> Self {
+        TtlController {
+            cluster: cluster.clone(),
+            dry_run: dry_run && kind.is_opt_in(),
+            kind,
+            scopes: scopes.to_vec(),
+            events,
+            agenda: Agenda::default(),
+            inputs: SelectAll::new(),
+            watches: BTreeMap::new(),
+            watches_made: 0,
+        }
+    }
+
+    /// Ends only if the kind can never be served.
+    pub async fn run(mut self) {
+        loop {
+            let (resource, is_namespaced) = match self.kind.resource() {
+                Ok(resource) => (resource, true),
+                Err((plural, group)) => discovery::discover(&self.cluster, plural, group).await,
+            };
+            if !is_namespaced && self.scopes != [None] {
+                return warn!(
+                    kind = self.kind.name(),
+                    "this kind has no namespace, so it is left alone under --namespace"
+                );
+            }
+            if self.kind.is_opt_in() {
+                info!(kind = self.kind.name(), dry_run = self.dry_run, "watching for what has finished");
+            }
+            if self.kind.is_opt_in() && is_namespaced {
+                self.watch_surroundings();
+            }
+            self.reap(resource).await;
+            self = TtlController::new(&self.cluster, self.kind, &self.scopes, self.dry_run, self.events);
+            sleep(discovery::LOOK_EVERY).await;
+        }
+    }
+
+    /// Until the kind's definition goes.
+    async fn reap(&mut self, resource: ApiResource) {
+        let (cluster, kind) = (self.cluster.clone(), self.kind.clone());
+        let deleter = &Deleter { cluster, kind, resource, dry_run: self.dry_run, namespace_reads: Default::default() };
+        let mut attempts = FuturesUnordered::new();
+        self.tend_watches(&deleter.resource);
+        loop {
+            for (key, notice) in std::mem::take(&mut self.agenda.warnings) {
+                self.warn(&deleter.resource, &key, notice);
+            }
+            while attempts.len() < AT_ONCE
+                && let Some((key, since)) = self.agenda.take_due(self.cluster.now())
+            {
+                attempts.push(async move { (deleter.attempt(&key, since).await, key) });
+            }
+            let timer = self.agenda.next_timer().filter(|_| attempts.len() < AT_ONCE);
+            let wait = timer.map(|time| self.cluster.time_until(time).min(LONGEST_SLEEP));
+            tokio::select! {
+                biased;
+                Some((attempt, key)) = attempts.next() => self.agenda.attempted(&key, attempt, self.cluster.now()),
+                Some(input) = self.inputs.next() => match input {
+                    Input::Object(key, facts) => self.agenda.object_seen(key, facts),
+                    Input::Namespace(key, labels) => self.namespace_seen(&deleter.resource, key, labels),
+                    Input::BatchJob(key, is_unfinished) => self.agenda.job_seen(key.uid, is_unfinished),
+                    Input::KindIsGone => return,
+                },
+                () = sleep(wait.unwrap_or_default()), if wait.is_some() => {}
+            }
+        }
+    }
+
+    /// What decides an object's expiry besides the object.
+    fn watch_surroundings(&mut self) {
+        for scope in &self.scopes {
+            let fields = scope.as_ref().map(|name| format!("metadata.name={name}")).unwrap_or_default();
+            let namespaces =
+                changes(&self.cluster, &namespaces(), &Selection { fields, ..Selection::default() }, |it| {
+                    Some(Labels::of(&it.metadata)).filter(|labels| *labels != Labels::default())
+                });
+            self.inputs
+                .push(namespaces.filter_map(|it| ready(it.ok().map(|(key, it)| Input::Namespace(key, it)))).boxed());
+            if self.kind == Kind::Pod {
+                let unfinished = |job: &_| (!kinds::has_finished(job)).then_some(());
+                let jobs = changes(&self.cluster, &kinds::batch_jobs(), &Selection::all_in(scope.clone()), unfinished);
+                self.inputs.push(
+                    jobs.filter_map(|it| ready(it.ok().map(|(key, it)| Input::BatchJob(key, it.is_some())))).boxed(),
+                );
+            }
+        }
+    }
+
+    fn namespace_seen(&mut self, resource: &ApiResource, key: Key, labels: Option<Labels>) {
+        let before = self.agenda.namespace(&key.name);
+        if before == labels.as_ref() {
+            return;
+        }
+        let is_new = |complaint: &&str| Some(*complaint) != before.and_then(Labels::complaint);
+        if let Some(complaint) = labels.as_ref().and_then(Labels::complaint).filter(is_new) {
+            // In the namespace itself, where its owners look.
+            self.warn(
+                &namespaces(),
+                &Key { namespace: key.name.clone(), ..key.clone() },
+                agenda::unreadable(complaint),
+            );
+        }
+        self.agenda.namespace_seen(key.name, labels);
+        self.tend_watches(resource);
+    }
+
+    fn tend_watches(&mut self, resource: &ApiResource) {
+        let wanted = watches::wanted(&self.kind, &self.scopes, self.agenda.labelled_namespaces());
+        for (_, (number, stop)) in self.watches.extract_if(.., |selection, _| !wanted.contains(selection)) {
+            stop.abort();
+            self.agenda.watch_ended(number);
+        }
+        for selection in wanted {
+            if self.watches.contains_key(&selection) {
+                continue;
+            }
+            self.watches_made += 1;
+            let (kind, watch, can_go) = (self.kind.clone(), self.watches_made, self.kind.resource().is_err());
+            let keep = move |object: &_| {
+                Some(kind.facts(object)).filter(|facts| facts.finish.is_some() || facts.labels.complaint().is_some())
+            };
+            let inputs = changes(&self.cluster, resource, &selection, keep).filter_map(move |change| {
+                ready(match change {
+                    Ok((key, facts)) => Some(Input::Object(Key { watch, ..key }, facts)),
+                    Err(error) => (can_go && error.is_not_found()).then_some(Input::KindIsGone),
+                })
+            });
+            let (inputs, stop) = stream::abortable(inputs);
+            self.inputs.push(inputs.boxed());
+            self.watches.insert(selection, (watch, stop));
+        }
+    }
+
+    fn warn(&mut self, resource: &ApiResource, key: &Key, notice: Notice) {
+        let kind = self.kind.name();
+        warn!(kind, object = %key, reason = notice.reason, "{}", notice.message);
+        if notice.reason == agenda::CANNOT_DELETE {
+            METRICS.ttl_refused(&kind);
+        }
+        let about = ObjectReference {
+            api_version: Some(resource.api_version.clone()),
+            kind: Some(resource.kind.clone()),
+            namespace: Some(key.namespace.to_string()).filter(|it| !it.is_empty()),
+            name: Some(key.name.to_string()),
+            uid: Some(key.uid.to_string()),
+            ..ObjectReference::default()
+        };
+        // A full queue drops the event.
+        _ = self.events.try_send(Event { about, notice });
+    }
+}
+
+fn namespaces() -> ApiResource {
+    ApiResource::erase::<Namespace>(&())
+}

@@ -1,0 +1,93 @@
+//! What is watched for a kind, so that the server filters out all that it can.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use futures::{Stream, StreamExt, stream};
+use kube::{core::ApiResource, runtime::watcher::Event};
+
+use super::{
+    Scope,
+    agenda::Key,
+    kinds::Kind,
+    labels::{AFTER_FAILED, AFTER_FINISHED},
+};
+use crate::{
+    api::raw::RawObject,
+    executor::{self, Cluster, Selection},
+    planner::ApiError,
+};
+
+/// Each watch is a connection. With more labelled namespaces than this, one watch takes them all.
+const MOST_NAMESPACES: usize = 16;
+
+/// No object is in two of them.
+pub fn wanted<'a>(kind: &Kind, scopes: &[Scope], labelled: impl Iterator<Item = &'a Arc<str>>) -> BTreeSet<Selection> {
+    let select = |namespace: &Scope, labels: String, fields: &str| Selection {
+        namespace: namespace.clone(),
+        labels,
+        fields: fields.into(),
+    };
+    if kind.has_ttl_field() {
+        return scopes.iter().map(|scope| select(scope, String::new(), "")).collect();
+    }
+    let own_labels = [AFTER_FINISHED.into(), format!("{AFTER_FAILED},!{AFTER_FINISHED}")];
+    let with_labels = scopes.iter().flat_map(|scope| own_labels.clone().map(|labels| select(scope, labels, "")));
+    let mut labelled: Vec<_> = labelled.cloned().map(Some).collect();
+    if labelled.len() > MOST_NAMESPACES && scopes == [None] {
+        labelled = vec![None];
+    }
+    let without =
+        labelled.iter().map(|it| select(it, format!("!{AFTER_FAILED},!{AFTER_FINISHED}"), kind.finished_only()));
+    with_labels.chain(without).collect()
+}
+
+/// For each object that `keep` has an interest in, that interest, and None when it ends. A relist reports no deletions,
+/// so they are worked out here.
+pub fn changes<T: Send + 'static, F: Fn(&RawObject) -> Option<T> + Send + 'static>(
+    cluster: &Cluster,
+    resource: &ApiResource,
+    selection: &Selection,
+    keep: F,
+) -> impl Stream<Item = Result<(Key, Option<T>), ApiError>> + Send + use<T, F> {
+    // Each with the number of the last list that it was in.
+    let (mut kept, mut lists) = (BTreeMap::<Key, u64>::new(), 0);
+    executor::watch::<RawObject>(cluster, resource, selection).flat_map(move |event| {
+        let mut change = |object: RawObject, interest: Option<T>| {
+            let text = |field: Option<String>| field.unwrap_or_default().into();
+            let meta = object.metadata;
+            let key = Key { namespace: text(meta.namespace), name: text(meta.name), uid: text(meta.uid), watch: 0 };
+            let was_kept = if interest.is_some() { kept.insert(key.clone(), lists) } else { kept.remove(&key) };
+            Vec::from_iter((interest.is_some() || was_kept.is_some()).then_some(Ok((key, interest))))
+        };
+        stream::iter(match event {
+            Ok(Event::Apply(object) | Event::InitApply(object)) => {
+                let interest = keep(&object);
+                change(object, interest)
+            }
+            Ok(Event::Delete(object)) => change(object, None),
+            Ok(Event::Init) => {
+                lists += 1;
+                Vec::new()
+            }
+            Ok(Event::InitDone) => {
+                kept.extract_if(.., |_, list| *list != lists).map(|(key, _)| Ok((key, None))).collect()
+            }
+            Err(error) => vec![Err(error)],
+        })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn watches_do_not_multiply_with_labelled_namespaces() {
+        let namespaces: Vec<Arc<str>> = (0..500).map(|number| number.to_string().into()).collect();
+        let count = |labelled| wanted(&Kind::Pod, &[None], namespaces.iter().take(labelled)).len();
+        assert_eq!([0, 1, 16, 17, 500].map(count), [2, 3, 18, 3, 3]);
+    }
+}

@@ -2,7 +2,7 @@ SCRIPTS := .ci/run $(shell grep -rls '^\#!/usr/bin/env bash' deploy e2e tests) s
 # The tests mostly wait for the kubelet, so more run at once than there are cores.
 E2E_THREADS ?= 10
 
-.PHONY: demo test lint chart unit planted-faults e2e installed simulate bench generate
+.PHONY: demo test lint chart unit planted-faults e2e e2e-together e2e-alone installed simulate bench generate
 
 demo:
 	e2e/with-cluster --prepare
@@ -26,9 +26,18 @@ planted-faults:
 	tests/planted-faults
 
 # Built first: there is no route out of the lab. T=name picks tests.
+SUITE = e2e/with-cluster --image cargo test --frozen --test e2e -- --test-threads $(E2E_THREADS)
 e2e:
 	cargo test --locked --test e2e --no-run
-	e2e/with-cluster --image cargo test --frozen --test e2e -- --test-threads $(E2E_THREADS) $(T)
+	e2e/with-cluster --prepare
+	$(if $(T),$(SUITE) $(T),$(MAKE) --jobs 2 e2e-together e2e-alone)
+
+e2e-together:
+	$(SUITE) --skip whole_cluster
+
+# One at a time, and mostly waiting: so beside the others, on a second cluster.
+e2e-alone:
+	$(SUITE) whole_cluster
 
 installed:
 	e2e/installed

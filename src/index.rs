@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
-use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
 use kube::{
     Resource,
     core::{ApiResource, DynamicResourceScope},
@@ -10,9 +10,12 @@ use kube::{
 };
 use serde::Deserialize;
 
-use crate::api::{
-    Uid,
-    pod::{Pod, WirePod},
+use crate::{
+    api::{
+        Uid,
+        pod::{Pod, WirePod},
+    },
+    planner::{ApiError, Planner},
 };
 
 #[derive(Default)]
@@ -78,13 +81,32 @@ impl PodIndex {
     }
 }
 
+/// Whether it concerns the planner's job.
+pub fn tell(planner: &mut Planner, change: &Result<Change, ApiError>, now: Timestamp) -> bool {
+    match change {
+        Ok(Change::Changed { whole, kept }) => {
+            planner.pod_changed(if whole.is_injected_by(&planner.job().id.uid) { whole } else { kept }, now)
+        }
+        Ok(Change::Deleted(pod)) => planner.pod_deleted(pod, now),
+        Ok(Change::Listed { vanished }) => {
+            vanished.iter().for_each(|uid| _ = planner.pod_vanished(uid, now));
+            planner.pods_listed();
+            true
+        }
+        Err(error) => {
+            planner.pods_unavailable(&error.message);
+            true
+        }
+    }
+}
+
 /// A slim pod in the form that kube's watcher needs.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "WirePod")]
 pub struct WatchedPod {
     /// Only the version.
     meta: Box<ObjectMeta>,
-    pod: Arc<Pod>,
+    pub pod: Arc<Pod>,
 }
 
 impl From<WirePod> for WatchedPod {

@@ -1,4 +1,4 @@
-//! The code behind `ejob-operator`, a Kubernetes operator that runs a container inside many running pods.
+//! The code behind `ejob-operator` and `kubectl-ejob`, which run a container inside many running pods.
 //!
 //! ejob's interfaces are its Kubernetes API and its command lines. This library has no Rust API: what is hidden from
 //! these docs is there for the package's own binaries, tests and benchmark, and may change in any release.
@@ -11,3 +11,5 @@ mod metrics;
 #[doc(hidden)]
 pub mod operator;
 mod planner;
+#[doc(hidden)]
+pub mod plugin;

@@ -59,7 +59,7 @@ jobs:
           path: dist
       - run: deploy/release files "$GITHUB_REF_NAME" dist
         env:
-          DOWNLOADS: ${{ github.server_url }}/${{ github.repository }}/releases/download/${{ github.ref_name }}
+          PROJECT_URL: ${{ github.server_url }}/${{ github.repository }}
       - run: deploy/release publish "$GITHUB_REF_NAME" dist
         env:
           GH_TOKEN: ${{ github.token }}

@@ -3,6 +3,7 @@
 use std::{process::Command, time::Duration};
 
 use futures::{StreamExt, stream};
+use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 use serde_json::{Value, json};
 
@@ -37,7 +38,8 @@ impl Cluster {
         };
         // As the operator does, so that the baseline costs the server the same.
         let accept = match method {
-            "GET" | "DELETE" => "application/json",
+            "DELETE" if body.is_null() => "application/json",
+            "GET" => "application/json",
             _ => "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json",
         };
         let request = http::Request::builder()
@@ -55,25 +57,35 @@ impl Cluster {
         serde_json::from_str(&answer).unwrap()
     }
 
+    /// Does nothing if the namespace exists.
+    async fn fill(&self, namespace: &str, count: usize, labels: impl Fn(usize) -> Value, status: Value) {
+        if self.send("POST", "/api/v1/namespaces", &json!({"metadata": {"name": namespace}})).await.is_err() {
+            return;
+        }
+        eprintln!("making {count} pods");
+        let account = format!("/api/v1/namespaces/{namespace}/serviceaccounts/default");
+        while self.send("GET", &account, &Value::Null).await.is_err() {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+        }
+        let path = &format!("/api/v1/namespaces/{namespace}/pods");
+        let make = async |number| {
+            let mut pod = pod(number);
+            json_patch::merge(&mut pod["metadata"]["labels"], &labels(number));
+            let pod = self.call("POST", path, pod).await;
+            self.call("PATCH", &format!("{path}/{}/status", pod["metadata"]["name"].as_str().unwrap()), status.clone())
+                .await;
+        };
+        stream::iter(0..count).for_each_concurrent(AT_ONCE, make).await;
+    }
+
+    pub async fn evicted_pods(&self, namespace: &str, count: usize, time: Timestamp, labels: impl Fn(usize) -> Value) {
+        let status = json!({"phase": "Failed", "reason": "Evicted", "startTime": time.strftime("%FT%TZ").to_string()});
+        self.fill(namespace, count, labels, json!({"status": status})).await;
+    }
+
     /// Running pods, oldest first, with the labels `number` and `hundred`. Those that exist are used again.
     pub async fn pods(&self, namespace: &str, count: usize) -> Vec<PodId> {
-        if self.send("POST", "/api/v1/namespaces", &json!({"metadata": {"name": namespace}})).await.is_ok() {
-            eprintln!("making {count} pods");
-            while self
-                .send("GET", &format!("/api/v1/namespaces/{namespace}/serviceaccounts/default"), &Value::Null)
-                .await
-                .is_err()
-            {
-                tokio::time::sleep(Duration::from_millis(50)).await;
-            }
-            let path = &format!("/api/v1/namespaces/{namespace}/pods");
-            let make = async |number| {
-                let pod = self.call("POST", path, pod(number)).await;
-                self.call("PATCH", &format!("{path}/{}/status", pod["metadata"]["name"].as_str().unwrap()), running())
-                    .await;
-            };
-            stream::iter(0..count).for_each_concurrent(AT_ONCE, make).await;
-        }
+        self.fill(namespace, count, |_| json!({}), running()).await;
         let pods = kube::Api::<kube::core::PartialObjectMeta<k8s_openapi::api::core::v1::Pod>>::namespaced(
             self.client.clone(),
             namespace,

@@ -22,7 +22,7 @@ pub fn instant(_: &str) -> Duration {
     Duration::ZERO
 }
 
-fn jobs_path(namespace: &str) -> String {
+pub fn jobs_path(namespace: &str) -> String {
     format!("/apis/apps.kruise.io/v1alpha1/namespaces/{namespace}/ephemeraljobs")
 }
 
@@ -212,7 +212,7 @@ pub async fn scale(cluster: &Cluster, report: &mut Report) {
 pub async fn idle(cluster: &Cluster, report: &mut Report) {
     const QUIET: Duration = Duration::from_secs(40);
     cluster.pods("idle", 0).await;
-    let operator = Operator::start(&[]).await;
+    let operator = Operator::start(&["--leader-elect"]).await;
     let names: Vec<_> = stream::iter(0..1000)
         .map(|_| create(cluster, "idle", json!({"replicas": 0})))
         .buffered(AT_ONCE)
@@ -225,9 +225,18 @@ pub async fn idle(cluster: &Cluster, report: &mut Report) {
     }
     let before = operator.requests().len();
     sleep(QUIET).await;
-    let (watches, others): (Vec<_>, Vec<_>) =
-        operator.requests().into_iter().skip(before).partition(|it| it.verb == "watch");
+    let (watches, others): (Vec<_>, Vec<_>) = operator
+        .requests()
+        .into_iter()
+        .skip(before)
+        .filter(|it| !it.uri.contains("/leases"))
+        .partition(|it| it.verb == "watch");
     let detail = format!("{} watches in {QUIET:?}; peak {:.1} MiB", watches.len(), operator.peak_mib());
-    report.at_most("idle with 1,000 finished jobs, requests other than watches", others.len() as f64, 0.0, detail);
+    report.at_most(
+        "idle with 1,000 finished jobs, requests other than watches and the lease",
+        others.len() as f64,
+        0.0,
+        detail,
+    );
     clear(cluster, "idle").await;
 }

@@ -9,8 +9,11 @@ mod api;
 mod planner;
 
 mod cluster;
+mod display;
+mod expiry;
 mod jobs;
 mod kubelet;
+mod leading;
 mod meters;
 mod planning;
 
@@ -49,6 +52,17 @@ async fn main() -> std::process::ExitCode {
     }
     if wanted("idle") {
         jobs::idle(cluster, report).await;
+    }
+    if wanted("ttl") {
+        expiry::bystanders(cluster, report).await;
+        expiry::lateness(cluster, report).await;
+        expiry::backlog(cluster, report).await;
+    }
+    if wanted("display") {
+        display::results(cluster, report).await;
+    }
+    if wanted("handover") {
+        leading::handover(cluster, report).await;
     }
     // Last, when the control plane has settled.
     if wanted("planner") {

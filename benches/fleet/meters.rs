@@ -43,15 +43,27 @@ impl Request {
 impl Operator {
     /// Returns once its watches are up, so that start-up is not part of a job's time. It is part of every other figure.
     pub async fn start(flags: &[&str]) -> Operator {
+        let operator = Operator::spawn(flags);
+        operator.has_watches(2).await;
+        operator
+    }
+
+    pub fn spawn(flags: &[&str]) -> Operator {
         let audit_from = fs::metadata(lab("log/audit.jsonl")).map_or(0, |file| file.len());
         let mut command = Command::new(OPERATOR);
-        let process =
-            command.args(["--log-level", "warn", "--kubeconfig"]).arg(lab("audited.kubeconfig")).args(flags).spawn();
-        let operator = Operator { process: process.unwrap(), audit_from };
-        while operator.requests().iter().filter(|request| request.verb == "watch").count() < 2 {
+        command.args(["--log-level", "warn", "--listen", "127.0.0.1:0", "--kubeconfig"]).arg(lab("audited.kubeconfig"));
+        Operator { process: command.args(flags).spawn().unwrap(), audit_from }
+    }
+
+    pub async fn has_watches(&self, count: usize) {
+        while self.requests().iter().filter(|request| request.verb == "watch").count() < count {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
-        operator
+    }
+
+    pub fn signal(&self, signal: &str) {
+        let kill = ["-c", r#"kill -s "$0" "$1""#, signal, &self.process.id().to_string()];
+        assert!(Command::new("sh").args(kill).status().unwrap().success());
     }
 
     pub fn requests(&self) -> Vec<Request> {
@@ -68,18 +80,23 @@ impl Operator {
     }
 
     pub fn peak_mib(&self) -> f64 {
-        self.figure("status", "VmHWM:") / 1024.0
+        peak_mib(self.process.id()).unwrap()
     }
 
     /// To its sockets: its log is silent.
     pub fn bytes_written(&self) -> f64 {
-        self.figure("io", "wchar:")
+        figure(self.process.id(), "io", "wchar:").unwrap()
     }
+}
 
-    fn figure(&self, file: &str, key: &str) -> f64 {
-        let text = fs::read_to_string(format!("/proc/{}/{file}", self.process.id())).unwrap();
-        text.split_once(key).unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
-    }
+/// None once the process has exited.
+pub fn peak_mib(pid: u32) -> Option<f64> {
+    Some(figure(pid, "status", "VmHWM:")? / 1024.0)
+}
+
+fn figure(pid: u32, file: &str, key: &str) -> Option<f64> {
+    let text = fs::read_to_string(format!("/proc/{pid}/{file}")).ok()?;
+    text.split_once(key)?.1.split_whitespace().next()?.parse().ok()
 }
 
 impl Drop for Operator {

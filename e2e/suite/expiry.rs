@@ -192,7 +192,7 @@ fn a_custom_kind_may_come_and_go_without_disturbing_the_others() {
     world.operator.start();
     label_namespace(&world, json!({FINISHED: "90", FAILED: "1h"}));
     for version in ["v1alpha1", "v1"] {
-        goes(&world, &ended_pod(&world, version, "Succeeded", json!({})));
+        goes(&world, &ended_pod(&world, &format!("before-{version}"), "Succeeded", json!({})));
         let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
         let definition = json!({
             "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",

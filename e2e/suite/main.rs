@@ -13,6 +13,7 @@ mod limits;
 mod observing;
 mod operating;
 mod outcomes;
+mod plugin;
 mod scenarios;
 #[path = "../../tests/rules/status.rs"]
 mod status_rules;

@@ -105,7 +105,8 @@ pub struct Container {
     startup_probe: Value,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema, clap::ValueEnum)]
+#[value(rename_all = "verbatim")]
 pub enum PullPolicy {
     Always,
     IfNotPresent,

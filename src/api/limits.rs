@@ -1,5 +1,6 @@
 //! The types of the spec's fields that limit a run, or say what to do in each pod.
 
+use clap::ValueEnum;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
@@ -72,7 +73,8 @@ impl From<Percent> for String {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema, ValueEnum)]
+#[value(rename_all = "verbatim")]
 pub enum Order {
     #[default]
     Oldest,
@@ -81,14 +83,16 @@ pub enum Order {
     ReverseOrdinal,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema, ValueEnum)]
+#[value(rename_all = "verbatim")]
 pub enum StopPolicy {
     #[default]
     Stop,
     Leave,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema, ValueEnum)]
+#[value(rename_all = "verbatim")]
 pub enum Inherit {
     User,
     VolumeMounts,
@@ -103,7 +107,7 @@ pub struct CaptureLogs {
     pub tail_bytes: u32,
 }
 
-pub(super) const MOST_TAIL_BYTES: u32 = 65536;
+pub const MOST_TAIL_BYTES: u32 = 65536;
 
 fn default_tail() -> u32 {
     4096

@@ -4,6 +4,7 @@ pub mod container;
 pub mod definitions;
 pub mod job;
 pub mod limits;
+pub mod names;
 pub mod page;
 pub mod pod;
 pub mod policy;

@@ -71,12 +71,45 @@ impl Selector {
             && self.match_expressions.iter().all(|requirement| requirement.matches(labels))
     }
 
+    /// An equality goes into `matchLabels`, unless its key is there already.
+    pub fn require(&mut self, mut requirement: Requirement) {
+        match (requirement.operator, requirement.values.len()) {
+            (Operator::In, 1) if !self.match_labels.contains_key(&requirement.key) => {
+                self.match_labels.insert(requirement.key, requirement.values.remove(0));
+            }
+            _ => self.match_expressions.push(requirement),
+        }
+    }
+
+    pub fn narrow(&mut self, other: Selector) {
+        let equalities = other.match_labels.into_iter().map(|(key, value)| Requirement {
+            key,
+            operator: Operator::In,
+            values: vec![value],
+        });
+        equalities.chain(other.match_expressions).for_each(|requirement| self.require(requirement));
+    }
+
     pub(super) fn check(&self) -> Result<(), String> {
         let takes_values = |it: &Requirement| matches!(it.operator, Operator::In | Operator::NotIn);
         match self.match_expressions.iter().position(|it| takes_values(it) == it.values.is_empty()) {
             Some(index) => Err(format!("spec.selector.matchExpressions[{index}].values: {VALUES_RULE}")),
             None => Ok(()),
         }
+    }
+}
+
+/// As kubectl's `-l` takes it.
+impl std::fmt::Display for Selector {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let equalities = self.match_labels.iter().map(|(key, value)| format!("{key}={value}"));
+        let others = self.match_expressions.iter().map(|Requirement { key, operator, values }| match operator {
+            Operator::In => format!("{key} in ({})", values.join(",")),
+            Operator::NotIn => format!("{key} notin ({})", values.join(",")),
+            Operator::Exists => key.clone(),
+            Operator::DoesNotExist => format!("!{key}"),
+        });
+        out.write_str(&equalities.chain(others).collect::<Vec<_>>().join(","))
     }
 }
 

@@ -9,9 +9,9 @@ use std::{
 use bytes::Bytes;
 use governor::{DefaultDirectRateLimiter, Quota, clock::Clock as _};
 use http::{Method, Request, Response, header};
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ListMeta, jiff::Timestamp};
 use kube::{Client, Config, client::Body, core::Status};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::{
     sync::watch,
     time::{Instant, sleep, timeout},
@@ -65,11 +65,24 @@ pub enum Verb {
 }
 
 impl Cluster {
-    pub fn connect(mut config: Config, limits: Limits) -> Result<Cluster, kube::Error> {
+    pub fn connect(config: Config, limits: Limits) -> Result<Cluster, kube::Error> {
+        Cluster::connect_with(config, limits, Some(READ_TIMEOUT))
+    }
+
+    /// For following logs, which may be quiet for any time.
+    pub fn connect_patiently(config: Config) -> Result<Cluster, kube::Error> {
+        Cluster::connect_with(config, Limits::default(), None)
+    }
+
+    fn connect_with(
+        mut config: Config,
+        limits: Limits,
+        read_timeout: Option<Duration>,
+    ) -> Result<Cluster, kube::Error> {
         // kube would retry for minutes, which could carry a patch past a pause.
         config.default_retry = false;
         config.connect_timeout = Some(CONNECT_TIMEOUT);
-        config.read_timeout = Some(READ_TIMEOUT);
+        config.read_timeout = read_timeout;
         config.reset_reader_on_write = true;
         config.headers.push((header::USER_AGENT, header::HeaderValue::from_static(USER_AGENT)));
         Cluster::new(move || Client::try_from(config.clone()), Arc::new(Timestamp::now), limits)
@@ -116,6 +129,35 @@ impl Cluster {
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, ApiError> {
         decode(&self.call(Verb::Get, path, Vec::new(), "application/json").await?)
+    }
+
+    /// `limit` objects at a time, so that no more are in memory.
+    pub async fn list<T: DeserializeOwned>(
+        &self,
+        path: &str,
+        labels: &str,
+        limit: usize,
+        mut each: impl FnMut(T),
+    ) -> Result<(), ApiError> {
+        #[derive(Deserialize)]
+        struct List<T> {
+            metadata: ListMeta,
+            items: Vec<T>,
+        }
+        let mut next = String::new();
+        loop {
+            let query = form_urlencoded::Serializer::new(String::new())
+                .append_pair("labelSelector", labels)
+                .append_pair("limit", &limit.to_string())
+                .append_pair("continue", &next)
+                .finish();
+            let list: List<T> = self.get(&format!("{path}?{query}")).await?;
+            list.items.into_iter().for_each(&mut each);
+            next = list.metadata.continue_.unwrap_or_default();
+            if next.is_empty() {
+                return Ok(());
+            }
+        }
     }
 
     pub async fn write<T: DeserializeOwned>(

@@ -2,11 +2,13 @@
 
 mod connection;
 mod events;
+mod kubeconfig;
 mod logs;
 mod requests;
 mod watch;
 
 pub use connection::{Cluster, Limits, Verb};
 pub use events::{Event, publish_events};
-pub use requests::execute;
+pub use kubeconfig::{Kubeconfig, NoCluster};
+pub use requests::{PAGES_PER_LIST, execute, rehearse};
 pub use watch::{Selection, watch};

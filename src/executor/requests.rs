@@ -17,13 +17,14 @@ use crate::{
         page::{Page, page_name},
         pod::{Detail, Pod, WirePod},
         raw::RawObject,
+        spec::Spec,
     },
     metrics::METRICS,
-    planner::{Action, Answer, ApiError, History, LogTail, PodRef, text},
+    planner::{Action, Answer, ApiError, History, LogTail, PodRef, inherit, text},
 };
 
 /// Pages can be a quarter of a megabyte each.
-const PAGES_PER_LIST: usize = 16;
+pub const PAGES_PER_LIST: usize = 16;
 const LONGEST_LABEL: usize = 63;
 
 pub async fn execute(cluster: Cluster, group: Group, job: Arc<JobId>, action: Action) -> Answer {
@@ -60,6 +61,15 @@ pub async fn execute(cluster: Cluster, group: Group, job: Arc<JobId>, action: Ac
             Answer::Job(requests.logged("write its finalizers", answer.map(into_job)))
         }
     }
+}
+
+/// Asks whether the pod would admit the job's containers, and changes nothing.
+pub async fn rehearse(cluster: Cluster, job: Arc<JobId>, spec: &Spec, pod: &Pod) -> Result<(), ApiError> {
+    let requests = Requests { cluster, group: Group::default(), job };
+    let pod = PodRef { ticket: 0, name: pod.name.to_string(), uid: pod.uid.clone() };
+    let detail = if spec.inherit.is_empty() { None } else { Some(requests.read_pod(&pod).await?.1) };
+    let (containers, _) = inherit::containers(spec, &requests.job.uid, detail.as_deref());
+    requests.send_patch(&pod, &containers, "&dryRun=All").await
 }
 
 fn into_job(object: RawObject) -> Box<Job> {
@@ -105,14 +115,6 @@ struct Versioned {
 #[serde(rename_all = "camelCase")]
 struct Version {
     resource_version: String,
-    #[serde(default, rename = "continue")]
-    next: String,
-}
-
-#[derive(Deserialize)]
-struct PageList {
-    metadata: Version,
-    items: Vec<StoredPage>,
 }
 
 impl Requests {
@@ -148,12 +150,16 @@ impl Requests {
         }
     }
 
-    async fn patch(&self, pod: &PodRef, containers: &[Container]) -> Result<(), ApiError> {
+    async fn send_patch(&self, pod: &PodRef, containers: &[Container], query: &str) -> Result<(), ApiError> {
         // The UID is immutable, so naming it is a precondition: a successor of the same name refuses the patch.
         let patch = PodPatch { metadata: PodUid { uid: &pod.uid }, spec: Added { ephemeral_containers: containers } };
-        let path = format!("{}/ephemeralcontainers?fieldValidation=Strict", self.pod_path(pod));
+        let path = format!("{}/ephemeralcontainers?fieldValidation=Strict{query}", self.pod_path(pod));
+        self.cluster.write_only(Verb::StrategicMerge, &path, &patch).await.map(drop)
+    }
+
+    async fn patch(&self, pod: &PodRef, containers: &[Container]) -> Result<(), ApiError> {
         let sent = Instant::now();
-        let answer = self.cluster.write_only(Verb::StrategicMerge, &path, &patch).await.map(drop);
+        let answer = self.send_patch(pod, containers, "").await;
         // A webhook's text may quote the container, so none of the server's is logged. The result has it.
         match &answer {
             Ok(()) => {
@@ -171,22 +177,10 @@ impl Requests {
 
     async fn read_pages(&self) -> Result<Box<History>, ApiError> {
         let mut history = Box::<History>::default();
-        let mut next = String::new();
-        loop {
-            let query = form_urlencoded::Serializer::new(String::new())
-                .append_pair("labelSelector", &format!("{JOB_UID_LABEL}={}", self.job.uid))
-                .append_pair("limit", &PAGES_PER_LIST.to_string())
-                .append_pair("continue", &next)
-                .finish();
-            let list: PageList = self.cluster.get(&format!("{}?{query}", self.collection(&api::pages()))).await?;
-            for stored in list.items {
-                history.replay(stored.page, stored.metadata.resource_version);
-            }
-            next = list.metadata.next;
-            if next.is_empty() {
-                return Ok(history);
-            }
-        }
+        let (path, label) = (self.collection(&api::pages()), format!("{JOB_UID_LABEL}={}", self.job.uid));
+        let replay = |stored: StoredPage| history.replay(stored.page, stored.metadata.resource_version);
+        self.cluster.list(&path, &label, PAGES_PER_LIST, replay).await?;
+        Ok(history)
     }
 
     async fn write_page(&self, page: &Page, version: Option<String>) -> Result<String, ApiError> {

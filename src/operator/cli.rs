@@ -2,7 +2,6 @@
 
 use std::{
     io::{self, IsTerminal, Write},
-    path::PathBuf,
     process::ExitCode,
     sync::{
         Arc, Mutex,
@@ -13,10 +12,6 @@ use std::{
 
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum, error::ErrorKind};
 use futures::FutureExt;
-use kube::{
-    Config,
-    config::{KubeConfigOptions, Kubeconfig},
-};
 use tokio::{
     runtime::{Builder, Runtime},
     signal::unix::{SignalKind, signal},
@@ -25,6 +20,10 @@ use tracing::{info, level_filters::LevelFilter};
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
 use super::{Cluster, Limits, Options, election::Election, http, manifests::manifests, startup};
+use crate::{
+    api::names,
+    executor::{Kubeconfig, NoCluster},
+};
 
 /// Runs EphemeralJobs: a container inside many running pods, a few at a time.
 ///
@@ -34,12 +33,8 @@ use super::{Cluster, Limits, Options, election::Election, http, manifests::manif
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
-    /// The kubeconfig file [default: $KUBECONFIG or ~/.kube/config]
-    #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-    /// The kubeconfig context [default: the current one]
-    #[arg(long, value_name = "NAME")]
-    context: Option<String>,
+    #[command(flatten)]
+    kubeconfig: Kubeconfig,
     #[command(flatten)]
     options: Options,
     #[command(flatten)]
@@ -48,10 +43,10 @@ struct Cli {
     #[arg(long)]
     leader_elect: bool,
     /// The Lease's namespace [default: the pod's, or the context's]
-    #[arg(long, requires = "leader_elect", value_name = "NAME", value_parser = namespace)]
+    #[arg(long, requires = "leader_elect", value_name = "NAME", value_parser = names::label)]
     lease_namespace: Option<Arc<str>>,
     /// The Lease's name
-    #[arg(long, requires = "leader_elect", default_value = "ejob", value_name = "NAME", value_parser = namespace)]
+    #[arg(long, requires = "leader_elect", default_value = "ejob", value_name = "NAME", value_parser = names::label)]
     lease_name: Arc<str>,
     /// Where to serve /healthz, /readyz and /metrics: IP:PORT, :PORT or off [default: 127.0.0.1:9781]
     #[arg(long, value_name = "ADDRESS")]
@@ -78,10 +73,8 @@ enum Command {
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
-    #[error("{0}")]
-    Kubeconfig(#[from] kube::config::KubeconfigError),
-    #[error("found no cluster: set KUBECONFIG, pass --kubeconfig, or run in a pod ({0})")]
-    NoCluster(#[from] kube::config::InferConfigError),
+    #[error(transparent)]
+    NoCluster(#[from] NoCluster),
     #[error("cannot make a client for the cluster: {0}")]
     Client(#[from] kube::Error),
     #[error(transparent)]
@@ -143,7 +136,7 @@ async fn serve(cli: Cli) -> Result<(), Error> {
         info!("shutting down");
     };
     let shutdown = shutdown.shared();
-    let config = config(&cli).await?;
+    let config = cli.kubeconfig.load().await?;
     info!(version = env!("CARGO_PKG_VERSION"), server = %config.cluster_url, "starting");
     let ready = Arc::new(AtomicBool::new(false));
     http::start(cli.listen.as_ref(), ready.clone()).await?;
@@ -179,19 +172,4 @@ fn start_logging(cli: &Cli) {
         LogFormat::Json => lines.json().flatten_event(true).boxed(),
     };
     tracing_subscriber::registry().with(lines).with(Targets::new().with_target("ejob", cli.log_level)).init();
-}
-
-async fn config(cli: &Cli) -> Result<Config, Error> {
-    let options = KubeConfigOptions { context: cli.context.clone(), ..KubeConfigOptions::default() };
-    Ok(match (&cli.kubeconfig, &cli.context) {
-        (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
-        (None, Some(_)) => Config::from_kubeconfig(&options).await?,
-        (None, None) => Config::infer().await?,
-    })
-}
-
-/// The name goes into URLs.
-pub fn namespace(name: &str) -> Result<Arc<str>, &'static str> {
-    let valid = (1..=63).contains(&name.len()) && name.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-'));
-    valid.then(|| name.into()).ok_or("a name has 1 to 63 lower-case letters, digits and hyphens")
 }

@@ -14,7 +14,7 @@ use tokio::task::JoinSet;
 
 pub use crate::executor::{Cluster, Limits};
 use crate::{
-    api::Group,
+    api::{Group, names},
     controllers::{
         jobs::JobController,
         ttl::{self, TtlController},
@@ -33,7 +33,7 @@ pub struct Options {
     #[arg(long, global = true, value_enum, default_value_t, value_name = "GROUP")]
     api_group: Group,
     /// Serve only this namespace; can be repeated [default: all]
-    #[arg(short, long = "namespace", value_name = "NAME", value_parser = cli::namespace)]
+    #[arg(short, long = "namespace", value_name = "NAME", value_parser = names::label)]
     namespaces: Vec<Arc<str>>,
     /// An image with sh, for stopping containers whose own image has none
     #[arg(long, value_name = "IMAGE", value_parser = clap::builder::NonEmptyStringValueParser::new())]

@@ -10,12 +10,13 @@ mod eligibility;
 mod ending;
 mod finalizers;
 mod history;
-mod inherit;
+pub mod inherit;
 mod injecting;
 mod inputs;
 mod log;
 mod notices;
 mod outcome;
+mod preview;
 mod protocol;
 mod publisher;
 mod report;
@@ -32,9 +33,12 @@ use std::{
     sync::Arc,
 };
 
+pub use eligibility::Obstacle;
 pub use history::History;
 use k8s_openapi::jiff::Timestamp;
+pub use preview::Preview;
 pub use protocol::{Action, Answer, ApiError, LogTail, Notice, PodRef, Step, Ticket};
+pub use tally::cause_detail;
 
 use self::{
     candidates::Candidates,

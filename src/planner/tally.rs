@@ -41,7 +41,7 @@ impl Tally {
     }
 
     fn add_cause(&mut self, record: &Record) {
-        let detail = detail(record);
+        let detail = cause_detail(record);
         let known = self.causes.iter().position(|(other, failure)| failure.reason == record.reason && *other == detail);
         if let Some(index) = known {
             self.causes[index].1.count += 1;
@@ -57,9 +57,10 @@ impl Tally {
     }
 }
 
-/// The server's messages differ by the pod's name. The kubelet's differ by addresses and IDs as well, so its reason
+/// What sets a failure apart from others of its reason. The server's messages differ by the pod's name.
+/// The kubelet's differ by addresses and IDs as well, so its reason
 /// alone is the cause.
-fn detail(record: &Record) -> String {
+pub fn cause_detail(record: &Record) -> String {
     if record.containers.is_empty() {
         record.message.replace(&record.pod, "")
     } else if CUT_SHORT.contains(&record.reason.as_str())

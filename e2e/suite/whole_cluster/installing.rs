@@ -1,5 +1,7 @@
 //! Each way to install ejob, and what comes after: restarts, upgrades and removal.
 
+use std::process::Command;
+
 use serde_json::json;
 
 use crate::world::{Job, World, chart, eventually, install, kubectl, operator, run, setting, shell, text};
@@ -34,11 +36,22 @@ fn a_rolling_restart_in_the_middle_of_a_job_moves_the_lease_and_keeps_the_counts
 fn the_chart_is_upgraded_in_the_middle_of_a_job_and_uninstalled_with_a_finalizer_held() {
     let world = World::alone_with_chart().under_chart();
     chart::mark_changed();
-    // As an older release's definition would be: Helm's own, and without something that the new one has.
+    // An older release, whose definition lacks something that the new one has.
+    let older = tempfile::tempdir().unwrap();
+    run(Command::new("cp").arg("-R").arg(format!("{}/.", chart::PATH)).arg(older.path()), "");
+    let file = older.path().join("files/jobs-definition.yaml");
+    std::fs::write(&file, std::fs::read_to_string(&file).unwrap().replace("- ejobs\n", "- older\n")).unwrap();
+    chart::helm(&[
+        "upgrade",
+        "ejob",
+        older.path().to_str().unwrap(),
+        "--namespace",
+        chart::NAMESPACE,
+        "--reuse-values",
+    ])
+    .unwrap();
     let definition = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/ephemeraljobs.apps.kruise.io";
-    let older = r#"{"spec": {"names": {"shortNames": ["ejob"]}}}"#;
-    kubectl(&["patch", "crd/ephemeraljobs.apps.kruise.io", "--type=merge", "--field-manager=helm", "-p", older], "")
-        .unwrap();
+    assert_eq!(world.api.get(definition)["spec"]["names"]["shortNames"], json!(["ejob", "older"]));
     let finished = in_the_middle_of_a_job(&world, || {
         chart::install_release(&["--set", "log.format=json,rbac.aggregateToEdit=true,rbac.aggregateToView=true"])
             .unwrap();

@@ -3,4 +3,5 @@
 mod installing;
 mod openkruise;
 mod outage;
+mod plugin;
 mod schema;

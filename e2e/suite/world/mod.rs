@@ -8,6 +8,7 @@ pub mod chart;
 mod jobs;
 mod monitor;
 pub mod operator;
+pub mod plugin;
 pub mod pods;
 pub mod proxy;
 pub mod waiting;

@@ -9,7 +9,7 @@ use kube::runtime::watcher::Event;
 use super::{JobKey, turns::Turns};
 use crate::{
     api::job::Job,
-    index::{Change, PodIndex, WatchedPod},
+    index::{self, PodIndex, WatchedPod},
     planner::{ApiError, Notice, Planner, Step},
 };
 
@@ -115,22 +115,7 @@ impl Namespace {
         let Some(watch) = &mut self.pods else { return };
         let Some(change) = event.map(|event| watch.index.apply(event)).transpose() else { return };
         for (id, planner) in self.planners().filter(|(_, planner)| planner.needs_pods()) {
-            let concerned = match &change {
-                Ok(Change::Changed { whole, kept }) => {
-                    planner.pod_changed(if whole.is_injected_by(&id.uid) { whole } else { kept }, now)
-                }
-                Ok(Change::Deleted(pod)) => planner.pod_deleted(pod, now),
-                Ok(Change::Listed { vanished }) => {
-                    vanished.iter().for_each(|uid| _ = planner.pod_vanished(uid, now));
-                    planner.pods_listed();
-                    true
-                }
-                Err(error) => {
-                    planner.pods_unavailable(&error.message);
-                    true
-                }
-            };
-            if concerned {
+            if index::tell(planner, &change, now) {
                 turns.wake(id);
             }
         }

@@ -126,6 +126,6 @@ fn a_failure_counts_towards_the_budget_while_its_result_waits_for_a_read() {
     rig.report(&first, exited(1));
     rig.read_error = None;
     rig.report(&second, exited(0));
-    rig.pass(10);
+    rig.pass(30);
     assert_eq!((rig.state().as_str(), rig.patched.len()), ("Failed/TooManyFailures.", 2));
 }

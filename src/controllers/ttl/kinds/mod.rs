@@ -15,7 +15,7 @@ use kube::core::ApiResource;
 
 use self::conditions::Ends;
 use super::{expiry::Facts, labels::Labels};
-use crate::api::{Group, OWN_GROUP, raw::RawObject};
+use crate::api::{Group, OWN_GROUP, names, raw::RawObject};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Kind {
@@ -86,8 +86,6 @@ impl FromStr for Kind {
     fn from_str(text: &str) -> Result<Kind, String> {
         const FORMS: &str = "expected pods, jobs.batch, or PLURAL.GROUP:succeeded=CONDITION,failed=CONDITION";
         let (name, ends) = text.split_once(':').map_or((text, None), |(name, ends)| (name, Some(ends)));
-        // The parts go into URLs.
-        let is_word = |it: &str| !it.is_empty() && it.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-'));
         match (name, name.split_once('.'), ends) {
             ("pods", _, None) => Ok(Kind::Pod),
             ("jobs.batch", _, None) => Ok(Kind::BatchJob),
@@ -95,7 +93,7 @@ impl FromStr for Kind {
             (_, Some(("ephemeraljobs", "apps.kruise.io" | OWN_GROUP) | ("ephemeraljobresults", OWN_GROUP)), _) => {
                 Err("EphemeralJobs and their results always expire, by spec.ttlSecondsAfterFinished".into())
             }
-            (_, Some((plural, group)), Some(ends)) if name.split('.').all(is_word) => {
+            (_, Some((plural, group)), Some(ends)) if names::subdomain(name).is_ok() => {
                 Ok(Kind::Custom { plural: plural.into(), group: group.into(), ends: Ends::parse(ends).ok_or(FORMS)? })
             }
             _ => Err(FORMS.into()),

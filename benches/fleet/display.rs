@@ -1,0 +1,74 @@
+//! What the plugin needs to show a large job's results.
+
+use std::{
+    fs,
+    process::Command,
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use serde_json::{Value, json};
+
+use crate::{
+    Report,
+    cluster::Cluster,
+    jobs::{clear, create, jobs_path},
+    meters::peak_mib,
+};
+
+/// 1.6 KB, so that 10,000 are as much log as a job keeps. One in ten differs from all others.
+fn record(number: usize) -> Value {
+    let odd = if number.is_multiple_of(10) { number } else { 0 };
+    let log: String = (0..40)
+        .map(|line| format!("setting_{line:02} = https://example.com/{:06}\n", if line == 20 { odd } else { 0 }))
+        .collect();
+    let time = "2026-01-01T00:00:00Z";
+    json!({
+        "pod": format!("web-{number:05}"), "uid": format!("{number:036}"), "node": format!("node-{}", number % 10),
+        "outcome": "Succeeded", "reason": "Completed",
+        "containers": [{"name": "ejob-0a1b2c3d", "exitCode": 0, "reason": "Completed", "startedAt": time, "finishedAt": time, "log": log}],
+    })
+}
+
+pub async fn results(cluster: &Cluster, report: &mut Report) {
+    cluster.pods("display", 0).await;
+    let name = create(cluster, "display", json!({"keep": true})).await;
+    let status = json!({"status": {"phase": "Succeeded", "completionTime": "2026-01-01T00:00:00Z"}});
+    let job = cluster.call("PATCH", &format!("{}/{name}/status", jobs_path("display")), status).await;
+    for page in 0..80 {
+        let metadata =
+            json!({"name": format!("page-{page:02}"), "labels": {"ejob.dev/job-uid": job["metadata"]["uid"]}});
+        let object = json!({
+            "apiVersion": "ejob.dev/v1alpha1", "kind": "EphemeralJobResult", "metadata": metadata, "page": page,
+            "journal": {"state": "Full", "writer": "bench"}, "results": (page * 125..(page + 1) * 125).map(record).collect::<Vec<_>>(),
+        });
+        cluster.call("POST", "/apis/ejob.dev/v1alpha1/namespaces/display/ephemeraljobresults", object).await;
+    }
+    let (mut times, mut peaks) = (Vec::new(), Vec::new());
+    let views = ["--diff", "-owide", "-ojson", "-oyaml"];
+    for view in [None].into_iter().chain(views.map(Some)) {
+        let out = tempfile::NamedTempFile::new().unwrap();
+        let mut command = Command::new(env!("CARGO_BIN_EXE_kubectl-ejob"));
+        let (began, mut peak) = (Instant::now(), 0.0);
+        let mut plugin =
+            command.args(["results", "-n", "display", &name]).args(view).stdout(out.reopen().unwrap()).spawn().unwrap();
+        while let Some(so_far) = peak_mib(plugin.id()) {
+            peak = so_far;
+            sleep(Duration::from_millis(2));
+        }
+        assert!(plugin.wait().unwrap().success());
+        times.push(began.elapsed().as_secs_f64());
+        peaks.push(peak);
+        assert!(fs::read_to_string(out.path()).unwrap().contains("web-09990"));
+    }
+    for (what, figures, target) in [("s", times, 2.0), ("MiB", peaks, 100.0)] {
+        let detail = format!("grouped, {}: {figures:.2?}", views.join(", "));
+        report.at_most(
+            &format!("showing 10,000 results, most {what}"),
+            figures.iter().copied().fold(0.0, f64::max),
+            target,
+            detail,
+        );
+    }
+    clear(cluster, "display").await;
+}

@@ -1,0 +1,103 @@
+//! `--dry-run`: which pods would be entered, and whether the server would allow it.
+
+use std::{collections::BTreeMap, io::Write};
+
+use futures::{StreamExt, stream};
+use serde_json::Value;
+
+use super::{
+    cli::{Format, Launch},
+    failure::{Result, cannot, failed, trying_to},
+    progress::Progress,
+    request::Request,
+    run::TRY_LOCAL,
+    session::{NOT_INSTALLED, Session},
+    show::{self, text::one_line},
+};
+use crate::{
+    api::{Group, job::Job},
+    executor::{self, Verb},
+    planner::{ApiError, Obstacle, Preview, text},
+};
+
+const AT_ONCE: usize = 16;
+
+/// A job with no target would wait for one, which is not what somebody at a terminal wants.
+pub fn require_targets(preview: &Preview) -> Result<()> {
+    let mut causes = BTreeMap::<_, u32>::new();
+    preview.skipped.iter().for_each(|(_, obstacle)| *causes.entry(obstacle.message()).or_default() += 1);
+    let causes: Vec<_> = causes.iter().map(|(why, count)| format!("{}: {why}", text::pods(*count))).collect();
+    match preview.targets.is_empty() && preview.beyond_replicas.is_empty() {
+        true => Err(cannot(format!("no matching pod can be entered ({})", causes.join("; ")))),
+        false => Ok(()),
+    }
+}
+
+/// `group` is None if ejob is not installed, or not to be used.
+pub async fn show(
+    session: &Session,
+    request: &Request,
+    job: &Job,
+    preview: &Preview,
+    group: Option<Group>,
+    flags: &Launch,
+) -> Result<()> {
+    let manifest = request.manifest(group.unwrap_or_default(), &session.namespace);
+    let spec = job.spec.clone().map_err(cannot)?;
+    let progress = Progress::new(&job.id.name);
+    progress.say("asking the server about each pod");
+    let rehearse = |pod| executor::rehearse(session.cluster.clone(), job.id.clone(), &spec, pod);
+    let answers: Vec<_> = stream::iter(&preview.targets).map(|pod| rehearse(pod)).buffered(AT_ONCE).collect().await;
+    drop(progress);
+    show::print(|out| match flags.output {
+        Some(format @ (Format::Json | Format::Yaml)) => show::data(out, &manifest, format),
+        _ => table(out, preview, &answers),
+    })?;
+
+    require_targets(preview)?;
+    let mut errors = answers.iter().filter_map(|answer| answer.as_ref().err());
+    if let Some(error) = errors.clone().find(|it| !it.is_refusal() || it.message.contains("is forbidden: User")) {
+        return Err(trying_to("ask whether the container would be admitted")(error.clone()));
+    }
+    match group {
+        Some(group) => check_job(session, group, &manifest, request.name_is_given).await?,
+        None if flags.local => {}
+        None => _ = writeln!(std::io::stderr(), "Note: {NOT_INSTALLED}. {TRY_LOCAL}."),
+    }
+    match errors.next() {
+        Some(first) => {
+            Err(failed(format!("{} would refuse the container: {}", text::pods(errors.count() as u32 + 1), why(first))))
+        }
+        None => Ok(()),
+    }
+}
+
+async fn check_job(session: &Session, group: Group, manifest: &Value, name_is_given: bool) -> Result<()> {
+    let path = format!("{}?fieldValidation=Strict&dryRun=All", session.jobs_path(group));
+    match session.cluster.write_only(Verb::Create, &path, manifest).await {
+        Err(error) if name_is_given || !error.is_conflict() => Err(trying_to("create this job")(error)),
+        _ => Ok(()),
+    }
+}
+
+fn why(error: &ApiError) -> String {
+    one_line(&text::without_echo(&error.message), 1000)
+}
+
+fn table(out: &mut dyn Write, preview: &Preview, answers: &[std::result::Result<(), ApiError>]) -> std::io::Result<()> {
+    let mut table = tabwriter::TabWriter::new(out).padding(3);
+    writeln!(table, "ORDER\tPOD\tNODE\tWOULD BE")?;
+    let targets = preview.targets.iter().zip(answers).enumerate().map(|(index, (pod, answer))| {
+        let fate = answer.as_ref().map_or_else(|error| format!("refused: {}", why(error)), |()| "entered".into());
+        ((index + 1).to_string(), pod, fate)
+    });
+    let beyond = preview.beyond_replicas.iter().map(|pod| ("-".into(), pod, "left out: beyond --replicas".into()));
+    let skipped = preview.skipped.iter().map(|(pod, obstacle)| {
+        let verb = if *obstacle == Obstacle::NotRunning { "awaited, then skipped" } else { "skipped" };
+        ("-".into(), pod, format!("{verb} ({obstacle:?}): {}", obstacle.message()))
+    });
+    for (order, pod, fate) in targets.chain(beyond).chain(skipped) {
+        writeln!(table, "{order}\t{}\t{}\t{fate}", one_line(&pod.name, 253), show::text::cell(&pod.node))?;
+    }
+    table.flush()
+}

@@ -1,0 +1,35 @@
+//! How the program ends when it does not succeed.
+
+use std::io;
+
+use crate::planner::{ApiError, text};
+
+pub type Result<T> = std::result::Result<T, Failure>;
+
+#[derive(Debug)]
+pub struct Failure {
+    /// The exit code. With 0 there is nothing to say.
+    pub code: u8,
+    pub message: String,
+}
+
+/// The job ran, or would, and did not succeed.
+pub fn failed(message: impl Into<String>) -> Failure {
+    Failure { code: 1, message: message.into() }
+}
+
+pub fn cannot(message: impl Into<String>) -> Failure {
+    Failure { code: 2, message: message.into() }
+}
+
+/// For `map_err`. `what` follows "cannot".
+pub fn trying_to(what: &str) -> impl Fn(ApiError) -> Failure {
+    move |error| cannot(format!("cannot {what}: {}", text::line(&error.message, 2000)))
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Failure {
+        // The reader of a pipe has seen enough.
+        Failure { code: if error.kind() == io::ErrorKind::BrokenPipe { 0 } else { 2 }, message: error.to_string() }
+    }
+}

@@ -1,0 +1,44 @@
+//! Ctrl-C: the first cancels the job, and the second leaves at once.
+
+use std::{future::pending, io, thread};
+
+use futures::{StreamExt, stream};
+use tokio::{
+    runtime::Builder,
+    signal::unix::{SignalKind, signal},
+    sync::oneshot,
+};
+
+/// Once it is dropped, the first leaves at once too.
+pub struct Interrupt(Option<oneshot::Receiver<()>>);
+
+impl Interrupt {
+    /// With `any_end`, also the signals of `kill` and of a terminal that closes.
+    pub fn catch(any_end: bool) -> io::Result<Interrupt> {
+        let runtime = Builder::new_current_thread().enable_io().build()?;
+        let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
+        let mut signals = stream::SelectAll::new();
+        for kind in kinds.into_iter().take(if any_end { 3 } else { 1 }) {
+            let _inside = runtime.enter();
+            let mut signal = signal(kind)?;
+            signals.push(stream::poll_fn(move |context| signal.poll_recv(context)));
+        }
+        let (first, receiver) = oneshot::channel();
+        // A thread of its own, since the main one may be blocked on a full pipe.
+        thread::spawn(move || {
+            runtime.block_on(signals.next());
+            if first.send(()).is_ok() {
+                runtime.block_on(signals.next());
+            }
+            std::process::exit(130);
+        });
+        Ok(Interrupt(Some(receiver)))
+    }
+
+    /// Completes once only.
+    pub async fn first(&mut self) {
+        let Some(receiver) = &mut self.0 else { return pending().await };
+        _ = receiver.await;
+        self.0 = None;
+    }
+}

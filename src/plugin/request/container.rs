@@ -1,0 +1,127 @@
+//! The flags that say what to run.
+
+use clap::{Args, ValueEnum};
+use serde_json::{Value, json};
+
+use crate::{
+    api::{container::PullPolicy, names},
+    plugin::failure::{Result, cannot},
+};
+
+pub const DEFAULT_IMAGE: &str = "busybox:1.37";
+
+#[derive(Args)]
+#[command(next_help_heading = "What to run")]
+pub struct ContainerFlags {
+    /// The command and its arguments, after --. No shell is involved unless you name one
+    #[arg(last = true)]
+    command: Vec<String>,
+    /// The image to run it in [default: busybox:1.37]
+    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    image: Option<String>,
+    /// When to pull the image
+    #[arg(long, value_name = "POLICY", ignore_case = true)]
+    image_pull_policy: Option<PullPolicy>,
+    /// The container whose processes and files it sees [default: the one that kubectl would pick]
+    #[arg(long, value_name = "CONTAINER", value_parser = names::label)]
+    target: Option<std::sync::Arc<str>>,
+    /// Share no container's processes. Such a command cannot be stopped
+    #[arg(long, conflicts_with = "target")]
+    no_target: bool,
+    /// An environment variable; can be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    env: Vec<Value>,
+    /// Privileges, as for kubectl debug [default: baseline]
+    #[arg(long)]
+    profile: Option<Profile>,
+    /// The user ID to run as [default: the pod's, or else the image's]
+    #[arg(long, value_name = "UID")]
+    run_as_user: Option<u32>,
+    /// The start of the container's name [default: ejob]
+    #[arg(long, value_name = "NAME", value_parser = names::label)]
+    container_name: Option<std::sync::Arc<str>>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Profile {
+    Restricted,
+    Baseline,
+    General,
+    Netadmin,
+    Sysadmin,
+}
+
+impl Profile {
+    fn security_context(self) -> Value {
+        match self {
+            Profile::Restricted => json!({
+                "runAsNonRoot": true,
+                "allowPrivilegeEscalation": false,
+                "capabilities": {"drop": ["ALL"]},
+                "seccompProfile": {"type": "RuntimeDefault"},
+            }),
+            Profile::Baseline => Value::Null,
+            Profile::General => json!({"capabilities": {"add": ["SYS_PTRACE"]}}),
+            Profile::Netadmin => json!({"capabilities": {"add": ["NET_ADMIN", "NET_RAW"]}}),
+            Profile::Sysadmin => json!({"privileged": true}),
+        }
+    }
+}
+
+impl ContainerFlags {
+    pub fn wants_default_target(&self) -> bool {
+        self.target.is_none() && !self.no_target
+    }
+
+    /// To every container of the template.
+    pub fn apply(&self, spec: &mut Value, is_from_file: bool) -> Result<()> {
+        if self.command.is_empty() && self.image.is_none() && !is_from_file {
+            return Err(cannot("no command: put it after --, as in: kubectl ejob run -l app=web -- ps"));
+        }
+        let containers = spec.pointer_mut("/template/ephemeralContainers").and_then(Value::as_array_mut);
+        containers.into_iter().flatten().for_each(|container| self.change(container));
+        Ok(())
+    }
+
+    fn change(&self, container: &mut Value) {
+        let command: Vec<_> = self.command.iter().map(|word| literal(word)).collect();
+        let changes = [
+            ("name", self.container_name.as_ref().map(|it| json!(it))),
+            ("image", self.image.as_ref().map(|it| json!(it))),
+            ("imagePullPolicy", self.image_pull_policy.map(|it| json!(it))),
+            ("command", (!command.is_empty()).then(|| json!(command))),
+            ("args", (!command.is_empty()).then_some(Value::Null)),
+            ("targetContainerName", (!self.wants_default_target()).then(|| json!(self.target))),
+            ("securityContext", self.profile.map(Profile::security_context)),
+        ];
+        changes
+            .into_iter()
+            .filter_map(|(field, value)| Some((field, value?)))
+            .for_each(|(field, value)| container[field] = value);
+        if let Some(user) = self.run_as_user {
+            container["securityContext"]["runAsUser"] = user.into();
+        }
+        if !self.env.is_empty() {
+            let is_kept = |old: &&Value| self.env.iter().all(|new| new["name"] != old["name"]);
+            container["env"] =
+                container["env"].as_array().into_iter().flatten().filter(is_kept).chain(&self.env).cloned().collect();
+        }
+    }
+}
+
+fn variable(text: &str) -> std::result::Result<Value, &'static str> {
+    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
+    Ok(json!({"name": name, "value": literal(value)}))
+}
+
+/// The kubelet replaces `$(NAME)` with a variable and `$$` with `$`. What was typed is to arrive as it was typed.
+fn literal(text: &str) -> String {
+    let mut escaped = String::new();
+    for (index, character) in text.char_indices() {
+        escaped.push(character);
+        if character == '$' && text[index + 1..].starts_with(['$', '(']) {
+            escaped.push('$');
+        }
+    }
+    escaped
+}

@@ -1,0 +1,67 @@
+//! `deploy/web` and the like: the pods that a workload's selector picks.
+
+use std::str::FromStr;
+
+use serde_json::Value;
+
+use crate::{
+    api::{names, selector::Selector},
+    plugin::{
+        failure::{Result, cannot, trying_to},
+        session::Session,
+    },
+};
+
+/// The singular, the short name and the group.
+const KINDS: [(&str, &str, &str); 6] = [
+    ("deployment", "deploy", "apps"),
+    ("statefulset", "sts", "apps"),
+    ("daemonset", "ds", "apps"),
+    ("replicaset", "rs", "apps"),
+    ("job", "job", "batch"),
+    ("pod", "po", ""),
+];
+
+#[derive(Clone)]
+pub struct Workload {
+    kind: &'static str,
+    group: &'static str,
+    pub name: String,
+}
+
+impl FromStr for Workload {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> std::result::Result<Workload, Self::Err> {
+        const FORMS: &str =
+            "expected deploy/NAME, sts/NAME, ds/NAME, rs/NAME, job/NAME or pod/NAME; a command goes after --";
+        let (typed, name) = text.split_once('/').ok_or(FORMS)?;
+        let typed = typed.to_ascii_lowercase();
+        let (typed, typed_group) = typed.split_once('.').map_or((&*typed, None), |(kind, group)| (kind, Some(group)));
+        let (kind, _, group) = KINDS
+            .into_iter()
+            .filter(|(_, _, group)| typed_group.is_none_or(|it| it == *group))
+            .find(|(kind, short, _)| typed == *short || typed.strip_suffix('s').unwrap_or(typed) == *kind)
+            .ok_or(FORMS)?;
+        Ok(Workload { kind, group, name: names::subdomain(name)? })
+    }
+}
+
+impl Workload {
+    pub fn pod(&self) -> Option<&str> {
+        (self.kind == "pod").then_some(&self.name)
+    }
+
+    /// Empty for a pod.
+    pub async fn selector(&self, session: &Session) -> Result<Selector> {
+        let Workload { kind, group, name } = self;
+        if self.pod().is_some() {
+            return Ok(Selector::default());
+        }
+        let path = format!("/apis/{group}/v1/namespaces/{}/{kind}s/{name}", session.namespace);
+        let what = format!("read {kind} {name} in namespace {}", session.namespace);
+        let mut object: Value = session.cluster.get(&path).await.map_err(trying_to(&what))?;
+        let selector = serde_json::from_value::<Selector>(object["spec"]["selector"].take()).ok();
+        selector.filter(|it| !it.is_empty()).ok_or_else(|| cannot(format!("{kind} {name} has no selector")))
+    }
+}

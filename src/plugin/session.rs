@@ -1,0 +1,157 @@
+//! The cluster and namespace that a command is about, and the jobs that are stored there.
+
+use kube::{Config, Resource};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use super::{
+    cli::Connection,
+    failure::{Result, cannot, trying_to},
+    show::Report,
+};
+use crate::{
+    api::{self, Group, JOB_UID_LABEL, job::Job, page::Record, raw::RawObject},
+    executor::{Cluster, Limits, PAGES_PER_LIST, Verb},
+    planner::ApiError,
+};
+
+pub const NOT_INSTALLED: &str = "ejob is not installed in this cluster";
+
+pub struct Session {
+    pub cluster: Cluster,
+    pub config: Config,
+    pub namespace: String,
+    pub namespace_is_given: bool,
+    api_group: Option<Group>,
+}
+
+pub struct StoredJob {
+    pub group: Group,
+    pub job: Job,
+    /// As it is stored.
+    pub spec: Value,
+}
+
+impl Session {
+    pub async fn open(flags: &Connection) -> Result<Session> {
+        let mut config = flags.kubeconfig.load().await.map_err(|error| cannot(error.to_string()))?;
+        if flags.user.is_some() {
+            config.auth_info.impersonate = flags.user.clone();
+            config.auth_info.impersonate_groups = Some(flags.groups.clone());
+        }
+        Ok(Session {
+            cluster: Cluster::connect(config.clone(), Limits::default()).map_err(no_client)?,
+            namespace: flags.namespace.as_deref().unwrap_or(&config.default_namespace).into(),
+            namespace_is_given: flags.namespace.is_some(),
+            api_group: flags.api_group,
+            config,
+        })
+    }
+
+    /// The groups that may have our jobs, the likeliest first. Where `ejob.dev` has jobs, `apps.kruise.io` may be
+    /// OpenKruise's; where it has no results, it is.
+    pub async fn groups(&self) -> Result<Vec<Group>> {
+        let own = self.resources(Group::Own).await?;
+        let mut groups = Vec::new();
+        if own.contains(&api::pages().plural) {
+            for (group, resources) in [(Group::Own, own), (Group::Kruise, self.resources(Group::Kruise).await?)] {
+                let is_wanted = self.api_group.is_none_or(|wanted| wanted == group);
+                groups.extend((is_wanted && resources.contains(&group.jobs().plural)).then_some(group));
+            }
+        }
+        Ok(groups)
+    }
+
+    async fn resources(&self, group: Group) -> Result<Vec<String>> {
+        let list: Value = match self.cluster.get(&format!("/apis/{}/{}", group.name(), api::VERSION)).await {
+            Err(error) if error.is_not_found() => Value::Null,
+            answer => answer.map_err(trying_to(&format!("use the cluster at {}", self.config.cluster_url)))?,
+        };
+        Ok(list["resources"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|it| Some(it["name"].as_str()?.into()))
+            .collect())
+    }
+
+    pub fn jobs_path(&self, group: Group) -> String {
+        RawObject::url_path(&group.jobs(), Some(&self.namespace))
+    }
+
+    pub fn job_path(&self, stored: &StoredJob) -> String {
+        format!("{}/{}", self.jobs_path(stored.group), stored.job.id.name)
+    }
+
+    pub async fn find_job(&self, name: &str) -> Result<StoredJob> {
+        let mut failure = None;
+        let groups = self.groups().await?;
+        for &group in &groups {
+            match self.cluster.get(&format!("{}/{name}", self.jobs_path(group))).await {
+                Ok(object) => return Ok(StoredJob::new(group, object)),
+                Err(error) if error.is_not_found() => {}
+                Err(error) => _ = failure.get_or_insert(trying_to("read the job")(error)),
+            }
+        }
+        let why = if groups.is_empty() { NOT_INSTALLED } else { "a finished job is deleted after its TTL" };
+        Err(failure.unwrap_or_else(|| cannot(format!("there is no job {name} in namespace {}; {why}", self.namespace))))
+    }
+
+    /// The UID is a precondition: a successor of the same name is left alone.
+    pub async fn edit(&self, stored: &StoredJob, spec: Value) -> std::result::Result<(), ApiError> {
+        let patch = json!({"metadata": {"uid": stored.job.id.uid}, "spec": spec});
+        self.cluster.write_only(Verb::Merge, &self.job_path(stored), &patch).await.map(drop)
+    }
+
+    pub async fn report(&self, stored: &StoredJob) -> Result<Report> {
+        #[derive(Deserialize)]
+        struct Page {
+            #[serde(default)]
+            results: Vec<Record>,
+        }
+        let (path, label) = (
+            RawObject::url_path(&api::pages(), Some(&self.namespace)),
+            format!("{JOB_UID_LABEL}={}", stored.job.id.uid),
+        );
+        let mut results = Vec::new();
+        let read = self.cluster.list(&path, &label, PAGES_PER_LIST, |page: Page| results.extend(page.results));
+        read.await.map_err(trying_to("read the job's results"))?;
+        Ok(Report::new(&stored.job, results, false))
+    }
+
+    /// `resource` is as kubectl writes it: `pods/log`, `jobs.batch`.
+    pub async fn require(&self, verb: &str, resource: &str, purpose: &str) -> Result<()> {
+        let (name, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+        let (name, group) = name.split_once('.').unwrap_or((name, ""));
+        let what = json!({"namespace": self.namespace, "verb": verb, "group": group, "resource": name, "subresource": subresource});
+        let review = json!({"spec": {"resourceAttributes": what}});
+        let answer =
+            self.cluster.write(Verb::Create, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review);
+        let answer: Value = answer.await.map_err(trying_to("check your rights"))?;
+        match answer["status"]["allowed"] == true {
+            true => Ok(()),
+            false => Err(cannot(format!(
+                "forbidden: {purpose}, you need the right to {verb} {resource} in namespace {}",
+                self.namespace
+            ))),
+        }
+    }
+
+    pub async fn list_pods<T: DeserializeOwned>(
+        &self,
+        labels: &str,
+        each: impl FnMut(T),
+    ) -> std::result::Result<(), ApiError> {
+        self.cluster.list(&format!("/api/v1/namespaces/{}/pods", self.namespace), labels, 500, each).await
+    }
+}
+
+pub fn no_client(error: kube::Error) -> super::failure::Failure {
+    cannot(format!("cannot make a client for the cluster: {error}"))
+}
+
+impl StoredJob {
+    pub fn new(group: Group, object: RawObject) -> StoredJob {
+        StoredJob { group, spec: api::raw::decode(&object.spec).unwrap_or_default(), job: object.into() }
+    }
+}

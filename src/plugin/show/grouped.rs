@@ -1,0 +1,137 @@
+//! The default view: each distinct answer once, under the pods that gave it.
+
+use std::{
+    io::{self, Write},
+    time::Duration,
+};
+
+use anstyle::{AnsiColor, Style};
+use similar::TextDiff;
+
+use super::{
+    Report, View,
+    answers::{self, Group},
+    is_shown,
+    text::{one_line, visible},
+};
+use crate::{
+    api::{
+        limits::MOST_TAIL_BYTES,
+        page::{ContainerRecord, Outcome, Record},
+    },
+    planner::text::pods,
+};
+
+/// More pods than this are not named in full: a crowd is not what anybody looks for.
+const MOST_NAMED: usize = 12;
+/// After this the diff is still right, though longer than it need be.
+const DIFF_TIME: Duration = Duration::from_millis(20);
+
+struct Page<'a> {
+    out: &'a mut dyn Write,
+    has_colour: bool,
+    /// Of the terminal, for our own lines. An answer's are left whole.
+    width: Option<usize>,
+}
+
+pub fn write(out: &mut dyn Write, report: &Report, view: &View) -> io::Result<()> {
+    let has_colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
+    let width = terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
+    let mut page = Page { out, has_colour: has_colour && !cfg!(test), width: width.filter(|_| !cfg!(test)) };
+    let groups = answers::groups(&report.results);
+    let commonest = answers::commonest(&groups).map(Group::sample);
+    let base = commonest.map(answers::answer).unwrap_or_default();
+    for group in groups.iter().filter(|group| is_shown(group.sample(), view)) {
+        let is_commonest = commonest.is_some_and(|it| std::ptr::eq(it, group.sample()));
+        page.heading(group, is_commonest)?;
+        let answer = answers::answer(group.sample());
+        let has_run = group.sample().containers.iter().any(ContainerRecord::has_started);
+        if view.diff && has_run && !is_commonest {
+            page.diff(&base, &answer)?;
+        } else if !answer.is_empty() {
+            answer.split('\n').try_for_each(|line| writeln!(page.out, "    {}", visible(line)))?;
+        } else if has_run {
+            let is_known = group.sample().containers.iter().all(|it| it.log.is_some());
+            page.line(Style::new().dimmed(), "    ", if is_known { "(no output)" } else { "(no log was kept)" })?;
+        }
+        writeln!(page.out)?;
+    }
+    note_cuts(page.out, report, report.results.iter().filter(|it| is_shown(it, view)))?;
+    // A failure's summary goes to standard error.
+    if report.verdict().is_ok() { page.line(Style::new(), "", &report.summary()) } else { Ok(()) }
+}
+
+pub fn note_cuts<'a>(out: &mut dyn Write, report: &Report, shown: impl Iterator<Item = &'a Record>) -> io::Result<()> {
+    let is_cut = |container: &&ContainerRecord| container.log_truncated || !container.log_error.is_empty();
+    let mut cut = shown.filter_map(|record| Some((record, record.containers.iter().find(is_cut)?)));
+    let Some((record, container)) = cut.next() else { return Ok(()) };
+    let command = match report.is_local {
+        true => format!("kubectl logs -n {} {} -c {}", report.namespace, record.pod, container.name),
+        false => format!("kubectl ejob logs -n {} {}", report.namespace, report.name),
+    };
+    writeln!(
+        out,
+        "Output was cut in {}; --tail-bytes keeps up to {MOST_TAIL_BYTES}. For all of it:",
+        pods(cut.count() as u32 + 1)
+    )?;
+    writeln!(out, "    {}\n", one_line(&command, 600))
+}
+
+impl Page<'_> {
+    fn heading(&mut self, group: &Group, is_commonest: bool) -> io::Result<()> {
+        let record = group.sample();
+        let (colour, what) = match record.outcome {
+            Outcome::Succeeded if is_commonest => (AnsiColor::Green, "said".into()),
+            Outcome::Succeeded => (AnsiColor::Yellow, "said".into()),
+            Outcome::Failed => (AnsiColor::Red, format!("failed ({})", record.reason)),
+            Outcome::Skipped => (AnsiColor::Cyan, format!("skipped ({})", record.reason)),
+        };
+        let named = if group.records.len() > MOST_NAMED { 3 } else { MOST_NAMED };
+        let mut names = group.records.iter().take(named).map(|it| it.pod.as_str()).collect::<Vec<_>>().join(", ");
+        if group.records.len() > named {
+            names += &format!(" and {} more", group.records.len() - named);
+        }
+        self.line(colour.on_default().bold(), "", &format!("{} {what}: {names}", pods(group.records.len() as u32)))?;
+        let errors =
+            record.containers.iter().filter(|it| !it.log_error.is_empty()).map(|it| format!("log: {}", it.log_error));
+        let cut = record.containers.iter().any(|it| it.log_truncated).then(|| "cut: only the end is shown".to_owned());
+        let mut notes = std::iter::once(record.message.clone()).filter(|it| !it.is_empty()).chain(errors).chain(cut);
+        notes.try_for_each(|note| self.line(colour.on_default(), "  ", &note))
+    }
+
+    fn diff(&mut self, base: &str, answer: &str) -> io::Result<()> {
+        if base == answer {
+            return self.line(Style::new().dimmed(), "    ", "(the same output as the commonest)");
+        }
+        let [base, answer] = [base, answer].map(|text| text.split_terminator('\n').collect::<Vec<_>>());
+        let diff = TextDiff::configure().timeout(DIFF_TIME).diff_slices(&base, &answer);
+        for (index, hunk) in diff.grouped_ops(2).iter().enumerate() {
+            if index > 0 {
+                writeln!(self.out, "    ...")?;
+            }
+            for change in hunk.iter().flat_map(|operation| diff.iter_changes(operation)) {
+                let style = self.style(match change.tag() {
+                    similar::ChangeTag::Delete => AnsiColor::Red.on_default(),
+                    similar::ChangeTag::Insert => AnsiColor::Green.on_default(),
+                    similar::ChangeTag::Equal => Style::new(),
+                });
+                writeln!(self.out, "  {style}{} {}{style:#}", change.tag(), visible(change.value()))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn style(&self, style: Style) -> Style {
+        if self.has_colour { style } else { Style::new() }
+    }
+
+    fn line(&mut self, style: Style, indent: &str, text: &str) -> io::Result<()> {
+        let (style, text) = (self.style(style), one_line(text, 4000));
+        // Between words only: a pod's name is there to be copied.
+        let options = textwrap::Options::new(self.width.unwrap_or(usize::MAX))
+            .break_words(false)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        let lines = textwrap::wrap(&text, options.initial_indent(indent).subsequent_indent("  "));
+        lines.iter().try_for_each(|line| writeln!(self.out, "{style}{line}{style:#}"))
+    }
+}

@@ -1,0 +1,43 @@
+//! What a pod said stays text: nothing in it is acted on by a terminal.
+
+use std::borrow::Cow;
+
+/// Control characters, and those that reorder the text around them.
+pub fn is_active(character: char) -> bool {
+    character.is_control() && !matches!(character, '\n' | '\t')
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Escaped and not dropped, since they may be just what sets one answer apart.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    replace_active(text, |character| match character {
+        '\r' => r"\r".into(),
+        '\0'..='\x7f' => format!(r"\x{:02x}", u32::from(character)),
+        _ => format!(r"\u{:04x}", u32::from(character)),
+    })
+}
+
+pub fn replace_active(text: &str, escape: impl Fn(char) -> String) -> Cow<'_, str> {
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    let mut escaped = String::with_capacity(text.len());
+    text.chars().for_each(|it| if is_active(it) { escaped.push_str(&escape(it)) } else { escaped.push(it) });
+    escaped.into()
+}
+
+/// Of at most `limit` characters, before any is escaped.
+pub fn one_line(text: &str, limit: usize) -> String {
+    let mut characters = text.chars().map(|it| if matches!(it, '\n' | '\t') { ' ' } else { it });
+    let mut line: String = characters.by_ref().take(limit).collect();
+    if characters.next().is_some() {
+        line.pop();
+        line.push('…');
+    }
+    visible(&line).into()
+}
+
+/// For a table.
+pub fn cell(text: &str) -> String {
+    if text.is_empty() { "-".into() } else { one_line(text, 253) }
+}

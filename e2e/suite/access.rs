@@ -81,11 +81,14 @@ fn only_the_operator_writes_results() {
     let job = world.run(json!({}), shell("exit 1"));
     job.ends(json!({"failed": 1}));
     world.grant("forger", "*", "ephemeraljobresults.ejob.dev");
+    world.grant("forger", "*", "ephemeraljobs.ejob.dev/status");
     let mut page = job.pages().remove(0);
     page["results"][0]["outcome"] = json!("Succeeded");
     assert_needs(apply_as(&world, "forger", &page), "only the operator writes results");
     page["metadata"] = json!({"name": "another"});
-    assert_needs(apply_as(&world, "forger", &page), "only the operator writes results");
+    world.grant("debugger", "*", "ephemeraljobresults.ejob.dev");
+    world.grant("debugger", "patch", "pods/ephemeralcontainers");
+    assert_needs(apply_as(&world, "debugger", &page), "only the operator writes results");
 }
 
 #[test]

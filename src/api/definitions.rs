@@ -16,6 +16,9 @@ use super::{
     status::Status,
 };
 
+/// OpenKruise's definition lacks it, and anybody may read it from discovery.
+pub const OWN_SHORT_NAME: &str = "ejobs";
+
 /// Runs a container inside many running pods, a few at a time, without restarting them, and keeps each pod's result.
 /// An injected container shares the pod's memory and can never be removed from the pod.
 #[derive(JsonSchema)]
@@ -32,7 +35,7 @@ pub fn job_definition(group: Group) -> Value {
     schema["x-kubernetes-validations"] = spec::IMMUTABLE.map(rules::immutable).to_vec().into();
     definition(
         &group.jobs(),
-        &["ejob", "ejobs"],
+        &["ejob", OWN_SHORT_NAME],
         json!({
             "schema": {"openAPIV3Schema": schema},
             "subresources": {"status": {}},

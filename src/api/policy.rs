@@ -40,16 +40,16 @@ pub fn jobs_policy(group: Group) -> [Value; 2] {
     policy(&jobs_policy_name(group), group.name(), "ephemeraljobs", spec)
 }
 
-/// An operator is known by a right that nobody else needs, so that it can run under any name.
+/// An operator is known by its rights, the first of which nobody else needs, so that it can run under any name.
 pub fn results_policy() -> [Value; 2] {
     let operators = [Group::Kruise, Group::Own].map(|group| may("patch", group.name(), "ephemeraljobs", "status"));
+    let message = "only the operator writes results; it is known by its rights to patch ephemeraljobs/status and \
+        pods/ephemeralcontainers";
+    let rule = |expression: String| json!({"expression": expression, "message": message, "reason": "Forbidden"});
+    let is_new = changes(&["page", "results", "journal", "metadata.?labels"]);
     let spec = json!({
-        "matchConditions": [{"name": "content-is-new", "expression": changes(&["page", "results", "journal", "metadata.?labels"])}],
-        "validations": [{
-            "expression": operators.join(" || "),
-            "message": "only the operator writes results; it is known by its right to patch ephemeraljobs/status",
-            "reason": "Forbidden",
-        }],
+        "matchConditions": [{"name": "content-is-new", "expression": is_new}],
+        "validations": [rule(operators.join(" || ")), rule(may("patch", "", "pods", "ephemeralcontainers"))],
     });
     policy(RESULTS_POLICY, OWN_GROUP, "ephemeraljobresults", spec)
 }

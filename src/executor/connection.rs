@@ -121,6 +121,12 @@ impl Cluster {
         Cluster { prepaid: true, ..self.clone() }
     }
 
+    /// Waits for the rate limit now, and gives a handle for the one call that is then not to wait.
+    pub async fn reserve(&self) -> Cluster {
+        self.pool.wait_for_token().await;
+        self.prepaid()
+    }
+
     /// The error is how long until there is one.
     pub fn take_token(&self) -> Result<(), Duration> {
         let Some(limiter) = &self.pool.limiter else { return Ok(()) };

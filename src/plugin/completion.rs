@@ -2,15 +2,10 @@
 
 use std::time::Duration;
 
-use clap::{Args, CommandFactory, FromArgMatches, ValueEnum};
+use clap::{CommandFactory, Parser, ValueEnum};
 use clap_complete::aot;
 
-use super::{
-    cli::{Cli, Connection},
-    failure::Result,
-    session::Session,
-    show,
-};
+use super::{cli::Cli, failure::Result, session::Session, show};
 use crate::api::raw::RawObject;
 
 /// kubectl runs a program of this name from PATH.
@@ -70,12 +65,8 @@ pub async fn candidates(words: &[String]) -> Result<()> {
 }
 
 async fn job_names(words: &[String]) -> Option<Vec<String>> {
-    let flags = Connection::augment_args(clap::Command::new("").no_binary_name(true).ignore_errors(true));
-    let flags = flags
-        .arg(clap::Arg::new("rest").num_args(1..).action(clap::ArgAction::Append))
-        .try_get_matches_from(words)
-        .ok()?;
-    let session = Session::open(&Connection::from_arg_matches(&flags).ok()?).await.ok()?;
+    let line = ["kubectl-ejob"].into_iter().chain(words.iter().map(String::as_str)).chain(["any-job"]);
+    let session = Session::open(&Cli::try_parse_from(line).ok()?.connection).await.ok()?;
     let mut names = Vec::new();
     for group in session.groups().await.ok()? {
         _ = session

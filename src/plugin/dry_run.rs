@@ -62,7 +62,7 @@ pub async fn show(
     match group {
         Some(group) => check_job(session, group, &manifest, request.name_is_given).await?,
         None if flags.local => {}
-        None => _ = writeln!(std::io::stderr(), "Note: {NOT_INSTALLED}. {TRY_LOCAL}."),
+        None => show::complain(&format!("Note: {NOT_INSTALLED}. {TRY_LOCAL}.")),
     }
     match errors.next() {
         Some(first) => {

@@ -8,10 +8,9 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use super::{
-    failure::{Result, cannot, failed, trying_to},
+    failure::{Failure, Result, failed, trying_to},
     interrupt::Interrupt,
     progress::Progress,
-    run::TRY_LOCAL,
     session::{Session, StoredJob},
 };
 use crate::{
@@ -20,8 +19,6 @@ use crate::{
     planner::ApiError,
 };
 
-/// Long enough for a standby to replace a leader that was killed.
-const TAKEN_UP_WITHIN: Duration = Duration::from_secs(20);
 pub const CANCELLING: &str = "Cancelling, and stopping the commands that run. Ctrl-C again leaves at once.";
 
 pub enum News {
@@ -70,36 +67,43 @@ pub async fn any_job(session: &Session, mut stored: StoredJob) -> Result<StoredJ
     Ok(stored)
 }
 
+pub enum Followed {
+    Job(Box<StoredJob>),
+    /// No operator took it up in time. With what became of it.
+    Withdrawn(String),
+}
+
 /// One that we have just created, and so may cancel or take back.
-pub async fn own_job(session: &Session, mut stored: StoredJob, interrupt: &mut Interrupt) -> Result<StoredJob> {
+pub async fn own_job(
+    session: &Session,
+    mut stored: StoredJob,
+    taken_up_within: Duration,
+    until: fn(&Job) -> bool,
+    interrupt: &mut Interrupt,
+) -> Result<Followed> {
     let name = stored.job.id.name.clone();
     let (progress, mut news) = (Progress::new(&name), news(session, &stored));
-    let mut patience = std::pin::pin!(sleep(TAKEN_UP_WITHIN));
-    while !stored.job.status.is_finished() {
+    let mut patience = std::pin::pin!(sleep(taken_up_within));
+    while !until(&stored.job) {
         tokio::select! {
-            Some(news) = news.next() => take(news?, &mut stored, &progress),
+            Some(news) = news.next() => take(news.map_err(lost_sight_of(&name))?, &mut stored, &progress),
             () = interrupt.first() => {
                 progress.note(CANCELLING);
-                if withdraw(session, &stored).await {
-                    return Err(failed(format!("job {name} was cancelled before an operator took it up")));
+                if let Some(fate) = withdraw(session, &stored).await? {
+                    return Err(failed(format!("no operator had taken job {name} up, so it was {fate}")));
                 }
                 let cancelled = session.edit(&stored, json!({"cancel": true})).await;
-                cancelled.map_err(trying_to(&format!("cancel job {name}, which goes on")))?;
+                cancelled.map_err(trying_to("cancel it")).map_err(lost_sight_of(&name))?;
             }
             () = &mut patience, if !is_taken_up(&stored.job) => {
-                if withdraw(session, &stored).await {
-                    return Err(cannot(format!(
-                        "no operator took the job up within {TAKEN_UP_WITHIN:?}, so it was deleted. Is one running, for \
-                         namespace {} and --api-group {}? {TRY_LOCAL}",
-                        session.namespace,
-                        stored.group.name()
-                    )));
+                if let Some(fate) = withdraw(session, &stored).await? {
+                    return Ok(Followed::Withdrawn(format!("no operator took job {name} up within {taken_up_within:?}, so it was {fate}")));
                 }
-                patience.set(sleep(TAKEN_UP_WITHIN));
+                patience.set(sleep(taken_up_within));
             }
         }
     }
-    Ok(stored)
+    Ok(Followed::Job(stored.into()))
 }
 
 fn take(news: News, stored: &mut StoredJob, progress: &Progress) {
@@ -116,15 +120,34 @@ fn take(news: News, stored: &mut StoredJob, progress: &Progress) {
     }
 }
 
-fn is_taken_up(job: &Job) -> bool {
+pub fn is_taken_up(job: &Job) -> bool {
     job.status.start_time.is_some() || job.has_finalizer(crate::api::STOP_FINALIZER)
 }
 
 /// A job that was left behind would run whenever an operator came. The version makes sure that none just has.
-async fn withdraw(session: &Session, stored: &StoredJob) -> bool {
-    let options = json!({"preconditions": {"uid": stored.job.id.uid, "resourceVersion": stored.job.version}});
+async fn withdraw(session: &Session, stored: &StoredJob) -> Result<Option<&'static str>> {
     if is_taken_up(&stored.job) {
-        return false;
+        return Ok(None);
     }
-    session.cluster.write_only(Verb::Delete, &session.job_path(stored), &options).await.is_ok()
+    let (path, version) = (session.job_path(stored), &stored.job.version);
+    let options = json!({"preconditions": {"uid": stored.job.id.uid, "resourceVersion": version}});
+    let mut answer = session.cluster.write_only(Verb::Delete, &path, &options).await.map(|_| "deleted");
+    if answer.as_ref().is_err_and(ApiError::is_refusal) {
+        let cancel = json!({"metadata": {"resourceVersion": version}, "spec": {"cancel": true}});
+        answer = session.cluster.write_only(Verb::Merge, &path, &cancel).await.map(|_| "cancelled");
+    }
+    match answer {
+        Err(error) if error.is_refusal() => Err(lost_sight_of(&stored.job.id.name)(trying_to(
+            "take it back, though no operator has taken it up",
+        )(error))),
+        answer => Ok(answer.ok()),
+    }
+}
+
+/// Once a job exists, trouble must not read as "could not run": a script would run the command again.
+pub fn lost_sight_of(job: &str) -> impl Fn(Failure) -> Failure {
+    move |failure| match failure.code {
+        2 => failed(format!("job {job} was created, but: {}. See: kubectl ejob results {job}", failure.message)),
+        _ => failure,
+    }
 }

@@ -16,19 +16,20 @@ impl Interrupt {
     /// With `any_end`, also the signals of `kill` and of a terminal that closes.
     pub fn catch(any_end: bool) -> io::Result<Interrupt> {
         let runtime = Builder::new_current_thread().enable_io().build()?;
-        let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
-        let mut signals = stream::SelectAll::new();
-        for kind in kinds.into_iter().take(if any_end { 3 } else { 1 }) {
+        let listen = |kind| {
             let _inside = runtime.enter();
-            let mut signal = signal(kind)?;
-            signals.push(stream::poll_fn(move |context| signal.poll_recv(context)));
-        }
+            signal(kind).map(|mut signal| stream::poll_fn(move |context| signal.poll_recv(context)))
+        };
+        let mut interrupts = listen(SignalKind::interrupt())?;
+        let others = [SignalKind::terminate(), SignalKind::hangup()].into_iter().filter(|_| any_end);
+        let mut others = stream::select_all(others.map(listen).collect::<io::Result<Vec<_>>>()?);
         let (first, receiver) = oneshot::channel();
         // A thread of its own, since the main one may be blocked on a full pipe.
         thread::spawn(move || {
-            runtime.block_on(signals.next());
+            runtime.block_on(stream::select(&mut interrupts, &mut others).next());
+            // Only Ctrl-C again: a terminal that closes sends its signal twice.
             if first.send(()).is_ok() {
-                runtime.block_on(signals.next());
+                runtime.block_on(interrupts.next());
             }
             std::process::exit(130);
         });

@@ -16,7 +16,7 @@ mod session;
 mod show;
 mod steer;
 
-use std::{io::Write, process::ExitCode};
+use std::process::ExitCode;
 
 use clap::Parser;
 
@@ -33,7 +33,7 @@ pub fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
             if failure.code > 0 {
-                _ = writeln!(std::io::stderr(), "kubectl ejob: {}", show::text::visible(&failure.message));
+                show::complain(&format!("kubectl ejob: {}", failure.message));
             }
             ExitCode::from(failure.code)
         }

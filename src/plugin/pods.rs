@@ -42,9 +42,9 @@ struct Annotations {
 }
 
 impl Matches {
-    pub async fn list(session: &Session, spec: &Spec) -> Result<Matches> {
+    pub async fn list(session: &Session, spec: &Spec, comparisons: &[String]) -> Result<Matches> {
         let mut matches = Matches { pods: Vec::new(), default_containers: BTreeMap::new() };
-        let selector = spec.selector.to_string();
+        let selector = [&[spec.selector.to_string()], comparisons].concat().join(",");
         let add = |json: Box<RawValue>| {
             let pod = serde_json::from_str::<WirePod>(json.get()).map(Pod::from);
             let annotated: Annotated = serde_json::from_str(json.get()).unwrap_or_default();

@@ -1,14 +1,14 @@
 //! `run` and `rerun`: from a request to its answers.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use serde_json::json;
 
 use super::{
     cli::{Launch, Rerun, Run, View},
     dry_run,
-    failure::{Result, cannot, trying_to},
-    follow,
+    failure::{Result, cannot, failed, trying_to},
+    follow::{self, Followed},
     interrupt::Interrupt,
     local,
     pods::Matches,
@@ -17,20 +17,32 @@ use super::{
     show::{self, Report},
 };
 use crate::{
-    api::{Group, page::Outcome, spec::MOST_POD_NAMES},
+    api::{Group, job::Job, page::Outcome},
     executor::Verb,
     planner::Preview,
 };
 
 /// While we wait for a job, its TTL is at least this, or its results could go before they are read.
 const SECONDS_TO_READ: u64 = 60;
+/// Long enough for a standby to replace a leader that was killed.
+const TAKEN_UP_WITHIN: Duration = Duration::from_secs(20);
+const FIRST_GROUP_WITHIN: Duration = Duration::from_secs(5);
 pub const TRY_LOCAL: &str = "Add --local to run it from here, with your own rights and nothing installed";
 
 pub async fn run(mut session: Session, flags: Run) -> Result<()> {
     let mut request = Request::new(&mut session, &flags.pods, flags.launch.name.as_deref()).await?;
     flags.container.apply(&mut request.spec, flags.pods.filename.is_some())?;
     flags.launch.limits.apply(&mut request.spec);
-    let matches = Matches::list(&session, &request.without_inherit().parse()?).await?;
+    let comparisons = flags.pods.comparisons();
+    let matches = Matches::list(&session, &request.without_inherit().parse()?, comparisons).await?;
+    if !comparisons.is_empty() {
+        request.narrow_to(matches.pods.iter().map(|pod| &*pod.name).collect())?;
+    }
+    if flags.container.needs_a_user(&request.spec) {
+        let note = "Note: busybox runs as root, so under --profile restricted it starts only in pods that set runAsUser. \
+            For others, add --inherit User or --run-as-user.";
+        show::complain(note);
+    }
     if flags.container.wants_default_target() && flags.pods.filename.is_none() {
         request.spec["template"]["ephemeralContainers"][0]["targetContainerName"] = json!(matches.default_container()?);
     }
@@ -45,15 +57,14 @@ pub async fn rerun(session: Session, flags: Rerun) -> Result<()> {
     let mut request = Request::again(&stored, flags.launch.name.as_deref());
     if flags.failed {
         let results = session.report(&stored).await?.results;
-        let names: BTreeSet<_> = results.iter().filter(|it| it.outcome == Outcome::Failed).map(|it| &it.pod).collect();
-        match names.len() {
-            0 => return Err(cannot(format!("no pod failed in job {}", flags.job))),
-            1..=MOST_POD_NAMES => request.spec["podNames"] = json!(names),
-            count => return Err(cannot(format!("{count} pods failed, and a job can name {MOST_POD_NAMES} at most"))),
+        let names: BTreeSet<_> = results.iter().filter(|it| it.outcome == Outcome::Failed).map(|it| &*it.pod).collect();
+        if names.is_empty() {
+            return Err(cannot(format!("no pod failed in job {}", flags.job)));
         }
+        request.narrow_to(names)?;
     }
     flags.launch.limits.apply(&mut request.spec);
-    let matches = Matches::list(&session, &request.parse()?).await?;
+    let matches = Matches::list(&session, &request.parse()?, &[]).await?;
     launch(&session, request, &matches, &flags.launch).await
 }
 
@@ -62,41 +73,68 @@ async fn launch(session: &Session, request: Request, matches: &Matches, flags: &
     let spec = job.spec.clone().map_err(cannot)?;
     let preview = Preview::new(&spec, &matches.pods);
     let groups = if flags.local { Vec::new() } else { session.groups().await? };
-    let group = groups.first().copied();
     if flags.dry_run.is_some() {
-        return dry_run::show(session, &request, &job, &preview, group, flags).await;
+        return dry_run::show(session, &request, &job, &preview, groups.first().copied(), flags).await;
     }
     dry_run::require_targets(&preview)?;
-    let report = match group {
+    let report = match groups[..] {
         _ if flags.local => local::run(session, job).await?,
-        None => return Err(cannot(format!("{NOT_INSTALLED}. {TRY_LOCAL}"))),
-        Some(group) if flags.detach => {
-            let report = Report::new(&create(session, group, &request).await?.job, Vec::new(), false);
-            return show::detached(&report, flags.output);
+        [] => return Err(cannot(format!("{NOT_INSTALLED}. {TRY_LOCAL}"))),
+        _ if flags.detach => {
+            let created = match groups[..] {
+                [group] => create(session, group, &request).await?,
+                _ => hand_over(session, &groups, &request, follow::is_taken_up).await?,
+            };
+            return show::detached(&Report::new(&created.job, Vec::new(), false), flags.output);
         }
-        Some(group) => attend(session, group, request).await?,
+        _ => attend(session, &groups, request).await?,
     };
     show::report(&report, &View { failed: false, diff: flags.diff, output: flags.output })
 }
 
-async fn attend(session: &Session, group: Group, mut request: Request) -> Result<Report> {
+async fn attend(session: &Session, groups: &[Group], mut request: Request) -> Result<Report> {
     session.require("list", "ephemeraljobresults.ejob.dev", "to see the answers").await?;
-    session.require("watch", &format!("ephemeraljobs.{}", group.name()), "to follow the job").await?;
     let mut short_ttls = serde_json::Map::new();
     for field in ["ttlSecondsAfterFinished", "ttlSecondsAfterFailed"] {
         if request.spec[field].as_u64().is_some_and(|seconds| seconds < SECONDS_TO_READ) {
             short_ttls.insert(field.into(), std::mem::replace(&mut request.spec[field], SECONDS_TO_READ.into()));
         }
     }
-    let mut interrupt = Interrupt::catch(false)?;
-    let created = create(session, group, &request).await?;
-    let finished = follow::own_job(session, created, &mut interrupt).await?;
-    let report = session.report(&finished).await?;
+    let finished = hand_over(session, groups, &request, |job| job.status.is_finished()).await?;
+    let report = session.report(&finished).await.map_err(follow::lost_sight_of(&finished.job.id.name))?;
     if !short_ttls.is_empty() {
         // If this fails, the job goes within the minute.
         _ = session.edit(&finished, short_ttls.into()).await;
     }
     Ok(report)
+}
+
+/// A change of API group leaves the old definition behind, and only trying shows which one has an operator.
+async fn hand_over(
+    session: &Session,
+    groups: &[Group],
+    request: &Request,
+    until: fn(&Job) -> bool,
+) -> Result<StoredJob> {
+    let mut interrupt = Interrupt::catch(false)?;
+    let (mut usable, mut failure) = (Vec::new(), cannot(NOT_INSTALLED));
+    for group in groups {
+        match session.require("watch", &format!("ephemeraljobs.{}", group.name()), "to follow the job").await {
+            Ok(()) => usable.push(*group),
+            Err(refusal) => failure = refusal,
+        }
+    }
+    for &group in &usable {
+        let patience = if usable.last() == Some(&group) { TAKEN_UP_WITHIN } else { FIRST_GROUP_WITHIN };
+        match follow::own_job(session, create(session, group, request).await?, patience, until, &mut interrupt).await? {
+            Followed::Job(job) => return Ok(*job),
+            Followed::Withdrawn(fate) => {
+                let scope = format!("namespace {} and --api-group {}", session.namespace, group.name());
+                failure = cannot(format!("{fate}. Is one running, for {scope}? {TRY_LOCAL}"));
+            }
+        }
+    }
+    Err(failure)
 }
 
 async fn create(session: &Session, group: Group, request: &Request) -> Result<StoredJob> {
@@ -110,7 +148,7 @@ async fn create(session: &Session, group: Group, request: &Request) -> Result<St
     match answer {
         Err(error) if error.is_ambiguous() => {
             let name = manifest["metadata"]["name"].as_str().unwrap_or_default();
-            Err(trying_to(&format!("tell whether job {name} was created; look before you run it again"))(error))
+            Err(failed(format!("job {name} may have been created, so look before you run it again: {error}")))
         }
         answer => Ok(StoredJob::new(group, answer.map_err(trying_to("create the job"))?)),
     }

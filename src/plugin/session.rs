@@ -1,5 +1,6 @@
 //! The cluster and namespace that a command is about, and the jobs that are stored there.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use kube::{Config, Resource};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
@@ -10,12 +11,14 @@ use super::{
     show::Report,
 };
 use crate::{
-    api::{self, Group, JOB_UID_LABEL, job::Job, page::Record, raw::RawObject},
+    api::{self, Group, JOB_UID_LABEL, definitions::OWN_SHORT_NAME, job::Job, page::Record, raw::RawObject},
     executor::{Cluster, Limits, PAGES_PER_LIST, Verb},
-    planner::ApiError,
+    planner::{ApiError, timing::Backoff},
 };
 
 pub const NOT_INSTALLED: &str = "ejob is not installed in this cluster";
+
+const RETRIES: u32 = 5;
 
 pub struct Session {
     pub cluster: Cluster,
@@ -48,31 +51,19 @@ impl Session {
         })
     }
 
-    /// The groups that may have our jobs, the likeliest first. Where `ejob.dev` has jobs, `apps.kruise.io` may be
-    /// OpenKruise's; where it has no results, it is.
+    /// The groups whose definition of jobs is ours, and not OpenKruise's.
     pub async fn groups(&self) -> Result<Vec<Group>> {
-        let own = self.resources(Group::Own).await?;
         let mut groups = Vec::new();
-        if own.contains(&api::pages().plural) {
-            for (group, resources) in [(Group::Own, own), (Group::Kruise, self.resources(Group::Kruise).await?)] {
-                let is_wanted = self.api_group.is_none_or(|wanted| wanted == group);
-                groups.extend((is_wanted && resources.contains(&group.jobs().plural)).then_some(group));
-            }
+        for group in self.api_group.map_or(vec![Group::Own, Group::Kruise], |group| vec![group]) {
+            let served: APIResourceList =
+                match self.cluster.get(&format!("/apis/{}/{}", group.name(), api::VERSION)).await {
+                    Err(error) if error.is_not_found() => continue,
+                    answer => answer.map_err(trying_to(&format!("use the cluster at {}", self.config.cluster_url)))?,
+                };
+            let mut short_names = served.resources.into_iter().flat_map(|it| it.short_names).flatten();
+            groups.extend(short_names.any(|name| name == OWN_SHORT_NAME).then_some(group));
         }
         Ok(groups)
-    }
-
-    async fn resources(&self, group: Group) -> Result<Vec<String>> {
-        let list: Value = match self.cluster.get(&format!("/apis/{}/{}", group.name(), api::VERSION)).await {
-            Err(error) if error.is_not_found() => Value::Null,
-            answer => answer.map_err(trying_to(&format!("use the cluster at {}", self.config.cluster_url)))?,
-        };
-        Ok(list["resources"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(|it| Some(it["name"].as_str()?.into()))
-            .collect())
     }
 
     pub fn jobs_path(&self, group: Group) -> String {
@@ -113,10 +104,18 @@ impl Session {
             RawObject::url_path(&api::pages(), Some(&self.namespace)),
             format!("{JOB_UID_LABEL}={}", stored.job.id.uid),
         );
-        let mut results = Vec::new();
-        let read = self.cluster.list(&path, &label, PAGES_PER_LIST, |page: Page| results.extend(page.results));
-        read.await.map_err(trying_to("read the job's results"))?;
-        Ok(Report::new(&stored.job, results, false))
+        let mut backoff = Backoff::default();
+        loop {
+            let mut results = Vec::new();
+            match self.cluster.list(&path, &label, PAGES_PER_LIST, |page: Page| results.extend(page.results)).await {
+                Ok(()) => return Ok(Report::new(&stored.job, results, false)),
+                Err(error) if error.is_refusal() || backoff.failures >= RETRIES => {
+                    return Err(trying_to("read the job's results")(error));
+                }
+                Err(error) => backoff.fail(&error, self.cluster.now()),
+            }
+            tokio::time::sleep(self.cluster.time_until(backoff.until)).await;
+        }
     }
 
     /// `resource` is as kubectl writes it: `pods/log`, `jobs.batch`.

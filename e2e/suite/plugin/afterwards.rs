@@ -64,6 +64,17 @@ fn logs_are_followed_as_they_come_until_the_job_is_cancelled() {
 }
 
 #[test]
+fn following_ends_with_the_job_though_a_command_is_left_running() {
+    let world = World::new();
+    fleet(&world, &[""]);
+    world.ask("-l app=web --detach --name job --stop-policy Leave", "echo begun; sleep 600").succeeds();
+    let logs = spawn(&mut world.plugin_command("logs -f job", None));
+    eventually("it has begun", || !logs.out().is_empty());
+    world.plugin("cancel job").succeeds();
+    assert_eq!(logs.end().fails(0, "may still run"), "[web-0] begun\n");
+}
+
+#[test]
 fn cut_output_says_how_to_get_the_rest_and_a_pod_that_has_gone_leaves_its_stored_log() {
     let world = World::new();
     fleet(&world, &["", ""]);

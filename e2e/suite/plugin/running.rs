@@ -3,7 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{ASK, fleet};
-use crate::world::{World, eventually, image, items, plugin::json, text};
+use crate::world::{
+    World, eventually, image, items,
+    plugin::{self, json},
+    text,
+};
 
 fn commands_running(world: &World) -> usize {
     let pods = world.pods();
@@ -45,7 +49,7 @@ fn json_has_a_record_a_pod_and_the_command_arrives_as_it_was_typed() {
 fn ctrl_c_cancels_stops_the_commands_and_shows_what_there_is() {
     let world = World::new();
     fleet(&world, &["quick", "", "unreached"]);
-    for how in ["--local", ""] {
+    for (how, signals) in [("--local", &["INT"][..]), ("", &["INT"]), ("--local", &["HUP", "HUP", "TERM"])] {
         let flags = format!("-l app=web --parallelism 1 --order ordinal {how}");
         let running = world.start_asking(&flags, &format!("{ASK} || {{ echo slow; sleep 600; }}"));
         eventually("the slow one runs", || {
@@ -54,7 +58,7 @@ fn ctrl_c_cancels_stops_the_commands_and_shows_what_there_is() {
                 .iter()
                 .any(|it| it["state"]["running"].is_object() && !text(&it["name"]).contains("-stop-"))
         });
-        running.process.signal("INT");
+        signals.iter().for_each(|signal| running.process.signal(signal));
         let out = running.end().fails(1, "(Cancelled)");
         assert!(
             out.contains("ANSWER=quick") && out.contains("1 pod failed (Cancelled): web-1") && out.contains("    slow"),
@@ -81,8 +85,38 @@ fn a_second_ctrl_c_leaves_at_once() {
 fn a_job_that_no_operator_takes_up_is_taken_back() {
     let world = World::without_operator();
     fleet(&world, &[""]);
+    let rules = [
+        json!({"apiGroups": ["", "ejob.dev"], "resources": ["*"], "verbs": ["get", "list", "watch", "create", "patch"]}),
+    ];
+    world.api.create(
+        &world.path("rbac.authorization.k8s.io/v1/roles"),
+        json!({"metadata": {"name": "keeper"}, "rules": rules}),
+    );
+    world.kubectl(&["create", "rolebinding", "keeper", "--role=keeper", "--user=keeper"], "").unwrap();
+    eventually("the role is in force", || world.api.may("keeper", &world.namespace, "list", "pods"));
+    let cannot_delete = world.start_asking("-l app=web --as keeper --name kept", "true");
     world.ask("-l app=web", "true").fails(2, "--local");
-    assert!(world.api.list(&world.jobs_path()).is_empty() && world.entered_pods().is_empty());
+    cannot_delete.end().fails(2, "so it was cancelled");
+    let [left] = &world.api.list(&world.jobs_path())[..] else { panic!("not one job is left") };
+    assert!(left["metadata"]["name"] == "kept" && left["spec"]["cancel"] == true && world.entered_pods().is_empty());
+}
+
+#[test]
+fn of_two_groups_it_finds_the_one_that_has_an_operator() {
+    let world = World::new();
+    fleet(&world, &[""]);
+    for flags in [&["--name=first"][..], &["--name=second", "--detach"]] {
+        let mut command = plugin::command();
+        command
+            .args(["run", "-n", &world.namespace, "pod/web-0", "--image", &image()])
+            .args(flags)
+            .args(["--", "true"]);
+        plugin::spawn(&mut command).end().succeeds();
+    }
+    for name in ["first", "second"] {
+        world.job(name).ends(json!({"succeeded": 1}));
+    }
+    assert!(world.api.list(&world.path("ejob.dev/v1alpha1/ephemeraljobs")).is_empty());
 }
 
 #[test]
@@ -144,6 +178,17 @@ fn every_field_has_a_flag_and_the_manifest_can_be_applied() {
 }
 
 #[test]
+fn a_selector_that_compares_becomes_the_names_of_its_pods() {
+    let world = World::without_operator();
+    for shard in ["1", "2", "10"] {
+        world.create_pod(&format!("web-{shard}"), json!({"metadata": {"labels": {"shard": shard}}}));
+    }
+    world.running_pods(3);
+    let manifest = json(&world.ask("-l app=web,shard>1,shard<99 --dry-run -o json", "true").succeeds());
+    assert_eq!(manifest["spec"]["podNames"], json!(["web-10", "web-2"]));
+}
+
+#[test]
 fn each_profile_gives_what_kubectl_debug_gives() {
     let world = World::without_operator();
     fleet(&world, &[""]);
@@ -190,7 +235,7 @@ fn a_manifest_runs_as_often_as_it_is_asked_to() {
         [("", "job read-config succeeded"), ("", "job read-config-"), ("--local", "job read-config succeeded")]
     {
         let out = world.plugin(&format!("run -f {} {how}", file.path().display())).succeeds();
-        assert!(out.starts_with("1 pod said: web-0\n    sh\n") && out.contains(name), "{out}");
+        assert!(out.starts_with("1 pod said: web-0\n") && out.contains("\n    sh\n") && out.contains(name), "{out}");
     }
 }
 

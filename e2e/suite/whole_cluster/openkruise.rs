@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::world::{World, chart, eventually, kubectl, operator, run, shell};
 
 /// Has what ejob looks at in one of OpenKruise's definitions, and its Helm release's marks.
-fn their_definition(kind: &str) -> Value {
+fn their_definition((kind, short): (&str, &str)) -> Value {
     let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     let number = json!({"type": "integer"});
     let spec = json!({"type": "object", "properties": {"selector": open, "template": open, "parallelism": number}});
@@ -19,7 +19,7 @@ fn their_definition(kind: &str) -> Value {
             "annotations": {"meta.helm.sh/release-name": "kruise", "meta.helm.sh/release-namespace": "default"},
         },
         "spec": {
-            "group": "apps.kruise.io", "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
+            "group": "apps.kruise.io", "scope": "Namespaced", "names": {"kind": kind, "plural": plural, "shortNames": [short]},
             "versions": [{
                 "name": "v1alpha1", "served": true, "storage": true, "subresources": {"status": {}},
                 "schema": {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec, "status": open}}},
@@ -31,7 +31,7 @@ fn their_definition(kind: &str) -> Value {
 #[test]
 fn installing_over_openkruise_is_refused_and_its_jobs_are_adopted_after_the_move() {
     let mut world = World::alone_with_nothing().under_chart();
-    for kind in ["EphemeralJob", "CloneSet"] {
+    for kind in [("EphemeralJob", "ejob"), ("CloneSet", "clone")] {
         kubectl(&["apply", "-f", "-"], &their_definition(kind).to_string()).unwrap();
     }
     eventually("their definition is served", || world.api.find(&world.jobs_path()));
@@ -62,6 +62,7 @@ fn installing_over_openkruise_is_refused_and_its_jobs_are_adopted_after_the_move
     let output = run(operator::command().arg("--listen=off"), "");
     let said = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.code() == Some(1) && said.contains("--api-group ejob.dev"), "{said}");
+    world.ask("pod/web-0", "true").fails(2, "ejob is not installed");
     chart::install_release(&["--set", "apiGroup=ejob.dev", "--dry-run=server"]).unwrap();
 
     let ours = concat!(env!("CARGO_MANIFEST_DIR"), "/crds/ephemeraljobs.apps.kruise.io.yaml");

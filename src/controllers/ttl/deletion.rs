@@ -55,7 +55,8 @@ impl Deleter {
         if live.metadata.uid.as_deref() != Some(&key.uid) || self.is_needed_by(facts.job.as_ref(), key).await? {
             return Ok(Attempt::NotDue);
         }
-        // Last, since no precondition can hold a namespace's label still.
+        // No precondition can hold a namespace's label still, so it is read last, after any wait for the rate limit.
+        let reserved = self.cluster.reserve().await;
         let namespace = match facts.leaves_it_to_the_namespace() && !key.namespace.is_empty() {
             true => Some(self.read_namespace(&key.namespace, since).await?),
             false => None,
@@ -69,7 +70,7 @@ impl Deleter {
                 "preconditions": {"uid": live.metadata.uid, "resourceVersion": live.metadata.resource_version},
                 "propagationPolicy": self.kind.propagation(),
             });
-            self.cluster.write_only(Verb::Delete, &path, &options).await?;
+            reserved.write_only(Verb::Delete, &path, &options).await?;
         }
         self.report(key, due);
         Ok(Attempt::Deleted)

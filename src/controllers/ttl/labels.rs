@@ -45,10 +45,12 @@ impl Labels {
 }
 
 fn parse(label: &str, value: &str) -> Ttl {
-    let is_number = |text: &str| text.bytes().all(|it| it.is_ascii_digit());
-    // 1M may mean a month and 1h30 ninety minutes. Both would be read as less, and a deletion cannot be undone.
-    let is_ambiguous = value.strip_suffix('M').is_some_and(is_number)
-        || !is_number(value) && value.ends_with(|it: char| it.is_ascii_digit());
+    // In 1M and 1Y6M it may be months, and 1h30 may be ninety minutes. Each would be read as less.
+    let units: Vec<_> = value.split(|it: char| it.is_ascii_digit()).filter(|unit| !unit.is_empty()).collect();
+    let may_be_months =
+        |(index, unit): (usize, &&str)| *unit == "M" && (index == 0 || !units[index - 1].eq_ignore_ascii_case("h"));
+    let is_ambiguous = units.iter().enumerate().any(may_be_months)
+        || !units.is_empty() && value.ends_with(|it: char| it.is_ascii_digit());
     match duration_str::parse(value) {
         Ok(duration) if !is_ambiguous => Ttl::After(duration),
         _ if value.eq_ignore_ascii_case("never") => Ttl::Never,
@@ -85,9 +87,22 @@ mod tests {
 
     #[test]
     fn what_is_wrong_or_could_mean_more_is_unreadable() {
-        for value in
-            ["", "soon", "h", "1x", "1.5h", "1h-30m", "1e3", "0x10", "1M", "1h30", "true", "99999999999999999999d"]
-        {
+        for value in [
+            "",
+            "soon",
+            "h",
+            "1x",
+            "1.5h",
+            "1h-30m",
+            "1e3",
+            "0x10",
+            "1M",
+            "1M15D",
+            "1Y6M",
+            "1h30",
+            "true",
+            "99999999999999999999d",
+        ] {
             assert!(matches!(parse("label", value), Ttl::Unreadable(it) if it.contains(value)), "{value}");
         }
     }

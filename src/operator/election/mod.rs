@@ -142,8 +142,8 @@ impl Election {
         }
         spec.renew_time = now;
         spec.lease_duration_seconds = Some(LEASE.as_secs() as i32);
-        self.theirs = None;
         self.ours = Some(self.write(&lease).await?);
+        self.theirs = None;
         Ok(Standing::Leading(sent + TENURE))
     }
 
@@ -152,6 +152,7 @@ impl Election {
         if let Some(spec) = &lease.spec {
             let Some(holder) = spec.holder_identity.as_ref().filter(|it| !it.is_empty() && **it != self.identity)
             else {
+                self.theirs = None;
                 return false;
             };
             let known = self.theirs.as_ref().map(|(known, _)| known);

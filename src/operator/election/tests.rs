@@ -25,6 +25,7 @@ enum Link {
     Open,
     Silent,
     Failing,
+    FailingWrites,
     LosingAnswers,
 }
 
@@ -66,7 +67,8 @@ impl Stage {
                 (200, Value::Null)
             }
             Link::Open => apply(),
-            Link::Failing => (500, Value::Null),
+            Link::FailingWrites if head.method == Method::GET => apply(),
+            Link::Failing | Link::FailingWrites => (500, Value::Null),
             Link::Silent => pending().await,
             Link::LosingAnswers => (500, apply().1),
         };
@@ -149,6 +151,17 @@ async fn a_killed_leader_is_replaced_within_20_seconds_and_not_before_its_lease_
     sleep(LEASE - RENEW_EVERY).await;
     assert_eq!(stage.workers(), [0]);
     sleep(20 * SECOND - (LEASE - RENEW_EVERY)).await;
+    assert_eq!(stage.workers(), [0, 1]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_takeover_that_fails_is_tried_again_without_a_second_wait() {
+    let (stage, leader, _) = Stage::with_two().await;
+    leader.abort();
+    stage.link(1, Link::FailingWrites);
+    sleep(18 * SECOND).await;
+    stage.link(1, Link::Open);
+    sleep(2 * SECOND).await;
     assert_eq!(stage.workers(), [0, 1]);
 }
 

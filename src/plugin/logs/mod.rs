@@ -3,8 +3,10 @@
 mod sink;
 
 use std::{
+    cell::Cell,
     collections::{BTreeMap, HashSet, VecDeque},
-    io::Write,
+    io,
+    time::Duration,
 };
 
 use futures::{StreamExt, stream::FuturesUnordered};
@@ -17,7 +19,7 @@ use super::{
     failure::{Result, cannot, trying_to},
     follow::{self, News},
     session::{Session, StoredJob, no_client},
-    show::text::one_line,
+    show::{complain, text::one_line},
 };
 use crate::{
     api::{
@@ -33,6 +35,9 @@ use crate::{
 /// Each is a connection.
 const MOST_FOLLOWED: usize = 200;
 
+/// Once the job has finished, a log that is quiet for this long is of a command that was left running.
+const QUIET: Duration = Duration::from_secs(3);
+
 /// One container of one pod.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Source {
@@ -41,28 +46,37 @@ struct Source {
     container: String,
 }
 
+/// The inner error is that the log could not be opened, so nothing of it has been written.
+type Copied = io::Result<std::result::Result<(), ApiError>>;
+
 struct Reader<'a> {
     session: &'a Session,
     /// For streams that may be quiet for long.
     patient: Cluster,
     sinks: Sinks,
-    follow: bool,
+    /// Until the job has finished.
+    follow: Cell<bool>,
+    /// How many logs are missing or broke off.
+    incomplete: Cell<usize>,
 }
 
 pub async fn show(session: &Session, flags: &Logs) -> Result<()> {
     let mut stored = session.find_job(&flags.job).await?;
     let several = stored.job.spec.as_ref().is_ok_and(|spec| spec.containers().len() > 1);
     let patient = Cluster::connect_patiently(session.config.clone()).map_err(no_client)?;
-    let reader = Reader { session, patient, sinks: Sinks::new(flags.output_dir.clone(), several)?, follow: false };
-    let mut shown = HashSet::new();
-    let reader = if flags.follow && !stored.job.status.is_finished() {
-        let reader = Reader { follow: true, ..reader };
-        reader.follow(&mut stored, &mut shown).await?;
-        Reader { follow: false, ..reader }
-    } else {
-        reader
-    };
-    reader.rest(&stored, &shown).await
+    let sinks = Sinks::new(flags.output_dir.clone(), several)?;
+    let follow = Cell::new(flags.follow && !stored.job.status.is_finished());
+    let (reader, mut shown) = (Reader { session, patient, sinks, follow, incomplete: Cell::new(0) }, HashSet::new());
+    reader.follow(&mut stored, &mut shown).await?;
+    reader.rest(&stored, &shown).await?;
+    match reader.incomplete.get() {
+        0 => Ok(()),
+        count => Err(cannot(format!("{count} of the logs could not be read in full"))),
+    }
+}
+
+fn warn(source: &Source, problem: &str) {
+    complain(&one_line(&format!("{}: {problem}", source.pod), 600));
 }
 
 /// The job's containers in this pod that have started.
@@ -80,17 +94,18 @@ impl Reader<'_> {
         let mut pods = executor::watch::<WatchedPod>(&self.session.cluster, &PodIndex::resource(), &namespace).boxed();
         let (mut news, uid) = (follow::news(self.session, stored), stored.job.id.uid.clone());
         let (mut seen, mut queue, mut streams) = (HashSet::new(), VecDeque::new(), FuturesUnordered::new());
-        while !stored.job.status.is_finished() || !streams.is_empty() {
-            let is_over = stored.job.status.is_finished();
+        while self.follow.get() || !streams.is_empty() {
+            let is_over = !self.follow.get();
             tokio::select! {
                 Some((source, copied)) = streams.next() => {
                     // One that could not be opened is tried again at the end.
-                    if Result::<std::result::Result<(), ApiError>>::from(copied)?.is_ok() {
+                    if Copied::from(copied)?.is_ok() {
                         shown.insert(source);
                     }
                 }
                 Some(news) = news.next(), if !is_over => {
                     if let News::Changed(job) = news? {
+                        self.follow.set(!job.status.is_finished());
                         stored.job = *job;
                     }
                 }
@@ -128,7 +143,6 @@ impl Reader<'_> {
         let note =
             |pod: WirePod| sources(&pod.into(), &stored.job.id.uid).for_each(|it| logs.entry(it).or_default().0 = true);
         let listed = self.session.list_pods("", note).await;
-        let mut missing = 0;
         for (source, (is_there, record)) in logs.iter().filter(|(source, _)| !shown.contains(source)) {
             // Bytes that were not UTF-8 have been replaced in what is stored.
             let is_whole = record.exit_code.is_some() && !record.log_truncated && record.log_error.is_empty();
@@ -145,37 +159,42 @@ impl Reader<'_> {
                 sink.write(log.as_bytes())?;
                 sink.close()?;
             }
-            missing += usize::from(record.log.is_none());
+            self.incomplete.update(|count| count + usize::from(record.log.is_none()));
             if record.log.is_none() || !is_whole {
                 let what =
                     if record.log.is_some() { "this is only the part that was stored" } else { "no log was stored" };
-                _ = writeln!(std::io::stderr(), "{}", one_line(&format!("{}: {why}; {what}", source.pod), 600));
+                warn(source, &format!("{why}; {what}"));
             }
         }
-        match missing {
-            0 => Ok(()),
-            _ => Err(cannot(format!("{missing} of {} logs could not be read", logs.len()))),
-        }
+        Ok(())
     }
 
-    /// The inner error is that the log could not be opened, so nothing of it has been written.
-    async fn copy(&self, source: &Source) -> Result<std::result::Result<(), ApiError>> {
-        let Source { pod, container, .. } = source;
+    async fn copy(&self, source: &Source) -> Copied {
+        let (Source { pod, container, .. }, follow) = (source, self.follow.get());
         let path = format!(
-            "/api/v1/namespaces/{}/pods/{pod}/log?container={container}&follow={}",
-            self.session.namespace, self.follow
+            "/api/v1/namespaces/{}/pods/{pod}/log?container={container}&follow={follow}",
+            self.session.namespace
         );
-        let cluster = if self.follow { &self.patient } else { &self.session.cluster };
+        let cluster = if follow { &self.patient } else { &self.session.cluster };
         let mut body = match cluster.open(&path).await {
             Ok(body) => body,
             Err(error) => return Ok(Err(error)),
         };
         let mut sink = self.sinks.open(source)?;
-        while let Some(frame) = body.frame().await {
-            let frame = frame.map_err(|error| cannot(format!("the log of pod {pod} broke off: {error}")))?;
-            sink.write(&frame.into_data().unwrap_or_default())?;
+        loop {
+            let is_over = follow && !self.follow.get();
+            match tokio::time::timeout(QUIET, body.frame()).await {
+                Ok(Some(Ok(frame))) => sink.write(&frame.into_data().unwrap_or_default())?,
+                Ok(Some(Err(error))) => {
+                    warn(source, &format!("its log broke off: {error}"));
+                    self.incomplete.update(|count| count + 1);
+                    break;
+                }
+                Ok(None) => break,
+                Err(_) if is_over => break warn(source, "the job has finished, but its command may still run"),
+                Err(_) => {}
+            }
         }
-        sink.close()?;
-        Ok(Ok(()))
+        sink.close().map(Ok)
     }
 }

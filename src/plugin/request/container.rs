@@ -52,18 +52,19 @@ enum Profile {
 }
 
 impl Profile {
-    fn security_context(self) -> Value {
+    /// Paths in the security context, and their values.
+    fn security_context(self) -> Vec<(&'static str, Value)> {
         match self {
-            Profile::Restricted => json!({
-                "runAsNonRoot": true,
-                "allowPrivilegeEscalation": false,
-                "capabilities": {"drop": ["ALL"]},
-                "seccompProfile": {"type": "RuntimeDefault"},
-            }),
-            Profile::Baseline => Value::Null,
-            Profile::General => json!({"capabilities": {"add": ["SYS_PTRACE"]}}),
-            Profile::Netadmin => json!({"capabilities": {"add": ["NET_ADMIN", "NET_RAW"]}}),
-            Profile::Sysadmin => json!({"privileged": true}),
+            Profile::Restricted => vec![
+                ("runAsNonRoot", json!(true)),
+                ("allowPrivilegeEscalation", json!(false)),
+                ("capabilities", json!({"drop": ["ALL"]})),
+                ("seccompProfile", json!({"type": "RuntimeDefault"})),
+            ],
+            Profile::Baseline => Vec::new(),
+            Profile::General => vec![("capabilities/add", json!(["SYS_PTRACE"]))],
+            Profile::Netadmin => vec![("capabilities/add", json!(["NET_ADMIN", "NET_RAW"]))],
+            Profile::Sysadmin => vec![("privileged", json!(true))],
         }
     }
 }
@@ -71,6 +72,13 @@ impl Profile {
 impl ContainerFlags {
     pub fn wants_default_target(&self) -> bool {
         self.target.is_none() && !self.no_target
+    }
+
+    pub fn needs_a_user(&self, spec: &Value) -> bool {
+        let container = &spec["template"]["ephemeralContainers"][0];
+        let has_user = !container["securityContext"]["runAsUser"].is_null()
+            || spec["inherit"].as_array().is_some_and(|it| it.contains(&json!("User")));
+        matches!(self.profile, Some(Profile::Restricted)) && container["image"] == DEFAULT_IMAGE && !has_user
     }
 
     /// To every container of the template.
@@ -92,12 +100,15 @@ impl ContainerFlags {
             ("command", (!command.is_empty()).then(|| json!(command))),
             ("args", (!command.is_empty()).then_some(Value::Null)),
             ("targetContainerName", (!self.wants_default_target()).then(|| json!(self.target))),
-            ("securityContext", self.profile.map(Profile::security_context)),
         ];
         changes
             .into_iter()
             .filter_map(|(field, value)| Some((field, value?)))
             .for_each(|(field, value)| container[field] = value);
+        // On top of a manifest's, whose user and dropped capabilities stay.
+        for (pointer, value) in self.profile.map(Profile::security_context).unwrap_or_default() {
+            *pointer.split('/').fold(&mut container["securityContext"], |object, field| &mut object[field]) = value;
+        }
         if let Some(user) = self.run_as_user {
             container["securityContext"]["runAsUser"] = user.into();
         }
@@ -124,4 +135,20 @@ fn literal(text: &str) -> String {
         }
     }
     escaped
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::FromArgMatches;
+
+    use super::*;
+
+    #[test]
+    fn a_profile_adds_to_a_manifests_security_context() {
+        let matches = ContainerFlags::augment_args(clap::Command::new("")).get_matches_from(["", "--profile=general"]);
+        let mut container = json!({"securityContext": {"runAsUser": 7, "capabilities": {"drop": ["ALL"]}}});
+        ContainerFlags::from_arg_matches(&matches).unwrap().change(&mut container);
+        let expected = json!({"runAsUser": 7, "capabilities": {"drop": ["ALL"], "add": ["SYS_PTRACE"]}});
+        assert_eq!(container["securityContext"], expected);
+    }
 }

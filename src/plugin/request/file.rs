@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, Read, Write},
+    io::{self, Read},
     path::Path,
 };
 
@@ -14,7 +14,7 @@ use crate::{
     plugin::{
         failure::{Result, cannot},
         session::Session,
-        show::text::one_line,
+        show::{complain, text::one_line},
     },
 };
 
@@ -26,7 +26,7 @@ pub fn read(path: &Path, name: Option<&str>, session: &mut Session) -> Result<(V
     let about = |problem: String| cannot(format!("{}: {problem}", path.display()));
     let (job, others) = pick(&bytes(path).map_err(|error| about(error.to_string()))?, name).map_err(about)?;
     if others > 0 {
-        _ = writeln!(io::stderr(), "Note: only the job is run; {others} more in the file are not applied.");
+        complain(&format!("Note: only the job is run; {others} more in the file are not applied."));
     }
     let meta = &job["metadata"];
     if let Some(namespace) = meta["namespace"].as_str().filter(|it| !it.is_empty() && *it != session.namespace) {

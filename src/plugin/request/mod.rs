@@ -6,7 +6,7 @@ mod limits;
 mod selector;
 mod workload;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
 use clap::{ArgGroup, Args};
 pub use container::ContainerFlags;
@@ -23,8 +23,7 @@ use crate::api::{
     Group,
     job::{Job, JobId},
     names,
-    selector::Selector,
-    spec::Spec,
+    spec::{MOST_POD_NAMES, Spec},
     status::Status,
 };
 
@@ -37,7 +36,7 @@ pub struct PodFlags {
     workload: Option<Workload>,
     /// A label selector, such as 'app=web,tier in (a,b),!canary'
     #[arg(short = 'l', long, value_parser = selector::parse, conflicts_with = "filename")]
-    selector: Option<Selector>,
+    selector: Option<selector::Typed>,
     /// An EphemeralJob manifest, or - for standard input. Flags override it
     #[arg(short, long, value_name = "FILE")]
     pub filename: Option<PathBuf>,
@@ -47,6 +46,12 @@ pub struct PodFlags {
     /// Only the pods of these names
     #[arg(long, visible_alias = "pods", value_name = "NAME,...", value_delimiter = ',', value_parser = names::subdomain)]
     pod_names: Vec<String>,
+}
+
+impl PodFlags {
+    pub fn comparisons(&self) -> &[String] {
+        self.selector.as_ref().map_or(&[], |typed| &typed.comparisons)
+    }
 }
 
 #[derive(Clone)]
@@ -63,7 +68,7 @@ impl Request {
         let (metadata, mut spec) = match &flags.filename {
             Some(path) => file::read(path, name, session)?,
             None => {
-                let mut selector = flags.selector.clone().unwrap_or_default();
+                let mut selector = flags.selector.clone().unwrap_or_default().selector;
                 if let Some(workload) = &flags.workload {
                     selector.narrow(workload.selector(session).await?);
                 }
@@ -97,6 +102,14 @@ impl Request {
             metadata["name"] = name.into();
         }
         Request { metadata, name_is_given: name.is_some(), spec }
+    }
+
+    pub fn narrow_to(&mut self, pods: BTreeSet<&str>) -> Result<()> {
+        if pods.len() > MOST_POD_NAMES {
+            return Err(cannot(format!("that is {} pods, and a job can name {MOST_POD_NAMES} at most", pods.len())));
+        }
+        self.spec["podNames"] = json!(pods);
+        Ok(())
     }
 
     fn name(&self) -> &str {

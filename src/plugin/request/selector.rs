@@ -2,7 +2,14 @@
 
 use crate::api::selector::{Operator, Requirement, Selector};
 
-pub fn parse(text: &str) -> Result<Selector, String> {
+#[derive(Clone, Default)]
+pub struct Typed {
+    pub selector: Selector,
+    /// Such as `shard>3`. A job's selector cannot hold them, so the job names the pods that meet them now.
+    pub comparisons: Vec<String>,
+}
+
+pub fn parse(text: &str) -> Result<Typed, String> {
     if text.trim().is_empty() {
         return Err("an empty selector would pick every pod; for that, pass --all-pods".into());
     }
@@ -11,14 +18,15 @@ pub fn parse(text: &str) -> Result<Selector, String> {
         is_in_set = character == '(' || is_in_set && character != ')';
         character == ',' && !is_in_set
     });
-    let mut selector = Selector::default();
+    let mut typed = Typed::default();
     for term in terms.map(str::trim) {
-        selector.require(requirement(term).ok_or_else(|| match term.contains(['<', '>']) {
-            true => "a job's selector cannot compare with < or >; list the values, as in 'shard in (1,2)'".into(),
-            false => format!("{term:?} is not key=value, key!=value, key in (a,b), key notin (a,b), key or !key"),
-        })?);
+        let compared = term.split_once(['<', '>']).filter(|(_, number)| number.trim().parse::<i64>().is_ok());
+        typed.comparisons.extend(compared.map(|_| term.to_owned()));
+        let malformed =
+            || format!("{term:?} is not key=value, key!=value, key in (a,b), key notin (a,b), key>1, key or !key");
+        typed.selector.require(requirement(compared.map_or(term, |(key, _)| key)).ok_or_else(malformed)?);
     }
-    Ok(selector)
+    Ok(typed)
 }
 
 fn requirement(term: &str) -> Option<Requirement> {
@@ -61,7 +69,7 @@ mod tests {
             ("in in (in)", "in=in"),
             ("app=web,app=db", "app=web,app in (db)"),
         ] {
-            assert_eq!(parse(typed).unwrap().to_string(), written);
+            assert_eq!(parse(typed).unwrap().selector.to_string(), written);
         }
     }
 
@@ -83,7 +91,8 @@ mod tests {
             "a in (b))",
             "a (b)",
             "a IN (b)",
-            "a>1",
+            "a>b",
+            "a>=1",
         ] {
             assert!(parse(typed).is_err(), "{typed:?}");
         }

@@ -25,7 +25,7 @@ pub fn groups(records: &[Record]) -> Vec<Group<'_>> {
         let said: Vec<_> = record
             .containers
             .iter()
-            .map(|it| (it.exit_code, parts(it), it.log_truncated, it.log_error.is_empty()))
+            .map(|it| (it.exit_code, parts(it), it.log_truncated, it.log.is_some(), it.log_error.is_empty()))
             .collect();
         let key = (record.outcome as u8, &record.reason, planner::cause_detail(record), record.stopped, said);
         let place = *places.entry(key).or_insert(groups.len());
@@ -39,8 +39,13 @@ pub fn groups(records: &[Record]) -> Vec<Group<'_>> {
 }
 
 pub fn commonest<'a, 'b>(groups: &'b [Group<'a>]) -> Option<&'b Group<'a>> {
-    let answered = groups.iter().filter(|group| group.sample().containers.iter().any(ContainerRecord::has_started));
+    let answered = groups.iter().filter(|group| has_answer(group.sample()));
     answered.min_by_key(|group| (Reverse(group.records.len()), group.sample().outcome != Outcome::Succeeded))
+}
+
+/// A log that was not kept is not an empty one.
+pub fn has_answer(record: &Record) -> bool {
+    record.containers.iter().any(|it| it.log.is_some() || !it.termination_message.is_empty())
 }
 
 /// The log and the termination message, less their last newline. The message may be the log's end over again.

@@ -12,7 +12,7 @@ use super::{
     Report, View,
     answers::{self, Group},
     is_shown,
-    text::{one_line, visible},
+    text::{one_line, visible, width_of, wrap},
 };
 use crate::{
     api::{
@@ -36,7 +36,7 @@ struct Page<'a> {
 
 pub fn write(out: &mut dyn Write, report: &Report, view: &View) -> io::Result<()> {
     let has_colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
-    let width = terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into());
+    let width = width_of(io::stdout());
     let mut page = Page { out, has_colour: has_colour && !cfg!(test), width: width.filter(|_| !cfg!(test)) };
     let groups = answers::groups(&report.results);
     let commonest = answers::commonest(&groups).map(Group::sample);
@@ -46,7 +46,7 @@ pub fn write(out: &mut dyn Write, report: &Report, view: &View) -> io::Result<()
         page.heading(group, is_commonest)?;
         let answer = answers::answer(group.sample());
         let has_run = group.sample().containers.iter().any(ContainerRecord::has_started);
-        if view.diff && has_run && !is_commonest {
+        if view.diff && answers::has_answer(group.sample()) && !is_commonest {
             page.diff(&base, &answer)?;
         } else if !answer.is_empty() {
             answer.split('\n').try_for_each(|line| writeln!(page.out, "    {}", visible(line)))?;
@@ -65,15 +65,16 @@ pub fn note_cuts<'a>(out: &mut dyn Write, report: &Report, shown: impl Iterator<
     let is_cut = |container: &&ContainerRecord| container.log_truncated || !container.log_error.is_empty();
     let mut cut = shown.filter_map(|record| Some((record, record.containers.iter().find(is_cut)?)));
     let Some((record, container)) = cut.next() else { return Ok(()) };
+    let hint = if container.log_error.is_empty() {
+        format!("; --tail-bytes keeps up to {MOST_TAIL_BYTES}")
+    } else {
+        String::new()
+    };
     let command = match report.is_local {
         true => format!("kubectl logs -n {} {} -c {}", report.namespace, record.pod, container.name),
         false => format!("kubectl ejob logs -n {} {}", report.namespace, report.name),
     };
-    writeln!(
-        out,
-        "Output was cut in {}; --tail-bytes keeps up to {MOST_TAIL_BYTES}. For all of it:",
-        pods(cut.count() as u32 + 1)
-    )?;
+    writeln!(out, "Output was cut in {}{hint}. For all of it:", pods(cut.count() as u32 + 1))?;
     writeln!(out, "    {}\n", one_line(&command, 600))
 }
 
@@ -81,6 +82,7 @@ impl Page<'_> {
     fn heading(&mut self, group: &Group, is_commonest: bool) -> io::Result<()> {
         let record = group.sample();
         let (colour, what) = match record.outcome {
+            Outcome::Succeeded if !answers::has_answer(record) => (AnsiColor::Green, "succeeded".into()),
             Outcome::Succeeded if is_commonest => (AnsiColor::Green, "said".into()),
             Outcome::Succeeded => (AnsiColor::Yellow, "said".into()),
             Outcome::Failed => (AnsiColor::Red, format!("failed ({})", record.reason)),
@@ -95,7 +97,12 @@ impl Page<'_> {
         let errors =
             record.containers.iter().filter(|it| !it.log_error.is_empty()).map(|it| format!("log: {}", it.log_error));
         let cut = record.containers.iter().any(|it| it.log_truncated).then(|| "cut: only the end is shown".to_owned());
-        let mut notes = std::iter::once(record.message.clone()).filter(|it| !it.is_empty()).chain(errors).chain(cut);
+        let stuck =
+            record.containers.iter().filter(|it| !it.has_started() && !["", &record.reason].contains(&&*it.reason));
+        let errors = stuck.map(|it| format!("the container was waiting: {}", it.reason)).chain(errors);
+        let is_shared = group.records.iter().all(|it| it.message == record.message);
+        let message = if is_shared { record.message.clone() } else { format!("in {}: {}", record.pod, record.message) };
+        let mut notes = std::iter::once(message).filter(|it| !it.is_empty()).chain(errors).chain(cut);
         notes.try_for_each(|note| self.line(colour.on_default(), "  ", &note))
     }
 
@@ -103,7 +110,8 @@ impl Page<'_> {
         if base == answer {
             return self.line(Style::new().dimmed(), "    ", "(the same output as the commonest)");
         }
-        let [base, answer] = [base, answer].map(|text| text.split_terminator('\n').collect::<Vec<_>>());
+        let [base, answer] =
+            [base, answer].map(|text| text.split('\n').filter(|_| !text.is_empty()).collect::<Vec<_>>());
         let diff = TextDiff::configure().timeout(DIFF_TIME).diff_slices(&base, &answer);
         for (index, hunk) in diff.grouped_ops(2).iter().enumerate() {
             if index > 0 {
@@ -127,11 +135,7 @@ impl Page<'_> {
 
     fn line(&mut self, style: Style, indent: &str, text: &str) -> io::Result<()> {
         let (style, text) = (self.style(style), one_line(text, 4000));
-        // Between words only: a pod's name is there to be copied.
-        let options = textwrap::Options::new(self.width.unwrap_or(usize::MAX))
-            .break_words(false)
-            .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        let lines = textwrap::wrap(&text, options.initial_indent(indent).subsequent_indent("  "));
+        let lines = wrap(&text, self.width, indent);
         lines.iter().try_for_each(|line| writeln!(self.out, "{style}{line}{style:#}"))
     }
 }

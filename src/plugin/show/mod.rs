@@ -172,6 +172,11 @@ impl Write for JsonText<'_> {
     }
 }
 
+/// On standard error.
+pub fn complain(message: &str) {
+    _ = writeln!(io::stderr(), "{}", text::wrap(&text::visible(message), text::width_of(io::stderr()), "").join("\n"));
+}
+
 pub fn line(line: &str) -> Result<()> {
     print(|out| writeln!(out, "{}", text::visible(line)))
 }

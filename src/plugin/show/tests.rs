@@ -47,7 +47,7 @@ fn answers_are_grouped_with_the_odd_ones_last() {
     workers=8
 
 2 pods failed (Refused): web-1, web-2
-  web-1 is forbidden
+  in web-1: web-1 is forbidden
 
 Output was cut in 1 pod; --tail-bytes keeps up to 65536. For all of it:
     kubectl ejob logs -n shop job
@@ -61,6 +61,17 @@ job job has not finished: 501 of 600 pods have answered
 fn a_diff_is_against_the_commonest_answer() {
     let diff = shown(fleet(), view(false, true, None));
     assert!(diff.contains("shown\n    a\n    b\n  - workers=4\n  + workers=8\n\n"), "{diff}");
+}
+
+#[test]
+fn a_log_that_was_not_kept_is_neither_the_commonest_answer_nor_an_empty_one() {
+    let mut records = ["a", "b", "c"].map(|pod| said(pod, "")).to_vec();
+    records.iter_mut().for_each(|it| it["containers"][0] = json!({"name": "c", "exitCode": 0, "logError": "no room"}));
+    records.extend([said("d", "x\n"), said("e", "x\n"), said("f", "x\n\n")]);
+    let diff = shown(records, view(false, true, None));
+    let expected = "3 pods succeeded: a, b, c\n  log: no room\n    (no log was kept)\n\n2 pods said: d, e\n    x\n\n\
+        1 pod said: f\n    x\n  + \n\nOutput was cut in 3 pods. For all";
+    assert!(diff.starts_with(expected), "{diff}");
 }
 
 #[test]

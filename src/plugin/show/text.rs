@@ -1,6 +1,8 @@
 //! What a pod said stays text: nothing in it is acted on by a terminal.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, os::fd::AsFd};
+
+use textwrap::{Options, WordSplitter};
 
 /// Control characters, and those that reorder the text around them.
 pub fn is_active(character: char) -> bool {
@@ -40,4 +42,16 @@ pub fn one_line(text: &str, limit: usize) -> String {
 /// For a table.
 pub fn cell(text: &str) -> String {
     if text.is_empty() { "-".into() } else { one_line(text, 253) }
+}
+
+/// None if it is not a terminal.
+pub fn width_of(stream: impl AsFd) -> Option<usize> {
+    terminal_size::terminal_size_of(stream).map(|(width, _)| width.0.into())
+}
+
+/// Between words only: a pod's name is there to be copied.
+pub fn wrap<'a>(text: &'a str, width: Option<usize>, indent: &'a str) -> Vec<Cow<'a, str>> {
+    let options =
+        Options::new(width.unwrap_or(usize::MAX)).break_words(false).word_splitter(WordSplitter::NoHyphenation);
+    textwrap::wrap(text, options.initial_indent(indent).subsequent_indent("  "))
 }

@@ -26,7 +26,7 @@ planted-faults:
 	tests/planted-faults
 
 # Built first: there is no route out of the lab. T=name picks tests.
-SUITE = e2e/with-cluster --image cargo test --frozen --test e2e -- --test-threads $(E2E_THREADS)
+SUITE = MAKEFLAGS= e2e/with-cluster --image cargo test --frozen --test e2e -- --test-threads $(E2E_THREADS)
 e2e:
 	cargo test --locked --test e2e --no-run
 	e2e/with-cluster --prepare

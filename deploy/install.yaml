@@ -6,6 +6,112 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: restricted
 ---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/name: ejob
+  name: ephemeraljobs.apps.kruise.io
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.operation == 'CREATE' || dyn(object).?spec != dyn(oldObject).?spec
+    name: spec-is-new
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - apps.kruise.io
+      apiVersions:
+      - "*"
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - ephemeraljobs
+  validations:
+  - expression: >-
+      variables.onlyHalts ||
+      authorizer.group('').resource('pods').subresource('ephemeralcontainers').namespace(request.namespace).check('patch').allowed()
+    messageExpression: "'a job runs containers in pods, so you need the right to patch pods/ephemeralcontainers in namespace ' + request.namespace"
+    reason: Forbidden
+  - expression: >-
+      variables.onlyHalts || !('captureLogs' in variables.new) ||
+      authorizer.group('').resource('pods').subresource('log').namespace(request.namespace).check('get').allowed()
+    messageExpression: "'captureLogs reads logs, so you need the right to get pods/log in namespace ' + request.namespace"
+    reason: Forbidden
+  variables:
+  - expression: dyn(object).?spec.orValue({})
+    name: new
+  - expression: "oldObject == null ? {} : dyn(oldObject).?spec.orValue({})"
+    name: old
+  - expression: >-
+      request.operation == 'UPDATE' && variables.old.all(key, key in variables.new)
+      && variables.new.all(key, key in ['paused', 'cancel'] && variables.new[key] ==
+      true || key in variables.old && variables.new[key] == variables.old[key])
+    name: onlyHalts
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: ejob
+  name: ephemeraljobs.apps.kruise.io
+spec:
+  policyName: ephemeraljobs.apps.kruise.io
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/name: ejob
+  name: ephemeraljobresults.ejob.dev
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: >-
+      request.operation == 'CREATE' || dyn(object).?page != dyn(oldObject).?page ||
+      dyn(object).?results != dyn(oldObject).?results || dyn(object).?journal !=
+      dyn(oldObject).?journal || dyn(object).?metadata.?labels !=
+      dyn(oldObject).?metadata.?labels
+    name: content-is-new
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ejob.dev
+      apiVersions:
+      - "*"
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - ephemeraljobresults
+  validations:
+  - expression: >-
+      authorizer.group('apps.kruise.io').resource('ephemeraljobs').subresource('status').namespace(request.namespace).check('patch').allowed() || authorizer.group('ejob.dev').resource('ephemeraljobs').subresource('status').namespace(request.namespace).check('patch').allowed()
+    message: >-
+      only the operator writes results; it is known by its rights to patch
+      ephemeraljobs/status and pods/ephemeralcontainers
+    reason: Forbidden
+  - expression: >-
+      authorizer.group('').resource('pods').subresource('ephemeralcontainers').namespace(request.namespace).check('patch').allowed()
+    message: >-
+      only the operator writes results; it is known by its rights to patch
+      ephemeraljobs/status and pods/ephemeralcontainers
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: ejob
+  name: ephemeraljobresults.ejob.dev
+spec:
+  policyName: ephemeraljobresults.ejob.dev
+  validationActions:
+  - Deny
+---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:
@@ -1289,96 +1395,3 @@ spec:
             requests:
               cpu: 20m
               memory: 64Mi
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  labels:
-    app.kubernetes.io/name: ejob
-  name: ephemeraljobs.apps.kruise.io
-spec:
-  failurePolicy: Fail
-  matchConditions:
-  - expression: request.operation == 'CREATE' || dyn(object).?spec != dyn(oldObject).?spec
-    name: spec-is-new
-  matchConstraints:
-    resourceRules:
-    - apiGroups:
-      - apps.kruise.io
-      apiVersions:
-      - '*'
-      operations:
-      - CREATE
-      - UPDATE
-      resources:
-      - ephemeraljobs
-  validations:
-  - expression: variables.onlyHalts || authorizer.group('').resource('pods').subresource('ephemeralcontainers').namespace(request.namespace).check('patch').allowed()
-    messageExpression: '''a job runs containers in pods, so you need the right to
-      patch pods/ephemeralcontainers in namespace '' + request.namespace'
-    reason: Forbidden
-  - expression: variables.onlyHalts || !('captureLogs' in variables.new) || authorizer.group('').resource('pods').subresource('log').namespace(request.namespace).check('get').allowed()
-    messageExpression: '''captureLogs reads logs, so you need the right to get pods/log
-      in namespace '' + request.namespace'
-    reason: Forbidden
-  variables:
-  - expression: dyn(object).?spec.orValue({})
-    name: new
-  - expression: 'oldObject == null ? {} : dyn(oldObject).?spec.orValue({})'
-    name: old
-  - expression: request.operation == 'UPDATE' && variables.old.all(key, key in variables.new)
-      && variables.new.all(key, key in ['paused', 'cancel'] && variables.new[key]
-      == true || key in variables.old && variables.new[key] == variables.old[key])
-    name: onlyHalts
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata:
-  labels:
-    app.kubernetes.io/name: ejob
-  name: ephemeraljobresults.ejob.dev
-spec:
-  failurePolicy: Fail
-  matchConditions:
-  - expression: request.operation == 'CREATE' || dyn(object).?page != dyn(oldObject).?page
-      || dyn(object).?results != dyn(oldObject).?results || dyn(object).?journal !=
-      dyn(oldObject).?journal || dyn(object).?metadata.?labels != dyn(oldObject).?metadata.?labels
-    name: content-is-new
-  matchConstraints:
-    resourceRules:
-    - apiGroups:
-      - ejob.dev
-      apiVersions:
-      - '*'
-      operations:
-      - CREATE
-      - UPDATE
-      resources:
-      - ephemeraljobresults
-  validations:
-  - expression: authorizer.group('apps.kruise.io').resource('ephemeraljobs').subresource('status').namespace(request.namespace).check('patch').allowed()
-      || authorizer.group('ejob.dev').resource('ephemeraljobs').subresource('status').namespace(request.namespace).check('patch').allowed()
-    message: only the operator writes results; it is known by its right to patch ephemeraljobs/status
-    reason: Forbidden
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  labels:
-    app.kubernetes.io/name: ejob
-  name: ephemeraljobs.apps.kruise.io
-spec:
-  policyName: ephemeraljobs.apps.kruise.io
-  validationActions:
-  - Deny
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata:
-  labels:
-    app.kubernetes.io/name: ejob
-  name: ephemeraljobresults.ejob.dev
-spec:
-  policyName: ephemeraljobresults.ejob.dev
-  validationActions:
-  - Deny

@@ -26,7 +26,10 @@ fn record(number: usize) -> Value {
     json!({
         "pod": format!("web-{number:05}"), "uid": format!("{number:036}"), "node": format!("node-{}", number % 10),
         "outcome": "Succeeded", "reason": "Completed",
-        "containers": [{"name": "ejob-0a1b2c3d", "exitCode": 0, "reason": "Completed", "startedAt": time, "finishedAt": time, "log": log}],
+        "containers": [{
+            "name": "ejob-0a1b2c3d", "exitCode": 0, "reason": "Completed", "startedAt": time, "finishedAt": time,
+            "log": log,
+        }],
     })
 }
 
@@ -40,7 +43,8 @@ pub async fn results(cluster: &Cluster, report: &mut Report) {
             json!({"name": format!("page-{page:02}"), "labels": {"ejob.dev/job-uid": job["metadata"]["uid"]}});
         let object = json!({
             "apiVersion": "ejob.dev/v1alpha1", "kind": "EphemeralJobResult", "metadata": metadata, "page": page,
-            "journal": {"state": "Full", "writer": "bench"}, "results": (page * 125..(page + 1) * 125).map(record).collect::<Vec<_>>(),
+            "journal": {"state": "Full", "writer": "bench"},
+            "results": (page * 125..(page + 1) * 125).map(record).collect::<Vec<_>>(),
         });
         cluster.call("POST", "/apis/ejob.dev/v1alpha1/namespaces/display/ephemeraljobresults", object).await;
     }

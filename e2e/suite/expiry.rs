@@ -164,7 +164,9 @@ fn a_pod_stays_while_its_controller_needs_it() {
     let world = started(&["pods"]);
     label_namespace(&world, json!({FINISHED: "0"}));
     let owner = world.api.create(&world.path("configmaps"), json!({"metadata": {"name": "owner"}}));
-    let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner["metadata"]["uid"], "controller": true});
+    let owner = json!({
+        "apiVersion": "v1", "kind": "ConfigMap", "name": "owner", "uid": owner["metadata"]["uid"], "controller": true,
+    });
     let owned = ended_pod(&world, "owned", "Succeeded", json!({"metadata": {"ownerReferences": [owner]}}));
     let indexed = json!({"spec": {"completions": 2, "parallelism": 2, "completionMode": "Indexed"}});
     let job = batch_job(&world, "until [ $JOB_COMPLETION_INDEX = 0 -o -e /tmp/go ]; do sleep 0.5; done", indexed);
@@ -204,9 +206,13 @@ fn a_custom_kind_may_come_and_go_without_disturbing_the_others() {
         });
         kubectl(&["apply", "-f", "-"], &definition.to_string()).unwrap();
         let runs = world.path(&format!("{group}/{version}/runs"));
-        let [done, error, running] = [("done", "Done", "True"), ("error", "Error", "True"), ("running", "Done", "False")].map(|(name, kind, status)| {
+        let states = [("done", "Done", "True"), ("error", "Error", "True"), ("running", "Done", "False")];
+        let [done, error, running] = states.map(|(name, kind, status)| {
             let conditions = json!([{"type": kind, "status": status, "lastTransitionTime": ago(100)}]);
-            let run = json!({"apiVersion": format!("{group}/{version}"), "kind": "Run", "metadata": {"name": name}, "status": {"conditions": conditions}});
+            let run = json!({
+                "apiVersion": format!("{group}/{version}"), "kind": "Run", "metadata": {"name": name},
+                "status": {"conditions": conditions},
+            });
             eventually("the kind is served", || world.api.try_call("POST", &runs, &run));
             format!("{runs}/{name}")
         });

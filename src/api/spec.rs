@@ -29,7 +29,11 @@ pub struct Spec {
     pub all_pods: bool,
     /// Narrows the selector to the pods of these names, 1 to 5000 of them. Cannot be changed.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<Vec<String>>", length(min = 1, max = MOST_POD_NAMES), inner(length(max = 253), regex(pattern = POD_NAME)))]
+    #[schemars(
+        with = "Option<Vec<String>>",
+        length(min = 1, max = MOST_POD_NAMES),
+        inner(length(max = 253), regex(pattern = POD_NAME))
+    )]
     pub pod_names: Option<BTreeSet<String>>,
     /// What to run in each pod. Cannot be changed.
     pub template: Template,

@@ -1,27 +1,19 @@
-//! The connection to the API server: timeouts, the rate limit, and errors in the planner's terms.
+//! The connection to the API server: requests, their timeouts, and errors in the planner's terms.
 
-use std::{
-    num::NonZeroU32,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use governor::{DefaultDirectRateLimiter, Quota, clock::Clock as _};
-use http::{Method, Request, Response, header};
+use http::{Method, Request, header};
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ListMeta, jiff::Timestamp};
 use kube::{Client, Config, client::Body, core::Status};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use tokio::{
     sync::watch,
-    time::{Instant, sleep, timeout},
+    time::{Instant, timeout},
 };
-use tower::BoxError;
 
-use crate::{
-    metrics::METRICS,
-    planner::{ApiError, timing::REQUEST_TIMEOUT},
-};
+use super::pool::{Limits, Pool, Silence, retry_after};
+use crate::planner::{ApiError, timing::REQUEST_TIMEOUT};
 
 const USER_AGENT: &str = concat!("ejob/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -31,16 +23,6 @@ const READ_TIMEOUT: Duration = Duration::from_secs(40);
 const ONLY_METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
-
-#[derive(Clone, Copy, Debug, Default, clap::Args)]
-pub struct Limits {
-    /// Most requests a second to the API server [default: no limit]
-    #[arg(long)]
-    pub qps: Option<NonZeroU32>,
-    /// Most requests at once above that rate [default: the same as --qps]
-    #[arg(long, requires = "qps")]
-    pub burst: Option<NonZeroU32>,
-}
 
 #[derive(Clone)]
 pub struct Cluster {
@@ -93,9 +75,7 @@ impl Cluster {
         clock: Clock,
         limits: Limits,
     ) -> Result<Cluster, kube::Error> {
-        let quota = limits.qps.map(|qps| Quota::per_second(qps).allow_burst(limits.burst.unwrap_or(qps)));
-        let limiter = quota.map(DefaultDirectRateLimiter::direct);
-        let pool = Arc::new(Pool { client: Mutex::new(Arc::new(dial()?)), dial: Box::new(dial), limiter });
+        let pool = Arc::new(Pool::new(Box::new(dial), limits)?);
         let shared = pool.clone();
         let service = tower::service_fn(move |request| shared.clone().send_for_watcher(request));
         Ok(Cluster { client: Client::new(service, "default"), pool, clock, prepaid: false, tenure: None })
@@ -129,8 +109,7 @@ impl Cluster {
 
     /// The error is how long until there is one.
     pub fn take_token(&self) -> Result<(), Duration> {
-        let Some(limiter) = &self.pool.limiter else { return Ok(()) };
-        limiter.check().map_err(|not_until| not_until.wait_time_from(limiter.clock().now()))
+        self.pool.take_token()
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, ApiError> {
@@ -230,64 +209,9 @@ impl Cluster {
     }
 }
 
-struct Pool {
-    client: Mutex<Arc<Client>>,
-    dial: Box<dyn Fn() -> Result<Client, kube::Error> + Send + Sync>,
-    limiter: Option<DefaultDirectRateLimiter>,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("the API server did not answer within {REQUEST_TIMEOUT:?}")]
-struct Silence;
-
-impl Pool {
-    /// kube's watcher does not look at `Retry-After`.
-    async fn send_for_watcher(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>, BoxError> {
-        self.wait_for_token().await;
-        let response = self.send(request).await?;
-        if let Some(wait) = retry_after(&response) {
-            sleep(wait.min(REQUEST_TIMEOUT)).await;
-        }
-        Ok(response)
-    }
-
-    async fn wait_for_token(&self) {
-        if let Some(limiter) = &self.limiter {
-            limiter.until_ready().await;
-        }
-    }
-
-    async fn send(&self, request: Request<Body>) -> Result<Response<Body>, BoxError> {
-        let client = self.client.lock().unwrap_or_else(PoisonError::into_inner).clone();
-        let response = timeout(REQUEST_TIMEOUT, client.send(request)).await;
-        METRICS.request_ended(response.iter().flatten().next().map(|it| it.status().as_u16()));
-        let Ok(response) = response else {
-            // What silenced one connection has probably silenced the idle ones too, and each would cost a timeout.
-            self.replace(&client)?;
-            return Err(Silence.into());
-        };
-        if client.valid_until().is_some_and(|expiry| expiry <= Timestamp::now()) {
-            self.replace(&client)?;
-        }
-        Ok(response?)
-    }
-
-    fn replace(&self, old: &Arc<Client>) -> Result<(), kube::Error> {
-        let mut current = self.client.lock().unwrap_or_else(PoisonError::into_inner);
-        if Arc::ptr_eq(&current, old) {
-            *current = Arc::new((self.dial)()?);
-        }
-        Ok(())
-    }
-}
-
 async fn read(body: Body) -> Result<Bytes, ApiError> {
     let body = timeout(REQUEST_TIMEOUT, body.collect_bytes()).await;
     body.map_err(|_| unanswered(&Silence))?.map_err(|error| unanswered(&error))
-}
-
-fn retry_after(response: &Response<Body>) -> Option<Duration> {
-    response.headers().get(header::RETRY_AFTER)?.to_str().ok()?.parse().ok().map(Duration::from_secs)
 }
 
 fn encode(body: &impl Serialize) -> Result<Vec<u8>, ApiError> {

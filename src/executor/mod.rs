@@ -4,11 +4,13 @@ mod connection;
 mod events;
 mod kubeconfig;
 mod logs;
+mod pool;
 mod requests;
 mod watch;
 
-pub use connection::{Cluster, Limits, Verb};
+pub use connection::{Cluster, Verb};
 pub use events::{Event, publish_events};
 pub use kubeconfig::{Kubeconfig, NoCluster};
+pub use pool::Limits;
 pub use requests::{PAGES_PER_LIST, execute, rehearse};
 pub use watch::{Selection, watch};

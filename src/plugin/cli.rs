@@ -129,7 +129,14 @@ pub struct Launch {
     #[arg(long, conflicts_with = "local")]
     pub detach: bool,
     /// Change nothing: list the pods, and ask the server whether each would admit the container
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "server", value_parser = ["server"], hide_possible_values = true)]
+    #[arg(
+        long,
+        num_args = 0..=1,
+        require_equals = true,
+        default_missing_value = "server",
+        value_parser = ["server"],
+        hide_possible_values = true
+    )]
     pub dry_run: Option<String>,
     /// Need no operator: run the job from here, with your own rights, and store nothing
     #[arg(long, conflicts_with = "paused")]

@@ -97,7 +97,8 @@ pub async fn own_job(
             }
             () = &mut patience, if !is_taken_up(&stored.job) => {
                 if let Some(fate) = withdraw(session, &stored).await? {
-                    return Ok(Followed::Withdrawn(format!("no operator took job {name} up within {taken_up_within:?}, so it was {fate}")));
+                    let fate = format!("no operator took job {name} up within {taken_up_within:?}, so it was {fate}");
+                    return Ok(Followed::Withdrawn(fate));
                 }
                 patience.set(sleep(taken_up_within));
             }

@@ -39,8 +39,8 @@ pub async fn run(mut session: Session, flags: Run) -> Result<()> {
         request.narrow_to(matches.pods.iter().map(|pod| &*pod.name).collect())?;
     }
     if flags.container.needs_a_user(&request.spec) {
-        let note = "Note: busybox runs as root, so under --profile restricted it starts only in pods that set runAsUser. \
-            For others, add --inherit User or --run-as-user.";
+        let note = "Note: busybox runs as root, so under --profile restricted it starts only in pods that set \
+            runAsUser. For others, add --inherit User or --run-as-user.";
         show::complain(note);
     }
     if flags.container.wants_default_target() && flags.pods.filename.is_none() {

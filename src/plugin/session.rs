@@ -122,7 +122,9 @@ impl Session {
     pub async fn require(&self, verb: &str, resource: &str, purpose: &str) -> Result<()> {
         let (name, subresource) = resource.split_once('/').unwrap_or((resource, ""));
         let (name, group) = name.split_once('.').unwrap_or((name, ""));
-        let what = json!({"namespace": self.namespace, "verb": verb, "group": group, "resource": name, "subresource": subresource});
+        let what = json!({
+            "namespace": self.namespace, "verb": verb, "group": group, "resource": name, "subresource": subresource,
+        });
         let review = json!({"spec": {"resourceAttributes": what}});
         let answer =
             self.cluster.write(Verb::Create, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review);

@@ -64,7 +64,10 @@ impl Contract {
 
     async fn job(&self, metadata: Value) -> Value {
         let spec = json!({"allPods": true, "template": {"ephemeralContainers": [{"name": "a", "image": "i"}]}});
-        let job = json!({"apiVersion": format!("{}/v1alpha1", self.group), "kind": "EphemeralJob", "metadata": metadata, "spec": spec});
+        let job = json!({
+            "apiVersion": format!("{}/v1alpha1", self.group), "kind": "EphemeralJob", "metadata": metadata,
+            "spec": spec,
+        });
         self.call("POST", "ephemeraljobs", "", job).await.unwrap()
     }
 

@@ -19,7 +19,8 @@ fn commands_running(world: &World) -> usize {
 fn answers_are_grouped_the_same_with_the_operator_and_without() {
     let world = World::new();
     fleet(&world, &["usual", "odd", "usual", ""]);
-    let expected = "2 pods said: web-0, web-2\n    ANSWER=usual\n\n1 pod said: web-1\n    ANSWER=odd\n\n1 pod failed (Error): web-3\n";
+    let expected = "2 pods said: web-0, web-2\n    ANSWER=usual\n\n1 pod said: web-1\n    ANSWER=odd\n\n\
+        1 pod failed (Error): web-3\n";
     for (how, jobs) in [("--local", 0), ("", 1)] {
         let out = world.ask(&format!("-l app=web {how}"), ASK).fails(1, "(PodsFailed): 3 pods succeeded, 1 failed");
         assert!(out.starts_with(expected) && out.contains("exited with code 1"), "{out}");
@@ -85,9 +86,9 @@ fn a_second_ctrl_c_leaves_at_once() {
 fn a_job_that_no_operator_takes_up_is_taken_back() {
     let world = World::without_operator();
     fleet(&world, &[""]);
-    let rules = [
-        json!({"apiGroups": ["", "ejob.dev"], "resources": ["*"], "verbs": ["get", "list", "watch", "create", "patch"]}),
-    ];
+    let rules = [json!({
+        "apiGroups": ["", "ejob.dev"], "resources": ["*"], "verbs": ["get", "list", "watch", "create", "patch"],
+    })];
     world.api.create(
         &world.path("rbac.authorization.k8s.io/v1/roles"),
         json!({"metadata": {"name": "keeper"}, "rules": rules}),
@@ -146,18 +147,21 @@ fn a_dry_run_lists_the_pods_in_order_asks_the_server_and_changes_nothing() {
 fn every_field_has_a_flag_and_the_manifest_can_be_applied() {
     let world = World::without_operator();
     fleet(&world, &[""]);
-    let flags = "--dry-run -o yaml --name job -l app=web,!canary --pods web-0,web-1 --parallelism 3 --replicas 4 --max-per-node 2 \
-        --slow-start --max-failures 10% --order newest --inherit User,VolumeMounts --paused --deadline 1h30m --pod-timeout 90 \
-        --start-timeout 2m --stop-policy leave --tail-bytes 100 --ttl 1d --ttl-after-failed 2D --keep --profile netadmin \
-        --run-as-user 7 --container-name look --image-pull-policy never";
+    let flags = "--dry-run -o yaml --name job -l app=web,!canary --pods web-0,web-1 --parallelism 3 --replicas 4 \
+        --max-per-node 2 --slow-start --max-failures 10% --order newest --inherit User,VolumeMounts \
+        --paused --deadline 1h30m --pod-timeout 90 --start-timeout 2m --stop-policy leave --tail-bytes \
+        100 --ttl 1d --ttl-after-failed 2D --keep --profile netadmin --run-as-user 7 --container-name \
+        look --image-pull-policy never";
     world.kubectl(&["apply", "-f", "-"], &world.ask(flags, "true").succeeds()).unwrap();
     let container = json!({
         "name": "look", "image": image(), "imagePullPolicy": "Never", "command": ["sh", "-c", "true"], "resources": {},
-        "targetContainerName": "app", "securityContext": {"runAsUser": 7, "capabilities": {"add": ["NET_ADMIN", "NET_RAW"]}},
+        "targetContainerName": "app",
+        "securityContext": {"runAsUser": 7, "capabilities": {"add": ["NET_ADMIN", "NET_RAW"]}},
     });
     let expected = json!({
         "selector": {"matchLabels": {"app": "web"}, "matchExpressions": [{"key": "canary", "operator": "DoesNotExist"}]},
-        "allPods": false, "podNames": ["web-0", "web-1"], "template": {"ephemeralContainers": [container]}, "uniqueNames": true,
+        "allPods": false, "podNames": ["web-0", "web-1"], "template": {"ephemeralContainers": [container]},
+        "uniqueNames": true,
         "parallelism": 3, "replicas": 4, "maxPerNode": 2, "slowStart": true, "maxFailures": "10%", "order": "Newest",
         "inherit": ["User", "VolumeMounts"], "paused": true, "cancel": false, "activeDeadlineSeconds": 5400,
         "podTimeoutSeconds": 90, "startTimeoutSeconds": 120, "stopPolicy": "Leave", "captureLogs": {"tailBytes": 100},
@@ -210,7 +214,13 @@ fn the_target_is_the_container_that_kubectl_would_pick() {
     let world = World::without_operator();
     let second = json!({"name": "main", "image": image(), "command": ["sleep", "600"]});
     let annotations = json!({"kubectl.kubernetes.io/default-container": "main"});
-    world.create_pod("annotated", json!({"metadata": {"annotations": annotations}, "spec": {"containers": [{}, second], "terminationGracePeriodSeconds": 0}}));
+    world.create_pod(
+        "annotated",
+        json!({
+            "metadata": {"annotations": annotations},
+            "spec": {"containers": [{}, second], "terminationGracePeriodSeconds": 0},
+        }),
+    );
     world.create_pod("plain", json!({"metadata": {"annotations": annotations}}));
     world.running_pods(2);
     let target = |words| {

@@ -19,7 +19,8 @@ fn their_definition((kind, short): (&str, &str)) -> Value {
             "annotations": {"meta.helm.sh/release-name": "kruise", "meta.helm.sh/release-namespace": "default"},
         },
         "spec": {
-            "group": "apps.kruise.io", "scope": "Namespaced", "names": {"kind": kind, "plural": plural, "shortNames": [short]},
+            "group": "apps.kruise.io", "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural, "shortNames": [short]},
             "versions": [{
                 "name": "v1alpha1", "served": true, "storage": true, "subresources": {"status": {}},
                 "schema": {"openAPIV3Schema": {"type": "object", "properties": {"spec": spec, "status": open}}},

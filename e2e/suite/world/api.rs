@@ -63,7 +63,9 @@ impl Api {
     pub fn may(&self, user: &str, namespace: &str, verb: &str, resource: &str) -> bool {
         let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
         let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
-        let what = json!({"namespace": namespace, "verb": verb, "group": group, "resource": resource, "subresource": subresource});
+        let what = json!({
+            "namespace": namespace, "verb": verb, "group": group, "resource": resource, "subresource": subresource,
+        });
         let review = json!({"spec": {"user": user, "resourceAttributes": what}});
         self.create("/apis/authorization.k8s.io/v1/subjectaccessreviews", review)["status"]["allowed"] == true
     }

@@ -73,7 +73,7 @@ fn clear_cluster() {
     helm(&["uninstall", "ejob", "--namespace", NAMESPACE, "--ignore-not-found"]).unwrap();
     let ours = ["--selector", "app.kubernetes.io/name=ejob"];
     let kinds = "deployments,pods,services,serviceaccounts,poddisruptionbudgets,roles,rolebindings,\
-        clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings";
+        clusterroles,clusterrolebindings";
     kubectl(&[&["delete", kinds, "--namespace", NAMESPACE][..], &ours].concat(), "").unwrap();
     for kind in ["ephemeraljobs.apps.kruise.io", "ephemeraljobs.ejob.dev"] {
         let jobs = kubectl(&["get", kind, "--all-namespaces", "-o", "json"], "").unwrap_or("{}".into());
@@ -83,7 +83,9 @@ fn clear_cluster() {
         }
     }
     let definitions = ["ephemeraljobs.apps.kruise.io", "ephemeraljobs.ejob.dev", "ephemeraljobresults.ejob.dev"];
-    kubectl(&[&["delete", "crd", "--ignore-not-found"][..], &definitions].concat(), "").unwrap();
+    // The policies have the same names. kubectl 1.30 cannot read an empty list of them.
+    let kinds = "crd,validatingadmissionpolicies,validatingadmissionpolicybindings";
+    kubectl(&[&["delete", kinds, "--ignore-not-found"][..], &definitions].concat(), "").unwrap();
 }
 
 pub fn pods(api: &Api) -> Vec<Value> {

@@ -1,7 +1,7 @@
 //! The operator under test: the chart's, in the cluster, or the same program as a child process.
 //!
-//! A process is for tests that kill it or set its flags. It serves the group `ejob.dev`, which the chart's does not, and
-//! has the rights that the chart gives for `watchNamespaces`.
+//! A process is for tests that kill it or set its flags. It serves the group `ejob.dev`, which the chart's does not,
+//! and has the rights that the chart gives for `watchNamespaces`.
 
 use std::{
     fs::{self, File},

@@ -1,5 +1,5 @@
-//! Whose turn it is at the API server. Jobs go round-robin, one request a turn, and a job that has yet to send its
-//! first patch goes before the others.
+//! Whose turn it is at the API server. Jobs go round-robin, one request a turn. Those that have yet to send their
+//! first patch go before the others, the one that has waited longest first.
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
@@ -19,14 +19,16 @@ const RESERVED: usize = 4;
 const STALLED: Duration = Duration::from_secs(2);
 /// With this many out, stalled or not, a job that is under way gets a turn only if it has none out.
 const CROWDED: usize = 64;
-const MOST_REQUESTS: usize = 128;
+const MOST_REQUESTS: usize = 256;
 
 pub type RequestId = u64;
 
 #[derive(Default)]
 pub struct Turns {
     jobs: BTreeMap<JobKey, State>,
-    starting: VecDeque<JobKey>,
+    /// By when they arrived.
+    starting: BTreeMap<u64, JobKey>,
+    arrivals: u64,
     under_way: VecDeque<JobKey>,
     /// Passed over while it was crowded.
     deferred: VecDeque<JobKey>,
@@ -39,6 +41,8 @@ pub struct Turns {
 
 #[derive(Default)]
 struct State {
+    /// 0 until it is first woken.
+    arrival: u64,
     queued: bool,
     under_way: bool,
     /// Only its timer wakes it.
@@ -50,17 +54,23 @@ struct State {
 impl Turns {
     pub fn wake(&mut self, id: &JobKey) {
         let state = self.jobs.entry(id.clone()).or_default();
+        if state.arrival == 0 {
+            self.arrivals += 1;
+            state.arrival = self.arrivals;
+        }
         if !state.held && !std::mem::replace(&mut state.queued, true) {
-            if state.under_way { &mut self.under_way } else { &mut self.starting }.push_back(id.clone());
+            match state.under_way {
+                true => self.under_way.push_back(id.clone()),
+                false => _ = self.starting.insert(state.arrival, id.clone()),
+            }
         }
     }
 
     pub fn wake_first(&mut self, id: &JobKey) {
         self.wake(id);
-        for queue in [&mut self.starting, &mut self.under_way] {
-            if let Some(id) = queue.iter().rposition(|other| other == id).and_then(|index| queue.remove(index)) {
-                queue.push_front(id);
-            }
+        let queue = &mut self.under_way;
+        if let Some(id) = queue.iter().rposition(|other| other == id).and_then(|index| queue.remove(index)) {
+            queue.push_front(id);
         }
     }
 
@@ -111,7 +121,8 @@ impl Turns {
     /// None if the next in line cannot have its turn now.
     pub fn take_ready(&mut self) -> Option<JobKey> {
         let reserved = self.recent.len() >= BUSY && self.is_under_ways_turn(0);
-        let id = if reserved { None } else { self.starting.pop_front() }.or_else(|| self.under_way.pop_front())?;
+        let id = if reserved { None } else { self.starting.pop_first().map(|(_, id)| id) }
+            .or_else(|| self.under_way.pop_front())?;
         let state = self.jobs.get_mut(&id)?;
         if self.requests >= CROWDED && state.under_way && state.requests > 0 && !reserved {
             self.deferred.push_back(id);
@@ -150,17 +161,13 @@ mod tests {
     use super::*;
     use crate::api::job::JobId;
 
+    fn key(number: usize) -> JobKey {
+        Arc::new(JobId { namespace: "ns".into(), created: Timestamp::MIN, name: number.to_string(), uid: "".into() })
+    }
+
     /// Wakes these jobs, each of which wants 16 patches that are never answered. Returns how many each got to send.
     fn contend(turns: &mut Turns, jobs: std::ops::Range<usize>, second: i64) -> Vec<usize> {
         let now = Timestamp::from_second(second).unwrap();
-        let key = |number: usize| {
-            Arc::new(JobId {
-                namespace: "ns".into(),
-                created: Timestamp::MIN,
-                name: number.to_string(),
-                uid: "".into(),
-            })
-        };
         jobs.clone().for_each(|number| turns.wake(&key(number)));
         turns.wake_due(now);
         while turns.is_anyone_ready() {
@@ -181,6 +188,18 @@ mod tests {
         let mut turns = Turns::default();
         (0..14).for_each(|second| _ = contend(&mut turns, 0..20, second));
         assert_eq!(contend(&mut turns, 20..21, 14), [1]);
+    }
+
+    #[test]
+    fn the_job_that_has_waited_longest_sends_all_that_its_first_patch_needs_before_the_next() {
+        let mut turns = Turns::default();
+        [2, 1].into_iter().for_each(|number| turns.wake(&key(number)));
+        let mut turn = |is_patch| {
+            let id = turns.take_ready().unwrap();
+            turns.request_began(&id, is_patch, Timestamp::UNIX_EPOCH);
+            id
+        };
+        assert_eq!([false, false, true, false].map(&mut turn), [2, 2, 2, 1].map(key));
     }
 
     #[test]

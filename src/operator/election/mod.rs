@@ -59,8 +59,8 @@ impl Election {
         Election { cluster, collection, name, identity, ours: None, theirs: None, trouble: None }
     }
 
-    /// Runs `work` whenever we lead, and drops it when we no longer do. It is told when its tenure ends, and is to end by
-    /// itself after `shutdown`.
+    /// Runs `work` whenever we lead, and drops it when we no longer do. It is told when its tenure ends, and is to end
+    /// by itself after `shutdown`.
     pub async fn run<F: Future<Output = ()>>(
         mut self,
         shutdown: impl Future<Output = ()>,

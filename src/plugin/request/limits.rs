@@ -51,7 +51,12 @@ pub struct LimitFlags {
     #[arg(long, conflicts_with = "tail_bytes")]
     no_logs: bool,
     /// How long the finished job is kept [default: 30m]
-    #[arg(long, aliases = ["ttl-after-finished", "ttl-seconds-after-finished"], value_name = "DURATION", value_parser = seconds::<0>)]
+    #[arg(
+        long,
+        aliases = ["ttl-after-finished", "ttl-seconds-after-finished"],
+        value_name = "DURATION",
+        value_parser = seconds::<0>
+    )]
     ttl: Option<i32>,
     /// The same, if it failed
     #[arg(long, alias = "ttl-seconds-after-failed", value_name = "DURATION", value_parser = seconds::<0>)]

@@ -8,7 +8,7 @@ mod workload;
 
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
-use clap::{ArgGroup, Args};
+use clap::Args;
 pub use container::ContainerFlags;
 use k8s_openapi::jiff::Timestamp;
 pub use limits::LimitFlags;
@@ -29,7 +29,7 @@ use crate::api::{
 
 #[derive(Args)]
 #[command(next_help_heading = "Which pods")]
-#[command(group(ArgGroup::new("which").required(true).multiple(true).args(["workload", "selector", "filename", "all_pods", "pod_names"])))]
+#[group(required = true, multiple = true)]
 pub struct PodFlags {
     /// Such as deploy/web, sts/db, ds/agent or pod/web-0
     #[arg(conflicts_with = "filename")]
@@ -44,7 +44,13 @@ pub struct PodFlags {
     #[arg(long, conflicts_with_all = ["workload", "selector", "filename"])]
     all_pods: bool,
     /// Only the pods of these names
-    #[arg(long, visible_alias = "pods", value_name = "NAME,...", value_delimiter = ',', value_parser = names::subdomain)]
+    #[arg(
+        long,
+        visible_alias = "pods",
+        value_name = "NAME,...",
+        value_delimiter = ',',
+        value_parser = names::subdomain
+    )]
     pod_names: Vec<String>,
 }
 

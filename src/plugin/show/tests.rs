@@ -22,7 +22,11 @@ fn view(failed: bool, diff: bool, output: Option<Format>) -> View {
 }
 
 fn fleet() -> Vec<Value> {
-    let refused = |pod: &str| json!({"pod": pod, "uid": pod, "outcome": "Failed", "reason": "Refused", "message": format!("{pod} is forbidden")});
+    let refused = |pod: &str| {
+        json!({
+            "pod": pod, "uid": pod, "outcome": "Failed", "reason": "Refused", "message": format!("{pod} is forbidden"),
+        })
+    };
     let mut cut = said("web-9", "a\nb\nworkers=8\n");
     cut["containers"][0]["logTruncated"] = json!(true);
     let usual = (10..507).rev().map(|number| said(&format!("web-{number}"), "a\nb\nworkers=4\n"));

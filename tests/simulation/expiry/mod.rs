@@ -35,9 +35,18 @@ pub fn play(seed: u64, trace: bool) -> (Result<usize, String>, Vec<String>) {
         let rng = &mut Rng::with_seed(seed);
         let (call_percent, watch_percent) = rng.choice([(0, 0), (0, 30), (10, 10), (30, 30)]).unwrap();
         let crash = Arc::default();
-        let world = World::new(seed, Faults { call_percent, watch_percent, crash: Arc::clone(&crash), ..Faults::default() }, trace);
-        let mut record = Record { is_calm: call_percent + watch_percent == 0, is_dry_run: rng.u32(..20) == 0, by_others: BTreeSet::new() };
-        let flags = "operator --ttl-kind=pods --ttl-kind=jobs.batch --ttl-kind=runs.example.com:succeeded=Complete,failed=Failed";
+        let world = World::new(
+            seed,
+            Faults { call_percent, watch_percent, crash: Arc::clone(&crash), ..Faults::default() },
+            trace,
+        );
+        let mut record = Record {
+            is_calm: call_percent + watch_percent == 0,
+            is_dry_run: rng.u32(..20) == 0,
+            by_others: BTreeSet::new(),
+        };
+        let flags = "operator --ttl-kind=pods --ttl-kind=jobs.batch \
+            --ttl-kind=runs.example.com:succeeded=Complete,failed=Failed";
         let options = Flags::parse_from(flags.split(' ').chain(record.is_dry_run.then_some("--ttl-dry-run"))).options;
         world.look().referee.is_off = true;
         world.look().server.page_size = Some(2);
@@ -109,7 +118,9 @@ fn happen(server: &mut Server, rng: &mut Rng) {
                     ("example.com/v1", "Run"),
                 ])
                 .unwrap();
-            let owners = json!([{"apiVersion": version, "kind": owner, "name": "a", "uid": job, "controller": rng.u32(..3) > 0}]);
+            let owners = json!([{
+                "apiVersion": version, "kind": owner, "name": "a", "uid": job, "controller": rng.u32(..3) > 0,
+            }]);
             let finalizers = Vec::from_iter((rng.u32(..10) == 0).then_some("example.com/hold"));
             let metadata = json!({"name": name, "labels": labels, "ownerReferences": owners, "finalizers": finalizers});
             let spec = json!({"ttlSecondsAfterFinished": (rng.u32(..4) == 0).then(|| rng.u32(..10))});

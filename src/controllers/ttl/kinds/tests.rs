@@ -147,7 +147,11 @@ fn a_finish_without_a_real_time_is_undated() {
 #[test]
 fn a_pod_finishes_at_the_latest_time_that_its_status_shows() {
     let ended = |state: &str| json!([{"name": "a", state: {"terminated": {"exitCode": 1, "finishedAt": at(300)}}}]);
-    let pod = |phase: &str, field: &str, value: Value| json!({"status": {"phase": phase, "startTime": at(100), field: value}});
+    let pod = |phase: &str, field: &str, value: Value| {
+        json!({
+            "status": {"phase": phase, "startTime": at(100), field: value},
+        })
+    };
     for (pod, time) in [
         (pod("Failed", "reason", json!("OutOfcpu")), Some(120)),
         (pod("Failed", "conditions", json!([condition("DisruptionTarget", "True", 200)])), Some(220)),

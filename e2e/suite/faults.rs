@@ -80,7 +80,9 @@ fn a_job_survives_its_connections_going_silent() {
 
 #[test]
 fn a_namespace_can_be_deleted_in_the_middle_of_a_job() {
-    let world = World::new();
+    let mut world = World::new();
+    // The results may go before the job does.
+    world.operator.may_warn("written or deleted by somebody else");
     world.deployment(4);
     let job = world.run(json!({"parallelism": 2}), shell("sleep 600"));
     job.reaches(json!({"running": 2}));

@@ -84,18 +84,6 @@ fn of_two_jobs_with_one_container_name_the_first_gets_the_pod() {
 }
 
 #[test]
-fn a_finished_job_and_its_results_are_deleted_after_the_ttl() {
-    let world = World::new();
-    world.deployment(1);
-    let job = world.run(json!({"activeDeadlineSeconds": 5, "ttlSecondsAfterFinished": 5}), shell("sleep 3"));
-    within(20, "the job is gone", || world.api.is_gone(&job.path));
-    let gone = Timestamp::now();
-    let finish = time(&job.seen().statuses.last().unwrap()["completionTime"]);
-    assert!(gone.duration_since(finish) >= SignedDuration::from_secs(5));
-    eventually("its results are gone", || job.pages().is_empty());
-}
-
-#[test]
 fn changing_the_pods_image_in_place_causes_no_second_injection() {
     let world = World::new();
     restart_the_target(&world, |pod| {

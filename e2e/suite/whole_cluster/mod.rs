@@ -5,3 +5,4 @@ mod openkruise;
 mod outage;
 mod plugin;
 mod schema;
+mod timing;

@@ -263,7 +263,7 @@ impl JobController {
             Step::Act(action) => self.send(id, turn.planner, action, now),
             Step::Wait(time) => self.turns.set_timer(id, time),
             Step::Superseded(job) => {
-                warn!(job = %id, "another process has written this job's results; is a second operator running?");
+                warn!(job = %id, "this job's results were written or deleted by somebody else; is a second operator running?");
                 self.add_planner(*job, Planner::resume);
                 self.turns.hold_until(id, after(now, COOL_DOWN));
             }

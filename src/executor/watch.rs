@@ -21,7 +21,7 @@ use crate::planner::{
 /// A connection that has gone silent looks like a quiet watch. This is how long that can last.
 const WATCH_SECONDS: u32 = 30;
 /// A page is in memory three times over while it is decoded, and a pod can be 20 KB.
-const PAGE_SIZE: u32 = 200;
+const PAGE_SIZE: u32 = 100;
 /// A watch that comes back says nothing, so the backoff is reset by time.
 const CALM: Duration = Duration::from_secs(30);
 

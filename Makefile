@@ -29,7 +29,7 @@ planted-faults:
 SUITE = MAKEFLAGS= e2e/with-cluster --image cargo test --frozen --test e2e -- --test-threads $(E2E_THREADS)
 e2e:
 	cargo test --locked --test e2e --no-run
-	e2e/with-cluster --prepare
+	e2e/with-cluster --image --prepare
 	$(if $(T),$(SUITE) $(T),$(MAKE) --jobs 2 e2e-together e2e-alone)
 
 e2e-together:

@@ -62,6 +62,13 @@ fn anybody_who_may_edit_a_job_can_halt_it_but_not_widen_it() {
 fn neither_finalizer_removal_nor_the_garbage_collector_is_blocked() {
     let world = World::new();
     world.running_pod("web", json!({}));
+    // Until the collector has learnt both kinds, it would let a job go and leave its results as they are.
+    let first = world.create_job(world.manifest("first", json!({"replicas": 0}), json!({})));
+    first.ends(json!({"phase": "Succeeded"}));
+    assert_eq!(first.pages().len(), 1);
+    world.api.delete(&first.path);
+    eventually("the collector has deleted its results", || first.pages().is_empty());
+
     let manifest = world.manifest("job", json!({"captureLogs": {}}), json!({}));
     let job = world.create_job(merge(manifest, json!({"metadata": {"finalizers": ["example.com/hold"]}})));
     job.ends(json!({"succeeded": 1}));

@@ -12,5 +12,5 @@ pub use connection::{Cluster, Verb};
 pub use events::{Event, publish_events};
 pub use kubeconfig::{Kubeconfig, NoCluster};
 pub use pool::Limits;
-pub use requests::{PAGES_PER_LIST, execute, rehearse};
+pub use requests::{execute, list_pages, rehearse};
 pub use watch::{Selection, watch};

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kube::core::{ApiResource, Resource};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{json, value::RawValue};
 use tokio::time::Instant;
 use tracing::{debug, warn};
@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// Pages can be a quarter of a megabyte each.
-pub const PAGES_PER_LIST: usize = 16;
+const PAGES_PER_LIST: usize = 16;
 const LONGEST_LABEL: usize = 63;
 
 pub async fn execute(cluster: Cluster, group: Group, job: Arc<JobId>, action: Action) -> Answer {
@@ -70,6 +70,16 @@ pub async fn rehearse(cluster: Cluster, job: Arc<JobId>, spec: &Spec, pod: &Pod)
     let detail = if spec.inherit.is_empty() { None } else { Some(requests.read_pod(&pod).await?.1) };
     let (containers, _) = inherit::containers(spec, &requests.job.uid, detail.as_deref());
     requests.send_patch(&pod, &containers, "&dryRun=All").await
+}
+
+/// A job's result pages, in order.
+pub async fn list_pages<T: DeserializeOwned>(
+    cluster: &Cluster,
+    job: &JobId,
+    each: impl FnMut(T),
+) -> Result<(), ApiError> {
+    let path = RawObject::url_path(&api::pages(), Some(&job.namespace));
+    cluster.list(&path, &format!("{JOB_UID_LABEL}={}", job.uid), PAGES_PER_LIST, each).await
 }
 
 fn into_job(object: RawObject) -> Box<Job> {
@@ -177,9 +187,8 @@ impl Requests {
 
     async fn read_pages(&self) -> Result<Box<History>, ApiError> {
         let mut history = Box::<History>::default();
-        let (path, label) = (self.collection(&api::pages()), format!("{JOB_UID_LABEL}={}", self.job.uid));
         let replay = |stored: StoredPage| history.replay(stored.page, stored.metadata.resource_version);
-        self.cluster.list(&path, &label, PAGES_PER_LIST, replay).await?;
+        list_pages(&self.cluster, &self.job, replay).await?;
         Ok(history)
     }
 
@@ -226,7 +235,7 @@ impl Requests {
                 debug!(job = %self.job, code = error.code, "could not {what}");
             }
             // A schema, policy or webhook may quote the value that it did not like. RBAC does not.
-            Err(error) if error.is_refusal() && !error.message.contains("is forbidden: User") => {
+            Err(error) if error.is_refusal() && !error.is_from_rbac() => {
                 warn!(job = %self.job, code = error.code, "could not {what}: refused by a policy, quota or old definition");
             }
             Err(error) => {

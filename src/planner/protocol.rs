@@ -119,6 +119,11 @@ impl ApiError {
         matches!(self.code, Some(code @ 400..500) if ![401, 409, 429].contains(&code))
     }
 
+    /// As opposed to a refusal by a schema, policy or webhook, which has the same code.
+    pub fn is_from_rbac(&self) -> bool {
+        self.message.contains("is forbidden: User")
+    }
+
     /// The write may have been applied all the same, or may yet be.
     pub fn is_ambiguous(&self) -> bool {
         !matches!(self.code, Some(400..500))

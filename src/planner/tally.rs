@@ -58,8 +58,7 @@ impl Tally {
 }
 
 /// What sets a failure apart from others of its reason. The server's messages differ by the pod's name.
-/// The kubelet's differ by addresses and IDs as well, so its reason
-/// alone is the cause.
+/// The kubelet's differ by addresses and IDs as well, so its reason alone is the cause.
 pub fn cause_detail(record: &Record) -> String {
     if record.containers.is_empty() {
         record.message.replace(&record.pod, "")

@@ -56,7 +56,7 @@ pub async fn show(
 
     require_targets(preview)?;
     let mut errors = answers.iter().filter_map(|answer| answer.as_ref().err());
-    if let Some(error) = errors.clone().find(|it| !it.is_refusal() || it.message.contains("is forbidden: User")) {
+    if let Some(error) = errors.clone().find(|it| !it.is_refusal() || it.is_from_rbac()) {
         return Err(trying_to("ask whether the container would be admitted")(error.clone()));
     }
     match group {

@@ -34,7 +34,7 @@ pub async fn run(mut session: Session, flags: Run) -> Result<()> {
     flags.container.apply(&mut request.spec, flags.pods.filename.is_some())?;
     flags.launch.limits.apply(&mut request.spec);
     let comparisons = flags.pods.comparisons();
-    let matches = Matches::list(&session, &request.without_inherit().parse()?, comparisons).await?;
+    let matches = Matches::list(&session, &request.parse_without_inherit()?, comparisons).await?;
     if !comparisons.is_empty() {
         request.narrow_to(matches.pods.iter().map(|pod| &*pod.name).collect())?;
     }

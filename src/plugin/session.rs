@@ -11,8 +11,8 @@ use super::{
     show::Report,
 };
 use crate::{
-    api::{self, Group, JOB_UID_LABEL, definitions::OWN_SHORT_NAME, job::Job, page::Record, raw::RawObject},
-    executor::{Cluster, Limits, PAGES_PER_LIST, Verb},
+    api::{self, Group, definitions::OWN_SHORT_NAME, job::Job, page::Record, raw::RawObject},
+    executor::{Cluster, Limits, Verb, list_pages},
     planner::{ApiError, timing::Backoff},
 };
 
@@ -100,14 +100,10 @@ impl Session {
             #[serde(default)]
             results: Vec<Record>,
         }
-        let (path, label) = (
-            RawObject::url_path(&api::pages(), Some(&self.namespace)),
-            format!("{JOB_UID_LABEL}={}", stored.job.id.uid),
-        );
         let mut backoff = Backoff::default();
         loop {
             let mut results = Vec::new();
-            match self.cluster.list(&path, &label, PAGES_PER_LIST, |page: Page| results.extend(page.results)).await {
+            match list_pages(&self.cluster, &stored.job.id, |page: Page| results.extend(page.results)).await {
                 Ok(()) => return Ok(Report::new(&stored.job, results, false)),
                 Err(error) if error.is_refusal() || backoff.failures >= RETRIES => {
                     return Err(trying_to("read the job's results")(error));

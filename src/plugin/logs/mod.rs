@@ -63,9 +63,13 @@ struct Reader<'a> {
 pub async fn show(session: &Session, flags: &Logs) -> Result<()> {
     let mut stored = session.find_job(&flags.job).await?;
     let several = stored.job.spec.as_ref().is_ok_and(|spec| spec.containers().len() > 1);
-    let patient = Cluster::connect_patiently(session.config.clone()).map_err(no_client)?;
     let sinks = Sinks::new(flags.output_dir.clone(), several)?;
     let follow = Cell::new(flags.follow && !stored.job.status.is_finished());
+    // Each client runs the kubeconfig's credential plugin, so there is a second only when it is needed.
+    let patient = match follow.get() {
+        true => Cluster::connect_patiently(session.config.clone()).map_err(no_client)?,
+        false => session.cluster.clone(),
+    };
     let (reader, mut shown) = (Reader { session, patient, sinks, follow, incomplete: Cell::new(0) }, HashSet::new());
     reader.follow(&mut stored, &mut shown).await?;
     reader.rest(&stored, &shown).await?;

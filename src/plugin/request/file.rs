@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Request, fresh_name};
+use super::{fresh_name, parse_without_inherit};
 use crate::{
     api::names,
     plugin::{
@@ -73,17 +73,11 @@ fn pick(mut bytes: &[u8], name: Option<&str>) -> std::result::Result<(Value, usi
         }
     };
     // Flags are about to change it, and need its shape to be right.
-    Request { metadata: Value::Null, name_is_given: false, spec: job["spec"].clone() }.check_shape()?;
-    Ok((job.clone(), objects.len() - 1))
-}
-
-impl Request {
-    fn check_shape(&self) -> std::result::Result<(), String> {
-        if !self.spec.is_object() {
-            return Err("the job has no spec".into());
-        }
-        self.without_inherit().parse().map(drop).map_err(|failure| failure.message)
+    if !job["spec"].is_object() {
+        return Err("the job has no spec".into());
     }
+    parse_without_inherit(&job["spec"])?;
+    Ok((job.clone(), objects.len() - 1))
 }
 
 #[cfg(test)]

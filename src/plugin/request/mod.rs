@@ -60,7 +60,6 @@ impl PodFlags {
     }
 }
 
-#[derive(Clone)]
 pub struct Request {
     metadata: Value,
     /// If not, another name will do when this one is taken.
@@ -126,16 +125,13 @@ impl Request {
         fresh_name(self.name())
     }
 
-    /// For choosing pods before the target container, which `inherit` needs, is known.
-    pub fn without_inherit(&self) -> Request {
-        let mut request = self.clone();
-        request.spec["inherit"] = Value::Null;
-        request
+    pub fn parse(&self) -> Result<Spec> {
+        parse(self.spec.clone()).map_err(cannot)
     }
 
-    pub fn parse(&self) -> Result<Spec> {
-        let problem = |it: String| cannot(it.rsplit_once(" at line ").map_or(&*it, |(problem, _)| problem));
-        Spec::parse(&without_nulls(self.spec.clone()).to_string()).map_err(problem)
+    /// For choosing pods before the target container, which `inherit` needs, is known.
+    pub fn parse_without_inherit(&self) -> Result<Spec> {
+        parse_without_inherit(&self.spec).map_err(cannot)
     }
 
     pub fn manifest(&self, group: Group, namespace: &str) -> Value {
@@ -164,6 +160,18 @@ impl Request {
             status: Status::default(),
         })
     }
+}
+
+/// The error has no line number, which would be of our JSON and not of the user's file.
+fn parse(spec: Value) -> std::result::Result<Spec, String> {
+    let problem = |it: String| it.rsplit_once(" at line ").map_or(&*it, |(problem, _)| problem).to_owned();
+    Spec::parse(&without_nulls(spec).to_string()).map_err(problem)
+}
+
+fn parse_without_inherit(spec: &Value) -> std::result::Result<Spec, String> {
+    let mut spec = spec.clone();
+    spec["inherit"] = Value::Null;
+    parse(spec)
 }
 
 /// Short enough for the label by which results are found.

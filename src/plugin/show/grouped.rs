@@ -27,17 +27,28 @@ const MOST_NAMED: usize = 12;
 /// After this the diff is still right, though longer than it need be.
 const DIFF_TIME: Duration = Duration::from_millis(20);
 
-struct Page<'a> {
-    out: &'a mut dyn Write,
+/// The default is for what is not a terminal.
+#[derive(Clone, Copy, Default)]
+pub struct Screen {
     has_colour: bool,
-    /// Of the terminal, for our own lines. An answer's are left whole.
+    /// For our own lines. An answer's are left whole.
     width: Option<usize>,
 }
 
-pub fn write(out: &mut dyn Write, report: &Report, view: &View) -> io::Result<()> {
-    let has_colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
-    let width = width_of(io::stdout());
-    let mut page = Page { out, has_colour: has_colour && !cfg!(test), width: width.filter(|_| !cfg!(test)) };
+impl Screen {
+    pub fn of_stdout() -> Screen {
+        let has_colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
+        Screen { has_colour, width: width_of(io::stdout()) }
+    }
+}
+
+struct Page<'a> {
+    out: &'a mut dyn Write,
+    screen: Screen,
+}
+
+pub fn write(out: &mut dyn Write, screen: Screen, report: &Report, view: &View) -> io::Result<()> {
+    let mut page = Page { out, screen };
     let groups = answers::groups(&report.results);
     let commonest = answers::commonest(&groups).map(Group::sample);
     let base = commonest.map(answers::answer).unwrap_or_default();
@@ -130,12 +141,12 @@ impl Page<'_> {
     }
 
     fn style(&self, style: Style) -> Style {
-        if self.has_colour { style } else { Style::new() }
+        if self.screen.has_colour { style } else { Style::new() }
     }
 
     fn line(&mut self, style: Style, indent: &str, text: &str) -> io::Result<()> {
         let (style, text) = (self.style(style), one_line(text, 4000));
-        let lines = wrap(&text, self.width, indent);
+        let lines = wrap(&text, self.screen.width, indent);
         lines.iter().try_for_each(|line| writeln!(self.out, "{style}{line}{style:#}"))
     }
 }

@@ -11,6 +11,7 @@ use std::io::{self, BufWriter, Write};
 
 use serde::Serialize;
 
+use self::grouped::Screen;
 use super::{
     cli::{Format, View},
     failure::{Result, failed},
@@ -103,7 +104,7 @@ struct PodData<'a> {
 }
 
 pub fn report(report: &Report, view: &View) -> Result<()> {
-    print(|out| write(out, report, view))?;
+    print(|out| write(out, Screen::of_stdout(), report, view))?;
     // A table has no room for it, and in data it is a field.
     if view.output == Some(Format::Wide) {
         _ = grouped::note_cuts(&mut io::stderr(), report, report.results.iter().filter(|it| is_shown(it, view)));
@@ -115,10 +116,10 @@ fn is_shown(record: &Record, view: &View) -> bool {
     !view.failed || record.outcome == Outcome::Failed
 }
 
-fn write(out: &mut dyn Write, report: &Report, view: &View) -> io::Result<()> {
+fn write(out: &mut dyn Write, screen: Screen, report: &Report, view: &View) -> io::Result<()> {
     let shown = report.results.iter().filter(|record| is_shown(record, view));
     let format = match view.output {
-        None => return grouped::write(out, report, view),
+        None => return grouped::write(out, screen, report, view),
         Some(Format::Wide) => return wide::write(out, shown),
         Some(format) => format,
     };

@@ -13,7 +13,13 @@ fn shown(records: Vec<Value>, view: View) -> String {
     let job = json!({"metadata": {"name": "job", "namespace": "shop"}, "status": status}).to_string();
     let job = Job::from(serde_json::from_str::<RawObject>(&job).unwrap());
     let mut out = Vec::new();
-    write(&mut out, &Report::new(&job, serde_json::from_value(records.into()).unwrap(), false), &view).unwrap();
+    write(
+        &mut out,
+        Screen::default(),
+        &Report::new(&job, serde_json::from_value(records.into()).unwrap(), false),
+        &view,
+    )
+    .unwrap();
     String::from_utf8(out).unwrap()
 }
 

@@ -97,6 +97,14 @@ impl Log {
         self.pending.push_back((entry, holds_slot));
     }
 
+    /// The results whose pods count as in flight until they are stored.
+    pub fn holding(&self) -> impl Iterator<Item = &Record> {
+        self.pending.iter().filter_map(|entry| match entry {
+            (Entry::Result(record), true) => Some(record),
+            _ => None,
+        })
+    }
+
     pub fn stored(&self) -> Option<&Journal> {
         self.tail.as_ref().map(|(page, _)| &page.journal)
     }

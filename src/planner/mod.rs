@@ -147,11 +147,12 @@ struct Pacing {
 }
 
 impl Planner {
-    pub fn resume(job: Job, settings: Settings, now: Timestamp) -> Planner {
+    /// The deadline counts from `started`, unless the job has a start time.
+    pub fn resume(job: Job, settings: Settings, started: Timestamp) -> Planner {
         let spec = job.spec.clone().unwrap_or_else(|_| Arc::new(Spec::placeholder()));
         Planner {
             spec_error: job.spec.clone().err(),
-            started: job.status.start_time.as_ref().map_or(now, |time| time.0),
+            started: job.status.start_time.as_ref().map_or(started, |time| time.0),
             publisher: Publisher::new(job),
             listing: Listing::Pending,
             loading: Some(Loading::default()),
@@ -227,7 +228,7 @@ impl Planner {
             return Step::Done;
         }
         if self.superseded {
-            return Step::Superseded(Box::new(self.job().clone()));
+            return Step::Superseded(Box::new(self.job().clone()), self.started);
         }
         self.advance(alarm);
         let first = if self.pacing.pods_turn { self.pod_request(alarm, contested) } else { None };

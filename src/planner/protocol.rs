@@ -19,8 +19,9 @@ pub enum Step {
     Act(Action),
     /// Nothing to do until something changes or this time comes.
     Wait(Option<Timestamp>),
-    /// Somebody else has written the job's pages or status. Start over with a new planner.
-    Superseded(Box<Job>),
+    /// Somebody else has written the job's pages or status. Start over with a new planner, from the job
+    /// and the time at which it started, which may not be stored yet.
+    Superseded(Box<Job>, Timestamp),
     Done,
 }
 

@@ -47,6 +47,10 @@ impl Planner {
         let mut room = self.room_beside(self.entered());
         let (mut slots, most_per_node) = (self.slots(), self.spec.max_per_node.map_or(usize::MAX, Count::get));
         let mut per_node = HashMap::<String, usize>::new();
+        for record in self.log.holding() {
+            slots = slots.saturating_sub(1);
+            *per_node.entry(record.node.clone()).or_default() += 1;
+        }
         let mut claims: Vec<_> = self.claims.change_all().collect();
         claims.sort_by_key(|(claim, _)| (!claim.injected && claim.decided.is_none(), !claim.was_patched()));
         for (claim, place) in claims {

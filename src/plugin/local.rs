@@ -69,7 +69,7 @@ pub async fn run(session: &Session, job: Job) -> Result<Report> {
                 continue;
             }
             Step::Wait(time) => time.map_or(LONGEST_SLEEP, |time| cluster.time_until(time).min(LONGEST_SLEEP)),
-            Step::Done | Step::Superseded(_) => break,
+            Step::Done | Step::Superseded(..) => break,
         };
         tokio::select! {
             biased;

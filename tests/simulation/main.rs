@@ -139,6 +139,21 @@ fn a_deletion_does_not_wait_for_a_container_that_starts_late() {
 }
 
 #[test]
+fn a_planner_that_starts_over_keeps_the_deadline_though_the_start_time_is_not_stored_yet() {
+    play(&Schedule::from_seed(956613), false).end.unwrap();
+}
+
+#[test]
+fn an_inherited_claim_waits_for_a_failure_to_be_stored_once_parallelism_is_lowered() {
+    play(&Schedule::from_seed(820501), false).end.unwrap();
+}
+
+#[test]
+fn a_job_that_goes_through_72_pods_one_at_a_time_is_not_stuck() {
+    play(&Schedule::from_seed(819719), false).end.unwrap();
+}
+
+#[test]
 fn a_seed_replays_its_run() {
     for seed in 0..40 {
         let trace = || play(&Schedule::from_seed(seed), true).trace;

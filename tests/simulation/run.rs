@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tokio::{
     sync::Notify,
     task::AbortHandle,
-    time::{Instant, sleep, sleep_until, timeout},
+    time::{Instant, sleep, sleep_until},
 };
 
 use crate::{
@@ -18,8 +18,8 @@ use crate::{
     world::{World, millis},
 };
 
-/// After the storm, a job that is not gone by now is stuck.
-const PATIENCE: Duration = Duration::from_secs(600);
+/// After the storm, a job that is still there and has stored no result for this long is stuck.
+const PATIENCE: Duration = Duration::from_secs(300);
 /// For requests that are still on their way when the job has gone.
 const AFTERMATH: Duration = Duration::from_secs(15);
 
@@ -39,9 +39,7 @@ pub fn play(schedule: &Schedule, trace: bool) -> Played {
         let mut stage = Stage { world: world.clone(), operators: Vec::new() };
         world.look().referee.is_calm = schedule.is_calm();
         stage.set(schedule);
-        if timeout(millis(STORM) + PATIENCE, stage.perform(schedule)).await.is_err() {
-            world.look().referee.complain("the job never ended and went".into());
-        }
+        stage.perform(schedule).await;
         sleep(AFTERMATH).await;
         let state = &mut *world.look();
         Played {
@@ -96,26 +94,39 @@ impl Stage {
             .unwrap();
         let began = Instant::now();
         for (time, happening) in &schedule.happenings {
-            if self.wait_until(Some(began + millis(*time))).await {
+            if self.wait_until(began + millis(*time)).await {
                 return;
             }
             self.world.note(|| format!("{happening:?}"));
             self.happen(happening.clone());
         }
-        if !self.wait_until(Some(began + millis(STORM))).await {
+        if !self.wait_until(began + millis(STORM)).await {
             self.world.step(|it| (it.faults.call_percent, it.faults.watch_percent) = (0, 0));
             self.edit(Kind::Job, "job", |job| {
                 (job["spec"]["paused"], job["spec"]["keep"]) = (false.into(), false.into());
                 job["spec"]["parallelism"] = job["spec"]["parallelism"].as_u64().max(Some(1)).into();
             });
-            self.wait_until(None).await;
+            self.await_end().await;
+        }
+    }
+
+    async fn await_end(&mut self) {
+        loop {
+            let results = self.world.look().referee.results();
+            if self.wait_until(Instant::now() + PATIENCE).await {
+                return;
+            }
+            let referee = &mut self.world.look().referee;
+            if referee.results() == results {
+                return referee.complain("the job never ended and went".into());
+            }
         }
     }
 
     /// Whether the job has gone, or a promise is broken.
-    async fn wait_until(&mut self, time: Option<Instant>) -> bool {
+    async fn wait_until(&mut self, time: Instant) -> bool {
         let (world, crash) = (self.world.clone(), self.world.look().faults.crash.clone());
-        let mut time = std::pin::pin!(sleep_until(time.unwrap_or_else(|| Instant::now() + 2 * PATIENCE)));
+        let mut time = std::pin::pin!(sleep_until(time));
         loop {
             let changed = world.changed.notified();
             if world.step(|it| it.server.get(Kind::Job, "job").is_none() || it.referee.has_complaint()) {

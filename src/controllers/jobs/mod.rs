@@ -183,19 +183,18 @@ impl JobController {
         let namespace = self.namespaces.entry(id.namespace.clone()).or_default();
         if let Some(job) = namespace.job_seen(job) {
             let is_new = live_event && job.generation <= 1 && job.status.start_time.is_none();
-            self.add_planner(job, if is_new { Planner::start } else { Planner::resume });
+            self.add_planner(job, if is_new { Planner::start } else { Planner::resume }, self.cluster.now());
         }
         self.turns.wake(&id);
         self.tend(&id.namespace);
     }
 
-    fn add_planner(&mut self, job: Job, make: fn(Job, Settings, Timestamp) -> Planner) {
-        let now = self.cluster.now();
+    fn add_planner(&mut self, job: Job, make: fn(Job, Settings, Timestamp) -> Planner, started: Timestamp) {
         self.planners_made += 1;
         let namespace = self.namespaces.entry(job.id.namespace.clone()).or_default();
         let writer = format!("{}/{}", self.instance, self.planners_made);
-        let planner = make(job, Settings { writer, stop_image: self.stop_image.clone() }, now);
-        namespace.add(planner, self.planners_made, now);
+        let planner = make(job, Settings { writer, stop_image: self.stop_image.clone() }, started);
+        namespace.add(planner, self.planners_made, self.cluster.now());
     }
 
     fn remove(&mut self, id: &JobKey) {
@@ -262,9 +261,9 @@ impl JobController {
         match turn.step {
             Step::Act(action) => self.send(id, turn.planner, action, now),
             Step::Wait(time) => self.turns.set_timer(id, time),
-            Step::Superseded(job) => {
+            Step::Superseded(job, started) => {
                 warn!(job = %id, "this job's results were written or deleted by somebody else; is a second operator running?");
-                self.add_planner(*job, Planner::resume);
+                self.add_planner(*job, Planner::resume, started);
                 self.turns.hold_until(id, after(now, COOL_DOWN));
             }
             Step::Done => {

@@ -129,3 +129,21 @@ fn a_failure_counts_towards_the_budget_while_its_result_waits_for_a_read() {
     rig.pass(30);
     assert_eq!((rig.state().as_str(), rig.patched.len()), ("Failed/TooManyFailures.", 2));
 }
+
+#[test]
+fn a_failure_that_is_not_stored_yet_counts_towards_a_limit_that_is_lowered() {
+    for limit in ["parallelism", "maxPerNode"] {
+        let mut rig = Rig::new(json!({"parallelism": 2, "inherit": ["User"]}), [pod("b")]);
+        rig.read_error = Some(error(500));
+        rig.add(pod("a"));
+        rig.page_error = Some(error(500));
+        rig.report("b", waiting("RunContainerError"));
+        rig.edit(limit, json!(1));
+        rig.read_error = None;
+        rig.pass(5);
+        assert_eq!(rig.patched, ["b"], "{limit}");
+        rig.page_error = None;
+        rig.pass(10);
+        assert_eq!(rig.patched, ["b", "a"], "{limit}");
+    }
+}

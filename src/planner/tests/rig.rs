@@ -152,7 +152,7 @@ impl Rig {
                 Step::Act(action) => self.act(action),
                 Step::Wait(wake) => return self.wake = wake,
                 Step::Done => return self.wake = None,
-                Step::Superseded(_) => panic!("superseded"),
+                Step::Superseded(..) => panic!("superseded"),
             }
         }
     }

@@ -113,6 +113,11 @@ impl Referee {
         self.complaint.get_or_insert(complaint);
     }
 
+    /// How many are stored.
+    pub fn results(&self) -> usize {
+        self.pods.values().filter(|pod| pod.result.is_some()).count()
+    }
+
     pub fn has_complaint(&self) -> bool {
         self.complaint.is_some()
     }

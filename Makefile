@@ -26,18 +26,18 @@ planted-faults:
 	tests/planted-faults
 
 # Built first: there is no route out of the lab. T=name picks tests.
-SUITE = MAKEFLAGS= e2e/with-cluster --image cargo test --frozen --test e2e -- --test-threads $(E2E_THREADS)
+SUITE = MAKEFLAGS= e2e/with-cluster --image cargo test --frozen --test e2e --
 e2e:
 	cargo test --locked --test e2e --no-run
 	e2e/with-cluster --image --prepare
-	$(if $(T),$(SUITE) $(T),$(MAKE) --jobs 2 e2e-together e2e-alone)
+	$(if $(T),$(SUITE) --test-threads $(E2E_THREADS) $(T),$(MAKE) --jobs 2 e2e-together e2e-alone)
 
 e2e-together:
-	$(SUITE) --skip whole_cluster
+	$(SUITE) --test-threads $(E2E_THREADS) --skip whole_cluster
 
-# One at a time, and mostly waiting: so beside the others, on a second cluster.
+# One at a time, always in the same order, and mostly waiting: so beside the others, on a second cluster.
 e2e-alone:
-	$(SUITE) whole_cluster
+	$(SUITE) --test-threads 1 whole_cluster
 
 installed:
 	e2e/installed

@@ -1,7 +1,5 @@
 //! Each way to install ejob, and what comes after: restarts, upgrades and removal.
 
-use std::process::Command;
-
 use serde_json::json;
 
 use crate::world::{Job, World, chart, eventually, install, kubectl, operator, run, setting, shell, text};
@@ -35,28 +33,13 @@ fn a_rolling_restart_in_the_middle_of_a_job_moves_the_lease_and_keeps_the_counts
 #[test]
 fn the_chart_is_upgraded_in_the_middle_of_a_job_and_uninstalled_with_a_finalizer_held() {
     let world = World::alone_with_chart().under_chart();
-    chart::mark_changed();
-    // An older release, whose definition lacks something that the new one has.
-    let older = tempfile::tempdir().unwrap();
-    run(Command::new("cp").arg("-R").arg(format!("{}/.", chart::PATH)).arg(older.path()), "");
-    let file = older.path().join("files/jobs-definition.yaml");
-    std::fs::write(&file, std::fs::read_to_string(&file).unwrap().replace("- ejobs\n", "- older\n")).unwrap();
-    chart::helm(&[
-        "upgrade",
-        "ejob",
-        older.path().to_str().unwrap(),
-        "--namespace",
-        chart::NAMESPACE,
-        "--reuse-values",
-    ])
-    .unwrap();
-    let definition = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/ephemeraljobs.apps.kruise.io";
-    assert_eq!(world.api.get(definition)["spec"]["names"]["shortNames"], json!(["ejob", "older"]));
+    chart::change_to_a_release_with_another_definition();
+    assert_eq!(chart::short_names(&world.api), json!(["ejob", "other"]));
     let finished = in_the_middle_of_a_job(&world, || {
         chart::install_release(&["--set", "log.format=json,rbac.aggregateToEdit=true,rbac.aggregateToView=true"])
             .unwrap();
     });
-    assert_eq!(world.api.get(definition)["spec"]["names"]["shortNames"], json!(["ejob", "ejobs"]));
+    assert_eq!(chart::short_names(&world.api), json!(["ejob", "ejobs"]));
     for (role, verb, reads_results) in [("edit", "create", true), ("admin", "create", true), ("view", "list", false)] {
         world.kubectl(&["create", "rolebinding", role, "--clusterrole", role, "--user", role], "").unwrap();
         let may = |verb, resource| world.api.may(role, &world.namespace, verb, resource);

@@ -67,7 +67,7 @@ fn installing_over_openkruise_is_refused_and_its_jobs_are_adopted_after_the_move
     chart::install_release(&["--set", "apiGroup=ejob.dev", "--dry-run=server"]).unwrap();
 
     let ours = concat!(env!("CARGO_MANIFEST_DIR"), "/crds/ephemeraljobs.apps.kruise.io.yaml");
-    kubectl(&["replace", "-f", ours], "").unwrap();
+    kubectl(&["apply", "--server-side", "--force-conflicts", "--field-manager=helm", "-f", ours], "").unwrap();
     world.operator.may_warn("OpenKruise is installed");
     chart::install_release(&["--take-ownership"]).unwrap();
     job.reaches(json!({"running": 1}));
@@ -82,4 +82,7 @@ fn installing_over_openkruise_is_refused_and_its_jobs_are_adopted_after_the_move
         });
     }
     assert!(done.pages().is_empty(), "a finished job is not run again");
+
+    chart::change_to_a_release_with_another_definition();
+    assert_eq!(chart::short_names(&world.api), json!(["ejob", "other"]), "Helm can change the definition later");
 }

@@ -34,6 +34,20 @@ pub fn install_release(flags: &[&str]) -> Result<String, String> {
     release("upgrade", "ejob", NAMESPACE, &[&["--install"], flags].concat())
 }
 
+pub fn change_to_a_release_with_another_definition() {
+    mark_changed();
+    let other = tempfile::tempdir().unwrap();
+    output(Command::new("cp").arg("-R").arg(format!("{PATH}/.")).arg(other.path()), "").unwrap();
+    let file = other.path().join("files/jobs-definition.yaml");
+    std::fs::write(&file, std::fs::read_to_string(&file).unwrap().replace("- ejobs\n", "- other\n")).unwrap();
+    helm(&["upgrade", "ejob", other.path().to_str().unwrap(), "--namespace", NAMESPACE, "--reuse-values"]).unwrap();
+}
+
+pub fn short_names(api: &Api) -> Value {
+    let definition = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/ephemeraljobs.apps.kruise.io";
+    api.get(definition)["spec"]["names"]["shortNames"].take()
+}
+
 pub fn await_rollout() {
     kubectl(&["--namespace", NAMESPACE, "rollout", "status", "deployment/ejob", "--timeout=110s"], "").unwrap();
 }

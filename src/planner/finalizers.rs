@@ -12,6 +12,9 @@ use crate::api::{KRUISE_FINALIZER, STOP_FINALIZER, limits::StopPolicy};
 const LONGEST_HOLD: Duration = Duration::from_secs(42);
 /// An operator that was away when the job was deleted still gets this long to send the stoppers.
 const SHORTEST_HOLD: Duration = Duration::from_secs(10);
+/// A new job that has waited this long for the list of pods gets the finalizer meanwhile. The jobs that pile up behind
+/// one list then need one write each, not two, when it arrives.
+const SLOW_LIST: Duration = Duration::from_millis(100);
 
 impl Planner {
     /// None if they are as they should be.
@@ -43,8 +46,12 @@ impl Planner {
         }
         match self.is_informed() {
             true => !self.claims.is_empty() || has_it && self.can_claim(),
-            false => has_it,
+            false => has_it || self.expects_to_inject() && alarm.reached(after(self.started, SLOW_LIST)),
         }
+    }
+
+    fn expects_to_inject(&self) -> bool {
+        self.job().status.start_time.is_none() && self.spec_error.is_none() && self.may_inject() && self.room() > 0
     }
 
     /// A container injected without the finalizer could not be stopped if the job were deleted.

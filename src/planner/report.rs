@@ -124,7 +124,7 @@ impl Planner {
         if let Listing::Failing(why) = &self.listing {
             return cause("PodsNotListed", why);
         }
-        if let Some(error) = &self.publisher.finalizer_error {
+        if let Some(error) = self.publisher.finalizer_error.as_ref().filter(|_| !self.claims.is_empty()) {
             return cause("FinalizerNotWritten", &text::without_echo(error));
         }
         if self.spec.is_held() {

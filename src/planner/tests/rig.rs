@@ -70,6 +70,7 @@ pub struct Rig {
     pub pages: Vec<Page>,
     pub page_error: Option<ApiError>,
     pub read_error: Option<ApiError>,
+    pub finalizer_error: Option<ApiError>,
     /// Every patch that was sent, by pod name.
     pub patched: Vec<String>,
     unanswered: BTreeMap<String, Ticket>,
@@ -87,6 +88,12 @@ pub struct Rig {
 
 impl Rig {
     pub fn new(change: Value, pods: impl IntoIterator<Item = Pod>) -> Rig {
+        let mut rig = Rig::unlisted(change, pods);
+        rig.list();
+        rig
+    }
+
+    pub fn unlisted(change: Value, pods: impl IntoIterator<Item = Pod>) -> Rig {
         let mut spec = json!({
             "selector": {"matchLabels": {"app": "web"}},
             "template": {"ephemeralContainers": [{"name": "probe", "image": "i", "targetContainerName": "app"}]},
@@ -103,7 +110,7 @@ impl Rig {
             spec: Spec::parse(&spec.to_string()).map(Arc::new),
             status: Status::default(),
         };
-        let mut rig = Rig {
+        Rig {
             planner: Planner::start(job.clone(), settings("first"), now),
             now,
             job,
@@ -112,6 +119,7 @@ impl Rig {
             pages: Vec::new(),
             page_error: None,
             read_error: None,
+            finalizer_error: None,
             patched: Vec::new(),
             unanswered: BTreeMap::new(),
             page_writes: 0,
@@ -121,12 +129,10 @@ impl Rig {
             detail: serde_json::from_value(json!({"spec": template})).unwrap(),
             stoppers: Vec::new(),
             logs: Vec::new(),
-        };
-        rig.list();
-        rig
+        }
     }
 
-    fn list(&mut self) {
+    pub fn list(&mut self) {
         for pod in self.pods.values() {
             self.planner.pod_changed(&Arc::new(pod.abridge().unwrap_or_else(|| pod.clone())), self.now);
         }
@@ -164,6 +170,7 @@ impl Rig {
                 Answer::Patched(pod.ticket, Ok(()))
             }
             Action::ReadLog { pod, .. } => return self.logs.push(pod.ticket),
+            Action::WriteFinalizers { .. } if let Some(error) = self.finalizer_error.clone() => Answer::Job(Err(error)),
             Action::WriteFinalizers { finalizers, .. } => {
                 self.job.finalizers = finalizers;
                 Answer::Job(Ok(Box::new(self.job.clone())))
@@ -182,9 +189,7 @@ impl Rig {
                 self.pages.iter().for_each(|page| history.replay(page.clone(), String::new()));
                 Answer::Pages(Ok(history))
             }
-            Action::WritePage { .. } if self.page_error.is_some() => {
-                Answer::PageWritten(Err(self.page_error.clone().unwrap()))
-            }
+            Action::WritePage { .. } if let Some(error) = self.page_error.clone() => Answer::PageWritten(Err(error)),
             Action::WritePage { page, .. } => {
                 self.page_writes += 1;
                 self.pages.truncate(page.page as usize);

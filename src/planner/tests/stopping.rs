@@ -114,6 +114,31 @@ fn the_finalizer_is_on_only_while_there_may_be_containers_to_stop() {
 }
 
 #[test]
+fn a_new_job_that_may_inject_gets_the_finalizer_while_a_slow_list_of_pods_comes() {
+    for (spec, finalizers) in [(json!({}), 1), (json!({"paused": true}), 0), (json!({"stopPolicy": "Leave"}), 0)] {
+        let mut rig = Rig::unlisted(spec.clone(), []);
+        rig.run();
+        assert!(rig.job.finalizers.is_empty());
+        rig.pass(1);
+        assert_eq!(rig.job.finalizers.len(), finalizers, "{spec}");
+        rig.list();
+        assert!(rig.job.finalizers.is_empty(), "there is no pod to enter");
+    }
+}
+
+#[test]
+fn a_refused_finalizer_is_the_cause_of_a_wait_only_while_a_pod_waits_for_it() {
+    let mut rig = Rig::new(json!({}), []);
+    rig.finalizer_error = Some(error(403));
+    rig.add(pod("a"));
+    rig.pass(10);
+    assert_eq!((rig.state().as_str(), rig.patched.len()), ("Waiting/FinalizerNotWritten", 0));
+    rig.delete("a");
+    rig.pass(10);
+    assert_eq!(rig.state(), "Waiting/MatchedEmpty");
+}
+
+#[test]
 fn a_deletion_is_held_for_the_stop_but_not_for_ever_and_writes_no_page() {
     for ends in [true, false] {
         let mut rig = running_in_a(json!({"parallelism": 2}));

@@ -65,7 +65,7 @@ impl Metrics {
         registry.register("api_requests", "Requests to the API server", it.requests.clone());
         registry.register("api_errors", "Requests that got an error, or no answer", it.errors.clone());
         registry.register("ttl_deletions", "Objects deleted because their TTL had passed", it.ttl_deletions.clone());
-        registry.register("ttl_refusals", "Objects that could not be deleted in time", it.ttl_refusals.clone());
+        registry.register("ttl_refusals", "Objects whose deletion was refused", it.ttl_refusals.clone());
         registry.register("ttl_lateness_seconds", "From a TTL's end to the deletion", it.ttl_lateness.clone());
         it
     }

@@ -43,7 +43,7 @@ pub struct Agenda {
     objects: BTreeMap<Key, Entry>,
     timers: BTreeSet<(Timestamp, Key)>,
     /// Only those with a TTL label.
-    namespaces: BTreeMap<Arc<str>, Labels>,
+    namespaces: BTreeMap<Arc<str>, (Uid, Labels)>,
     unfinished_jobs: HashSet<Uid>,
     /// By the Job that they wait for.
     parked: BTreeSet<(Uid, Key)>,
@@ -91,11 +91,16 @@ impl Agenda {
         self.plan(&key);
     }
 
-    pub fn namespace_seen(&mut self, name: Arc<str>, labels: Option<Labels>) {
+    pub fn namespace_seen(&mut self, Key { name, uid, .. }: Key, labels: Option<Labels>) {
+        let before = self.namespace(&name).cloned();
         match labels {
-            Some(labels) => self.namespaces.insert(name.clone(), labels),
-            None => self.namespaces.remove(&name),
-        };
+            Some(labels) => _ = self.namespaces.insert(name.clone(), (uid, labels)),
+            // A relist reports a successor of the same name first.
+            None => self.namespaces.retain(|_, (known, _)| *known != uid),
+        }
+        if before.as_ref() == self.namespace(&name) {
+            return;
+        }
         let first = Key { namespace: name.clone(), ..Key::default() };
         let keys: Vec<_> =
             self.objects.range(first..).map(|(key, _)| key.clone()).take_while(|it| it.namespace == name).collect();
@@ -117,12 +122,12 @@ impl Agenda {
     }
 
     pub fn namespace(&self, name: &str) -> Option<&Labels> {
-        self.namespaces.get(name)
+        self.namespaces.get(name).map(|(_, labels)| labels)
     }
 
     /// Where objects that have no label of their own can expire.
     pub fn labelled_namespaces(&self) -> impl Iterator<Item = &Arc<str>> {
-        self.namespaces.iter().filter(|(_, labels)| labels.can_delete()).map(|(name, _)| name)
+        self.namespaces.iter().filter(|(_, (_, labels))| labels.can_delete()).map(|(name, _)| name)
     }
 
     pub fn next_timer(&self) -> Option<Timestamp> {
@@ -175,7 +180,7 @@ impl Agenda {
         self.unplan(key);
         let Some(entry) = self.objects.get_mut(key).filter(|entry| entry.state == State::Idle) else { return };
         let job = entry.facts.job.as_ref().filter(|job| self.unfinished_jobs.contains(&job.uid));
-        match (entry.facts.expiry(self.namespaces.get(&key.namespace)), job) {
+        match (entry.facts.expiry(self.namespaces.get(&key.namespace).map(|(_, labels)| labels)), job) {
             (Expiry::Never, _) => {}
             (Expiry::Undated, _) => {
                 self.warn_once(
@@ -228,11 +233,21 @@ mod tests {
     fn an_object_is_taken_once_and_not_before_its_time() {
         let mut agenda = due_at_110(None);
         assert!(agenda.take_due(at(109)).is_none() && agenda.take_due(at(110)).is_some());
-        agenda.namespace_seen("".into(), Some(Labels::default()));
+        agenda.namespace_seen(Key::default(), Some(Labels::default()));
         assert_eq!(agenda.next_timer(), None);
         agenda.attempted(&Key::default(), Attempt::Deleted, at(110));
-        agenda.namespace_seen("".into(), None);
+        agenda.namespace_seen(Key::default(), None);
         assert_eq!(agenda.next_timer(), None);
+    }
+
+    #[test]
+    fn a_namespace_keeps_its_labels_when_its_predecessor_is_reported_gone() {
+        let (mut agenda, key) = (Agenda::default(), |uid: &str| Key { uid: uid.into(), ..Key::default() });
+        ["old", "new"].into_iter().for_each(|uid| agenda.namespace_seen(key(uid), Some(Labels::default())));
+        for (uid, is_known) in [("old", true), ("new", false)] {
+            agenda.namespace_seen(key(uid), None);
+            assert_eq!(agenda.namespace("").is_some(), is_known);
+        }
     }
 
     #[test]

@@ -45,10 +45,16 @@ impl Labels {
 }
 
 fn parse(label: &str, value: &str) -> Ttl {
-    // In 1M and 1Y6M it may be months, and 1h30 may be ninety minutes. Each would be read as less.
+    // In 1M, 1y6m and 1m15d it may be months, and 1h30 may be ninety minutes. Each would be read as less.
     let units: Vec<_> = value.split(|it: char| it.is_ascii_digit()).filter(|unit| !unit.is_empty()).collect();
-    let may_be_months =
-        |(index, unit): (usize, &&str)| *unit == "M" && (index == 0 || !units[index - 1].eq_ignore_ascii_case("h"));
+    let begins = |index: Option<usize>, letters: &[char]| {
+        index.and_then(|index| units.get(index)).is_some_and(|unit| unit.to_ascii_lowercase().starts_with(letters))
+    };
+    let may_be_months = |(index, unit): (usize, &&str)| {
+        let (before, after) = (index.checked_sub(1), Some(index + 1));
+        *unit == "M" && !begins(before, &['h'])
+            || unit.eq_ignore_ascii_case("m") && (begins(before, &['y']) || begins(after, &['w', 'd']))
+    };
     let is_ambiguous = units.iter().enumerate().any(may_be_months)
         || !units.is_empty() && value.ends_with(|it: char| it.is_ascii_digit());
     match duration_str::parse(value) {
@@ -78,6 +84,8 @@ mod tests {
             ("2D", 172_800),
             ("1d12h", 129_600),
             ("2days", 172_800),
+            ("1d30m", 88_200),
+            ("1m30s", 90),
             ("1w", 604_800),
         ] {
             assert_eq!(parse("label", value), Ttl::After(Duration::from_secs(seconds)), "{value}");
@@ -99,6 +107,9 @@ mod tests {
             "1M",
             "1M15D",
             "1Y6M",
+            "1y6m",
+            "1m15d",
+            "2m1w",
             "1h30",
             "true",
             "99999999999999999999d",

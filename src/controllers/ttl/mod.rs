@@ -156,9 +156,6 @@ impl TtlController {
 
     fn namespace_seen(&mut self, resource: &ApiResource, key: Key, labels: Option<Labels>) {
         let before = self.agenda.namespace(&key.name);
-        if before == labels.as_ref() {
-            return;
-        }
         let is_new = |complaint: &&str| Some(*complaint) != before.and_then(Labels::complaint);
         if let Some(complaint) = labels.as_ref().and_then(Labels::complaint).filter(is_new) {
             // In the namespace itself, where its owners look.
@@ -168,7 +165,7 @@ impl TtlController {
                 agenda::unreadable(complaint),
             );
         }
-        self.agenda.namespace_seen(key.name, labels);
+        self.agenda.namespace_seen(key, labels);
         self.tend_watches(resource);
     }
 

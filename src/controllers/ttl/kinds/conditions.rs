@@ -14,8 +14,12 @@ pub struct Ends {
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Status {
     conditions: Vec<Condition>,
+    /// Some kinds have a string here.
+    #[serde(default)]
+    observed_generation: serde_json::Value,
 }
 
 #[derive(Deserialize)]
@@ -46,12 +50,13 @@ impl Ends {
 
     /// If several are true, it is the latest, and a failure if any is.
     pub(super) fn finish(&self, object: &RawObject) -> Option<Finish> {
-        let Status { mut conditions } = raw::decode(&object.status).ok()?;
+        let Status { mut conditions, observed_generation } = raw::decode(&object.status).ok()?;
         conditions
             .retain(|it| it.status == "True" && (self.succeeded.contains(&it.kind) || self.failed.contains(&it.kind)));
         // Its spec has changed since, so it may be about to run again.
         let is_stale = |it: &Condition| {
-            it.observed_generation.is_some_and(|seen| seen > 0 && Some(seen) < object.metadata.generation)
+            let seen = it.observed_generation.filter(|seen| *seen > 0).or(observed_generation.as_i64());
+            seen.is_some_and(|seen| seen > 0 && Some(seen) < object.metadata.generation)
         };
         if conditions.is_empty() || conditions.iter().any(is_stale) {
             return None;

@@ -127,12 +127,21 @@ fn of_several_true_conditions_the_latest_and_the_failure_count() {
 
 #[test]
 fn a_condition_about_an_older_spec_is_no_finish() {
-    let mut run = with(&[condition("Done", "True", 100)]);
-    run["status"]["conditions"][0]["observedGeneration"] = json!(2);
-    for (generation, time) in [(2, Some(110)), (3, None)] {
-        run["metadata"] = json!({"generation": generation});
-        assert_eq!(due(&custom(), run.clone()), time);
+    for place in ["/status/conditions/0", "/status"] {
+        let mut run = with(&[condition("Done", "True", 100)]);
+        run.pointer_mut(place).unwrap()["observedGeneration"] = json!(2);
+        for (generation, time) in [(2, Some(110)), (3, None)] {
+            run["metadata"] = json!({"generation": generation});
+            assert_eq!(due(&custom(), run.clone()), time, "{place}");
+        }
     }
+}
+
+#[test]
+fn a_pod_that_is_rejected_long_after_its_start_finishes_when_the_kubelet_says_so() {
+    let writes = [("kubelet", 900), ("kubectl-label", 5000)].map(|(by, time)| json!({"manager": by, "time": at(time)}));
+    let status = json!({"phase": "Failed", "reason": "NodeAffinity", "startTime": at(100)});
+    assert_eq!(due(&Kind::Pod, json!({"metadata": {"managedFields": writes}, "status": status})), Some(920));
 }
 
 #[test]

@@ -53,6 +53,17 @@ fn sigterm_gives_back_unused_claims_so_that_their_pods_are_not_lost() {
 }
 
 #[test]
+fn a_namespace_that_has_gone_with_its_role_does_not_keep_the_operator_from_the_others() {
+    let mut world = World::without_operator();
+    world.operator.flags.push("--namespace=deleted".into());
+    world.operator.may_warn("is forbidden");
+    world.operator.start();
+    world.running_pod("web", json!({}));
+    world.run(json!({}), json!({})).ends(json!({"succeeded": 1}));
+    assert!(world.operator.log().contains("cannot list ephemeraljobs.ejob.dev"));
+}
+
+#[test]
 fn a_frozen_leader_is_replaced_and_writes_nothing_when_it_wakes() {
     let mut world = World::without_operator();
     let election = ["--leader-elect", "--lease-name=operator", "--lease-namespace", &world.namespace].map(String::from);
@@ -60,6 +71,8 @@ fn a_frozen_leader_is_replaced_and_writes_nothing_when_it_wakes() {
     standby.flags.extend(election.clone());
     world.operator.flags.extend(election);
     world.operator.may_warn("lost the lease");
+    // If it is frozen in the middle of a renewal.
+    world.operator.may_warn("cannot read or write the lease");
     world.operator.start();
     standby.start_until("standing by");
     world.deployment(3);

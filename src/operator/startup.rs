@@ -35,16 +35,25 @@ pub enum NotReady {
 /// Waits for as long as the API server does not answer.
 pub async fn check(cluster: &Cluster, options: &Options) -> Result<(), NotReady> {
     let group = options.api_group;
-    for scope in options.scopes() {
-        check_served(cluster, group, &group.jobs(), scope.as_deref()).await?;
-    }
+    check_scopes(cluster, options, &group.jobs()).await?;
     if group == Group::Kruise {
         check_openkruise(cluster).await?;
     }
-    for scope in options.scopes() {
-        check_served(cluster, group, &api::pages(), scope.as_deref()).await?;
-    }
+    check_scopes(cluster, options, &api::pages()).await?;
     warn_without_policies(cluster, group).await;
+    Ok(())
+}
+
+/// A namespace that has been deleted takes the operator's Role there with it, and must not stop the others.
+async fn check_scopes(cluster: &Cluster, options: &Options, resource: &ApiResource) -> Result<(), NotReady> {
+    let (scopes, mut refusals) = (options.scopes(), Vec::new());
+    for scope in &scopes {
+        match check_served(cluster, options.api_group, resource, scope.as_deref()).await {
+            Err(refusal @ NotReady::NotAllowed { .. }) if refusals.len() + 1 < scopes.len() => refusals.push(refusal),
+            other => other?,
+        }
+    }
+    refusals.iter().for_each(|refusal| warn!("{refusal}"));
     Ok(())
 }
 

@@ -68,7 +68,7 @@ pub enum Command {
     Wait {
         #[arg(value_parser = job_name)]
         job: String,
-        /// Give up after this long, such as 90s or 5m
+        /// Exit with 124 after this long, such as 90s or 5m
         #[arg(long, value_name = "DURATION", value_parser = |text: &str| duration_str::parse(text))]
         timeout: Option<Duration>,
     },
@@ -141,11 +141,11 @@ pub struct Launch {
     /// Need no operator: run the job from here, with your own rights, and store nothing
     #[arg(long, conflicts_with = "paused")]
     pub local: bool,
-    /// With --dry-run, json and yaml print the manifest
+    /// A record for each pod, in place of groups. With --dry-run, json and yaml print the manifest
     #[arg(short, long, value_name = "FORMAT")]
     pub output: Option<Format>,
     /// Show how each answer differs from the commonest
-    #[arg(long, conflicts_with = "output")]
+    #[arg(long, conflicts_with_all = ["output", "detach", "dry_run"])]
     pub diff: bool,
     #[command(flatten)]
     pub limits: LimitFlags,

@@ -42,7 +42,7 @@ pub async fn show(
     group: Option<Group>,
     flags: &Launch,
 ) -> Result<()> {
-    let manifest = request.manifest(group.unwrap_or_default(), &session.namespace);
+    let manifest = request.manifest(group.or(session.api_group).unwrap_or_default(), &session.namespace);
     let spec = job.spec.clone().map_err(cannot)?;
     let progress = Progress::new(&job.id.name);
     progress.say("asking the server about each pod");

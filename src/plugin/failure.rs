@@ -22,6 +22,11 @@ pub fn cannot(message: impl Into<String>) -> Failure {
     Failure { code: 2, message: message.into() }
 }
 
+/// The code is that of timeout(1).
+pub fn timed_out(message: String) -> Failure {
+    Failure { code: 124, message }
+}
+
 /// For `map_err`. `what` follows "cannot".
 pub fn trying_to(what: &str) -> impl Fn(ApiError) -> Failure {
     move |error| cannot(format!("cannot {what}: {}", text::line(&error.message, 2000)))

@@ -1,6 +1,9 @@
 //! The pods that a job would be about, as they are before it starts.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -19,6 +22,8 @@ use crate::{
 
 pub struct Matches {
     pub pods: Vec<Arc<Pod>>,
+    /// Says which of the pods that the job names are not among them, if any.
+    pub missing: Option<String>,
     /// How many pods that could be entered have each as the container that kubectl would pick.
     default_containers: BTreeMap<Box<str>, u32>,
 }
@@ -43,7 +48,7 @@ struct Annotations {
 
 impl Matches {
     pub async fn list(session: &Session, spec: &Spec, comparisons: &[String]) -> Result<Matches> {
-        let mut matches = Matches { pods: Vec::new(), default_containers: BTreeMap::new() };
+        let mut matches = Matches { pods: Vec::new(), missing: None, default_containers: BTreeMap::new() };
         let selector = [&[spec.selector.to_string()], comparisons].concat().join(",");
         let add = |json: Box<RawValue>| {
             let pod = serde_json::from_str::<WirePod>(json.get()).map(Pod::from);
@@ -65,6 +70,16 @@ impl Matches {
                 500,
             )));
         }
+        let found: HashSet<_> = matches.pods.iter().map(|pod| &*pod.name).collect();
+        let missing: Vec<_> = spec
+            .pod_names
+            .iter()
+            .flat_map(|it| it.iter())
+            .map(|it| &**it)
+            .filter(|name| !found.contains(name))
+            .collect();
+        let why = format!("no matching pod in namespace {} is named {}", session.namespace, missing.join(" or "));
+        matches.missing = (!missing.is_empty()).then(|| text::line(&why, 500));
         Ok(matches)
     }
 

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
+use futures::FutureExt;
 use serde_json::json;
 
 use super::{
@@ -19,7 +20,7 @@ use super::{
 use crate::{
     api::{Group, job::Job, page::Outcome},
     executor::Verb,
-    planner::Preview,
+    planner::{Preview, text},
 };
 
 /// While we wait for a job, its TTL is at least this, or its results could go before they are read.
@@ -35,6 +36,9 @@ pub async fn run(mut session: Session, flags: Run) -> Result<()> {
     flags.launch.limits.apply(&mut request.spec);
     let comparisons = flags.pods.comparisons();
     let matches = Matches::list(&session, &request.parse_without_inherit()?, comparisons).await?;
+    if let Some(missing) = matches.missing.as_ref().filter(|_| !flags.pods.pod_names.is_empty()) {
+        return Err(cannot(missing));
+    }
     if !comparisons.is_empty() {
         request.narrow_to(matches.pods.iter().map(|pod| &*pod.name).collect())?;
     }
@@ -56,8 +60,13 @@ pub async fn rerun(session: Session, flags: Rerun) -> Result<()> {
     }
     let mut request = Request::again(&stored, flags.launch.name.as_deref());
     if flags.failed {
-        let results = session.report(&stored).await?.results;
-        let names: BTreeSet<_> = results.iter().filter(|it| it.outcome == Outcome::Failed).map(|it| &*it.pod).collect();
+        let report = session.report(&stored).await?;
+        if let count @ 1.. = report.not_reached() {
+            let (job, pods) = (&flags.job, text::pods(count));
+            show::complain(&format!("Note: job {job} ended before it reached {pods}, which --failed leaves out."));
+        }
+        let failures = report.results.iter().filter(|it| it.outcome == Outcome::Failed);
+        let names: BTreeSet<_> = failures.map(|it| &*it.pod).collect();
         if names.is_empty() {
             return Err(cannot(format!("no pod failed in job {}", flags.job)));
         }
@@ -69,6 +78,7 @@ pub async fn rerun(session: Session, flags: Rerun) -> Result<()> {
 }
 
 async fn launch(session: &Session, request: Request, matches: &Matches, flags: &Launch) -> Result<()> {
+    matches.missing.iter().for_each(|missing| show::complain(&format!("Note: {missing}.")));
     let job = request.unstored(&session.namespace)?;
     let spec = job.spec.clone().map_err(cannot)?;
     let preview = Preview::new(&spec, &matches.pods);
@@ -85,11 +95,16 @@ async fn launch(session: &Session, request: Request, matches: &Matches, flags: &
                 [group] => create(session, group, &request).await?,
                 _ => hand_over(session, &groups, &request, follow::is_taken_up).await?,
             };
-            return show::detached(&Report::new(&created.job, Vec::new(), false), flags.output);
+            let shown = show::detached(&Report::new(&created.job, Vec::new(), false), flags.output);
+            return shown.map_err(follow::lost_sight_of(&created.job.id.name));
         }
         _ => attend(session, &groups, request).await?,
     };
-    show::report(&report, &View { failed: false, diff: flags.diff, output: flags.output })
+    let shown = show::report(&report, &View { failed: false, diff: flags.diff, output: flags.output });
+    // The command has run, so a full disk must not read as "could not run".
+    shown.map_err(
+        |failure| if flags.local { failed(failure.message) } else { follow::lost_sight_of(&report.name)(failure) },
+    )
 }
 
 async fn attend(session: &Session, groups: &[Group], mut request: Request) -> Result<Report> {
@@ -126,6 +141,9 @@ async fn hand_over(
     }
     for &group in &usable {
         let patience = if usable.last() == Some(&group) { TAKEN_UP_WITHIN } else { FIRST_GROUP_WITHIN };
+        if interrupt.first().now_or_never().is_some() {
+            return Err(cannot("interrupted before the job was created"));
+        }
         match follow::own_job(session, create(session, group, request).await?, patience, until, &mut interrupt).await? {
             Followed::Job(job) => return Ok(*job),
             Followed::Withdrawn(fate) => {

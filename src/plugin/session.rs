@@ -25,7 +25,7 @@ pub struct Session {
     pub config: Config,
     pub namespace: String,
     pub namespace_is_given: bool,
-    api_group: Option<Group>,
+    pub api_group: Option<Group>,
 }
 
 pub struct StoredJob {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{
-    failure::{Result, cannot, trying_to},
+    failure::{Result, cannot, timed_out, trying_to},
     follow,
     session::Session,
     show::{self, Report},
@@ -15,7 +15,7 @@ pub async fn wait(session: &Session, name: &str, timeout: Option<Duration>) -> R
     let timeout = timeout.unwrap_or(Duration::MAX);
     let finished = tokio::time::timeout(timeout, follow::any_job(session, session.find_job(name).await?)).await;
     let finished =
-        finished.map_err(|_| cannot(format!("timed out: job {name} has not finished after {timeout:?}")))??;
+        finished.map_err(|_| timed_out(format!("timed out: job {name} has not finished after {timeout:?}")))??;
     let report = Report::new(&finished.job, Vec::new(), false);
     report.verdict()?;
     show::line(&report.summary())

@@ -19,7 +19,7 @@ fn a_detached_job_is_paused_resumed_awaited_read_and_rerun() {
     let plugin = |command: &str| world.plugin(&format!("{command} {name}"));
     plugin("pause").succeeds();
     job.edit(json!({"parallelism": 4}));
-    plugin("wait --timeout 2s").fails(2, "has not finished after 2s");
+    plugin("wait --timeout 2s").fails(124, "has not finished after 2s");
     plugin("rerun").fails(2, "has not finished");
     assert!(plugin("results").succeeds().contains("has not finished") && world.entered_pods().is_empty());
     plugin("resume").succeeds();
@@ -41,6 +41,19 @@ fn a_detached_job_is_paused_resumed_awaited_read_and_rerun() {
                 && again["results"][pods - 1]["pod"] == "web-3",
             "{again}"
         );
+    }
+}
+
+#[test]
+fn pods_that_a_job_did_not_reach_or_that_have_gone_are_not_left_out_in_silence() {
+    let world = World::new();
+    fleet(&world, &["", "", "", "", ""]);
+    let flags = "-l app=web --name job --order Ordinal --parallelism 1 --max-failures 1 -o json";
+    let first = json(&world.ask(flags, ASK).fails(1, "TooManyFailures"));
+    assert_eq!((items(&first["results"]).len(), &first["notReached"]), (2, &json!(3)));
+    world.kubectl(&["delete", "pod", "web-0"], "").unwrap();
+    for note in ["before it reached 3 pods", "is named web-0"] {
+        world.plugin("rerun job --failed --dry-run").fails(0, note);
     }
 }
 
@@ -85,6 +98,12 @@ fn cut_output_says_how_to_get_the_rest_and_a_pod_that_has_gone_leaves_its_stored
     assert!(!out.contains("first") && out.contains(&format!("kubectl ejob logs -n {} job", world.namespace)), "{out}");
     assert!(world.plugin("wait job").succeeds().contains("2 pods succeeded"));
     world.plugin("rerun job --failed").fails(2, "no pod failed");
+
+    for resource in ["pods", "ephemeraljobs.apps.kruise.io", "ephemeraljobresults.ejob.dev"] {
+        world.grant("visitor", "*", resource);
+    }
+    let refused = world.plugin("logs job --as visitor").fails(2, "2 of the logs could not be read in full");
+    assert_eq!(refused, "[web-0] 0123456789\n[web-1] 0123456789\n");
 
     world.kubectl(&["delete", "pod", "web-1"], "").unwrap();
     let logs = world.plugin("logs job").fails(0, "web-1: the pod has gone; this is only the part that was stored");

@@ -67,6 +67,10 @@ fn it_takes_a_list_of_kubeconfigs_a_context_a_credential_plugin_and_a_proxy() {
             "",
         )
         .unwrap();
+    let account = format!("system:serviceaccount:{}:default", world.namespace);
+    eventually("the binding is in force", || {
+        world.api.may(&account, &world.namespace, "get", "ephemeraljobs.apps.kruise.io")
+    });
     let token = world.kubectl(&["create", "token", "default"], "").unwrap();
     let version = "client.authentication.k8s.io/v1";
     let credential = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": token.trim()}});
@@ -99,8 +103,7 @@ fn it_takes_a_list_of_kubeconfigs_a_context_a_credential_plugin_and_a_proxy() {
     };
     assert!(wait(&["--context", "other"]).succeeds().contains("job job succeeded"));
     assert!(requests.try_recv().unwrap().starts_with("CONNECT "));
-    wait(&["--context", "other", "-n", "default"])
-        .fails(2, &format!("system:serviceaccount:{}:default", world.namespace));
+    wait(&["--context", "other", "-n", "default"]).fails(2, &account);
     wait(&["--kubeconfig", &file("missing")]).fails(2, "missing");
 }
 

@@ -146,7 +146,7 @@ fn a_dry_run_lists_the_pods_in_order_asks_the_server_and_changes_nothing() {
 #[test]
 fn every_field_has_a_flag_and_the_manifest_can_be_applied() {
     let world = World::without_operator();
-    fleet(&world, &[""]);
+    fleet(&world, &["", ""]);
     let flags = "--dry-run -o yaml --name job -l app=web,!canary --pods web-0,web-1 --parallelism 3 --replicas 4 \
         --max-per-node 2 --slow-start --max-failures 10% --order newest --inherit User,VolumeMounts \
         --paused --deadline 1h30m --pod-timeout 90 --start-timeout 2m --stop-policy leave --tail-bytes \
@@ -190,6 +190,30 @@ fn a_selector_that_compares_becomes_the_names_of_its_pods() {
     world.running_pods(3);
     let manifest = json(&world.ask("-l app=web,shard>1,shard<99 --dry-run -o json", "true").succeeds());
     assert_eq!(manifest["spec"]["podNames"], json!(["web-10", "web-2"]));
+}
+
+#[test]
+fn kubectl_reads_a_manifest_whose_script_begins_with_a_tab() {
+    let world = World::without_operator();
+    fleet(&world, &[""]);
+    let script = "\techo one\n\techo two\n";
+    let manifest = world.ask("pod/web-0 --local --dry-run -o yaml", script).succeeds();
+    let read = json(&world.kubectl(&["create", "--dry-run=client", "-o", "json", "-f", "-"], &manifest).unwrap());
+    assert_eq!(read["apiVersion"], "ejob.dev/v1alpha1");
+    assert_eq!(read["spec"]["template"]["ephemeralContainers"][0]["command"][2], script);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn output_that_cannot_be_written_does_not_read_as_a_command_that_could_not_run() {
+    let world = World::new();
+    fleet(&world, &[""]);
+    for how in ["", "--local", "--detach"] {
+        let mut command = world.plugin_command(&format!("run pod/web-0 {how}"), Some("true"));
+        let output = command.stdout(std::fs::File::create("/dev/full").unwrap()).output().unwrap();
+        let said = String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.code() == Some(1) && said.contains("cannot write the output"), "{how}: {output:?}");
+    }
 }
 
 #[test]
@@ -257,6 +281,8 @@ fn what_cannot_run_exits_with_2_and_names_the_cause() {
         ("run -l app=absent -- true", "matches app=absent"),
         ("run -l app=absent --local -- true", "matches app=absent"),
         ("run pod/absent -- true", "absent"),
+        ("run --pods web-0,typo -- true", "is named typo"),
+        ("run -l app=web --detach --diff -- true", "--diff"),
         ("run sts/absent -- true", "statefulset absent"),
         ("run -l app=web", "no command"),
         ("run -l app=web ps", "after --"),

@@ -9,7 +9,10 @@ use std::{
     time::Duration,
 };
 
-use futures::{StreamExt, stream::FuturesUnordered};
+use futures::{
+    StreamExt, TryStreamExt,
+    stream::{self, FuturesUnordered},
+};
 use http_body_util::BodyExt;
 use kube::runtime::watcher::Event;
 
@@ -32,8 +35,10 @@ use crate::{
     planner::ApiError,
 };
 
-/// Each is a connection.
-const MOST_FOLLOWED: usize = 200;
+/// Each is a connection and may be a file, and macOS allows a process 256 of those.
+const MOST_FOLLOWED: usize = 100;
+/// Lines are printed pod by pod, but files need no order.
+const FILES_AT_ONCE: usize = 16;
 
 /// Once the job has finished, a log that is quiet for this long is of a command that was left running.
 const QUIET: Duration = Duration::from_secs(3);
@@ -72,7 +77,7 @@ pub async fn show(session: &Session, flags: &Logs) -> Result<()> {
     };
     let (reader, mut shown) = (Reader { session, patient, sinks, follow, incomplete: Cell::new(0) }, HashSet::new());
     reader.follow(&mut stored, &mut shown).await?;
-    reader.rest(&stored, &shown).await?;
+    reader.rest(&stored, &shown, if flags.output_dir.is_some() { FILES_AT_ONCE } else { 1 }).await?;
     match reader.incomplete.get() {
         0 => Ok(()),
         count => Err(cannot(format!("{count} of the logs could not be read in full"))),
@@ -134,7 +139,7 @@ impl Reader<'_> {
     }
 
     /// All that has not been shown, by pod name.
-    async fn rest(&self, stored: &StoredJob, shown: &HashSet<Source>) -> Result<()> {
+    async fn rest(&self, stored: &StoredJob, shown: &HashSet<Source>, at_once: usize) -> Result<()> {
         // Whether each is in a pod that exists, and what was stored of it.
         let mut logs = BTreeMap::<Source, (bool, ContainerRecord)>::new();
         for record in self.session.report(stored).await?.results {
@@ -146,29 +151,42 @@ impl Reader<'_> {
         }
         let note =
             |pod: WirePod| sources(&pod.into(), &stored.job.id.uid).for_each(|it| logs.entry(it).or_default().0 = true);
-        let listed = self.session.list_pods("", note).await;
-        for (source, (is_there, record)) in logs.iter().filter(|(source, _)| !shown.contains(source)) {
-            // Bytes that were not UTF-8 have been replaced in what is stored.
-            let is_whole = record.exit_code.is_some() && !record.log_truncated && record.log_error.is_empty();
-            let why = match record.log.as_ref().filter(|log| is_whole && !log.contains(char::REPLACEMENT_CHARACTER)) {
-                Some(_) => String::new(),
-                None if *is_there => match self.copy(source).await? {
-                    Ok(()) => continue,
-                    Err(error) => error.message,
-                },
-                None => listed.as_ref().map_or_else(|error| error.message.clone(), |()| "the pod has gone".into()),
-            };
-            if let Some(log) = &record.log {
-                let mut sink = self.sinks.open(source)?;
-                sink.write(log.as_bytes())?;
-                sink.close()?;
+        let unlisted = self.session.list_pods("", note).await.err();
+        let rest = stream::iter(logs.iter().filter(|(source, _)| !shown.contains(source)).map(Ok));
+        let shown = rest.try_for_each_concurrent(at_once, |(source, (is_there, record))| {
+            self.whole(source, *is_there, unlisted.as_ref(), record)
+        });
+        Ok(shown.await?)
+    }
+
+    /// From the record if that has all of it, or else from the pod, or else as much as the record has.
+    async fn whole(
+        &self,
+        source: &Source,
+        is_there: bool,
+        unlisted: Option<&ApiError>,
+        record: &ContainerRecord,
+    ) -> io::Result<()> {
+        let is_whole = record.exit_code.is_some() && !record.log_truncated && record.log_error.is_empty();
+        // Bytes that were not UTF-8 have been replaced in what is stored.
+        let is_exact = is_whole && record.log.as_ref().is_some_and(|log| !log.contains(char::REPLACEMENT_CHARACTER));
+        let mut error = unlisted.cloned();
+        if is_there && !is_exact {
+            match self.copy(source).await? {
+                Ok(()) => return Ok(()),
+                Err(refusal) => error = Some(refusal),
             }
-            self.incomplete.update(|count| count + usize::from(record.log.is_none()));
-            if record.log.is_none() || !is_whole {
-                let what =
-                    if record.log.is_some() { "this is only the part that was stored" } else { "no log was stored" };
-                warn(source, &format!("{why}; {what}"));
-            }
+        }
+        if let Some(log) = &record.log {
+            let mut sink = self.sinks.open(source)?;
+            sink.write(log.as_bytes())?;
+            sink.close()?;
+        }
+        if record.log.is_none() || !is_whole {
+            // What was stored is all there is of a pod that has gone.
+            self.incomplete.update(|count| count + usize::from(record.log.is_none() || error.is_some()));
+            let what = if record.log.is_some() { "this is only the part that was stored" } else { "no log was stored" };
+            warn(source, &format!("{}; {what}", error.as_ref().map_or("the pod has gone", |it| &it.message)));
         }
         Ok(())
     }

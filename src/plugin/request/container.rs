@@ -56,6 +56,7 @@ impl Profile {
     fn security_context(self) -> Vec<(&'static str, Value)> {
         match self {
             Profile::Restricted => vec![
+                ("privileged", Value::Null),
                 ("runAsNonRoot", json!(true)),
                 ("allowPrivilegeEscalation", json!(false)),
                 ("capabilities", json!({"drop": ["ALL"]})),
@@ -105,9 +106,18 @@ impl ContainerFlags {
             .into_iter()
             .filter_map(|(field, value)| Some((field, value?)))
             .for_each(|(field, value)| container[field] = value);
-        // On top of a manifest's, whose user and dropped capabilities stay.
+        // On top of a manifest's, whose user and capabilities stay.
         for (pointer, value) in self.profile.map(Profile::security_context).unwrap_or_default() {
-            *pointer.split('/').fold(&mut container["securityContext"], |object, field| &mut object[field]) = value;
+            match (
+                pointer.split('/').fold(&mut container["securityContext"], |object, field| &mut object[field]),
+                value,
+            ) {
+                (Value::Array(old), Value::Array(mut new)) => {
+                    new.retain(|it| !old.contains(it));
+                    old.append(&mut new);
+                }
+                (old, new) => *old = new,
+            }
         }
         if let Some(user) = self.run_as_user {
             container["securityContext"]["runAsUser"] = user.into();
@@ -145,10 +155,20 @@ mod tests {
 
     #[test]
     fn a_profile_adds_to_a_manifests_security_context() {
-        let matches = ContainerFlags::augment_args(clap::Command::new("")).get_matches_from(["", "--profile=general"]);
-        let mut container = json!({"securityContext": {"runAsUser": 7, "capabilities": {"drop": ["ALL"]}}});
-        ContainerFlags::from_arg_matches(&matches).unwrap().change(&mut container);
-        let expected = json!({"runAsUser": 7, "capabilities": {"drop": ["ALL"], "add": ["SYS_PTRACE"]}});
-        assert_eq!(container["securityContext"], expected);
+        let under = |profile| {
+            let matches = ContainerFlags::augment_args(clap::Command::new("")).get_matches_from(["", profile]);
+            let capabilities = json!({"drop": ["ALL"], "add": ["NET_RAW"]});
+            let mut container =
+                json!({"securityContext": {"runAsUser": 7, "privileged": true, "capabilities": capabilities}});
+            ContainerFlags::from_arg_matches(&matches).unwrap().change(&mut container);
+            container["securityContext"].take()
+        };
+        let capabilities = json!({"drop": ["ALL"], "add": ["NET_RAW", "NET_ADMIN"]});
+        assert_eq!(
+            under("--profile=netadmin"),
+            json!({"runAsUser": 7, "privileged": true, "capabilities": capabilities})
+        );
+        let restricted = under("--profile=restricted");
+        assert_eq!([&restricted["privileged"], &restricted["capabilities"]], [&Value::Null, &json!({"drop": ["ALL"]})]);
     }
 }

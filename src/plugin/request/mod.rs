@@ -51,7 +51,7 @@ pub struct PodFlags {
         value_delimiter = ',',
         value_parser = names::subdomain
     )]
-    pod_names: Vec<String>,
+    pub pod_names: Vec<String>,
 }
 
 impl PodFlags {

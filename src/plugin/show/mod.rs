@@ -14,7 +14,7 @@ use serde::Serialize;
 use self::grouped::Screen;
 use super::{
     cli::{Format, View},
-    failure::{Result, failed},
+    failure::{Result, cannot, failed},
 };
 use crate::api::{
     job::Job,
@@ -23,7 +23,7 @@ use crate::api::{
 };
 
 pub struct Report {
-    name: String,
+    pub name: String,
     namespace: String,
     status: Status,
     /// By pod name.
@@ -68,6 +68,12 @@ impl Report {
         text::one_line(&summary, 2000)
     }
 
+    /// Pods that matched and have no result, because the job ended first.
+    pub fn not_reached(&self) -> u32 {
+        let Status { matched, succeeded, failed, .. } = self.status;
+        if self.status.is_finished() { matched.saturating_sub(succeeded + failed) } else { 0 }
+    }
+
     /// The error is that the job has failed.
     pub fn verdict(&self) -> Result<()> {
         if self.status.is_finished() && self.status.phase != Phase::Succeeded {
@@ -80,6 +86,7 @@ impl Report {
 
 /// What `-o json` and `-o yaml` print. Scripts depend on it: see docs/plugin.md.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Data<'a> {
     job: &'a str,
     namespace: &'a str,
@@ -87,6 +94,7 @@ struct Data<'a> {
     finished: bool,
     reason: &'a str,
     message: &'a str,
+    not_reached: u32,
     results: Vec<PodData<'a>>,
 }
 
@@ -135,11 +143,8 @@ fn write(out: &mut dyn Write, screen: Screen, report: &Report, view: &View) -> i
     });
     let (Report { name: job, namespace, status, .. }, (reason, message)) = (report, report.cause());
     let phase = if status.phase == Phase::Unknown { Phase::Waiting } else { status.phase };
-    data(
-        out,
-        &Data { job, namespace, phase, finished: status.is_finished(), reason, message, results: results.collect() },
-        format,
-    )
+    let (finished, not_reached, results) = (status.is_finished(), report.not_reached(), results.collect());
+    data(out, &Data { job, namespace, phase, finished, reason, message, not_reached, results }, format)
 }
 
 pub fn detached(job: &Report, format: Option<Format>) -> Result<()> {
@@ -154,7 +159,15 @@ pub fn data(out: &mut dyn Write, value: &impl Serialize, format: Format) -> io::
         serde_json::to_writer_pretty(JsonText(out), value)?;
         return writeln!(out);
     }
-    let yaml = serde_saphyr::to_string(value).map_err(io::Error::other)?;
+    let to_yaml = |blocks| {
+        serde_saphyr::to_string_with_options(value, serde_saphyr::ser_options! { prefer_block_scalars: blocks })
+            .map_err(io::Error::other)
+    };
+    let mut yaml = to_yaml(true)?;
+    // Go's parser, and so kubectl, refuses a block of text that begins with a tab.
+    if yaml.lines().any(|line| line.trim_start_matches(' ').starts_with('\t')) {
+        yaml = to_yaml(false)?;
+    }
     // Characters that reorder text are left as they are in YAML. JSON is YAML too.
     if yaml.contains(text::is_active) { data(out, value, Format::Json) } else { out.write_all(yaml.as_bytes()) }
 }
@@ -186,7 +199,9 @@ pub fn line(line: &str) -> Result<()> {
 pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(error.into()),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(cannot(format!("cannot write the output: {error}")))
+        }
         _ => Ok(()),
     }
 }

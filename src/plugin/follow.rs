@@ -88,7 +88,8 @@ pub async fn own_job(
         tokio::select! {
             Some(news) = news.next() => take(news.map_err(lost_sight_of(&name))?, &mut stored, &progress),
             () = interrupt.first() => {
-                progress.note(&format!("{CANCELLING} Then make sure with: kubectl ejob cancel -n {} {name}", session.namespace));
+                let command = format!("kubectl ejob cancel -n {} {name}", session.namespace);
+                progress.note(&format!("{CANCELLING} If you do, make sure with: {command}"));
                 if let Some(fate) = withdraw(session, &stored).await? {
                     return Err(failed(format!("no operator had taken job {name} up, so it was {fate}")));
                 }

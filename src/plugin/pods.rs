@@ -71,13 +71,8 @@ impl Matches {
             )));
         }
         let found: HashSet<_> = matches.pods.iter().map(|pod| &*pod.name).collect();
-        let missing: Vec<_> = spec
-            .pod_names
-            .iter()
-            .flat_map(|it| it.iter())
-            .map(|it| &**it)
-            .filter(|name| !found.contains(name))
-            .collect();
+        let named = spec.pod_names.iter().flat_map(|names| names.iter().map(|it| &**it));
+        let missing: Vec<_> = named.filter(|name| !found.contains(name)).collect();
         let why = format!("no matching pod in namespace {} is named {}", session.namespace, missing.join(" or "));
         matches.missing = (!missing.is_empty()).then(|| text::line(&why, 500));
         Ok(matches)

@@ -121,36 +121,22 @@ fn the_ttl_deletes_nothing_early_and_leaves_nothing_due() {
     assert!(deletions as u64 > 2 * count, "the schedules delete too little to show anything");
 }
 
+/// Too rare for the first 2,000 seeds.
 #[test]
-fn the_log_of_a_successor_of_the_same_name_is_not_kept() {
-    play(&Schedule::from_seed(34801), false).end.unwrap();
-}
-
-#[test]
-fn a_pod_deleted_before_the_first_list_does_not_hold_its_job_open() {
-    for seed in [114988, 149182, 251598] {
-        play(&Schedule::from_seed(seed), false).end.unwrap();
+fn the_promises_hold_in_rare_schedules() {
+    for (seeds, what) in [
+        (&[34801][..], "the log of a successor of the same name is not kept"),
+        (&[114988, 149182, 251598], "a pod deleted before the first list does not hold its job open"),
+        (&[200907], "a deletion does not wait for a container that starts late"),
+        (&[956613], "a planner that starts over keeps the deadline, though the start time is not stored yet"),
+        (&[820501], "an inherited claim waits for a failure to be stored once parallelism is lowered"),
+        (&[819719], "a job that goes through 72 pods one at a time is not stuck"),
+    ] {
+        for seed in seeds {
+            let end = play(&Schedule::from_seed(*seed), false).end;
+            assert!(end.is_ok(), "{what}: {end:?}\n    replay: make simulate SEED={seed}");
+        }
     }
-}
-
-#[test]
-fn a_deletion_does_not_wait_for_a_container_that_starts_late() {
-    play(&Schedule::from_seed(200907), false).end.unwrap();
-}
-
-#[test]
-fn a_planner_that_starts_over_keeps_the_deadline_though_the_start_time_is_not_stored_yet() {
-    play(&Schedule::from_seed(956613), false).end.unwrap();
-}
-
-#[test]
-fn an_inherited_claim_waits_for_a_failure_to_be_stored_once_parallelism_is_lowered() {
-    play(&Schedule::from_seed(820501), false).end.unwrap();
-}
-
-#[test]
-fn a_job_that_goes_through_72_pods_one_at_a_time_is_not_stuck() {
-    play(&Schedule::from_seed(819719), false).end.unwrap();
 }
 
 #[test]

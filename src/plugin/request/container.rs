@@ -106,12 +106,10 @@ impl ContainerFlags {
             .into_iter()
             .filter_map(|(field, value)| Some((field, value?)))
             .for_each(|(field, value)| container[field] = value);
-        // On top of a manifest's, whose user and capabilities stay.
+        // On top of a manifest's, whose user stays, and whose capabilities do unless the profile drops them all.
         for (pointer, value) in self.profile.map(Profile::security_context).unwrap_or_default() {
-            match (
-                pointer.split('/').fold(&mut container["securityContext"], |object, field| &mut object[field]),
-                value,
-            ) {
+            let place = pointer.split('/').fold(&mut container["securityContext"], |object, field| &mut object[field]);
+            match (place, value) {
                 (Value::Array(old), Value::Array(mut new)) => {
                     new.retain(|it| !old.contains(it));
                     old.append(&mut new);

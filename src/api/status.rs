@@ -87,6 +87,11 @@ pub struct Failure {
 pub const FINISHED: &str = "Finished";
 
 impl Status {
+    /// Matching pods that have neither succeeded nor failed.
+    pub fn unanswered(&self) -> u32 {
+        self.matched.saturating_sub(self.succeeded + self.failed)
+    }
+
     pub fn is_finished(&self) -> bool {
         self.completion_time.is_some()
     }

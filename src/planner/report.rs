@@ -92,7 +92,7 @@ impl Planner {
     fn end(&self, verdict: &Verdict, status: &Status) -> (EndReason, String) {
         let mut message =
             format!("{} succeeded, {} failed, {} skipped", pods(status.succeeded), status.failed, status.skipped);
-        let unreached = status.matched.saturating_sub(status.succeeded + status.failed);
+        let unreached = status.unanswered();
         match &self.trouble {
             Some((error, _)) => message += &format!("{NOT_STORED_BECAUSE}{}", text::without_echo(&error.message)),
             None if unreached > 0 => message += &format!(", {unreached} not reached"),

@@ -91,20 +91,24 @@ impl Agenda {
         self.plan(&key);
     }
 
-    pub fn namespace_seen(&mut self, Key { name, uid, .. }: Key, labels: Option<Labels>) {
-        let before = self.namespace(&name).cloned();
-        match labels {
-            Some(labels) => _ = self.namespaces.insert(name.clone(), (uid, labels)),
+    /// Whether its labels have changed.
+    pub fn namespace_seen(&mut self, Key { name, uid, .. }: Key, labels: Option<Labels>) -> bool {
+        let has_changed = match labels {
+            Some(labels) => {
+                self.namespaces.insert(name.clone(), (uid, labels.clone())).is_none_or(|(_, old)| old != labels)
+            }
             // A relist reports a successor of the same name first.
-            None => self.namespaces.retain(|_, (known, _)| *known != uid),
-        }
-        if before.as_ref() == self.namespace(&name) {
-            return;
+            None if self.namespaces.get(&name).is_some_and(|(known, _)| *known != uid) => false,
+            None => self.namespaces.remove(&name).is_some(),
+        };
+        if !has_changed {
+            return false;
         }
         let first = Key { namespace: name.clone(), ..Key::default() };
         let keys: Vec<_> =
             self.objects.range(first..).map(|(key, _)| key.clone()).take_while(|it| it.namespace == name).collect();
         keys.iter().for_each(|key| self.plan(key));
+        true
     }
 
     pub fn job_seen(&mut self, uid: Uid, is_unfinished: bool) {
@@ -243,7 +247,7 @@ mod tests {
     #[test]
     fn a_namespace_keeps_its_labels_when_its_predecessor_is_reported_gone() {
         let (mut agenda, key) = (Agenda::default(), |uid: &str| Key { uid: uid.into(), ..Key::default() });
-        ["old", "new"].into_iter().for_each(|uid| agenda.namespace_seen(key(uid), Some(Labels::default())));
+        ["old", "new"].into_iter().for_each(|uid| _ = agenda.namespace_seen(key(uid), Some(Labels::default())));
         for (uid, is_known) in [("old", true), ("new", false)] {
             agenda.namespace_seen(key(uid), None);
             assert_eq!(agenda.namespace("").is_some(), is_known);

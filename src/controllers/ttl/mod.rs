@@ -165,8 +165,9 @@ impl TtlController {
                 agenda::unreadable(complaint),
             );
         }
-        self.agenda.namespace_seen(key, labels);
-        self.tend_watches(resource);
+        if self.agenda.namespace_seen(key, labels) {
+            self.tend_watches(resource);
+        }
     }
 
     fn tend_watches(&mut self, resource: &ApiResource) {

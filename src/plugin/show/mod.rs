@@ -70,8 +70,7 @@ impl Report {
 
     /// Pods that matched and have no result, because the job ended first.
     pub fn not_reached(&self) -> u32 {
-        let Status { matched, succeeded, failed, .. } = self.status;
-        if self.status.is_finished() { matched.saturating_sub(succeeded + failed) } else { 0 }
+        if self.status.is_finished() { self.status.unanswered() } else { 0 }
     }
 
     /// The error is that the job has failed.

@@ -37,6 +37,7 @@ ttl:
   #   - pods
   #   - jobs.batch
   #   - backups.example.com:succeeded=Complete,failed=Failed
+  #   - taskruns.tekton.dev:succeeded=Succeeded,failed=Succeeded=False
   kinds: []
   # Only log what would be deleted. No right to delete is granted.
   dryRun: false

@@ -66,6 +66,19 @@ fn stay(world: &World, paths: &[&str]) {
     });
 }
 
+fn define_runs(group: &str, version: &str) {
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let definition = json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("runs.{group}")},
+        "spec": {
+            "group": group, "scope": "Namespaced", "names": {"kind": "Run", "plural": "runs"},
+            "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
+        },
+    });
+    kubectl(&["apply", "-f", "-"], &definition.to_string()).unwrap();
+}
+
 fn warnings(world: &World, reason: &str) -> Vec<Value> {
     let events = world.api.list(&world.path("events.k8s.io/v1/events"));
     events.into_iter().filter(|event| event["reason"] == reason && event["type"] == "Warning").collect()
@@ -195,16 +208,7 @@ fn a_custom_kind_may_come_and_go_without_disturbing_the_others() {
     label_namespace(&world, json!({FINISHED: "90", FAILED: "1h"}));
     for version in ["v1alpha1", "v1"] {
         goes(&world, &ended_pod(&world, &format!("before-{version}"), "Succeeded", json!({})));
-        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-        let definition = json!({
-            "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
-            "metadata": {"name": format!("runs.{group}")},
-            "spec": {
-                "group": group, "scope": "Namespaced", "names": {"kind": "Run", "plural": "runs"},
-                "versions": [{"name": version, "served": true, "storage": true, "schema": schema}],
-            },
-        });
-        kubectl(&["apply", "-f", "-"], &definition.to_string()).unwrap();
+        define_runs(&group, version);
         let runs = world.path(&format!("{group}/{version}/runs"));
         let states = [("done", "Done", "True"), ("error", "Error", "True"), ("running", "Done", "False")];
         let [done, error, running] = states.map(|(name, kind, status)| {
@@ -221,6 +225,39 @@ fn a_custom_kind_may_come_and_go_without_disturbing_the_others() {
         _ = world.api.try_call("PATCH", &done, &json!({"metadata": {"finalizers": null}}));
         kubectl(&["delete", "crd", &format!("runs.{group}")], "").unwrap();
     }
+}
+
+#[test]
+fn a_labelled_pod_of_a_custom_kind_goes_once_that_has_ended_by_a_false_condition_and_until_then_says_why_not() {
+    let group = format!("g{:08x}.example.com", fastrand::u32(..));
+    define_runs(&group, "v1");
+    let mut world = expiring(&["pods", &format!("runs.{group}:succeeded=Succeeded,failed=Succeeded=False")]);
+    world.operator.may_warn("its controller");
+    let status =
+        |status: &str| json!({"conditions": [{"type": "Succeeded", "status": status, "lastTransitionTime": ago(100)}]});
+    let (runs, version) = (world.path(&format!("{group}/v1/runs")), format!("{group}/v1"));
+    let run = json!({"apiVersion": version, "kind": "Run", "metadata": {"name": "run"}, "status": status("Unknown")});
+    let run = eventually("the kind is served", || world.api.try_call("POST", &runs, &run));
+    let endless = world.api.create(&world.path("configmaps"), json!({"metadata": {"name": "endless"}}));
+    world.operator.start();
+    let [of_run, of_endless] = [run, endless].map(|owner| {
+        let reference = json!({
+            "apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": name(&owner), "uid": owner["metadata"]["uid"], "controller": true,
+        });
+        ended_pod(&world, name(&owner), "Failed", json!({"metadata": {"ownerReferences": [reference], "labels": {FINISHED: "1"}}}))
+    });
+    for why in ["until its controller, Run run, has finished", "ConfigMap endless, might run it again"] {
+        eventually(why, || warnings(&world, "TTLKeptForOwner").iter().any(|it| text(&it["note"]).contains(why)));
+    }
+    stay(&world, &[&of_run, &of_endless]);
+    let run = format!("{runs}/run");
+    world.api.patch(&run, json!({"status": status("False")}));
+    goes(&world, &of_run);
+    stay(&world, &[&run, &of_endless]);
+    world.api.patch(&run, labelled(json!({FAILED: "1"})));
+    goes(&world, &run);
+    assert!(world.operator.terminate().success());
+    kubectl(&["delete", "--wait=false", "crd", &format!("runs.{group}")], "").unwrap();
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 pub mod container;
 pub mod definitions;
+pub mod duration;
 pub mod job;
 pub mod limits;
 pub mod names;

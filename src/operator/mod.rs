@@ -40,7 +40,7 @@ pub struct Options {
     stop_image: Option<String>,
     /// Also delete finished objects of this kind, by their TTL labels; can be repeated
     ///
-    /// pods, jobs.batch, or PLURAL.GROUP:succeeded=CONDITION,failed=CONDITION
+    /// pods, jobs.batch, or PLURAL.GROUP:succeeded=CONDITION,failed=CONDITION, where a condition is TYPE or TYPE=False
     #[arg(long = "ttl-kind", value_name = "KIND")]
     ttl_kinds: Vec<ttl::Kind>,
     /// Only log what --ttl-kind would delete
@@ -69,8 +69,10 @@ pub async fn run(cluster: Cluster, options: Options, instance: String, shutdown:
     // Dropping a set ends its tasks.
     let (mut publishing, mut reaping) = (JoinSet::new(), JoinSet::new());
     publishing.spawn(publish_events(cluster.clone(), instance.clone(), queued_events));
-    for kind in options.ttl_kinds.into_iter().chain([ttl::Kind::EphemeralJob(options.api_group)]) {
-        reaping.spawn(TtlController::new(&cluster, kind, &scopes, options.ttl_dry_run, events.clone()).run());
+    for kind in options.ttl_kinds.iter().cloned().chain([ttl::Kind::EphemeralJob(options.api_group)]) {
+        reaping.spawn(
+            TtlController::new(&cluster, kind, &options.ttl_kinds, &scopes, options.ttl_dry_run, events.clone()).run(),
+        );
     }
     let stop_image = options.stop_image.map(Arc::from);
     let jobs = JobController::new(&cluster, options.api_group, instance, stop_image, events);

@@ -9,7 +9,8 @@ use std::{
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
-    expiry::{Expiry, Facts},
+    expiry::{Expiry, Facts, Owner},
+    kinds::Kind,
     labels::Labels,
 };
 use crate::{
@@ -35,17 +36,21 @@ pub enum Attempt {
     Deleted,
     /// The live object is not as the watch showed it.
     NotDue,
+    /// Its owner is of no kind whose end is known.
+    OwnerUnknown,
     Failed(ApiError),
 }
 
 #[derive(Default)]
 pub struct Agenda {
+    /// The kinds whose end is known, and so whose finished objects have no more use for their pods.
+    pub owner_kinds: Vec<Kind>,
     objects: BTreeMap<Key, Entry>,
     timers: BTreeSet<(Timestamp, Key)>,
     /// Only those with a TTL label.
     namespaces: BTreeMap<Arc<str>, (Uid, Labels)>,
-    unfinished_jobs: HashSet<Uid>,
-    /// By the Job that they wait for.
+    unfinished_owners: HashSet<Uid>,
+    /// By the owner that they wait for.
     parked: BTreeSet<(Uid, Key)>,
     pub warnings: Vec<(Key, Notice)>,
 }
@@ -70,6 +75,16 @@ enum State {
 }
 
 pub const CANNOT_DELETE: &str = "TTLDeletionRefused";
+
+const KEPT_FOR_OWNER: &str = "TTLKeptForOwner";
+
+fn unknown_owner(Owner { kind, name, .. }: &Owner) -> String {
+    let message = format!(
+        "its TTL label deletes nothing: its controller, {kind} {name}, might run it again. If that kind has an end, \
+         name it in --ttl-kind, and the pod goes once its controller has finished"
+    );
+    text::line(&message, 700)
+}
 
 pub fn unreadable(complaint: &str) -> Notice {
     Notice { warning: true, reason: "InvalidTTL".into(), message: complaint.into() }
@@ -111,11 +126,11 @@ impl Agenda {
         true
     }
 
-    pub fn job_seen(&mut self, uid: Uid, is_unfinished: bool) {
+    pub fn owner_seen(&mut self, uid: Uid, is_unfinished: bool) {
         if is_unfinished {
-            self.unfinished_jobs.insert(uid);
-        } else if self.unfinished_jobs.remove(&uid) {
-            let parked = self.parked.range((uid.clone(), Key::default())..).take_while(|(job, _)| *job == uid);
+            self.unfinished_owners.insert(uid);
+        } else if self.unfinished_owners.remove(&uid) {
+            let parked = self.parked.range((uid.clone(), Key::default())..).take_while(|(owner, _)| *owner == uid);
             parked.map(|(_, key)| key.clone()).collect::<Vec<_>>().iter().for_each(|key| self.plan(key));
         }
     }
@@ -153,6 +168,12 @@ impl Agenda {
             Attempt::Deleted => entry.state = State::Deleted,
             // The watch will say what changed, unless it changes back unseen.
             Attempt::NotDue => entry.backoff.grow(LONGEST_RETRY, now),
+            Attempt::OwnerUnknown => {
+                entry.backoff.grow(LONGEST_RETRY, now);
+                if let Some(message) = entry.facts.owner.as_ref().map(unknown_owner) {
+                    self.warn_once(key, KEPT_FOR_OWNER, message);
+                }
+            }
             Attempt::Failed(error) if error.is_not_found() => entry.backoff.grow(LONGEST_RETRY, now),
             Attempt::Failed(error) if error.is_conflict() => entry.backoff.fail(&error, now),
             Attempt::Failed(error) => {
@@ -175,16 +196,16 @@ impl Agenda {
             self.timers.remove(&(time, key.clone()));
             entry.state = State::Idle;
         }
-        if let Some(job) = &entry.facts.job {
-            self.parked.remove(&(job.uid.clone(), key.clone()));
+        if let Some(owner) = &entry.facts.owner {
+            self.parked.remove(&(owner.uid.clone(), key.clone()));
         }
     }
 
     fn plan(&mut self, key: &Key) {
         self.unplan(key);
         let Some(entry) = self.objects.get_mut(key).filter(|entry| entry.state == State::Idle) else { return };
-        let job = entry.facts.job.as_ref().filter(|job| self.unfinished_jobs.contains(&job.uid));
-        match (entry.facts.expiry(self.namespaces.get(&key.namespace).map(|(_, labels)| labels)), job) {
+        let owner = entry.facts.owner.as_ref();
+        match (entry.facts.expiry(self.namespaces.get(&key.namespace).map(|(_, labels)| labels)), owner) {
             (Expiry::Never, _) => {}
             (Expiry::Undated, _) => {
                 self.warn_once(
@@ -193,8 +214,22 @@ impl Agenda {
                     "its status does not say when it finished, so its TTL deletes nothing".into(),
                 );
             }
-            (Expiry::At(_), Some(job)) => _ = self.parked.insert((job.uid.clone(), key.clone())),
-            (Expiry::At(due), None) => {
+            (Expiry::At(_), Some(owner)) if !self.owner_kinds.iter().any(|kind| kind.may_be_of(owner)) => {
+                let message = unknown_owner(owner);
+                self.warn_once(key, KEPT_FOR_OWNER, message);
+            }
+            (Expiry::At(_), Some(owner)) if self.unfinished_owners.contains(&owner.uid) => {
+                self.parked.insert((owner.uid.clone(), key.clone()));
+                // A Job's pods wait as a matter of course.
+                if !owner.is_batch_job() {
+                    let Owner { kind, name, .. } = owner;
+                    let message = format!(
+                        "it is kept until its controller, {kind} {name}, has finished: that might run it again"
+                    );
+                    self.warn_once(key, KEPT_FOR_OWNER, text::line(&message, 700));
+                }
+            }
+            (Expiry::At(due), _) => {
                 let time = due.time.max(entry.backoff.until);
                 entry.state = State::Timed(time);
                 self.timers.insert((time, key.clone()));
@@ -213,10 +248,7 @@ impl Agenda {
 #[cfg(test)]
 mod tests {
     use super::{
-        super::{
-            expiry::{Finish, Owner},
-            labels::Ttl,
-        },
+        super::{expiry::Finish, labels::Ttl},
         *,
     };
 
@@ -224,13 +256,29 @@ mod tests {
         Timestamp::from_second(second).unwrap()
     }
 
-    fn due_at_110(job: Option<Owner>) -> Agenda {
+    fn due_at_110(owner: Option<Owner>) -> Agenda {
         let finish = Some(Finish { at: Some(at(100)), failed: false });
-        let facts = Facts { finish, field: Some(Ttl::After(Duration::from_secs(10))), job, ..Facts::default() };
-        let mut agenda = Agenda::default();
-        agenda.job_seen("job".into(), true);
+        let facts = Facts { finish, field: Some(Ttl::After(Duration::from_secs(10))), owner, ..Facts::default() };
+        let owner_kinds = vec![Kind::BatchJob, "runs.example.com:succeeded=Done".parse().unwrap()];
+        let mut agenda = Agenda { owner_kinds, ..Agenda::default() };
+        agenda.owner_seen("job".into(), true);
         agenda.object_seen(Key::default(), Some(facts));
         agenda
+    }
+
+    fn owner(group: &str, kind: &str) -> Option<Owner> {
+        Some(Owner { group: group.into(), kind: kind.into(), name: "job".into(), uid: "job".into() })
+    }
+
+    #[test]
+    fn a_pod_of_a_custom_kind_says_why_it_is_kept_and_goes_if_that_kind_has_an_end() {
+        for (group, why, timer) in [("example.com", "has finished", Some(at(110))), ("other.com", "--ttl-kind", None)] {
+            let mut agenda = due_at_110(owner(group, "Run"));
+            assert_eq!(agenda.next_timer(), None);
+            agenda.owner_seen("job".into(), false);
+            let [(_, warning)] = &agenda.warnings[..] else { panic!("not one warning") };
+            assert!(warning.message.contains(why) && agenda.next_timer() == timer, "{warning:?}");
+        }
     }
 
     #[test]
@@ -268,10 +316,10 @@ mod tests {
 
     #[test]
     fn a_jobs_pod_has_no_timer_until_the_job_has_finished_and_leaves_nothing_behind() {
-        let owner = || Some(Owner { name: "job".into(), uid: "job".into() });
+        let owner = || owner("batch", "Job");
         let mut agenda = due_at_110(owner());
         assert_eq!(agenda.next_timer(), None);
-        agenda.job_seen("job".into(), false);
+        agenda.owner_seen("job".into(), false);
         assert_eq!(agenda.next_timer(), Some(at(110)));
         for mut agenda in [agenda, due_at_110(owner())] {
             agenda.watch_ended(0);

@@ -17,8 +17,9 @@ use tracing::info;
 
 use super::{
     agenda::{Attempt, Key},
+    discovery::look_up,
     expiry::{Due, Expiry, Owner, Source},
-    kinds::{self, Kind},
+    kinds::Kind,
     labels::Labels,
 };
 use crate::{
@@ -37,6 +38,7 @@ pub struct Deleter {
     pub cluster: Cluster,
     pub kind: Kind,
     pub resource: ApiResource,
+    pub owner_kinds: Vec<Kind>,
     pub dry_run: bool,
     /// Each with when it was sent.
     pub namespace_reads: Mutex<BTreeMap<Arc<str>, (Timestamp, NamespaceRead)>>,
@@ -52,8 +54,13 @@ impl Deleter {
         let path = object_path(&self.resource, &key.namespace, &key.name);
         let live: RawObject = self.cluster.get(&path).await?;
         let facts = self.kind.facts(&live);
-        if live.metadata.uid.as_deref() != Some(&key.uid) || self.is_needed_by(facts.job.as_ref(), key).await? {
+        if live.metadata.uid.as_deref() != Some(&key.uid) {
             return Ok(Attempt::NotDue);
+        }
+        if let Some(owner) = &facts.owner
+            && let Some(kept) = self.is_kept_for(owner, key).await?
+        {
+            return Ok(kept);
         }
         // No precondition can hold a namespace's label still, so it is read last, after any wait for the rate limit.
         let reserved = self.cluster.reserve().await;
@@ -76,14 +83,21 @@ impl Deleter {
         Ok(Attempt::Deleted)
     }
 
-    async fn is_needed_by(&self, job: Option<&Owner>, key: &Key) -> Result<bool, ApiError> {
-        let Some(job) = job else { return Ok(false) };
-        // A list, because a 404 may come from a proxy, and a reference's name may be anything.
-        let name = job.name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
-        let query: String = form_urlencoded::byte_serialize(format!("metadata.name={name}").as_bytes()).collect();
-        let path = format!("{}?fieldSelector={query}", RawObject::url_path(&kinds::batch_jobs(), Some(&key.namespace)));
-        let List { items } = self.cluster.get(&path).await?;
-        Ok(items.iter().any(|live| live.metadata.uid.as_deref() == Some(&job.uid) && !kinds::has_finished(live)))
+    /// None if the owner has finished or gone.
+    async fn is_kept_for(&self, owner: &Owner, key: &Key) -> Result<Option<Attempt>, ApiError> {
+        for kind in self.owner_kinds.iter().filter(|kind| kind.may_be_of(owner)) {
+            let found = look_up(&self.cluster, kind).await?.filter(|(resource, _)| resource.kind == owner.kind);
+            let Some((resource, is_namespaced)) = found else { continue };
+            // A list, because a 404 may come from a proxy, and a reference's name may be anything.
+            let name = owner.name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+            let query: String = form_urlencoded::byte_serialize(format!("metadata.name={name}").as_bytes()).collect();
+            let collection = RawObject::url_path(&resource, is_namespaced.then_some(&key.namespace));
+            let List { items } = self.cluster.get(&format!("{collection}?fieldSelector={query}")).await?;
+            let needs_it =
+                |live: &RawObject| live.metadata.uid.as_deref() == Some(&owner.uid) && !kind.has_finished(live);
+            return Ok(items.iter().any(needs_it).then_some(Attempt::NotDue));
+        }
+        Ok(Some(Attempt::OwnerUnknown))
     }
 
     fn read_namespace(&self, name: &Arc<str>, since: Timestamp) -> NamespaceRead {

@@ -7,6 +7,7 @@ use kube::core::{ApiResource, GroupVersionKind};
 use tokio::time::sleep;
 use tracing::warn;
 
+use super::kinds::Kind;
 use crate::{
     executor::Cluster,
     planner::{ApiError, text},
@@ -15,23 +16,27 @@ use crate::{
 pub const LOOK_EVERY: Duration = Duration::from_secs(5);
 
 /// With whether its objects have a namespace.
-pub async fn discover(cluster: &Cluster, plural: &str, group: &str) -> (ApiResource, bool) {
+pub async fn discover(cluster: &Cluster, kind: &Kind) -> (ApiResource, bool) {
     let mut warned = false;
     loop {
-        let why = match look_up(cluster, plural, group).await {
+        let why = match look_up(cluster, kind).await {
             Ok(Some(found)) => return found,
             Err(error) if !error.is_not_found() => text::line(&error.message, 500),
             _ => "the cluster does not serve it".into(),
         };
         if !std::mem::replace(&mut warned, true) {
-            warn!(kind = format!("{plural}.{group}"), "waiting for this kind: {why}");
+            warn!(kind = kind.name(), "waiting for this kind: {why}");
         }
         sleep(LOOK_EVERY).await;
     }
 }
 
 /// A kind need not be in its group's preferred version. The server lists versions best first.
-async fn look_up(cluster: &Cluster, plural: &str, group: &str) -> Result<Option<(ApiResource, bool)>, ApiError> {
+pub async fn look_up(cluster: &Cluster, kind: &Kind) -> Result<Option<(ApiResource, bool)>, ApiError> {
+    let (plural, group) = match kind.resource() {
+        Ok(resource) => return Ok(Some((resource, true))),
+        Err(names) => names,
+    };
     for served in cluster.get::<APIGroup>(&format!("/apis/{group}")).await?.versions {
         let list: APIResourceList = cluster.get(&format!("/apis/{}", served.group_version)).await?;
         if let Some(found) = list.resources.into_iter().find(|resource| resource.name == plural) {

@@ -15,8 +15,8 @@ pub struct Facts {
     /// From its spec. It wins over any label.
     pub field: Option<Ttl>,
     pub labels: Labels,
-    /// A batch Job that needs it until the Job has finished.
-    pub job: Option<Owner>,
+    /// A controller that needs it, or would run it again, until that has finished.
+    pub owner: Option<Owner>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,8 +27,16 @@ pub struct Finish {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Owner {
+    pub group: String,
+    pub kind: String,
     pub name: String,
     pub uid: Uid,
+}
+
+impl Owner {
+    pub fn is_batch_job(&self) -> bool {
+        (&*self.group, &*self.kind) == ("batch", "Job")
+    }
 }
 
 #[derive(Debug, PartialEq)]

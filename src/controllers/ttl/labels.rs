@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
+use crate::api::duration;
+
 pub const AFTER_FINISHED: &str = "ejob.dev/ttl-after-finished";
 pub const AFTER_FAILED: &str = "ejob.dev/ttl-after-failed";
 
@@ -45,20 +47,8 @@ impl Labels {
 }
 
 fn parse(label: &str, value: &str) -> Ttl {
-    // In 1M, 1y6m and 1m15d it may be months, and 1h30 may be ninety minutes. Each would be read as less.
-    let units: Vec<_> = value.split(|it: char| it.is_ascii_digit()).filter(|unit| !unit.is_empty()).collect();
-    let begins = |index: Option<usize>, letters: &[char]| {
-        index.and_then(|index| units.get(index)).is_some_and(|unit| unit.to_ascii_lowercase().starts_with(letters))
-    };
-    let may_be_months = |(index, unit): (usize, &&str)| {
-        let (before, after) = (index.checked_sub(1), Some(index + 1));
-        *unit == "M" && !begins(before, &['h'])
-            || unit.eq_ignore_ascii_case("m") && (begins(before, &['y']) || begins(after, &['w', 'd']))
-    };
-    let is_ambiguous = units.iter().enumerate().any(may_be_months)
-        || !units.is_empty() && value.ends_with(|it: char| it.is_ascii_digit());
-    match duration_str::parse(value) {
-        Ok(duration) if !is_ambiguous => Ttl::After(duration),
+    match duration::parse(value) {
+        Ok(duration) => Ttl::After(duration),
         _ if value.eq_ignore_ascii_case("never") => Ttl::Never,
         _ => Ttl::Unreadable(format!(
             "the label {label}={value} deletes nothing: write a duration such as 90s, 15m, 1h30m or 7d, or never"

@@ -45,14 +45,16 @@ type Scope = Option<Arc<str>>;
 enum Input {
     Object(Key, Option<Facts>),
     Namespace(Key, Option<Labels>),
-    /// Whether it is unfinished.
-    BatchJob(Key, bool),
+    /// Something that owns pods, and whether it is unfinished.
+    Owner(Key, bool),
     KindIsGone,
 }
 
 pub struct TtlController {
     cluster: Cluster,
     kind: Kind,
+    /// The kinds that are watched because they own pods.
+    watched_owners: Vec<Kind>,
     scopes: Vec<Scope>,
     dry_run: bool,
     events: mpsc::Sender<Event>,
@@ -64,14 +66,25 @@ pub struct TtlController {
 }
 
 impl TtlController {
-    pub fn new(cluster: &Cluster, kind: Kind, scopes: &[Scope], dry_run: bool, events: mpsc::Sender<Event>) -> Self {
+    pub fn new(
+        cluster: &Cluster,
+        kind: Kind,
+        kinds: &[Kind],
+        scopes: &[Scope],
+        dry_run: bool,
+        events: mpsc::Sender<Event>,
+    ) -> Self {
+        let mut agenda = Agenda::default();
+        agenda.owner_kinds =
+            kinds.iter().filter(|it| **it != Kind::BatchJob).cloned().chain([Kind::BatchJob]).collect();
         TtlController {
             cluster: cluster.clone(),
             dry_run: dry_run && kind.is_opt_in(),
             kind,
+            watched_owners: Vec::new(),
             scopes: scopes.to_vec(),
             events,
-            agenda: Agenda::default(),
+            agenda,
             inputs: SelectAll::new(),
             watches: BTreeMap::new(),
             watches_made: 0,
@@ -81,10 +94,7 @@ impl TtlController {
     /// Ends only if the kind can never be served.
     pub async fn run(mut self) {
         loop {
-            let (resource, is_namespaced) = match self.kind.resource() {
-                Ok(resource) => (resource, true),
-                Err((plural, group)) => discovery::discover(&self.cluster, plural, group).await,
-            };
+            let (resource, is_namespaced) = discovery::discover(&self.cluster, &self.kind).await;
             if !is_namespaced && self.scopes != [None] {
                 return warn!(
                     kind = self.kind.name(),
@@ -98,7 +108,14 @@ impl TtlController {
                 self.watch_surroundings();
             }
             self.reap(resource).await;
-            self = TtlController::new(&self.cluster, self.kind, &self.scopes, self.dry_run, self.events);
+            self = TtlController::new(
+                &self.cluster,
+                self.kind,
+                &self.agenda.owner_kinds,
+                &self.scopes,
+                self.dry_run,
+                self.events,
+            );
             sleep(discovery::LOOK_EVERY).await;
         }
     }
@@ -106,7 +123,15 @@ impl TtlController {
     /// Until the kind's definition goes.
     async fn reap(&mut self, resource: ApiResource) {
         let (cluster, kind) = (self.cluster.clone(), self.kind.clone());
-        let deleter = &Deleter { cluster, kind, resource, dry_run: self.dry_run, namespace_reads: Default::default() };
+        let owner_kinds = self.agenda.owner_kinds.clone();
+        let deleter = &Deleter {
+            cluster,
+            kind,
+            resource,
+            owner_kinds,
+            dry_run: self.dry_run,
+            namespace_reads: Default::default(),
+        };
         let mut attempts = FuturesUnordered::new();
         self.tend_watches(&deleter.resource);
         loop {
@@ -124,9 +149,9 @@ impl TtlController {
                 biased;
                 Some((attempt, key)) = attempts.next() => self.agenda.attempted(&key, attempt, self.cluster.now()),
                 Some(input) = self.inputs.next() => match input {
-                    Input::Object(key, facts) => self.agenda.object_seen(key, facts),
+                    Input::Object(key, facts) => self.object_seen(key, facts),
                     Input::Namespace(key, labels) => self.namespace_seen(&deleter.resource, key, labels),
-                    Input::BatchJob(key, is_unfinished) => self.agenda.job_seen(key.uid, is_unfinished),
+                    Input::Owner(key, is_unfinished) => self.agenda.owner_seen(key.uid, is_unfinished),
                     Input::KindIsGone => return,
                 },
                 () = sleep(wait.unwrap_or_default()), if wait.is_some() => {}
@@ -144,14 +169,28 @@ impl TtlController {
                 });
             self.inputs
                 .push(namespaces.filter_map(|it| ready(it.ok().map(|(key, it)| Input::Namespace(key, it)))).boxed());
-            if self.kind == Kind::Pod {
-                let unfinished = |job: &_| (!kinds::has_finished(job)).then_some(());
-                let jobs = changes(&self.cluster, &kinds::batch_jobs(), &Selection::all_in(scope.clone()), unfinished);
-                self.inputs.push(
-                    jobs.filter_map(|it| ready(it.ok().map(|(key, it)| Input::BatchJob(key, it.is_some())))).boxed(),
-                );
-            }
         }
+        if self.kind == Kind::Pod {
+            self.watch_owners(Kind::BatchJob);
+        }
+    }
+
+    /// No label can narrow a watch of owners, so a custom kind gets one only when a pod turns out to wait for it.
+    fn object_seen(&mut self, key: Key, facts: Option<Facts>) {
+        if let Some(owner) = facts.as_ref().and_then(|facts| facts.owner.as_ref()) {
+            let is_wanted = |kind: &&Kind| kind.may_be_of(owner) && !self.watched_owners.contains(kind);
+            let wanted: Vec<_> = self.agenda.owner_kinds.iter().filter(is_wanted).cloned().collect();
+            wanted.into_iter().for_each(|kind| self.watch_owners(kind));
+        }
+        self.agenda.object_seen(key, facts);
+    }
+
+    fn watch_owners(&mut self, kind: Kind) {
+        for scope in &self.scopes {
+            let owners = watches::unfinished(self.cluster.clone(), kind.clone(), scope.clone());
+            self.inputs.push(owners.map(|(key, is_unfinished)| Input::Owner(key, is_unfinished)).boxed());
+        }
+        self.watched_owners.push(kind);
     }
 
     fn namespace_seen(&mut self, resource: &ApiResource, key: Key, labels: Option<Labels>) {

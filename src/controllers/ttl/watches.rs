@@ -5,12 +5,13 @@ use std::{
     sync::Arc,
 };
 
-use futures::{Stream, StreamExt, stream};
+use futures::{Stream, StreamExt, future::ready, stream};
 use kube::{core::ApiResource, runtime::watcher::Event};
 
 use super::{
     Scope,
     agenda::Key,
+    discovery::discover,
     kinds::Kind,
     labels::{AFTER_FAILED, AFTER_FINISHED},
 };
@@ -42,6 +43,16 @@ pub fn wanted<'a>(kind: &Kind, scopes: &[Scope], labelled: impl Iterator<Item = 
     let without =
         labelled.iter().map(|it| select(it, format!("!{AFTER_FAILED},!{AFTER_FINISHED}"), kind.finished_only()));
     with_labels.chain(without).collect()
+}
+
+/// Each object of the kind that is unfinished, and again, with false, when it has finished or gone.
+pub fn unfinished(cluster: Cluster, kind: Kind, scope: Scope) -> impl Stream<Item = (Key, bool)> + Send {
+    let watch = async move {
+        let (resource, is_namespaced) = discover(&cluster, &kind).await;
+        let selection = Selection::all_in(scope.filter(|_| is_namespaced));
+        changes(&cluster, &resource, &selection, move |owner| (!kind.has_finished(owner)).then_some(()))
+    };
+    stream::once(watch).flatten().filter_map(|change| ready(change.ok().map(|(key, it)| (key, it.is_some()))))
 }
 
 /// For each object that `keep` has an interest in, that interest, and None when it ends. A relist reports no deletions,

@@ -21,16 +21,12 @@ struct Spec {
     ttl_seconds_after_finished: Option<u64>,
 }
 
-pub fn batch_jobs() -> ApiResource {
+pub(super) fn batch_jobs() -> ApiResource {
     ApiResource::erase::<Job>(&())
 }
 
-pub fn has_finished(job: &RawObject) -> bool {
-    finish(job).is_some()
-}
-
-fn finish(job: &RawObject) -> Option<Finish> {
-    Ends { succeeded: vec!["Complete".into()], failed: vec!["Failed".into()] }.finish(job)
+pub(super) fn finish(job: &RawObject) -> Option<Finish> {
+    Ends { succeeded: vec![("Complete".into(), "True")], failed: vec![("Failed".into(), "True")] }.finish(job)
 }
 
 pub(super) fn facts(job: &RawObject) -> Option<Facts> {

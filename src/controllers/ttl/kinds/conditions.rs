@@ -6,11 +6,11 @@ use serde::Deserialize;
 use super::super::expiry::Finish;
 use crate::api::raw::{self, RawObject};
 
-/// The types of the conditions that, when true, mean each end.
+/// The conditions that mean each end, each by type and status.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ends {
-    pub(super) succeeded: Vec<String>,
-    pub(super) failed: Vec<String>,
+    pub(super) succeeded: Vec<(String, &'static str)>,
+    pub(super) failed: Vec<(String, &'static str)>,
 }
 
 #[derive(Deserialize)]
@@ -32,27 +32,35 @@ struct Condition {
     observed_generation: Option<i64>,
 }
 
+impl Condition {
+    fn is_among(&self, ends: &[(String, &str)]) -> bool {
+        ends.iter().any(|(kind, status)| self.kind == *kind && self.status == *status)
+    }
+}
+
 impl Ends {
-    /// `succeeded=A,failed=B,failed=C`
+    /// `succeeded=A,failed=B,failed=A=False`
     pub(super) fn parse(text: &str) -> Option<Ends> {
         let is_type =
             |it: &str| !it.is_empty() && it.chars().all(|it| it.is_ascii_alphanumeric() || "-_./".contains(it));
         let mut ends = Ends::default();
         for pair in text.split(',') {
-            match pair.split_once('=').filter(|(_, condition)| is_type(condition))? {
-                ("succeeded", condition) => ends.succeeded.push(condition.into()),
-                ("failed", condition) => ends.failed.push(condition.into()),
+            let (end, condition) = pair.split_once('=')?;
+            let (kind, status) = condition.split_once('=').unwrap_or((condition, "True"));
+            let condition = (kind.into(), ["True", "False"].into_iter().find(|it| *it == status && is_type(kind))?);
+            match end {
+                "succeeded" => ends.succeeded.push(condition),
+                "failed" => ends.failed.push(condition),
                 _ => return None,
             }
         }
         Some(ends)
     }
 
-    /// If several are true, it is the latest, and a failure if any is.
+    /// If several hold, it is the latest, and a failure if any is.
     pub(super) fn finish(&self, object: &RawObject) -> Option<Finish> {
         let Status { mut conditions, observed_generation } = raw::decode(&object.status).ok()?;
-        conditions
-            .retain(|it| it.status == "True" && (self.succeeded.contains(&it.kind) || self.failed.contains(&it.kind)));
+        conditions.retain(|it| it.is_among(&self.succeeded) || it.is_among(&self.failed));
         // Its spec has changed since, so it may be about to run again.
         let is_stale = |it: &Condition| {
             let seen = it.observed_generation.filter(|seen| *seen > 0).or(observed_generation.as_i64());
@@ -63,7 +71,7 @@ impl Ends {
         }
         let times: Option<Vec<Timestamp>> =
             conditions.iter().map(|it| it.last_transition_time.as_ref()?.parse().ok()).collect();
-        let failed = conditions.iter().any(|it| self.failed.contains(&it.kind));
+        let failed = conditions.iter().any(|it| it.is_among(&self.failed));
         Some(Finish { at: times.into_iter().flatten().max(), failed })
     }
 }

@@ -9,12 +9,14 @@ mod tests;
 
 use std::str::FromStr;
 
-pub use batch_job::{batch_jobs, has_finished};
 use k8s_openapi::api::core::v1::Pod;
 use kube::core::ApiResource;
 
 use self::conditions::Ends;
-use super::{expiry::Facts, labels::Labels};
+use super::{
+    expiry::{Facts, Owner},
+    labels::Labels,
+};
 use crate::api::{Group, OWN_GROUP, names, raw::RawObject};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,7 +42,7 @@ impl Kind {
     pub fn resource(&self) -> Result<ApiResource, (&str, &str)> {
         match self {
             Kind::EphemeralJob(group) => Ok(group.jobs()),
-            Kind::BatchJob => Ok(batch_jobs()),
+            Kind::BatchJob => Ok(batch_job::batch_jobs()),
             Kind::Pod => Ok(ApiResource::erase::<Pod>(&())),
             Kind::Custom { plural, group, .. } => Err((plural, group)),
         }
@@ -65,6 +67,24 @@ impl Kind {
         if self.is_opt_in() { "Foreground" } else { "Background" }
     }
 
+    /// Whether it may be this owner's kind. A custom kind is known only by its plural until it has been looked up.
+    pub fn may_be_of(&self, owner: &Owner) -> bool {
+        match self {
+            Kind::BatchJob => owner.is_batch_job(),
+            Kind::Custom { group, .. } => *group == owner.group,
+            Kind::EphemeralJob(_) | Kind::Pod => false,
+        }
+    }
+
+    /// For a pod's owner: it runs nothing more, even if it is being deleted.
+    pub fn has_finished(&self, owner: &RawObject) -> bool {
+        match self {
+            Kind::BatchJob => batch_job::finish(owner).is_some(),
+            Kind::Custom { ends, .. } => ends.finish(owner).is_some(),
+            Kind::EphemeralJob(_) | Kind::Pod => false,
+        }
+    }
+
     /// What does not decode has not finished.
     pub fn facts(&self, object: &RawObject) -> Facts {
         if object.metadata.deletion_timestamp.is_some() {
@@ -84,7 +104,7 @@ impl FromStr for Kind {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Kind, String> {
-        const FORMS: &str = "expected pods, jobs.batch, or PLURAL.GROUP:succeeded=CONDITION,failed=CONDITION";
+        const FORMS: &str = "expected pods, jobs.batch, or PLURAL.GROUP:succeeded=CONDITION,failed=CONDITION, where a condition is TYPE or TYPE=False";
         let (name, ends) = text.split_once(':').map_or((text, None), |(name, ends)| (name, Some(ends)));
         match (name, name.split_once('.'), ends) {
             ("pods", _, None) => Ok(Kind::Pod),

@@ -2,7 +2,10 @@
 
 use k8s_openapi::{api::core::v1::PodStatus, jiff::Timestamp};
 
-use super::super::expiry::{Facts, Finish, Owner};
+use super::super::{
+    expiry::{Facts, Finish, Owner},
+    labels::Labels,
+};
 use crate::api::raw::{self, RawObject};
 
 pub(super) fn facts(pod: &RawObject) -> Option<Facts> {
@@ -13,15 +16,22 @@ pub(super) fn facts(pod: &RawObject) -> Option<Facts> {
         _ => return None,
     };
     let controller = pod.metadata.owner_references.iter().flatten().find(|owner| owner.controller == Some(true));
-    // By group too: others have kinds of these names, with habits of their own.
-    let job = match controller.map(|it| (it.api_version.split('/').next(), it.kind.as_str(), it)) {
-        None | Some((Some("apps"), "ReplicaSet" | "StatefulSet" | "DaemonSet", _)) => None,
-        Some((Some("batch"), "Job", job)) => Some(Owner { name: job.name.clone(), uid: job.uid.as_str().into() }),
-        Some(_) => return None,
-    };
+    let owner = controller.map(|it| Owner {
+        group: it.api_version.split_once('/').map_or("", |(group, _)| group).into(),
+        kind: it.kind.clone(),
+        name: it.name.clone(),
+        uid: it.uid.as_str().into(),
+    });
+    // These have replaced the pod already. By group too: others have kinds of these names, with habits of their own.
+    let owner =
+        owner.filter(|it| it.group != "apps" || !["ReplicaSet", "StatefulSet", "DaemonSet"].contains(&&*it.kind));
+    // Under any other controller a namespace's label is not enough.
+    if owner.as_ref().is_some_and(|it| !it.is_batch_job()) && Labels::of(&pod.metadata).ttl(failed).is_none() {
+        return None;
+    }
     // A pod that the kubelet rejects after its node's restart may show only the start that it had weeks ago.
     let rejected_at = status.reason.as_ref().and_then(|_| last_report(pod));
-    Some(Facts { finish: Some(Finish { at: latest_time(status).max(rejected_at), failed }), job, ..Facts::default() })
+    Some(Facts { finish: Some(Finish { at: latest_time(status).max(rejected_at), failed }), owner, ..Facts::default() })
 }
 
 /// A pod has no finish time. One that the kubelet rejected has only a start time.
@@ -36,7 +46,8 @@ fn latest_time(status: PodStatus) -> Option<Timestamp> {
     of_containers.chain(of_conditions).chain([status.start_time]).flatten().map(|time| time.0).max()
 }
 
+/// The kubelet's field manager is named after its program, which differs by distribution.
 fn last_report(pod: &RawObject) -> Option<Timestamp> {
     let writes = pod.metadata.managed_fields.iter().flatten();
-    writes.filter(|it| it.manager.as_deref() == Some("kubelet")).filter_map(|it| Some(it.time.as_ref()?.0)).max()
+    writes.filter(|it| it.subresource.as_deref() == Some("status")).filter_map(|it| Some(it.time.as_ref()?.0)).max()
 }

@@ -126,6 +126,14 @@ fn of_several_true_conditions_the_latest_and_the_failure_count() {
 }
 
 #[test]
+fn an_end_may_be_a_condition_that_is_false() {
+    let runs = "taskruns.tekton.dev:succeeded=Succeeded,failed=Succeeded=False".parse().unwrap();
+    for (status, time) in [("True", Some(110)), ("False", Some(120)), ("Unknown", None)] {
+        assert_eq!(due(&runs, with(&[condition("Succeeded", status, 100)])), time, "{status}");
+    }
+}
+
+#[test]
 fn a_condition_about_an_older_spec_is_no_finish() {
     for place in ["/status/conditions/0", "/status"] {
         let mut run = with(&[condition("Done", "True", 100)]);
@@ -139,7 +147,8 @@ fn a_condition_about_an_older_spec_is_no_finish() {
 
 #[test]
 fn a_pod_that_is_rejected_long_after_its_start_finishes_when_the_kubelet_says_so() {
-    let writes = [("kubelet", 900), ("kubectl-label", 5000)].map(|(by, time)| json!({"manager": by, "time": at(time)}));
+    let writes = [("k3s", Some("status"), 900), ("kubectl-label", None, 5000)]
+        .map(|(by, part, time)| json!({"manager": by, "subresource": part, "time": at(time)}));
     let status = json!({"phase": "Failed", "reason": "NodeAffinity", "startTime": at(100)});
     assert_eq!(due(&Kind::Pod, json!({"metadata": {"managedFields": writes}, "status": status})), Some(920));
 }
@@ -176,7 +185,7 @@ fn a_pod_finishes_at_the_latest_time_that_its_status_shows() {
 }
 
 #[test]
-fn a_pod_stays_under_any_controller_but_four() {
+fn a_namespaces_label_deletes_no_pod_under_any_controller_but_four() {
     for (version, kind, controller, goes) in [
         ("apps/v1", "ReplicaSet", true, true),
         ("apps/v1", "StatefulSet", true, true),
@@ -192,7 +201,7 @@ fn a_pod_stays_under_any_controller_but_four() {
         let pod =
             json!({"metadata": {"ownerReferences": [owner]}, "status": {"phase": "Failed", "startTime": at(100)}});
         assert_eq!(due(&Kind::Pod, pod.clone()).is_some(), goes, "{owner}");
-        assert_eq!(Kind::Pod.facts(&raw(pod)).job.is_some(), version == "batch/v1");
+        assert_eq!(Kind::Pod.facts(&raw(pod)).owner.is_some(), version == "batch/v1");
     }
 }
 
@@ -208,7 +217,9 @@ fn a_kind_that_is_misspelt_or_would_delete_the_living_is_refused() {
         "runs.example.com:",
         "runs.example.com:done=Done",
         "runs.example.com:succeeded=",
-        "runs.example.com:succeeded=Done=False",
+        "runs.example.com:succeeded=Done=false",
+        "runs.example.com:failed=Done=Unknown",
+        "runs.example.com:failed==False",
         "runs.example.com/v1:succeeded=Done",
         "runs..:succeeded=Done",
         "ephemeraljobs.apps.kruise.io:succeeded=Initialized",

@@ -1,8 +1,8 @@
-SCRIPTS := .ci/run $(shell grep -rls '^\#!/usr/bin/env bash' deploy e2e tests) src/planner/claim/stop.sh
+SCRIPTS := .ci/run $(shell grep -rls '^\#!/usr/bin/env bash' deploy e2e tests) src/planner/claim/stop.sh src/planner/find-target.sh
 # The tests mostly wait for the kubelet, so more run at once than there are cores.
 E2E_THREADS ?= 10
 
-.PHONY: demo test lint chart unit planted-faults e2e e2e-together e2e-alone installed simulate bench generate
+.PHONY: demo test lint chart unit planted-faults e2e e2e-together e2e-alone upgrade installed simulate bench generate
 
 demo:
 	e2e/with-cluster --prepare
@@ -38,6 +38,15 @@ e2e-together:
 # One at a time, always in the same order, and mostly waiting: so beside the others, on a second cluster.
 e2e-alone:
 	$(SUITE) --test-threads 1 whole_cluster
+
+# The first release is built from this repository's history.
+RELEASED = a88f04f
+TARGET = $(abspath $(or $(CARGO_TARGET_DIR),target))
+upgrade:
+	cargo install --locked --debug --target-dir $(TARGET) --root $(TARGET)/released --git file://$(CURDIR) --rev $(RELEASED) ejob
+	cargo test --locked --test e2e --no-run
+	e2e/with-cluster --image --prepare
+	EJOB_E2E_RELEASED=$(TARGET)/released/bin $(SUITE) --test-threads 1 --ignored upgrading
 
 installed:
 	e2e/installed

@@ -61,8 +61,8 @@ spec:
           spec:
             description: >-
               What to run, in which pods, and within which limits. selector, allPods,
-              podNames, template, uniqueNames and inherit cannot be changed; the rest can be edited
-              while the job runs.
+              podNames, owners, template, uniqueNames and inherit cannot be changed; the rest can be
+              edited while the job runs.
             properties:
               activeDeadlineSeconds:
                 description: >-
@@ -101,13 +101,15 @@ spec:
                     type: integer
                 type: object
               inherit:
-                description: "What to take from each pod's target container: User (runAsUser, runAsGroup, runAsNonRoot) and VolumeMounts (but for subPath mounts). What the template sets wins. Needs targetContainerName. Cannot be changed."
+                description: "What to take from each pod's target container: User (runAsUser, runAsGroup, runAsNonRoot), VolumeMounts (but for subPath mounts), Env (env and envFrom) and Process (the variables TARGET_PID and TARGET_ROOT: its first process and its root folder). What the template sets wins. Needs targetContainerName. Cannot be changed."
                 items:
                   enum:
                   - User
                   - VolumeMounts
+                  - Process
+                  - Env
                   type: string
-                maxItems: 2
+                maxItems: 4
                 type: array
                 x-kubernetes-list-type: set
               keep:
@@ -137,6 +139,36 @@ spec:
                 - Ordinal
                 - ReverseOrdinal
                 type: string
+              owners:
+                description: >-
+                  Narrows the selector to the pods that one of these workloads owns, 1 to 16 of
+                  them. A Deployment's pods are those of the ReplicaSets that it has made, or makes
+                  while the job runs. Cannot be changed.
+                items:
+                  properties:
+                    apiGroup:
+                      description: The workload's API group, such as apps or batch.
+                      maxLength: 253
+                      pattern: ^[-a-z0-9.]*$
+                      type: string
+                    kind:
+                      description: Its kind, such as Deployment, StatefulSet, DaemonSet, ReplicaSet or Job.
+                      maxLength: 63
+                      pattern: ^[A-Z][A-Za-z0-9]*$
+                      type: string
+                    name:
+                      description: Its name, in the job's namespace.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - apiGroup
+                  - kind
+                  - name
+                  type: object
+                maxItems: 16
+                minItems: 1
+                type: array
               parallelism:
                 default: 1
                 description: >-
@@ -178,6 +210,11 @@ spec:
                 maximum: 2147483647
                 minimum: 0
                 type: integer
+              requireAll:
+                description: >-
+                  Fails the job (PodsSkipped) if it skips a matching pod that has not finished
+                  and is not being deleted.
+                type: boolean
               selector:
                 default: {}
                 description: >-
@@ -519,10 +556,7 @@ spec:
                           description: Close standard input when the first attached client leaves.
                           type: boolean
                         targetContainerName:
-                          description: >-
-                            A container or init container of the pod whose processes this one sees; its
-                            files are under /proc/1/root. The job enters a pod only while that container runs,
-                            and skips pods that do not have it.
+                          description: "A container or init container of the pod whose processes this one sees. With inherit: [Process] its files are under $TARGET_ROOT. The job enters a pod only while that container runs, and skips pods that do not have it."
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
@@ -662,6 +696,13 @@ spec:
               rule: >-
                 oldSelf.hasValue() || !has(self.inherit) || size(self.inherit) == 0 ||
                 self.template.ephemeralContainers.all(it, has(it.targetContainerName))
+            - fieldPath: .inherit
+              message: Process sets TARGET_PID and TARGET_ROOT, so no container may have them in env
+              optionalOldSelf: true
+              rule: >-
+                oldSelf.hasValue() || !has(self.inherit) || !('Process' in self.inherit) ||
+                self.template.ephemeralContainers.all(it, !has(it.env) || it.env.all(variable,
+                variable.name != 'TARGET_PID' && variable.name != 'TARGET_ROOT'))
           status:
             description: >-
               How far the job has come. Counts are of pods. Each pod's own result is in the
@@ -675,7 +716,8 @@ spec:
                 description: >-
                   Finished is true at either end and gives the reason; until then it says what
                   the job is waiting for. Also Initialized, MatchedEmpty, JobSucceeded, JobFailed,
-                  Reconciling and Stalled.
+                  Reconciling, and Stalled, which is true while something keeps the job from going on
+                  and once it has failed.
                 items:
                   properties:
                     lastProbeTime:
@@ -794,6 +836,13 @@ spec:
             (!has(self.spec.podNames) || self.spec.podNames == oldSelf.spec.podNames) || has(self.status) &&
             has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason) &&
             it.reason == 'InvalidSpec')
+        - fieldPath: .spec.owners
+          message: cannot be changed; create a new job
+          rule: >-
+            has(self.spec.owners) == has(oldSelf.spec.owners) && (!has(self.spec.owners) ||
+            self.spec.owners == oldSelf.spec.owners) || has(self.status) &&
+            has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason) && it.reason ==
+            'InvalidSpec')
         - fieldPath: .spec.template
           message: cannot be changed; create a new job
           rule: >-

@@ -198,8 +198,8 @@ spec:
         properties:
           spec:
             description: What to run, in which pods, and within which limits. selector,
-              allPods, podNames, template, uniqueNames and inherit cannot be changed;
-              the rest can be edited while the job runs.
+              allPods, podNames, owners, template, uniqueNames and inherit cannot
+              be changed; the rest can be edited while the job runs.
             properties:
               activeDeadlineSeconds:
                 description: Seconds from status.startTime until the job ends as Failed
@@ -236,15 +236,18 @@ spec:
                 type: object
               inherit:
                 description: 'What to take from each pod''s target container: User
-                  (runAsUser, runAsGroup, runAsNonRoot) and VolumeMounts (but for
-                  subPath mounts). What the template sets wins. Needs targetContainerName.
-                  Cannot be changed.'
+                  (runAsUser, runAsGroup, runAsNonRoot), VolumeMounts (but for subPath
+                  mounts), Env (env and envFrom) and Process (the variables TARGET_PID
+                  and TARGET_ROOT: its first process and its root folder). What the
+                  template sets wins. Needs targetContainerName. Cannot be changed.'
                 items:
                   enum:
                   - User
                   - VolumeMounts
+                  - Process
+                  - Env
                   type: string
-                maxItems: 2
+                maxItems: 4
                 type: array
                 x-kubernetes-list-type: set
               keep:
@@ -280,6 +283,36 @@ spec:
                 - Ordinal
                 - ReverseOrdinal
                 type: string
+              owners:
+                description: Narrows the selector to the pods that one of these workloads
+                  owns, 1 to 16 of them. A Deployment's pods are those of the ReplicaSets
+                  that it has made, or makes while the job runs. Cannot be changed.
+                items:
+                  properties:
+                    apiGroup:
+                      description: The workload's API group, such as apps or batch.
+                      maxLength: 253
+                      pattern: ^[-a-z0-9.]*$
+                      type: string
+                    kind:
+                      description: Its kind, such as Deployment, StatefulSet, DaemonSet,
+                        ReplicaSet or Job.
+                      maxLength: 63
+                      pattern: ^[A-Z][A-Za-z0-9]*$
+                      type: string
+                    name:
+                      description: Its name, in the job's namespace.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - apiGroup
+                  - kind
+                  - name
+                  type: object
+                maxItems: 16
+                minItems: 1
+                type: array
               parallelism:
                 default: 1
                 description: The most pods in flight at once. A pod is in flight from
@@ -319,6 +352,10 @@ spec:
                 maximum: 2147483647
                 minimum: 0
                 type: integer
+              requireAll:
+                description: Fails the job (PodsSkipped) if it skips a matching pod
+                  that has not finished and is not being deleted.
+                type: boolean
               selector:
                 default: {}
                 description: Picks pods by label, in the job's own namespace. Pods
@@ -660,10 +697,10 @@ spec:
                             client leaves.
                           type: boolean
                         targetContainerName:
-                          description: A container or init container of the pod whose
-                            processes this one sees; its files are under /proc/1/root.
-                            The job enters a pod only while that container runs, and
-                            skips pods that do not have it.
+                          description: 'A container or init container of the pod whose
+                            processes this one sees. With inherit: [Process] its files
+                            are under $TARGET_ROOT. The job enters a pod only while
+                            that container runs, and skips pods that do not have it.'
                           maxLength: 63
                           pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                           type: string
@@ -800,6 +837,13 @@ spec:
               optionalOldSelf: true
               rule: oldSelf.hasValue() || !has(self.inherit) || size(self.inherit)
                 == 0 || self.template.ephemeralContainers.all(it, has(it.targetContainerName))
+            - fieldPath: .inherit
+              message: Process sets TARGET_PID and TARGET_ROOT, so no container may
+                have them in env
+              optionalOldSelf: true
+              rule: oldSelf.hasValue() || !has(self.inherit) || !('Process' in self.inherit)
+                || self.template.ephemeralContainers.all(it, !has(it.env) || it.env.all(variable,
+                variable.name != 'TARGET_PID' && variable.name != 'TARGET_ROOT'))
           status:
             description: How far the job has come. Counts are of pods. Each pod's
               own result is in the job's EphemeralJobResult objects.
@@ -812,7 +856,9 @@ spec:
               conditions:
                 description: Finished is true at either end and gives the reason;
                   until then it says what the job is waiting for. Also Initialized,
-                  MatchedEmpty, JobSucceeded, JobFailed, Reconciling and Stalled.
+                  MatchedEmpty, JobSucceeded, JobFailed, Reconciling, and Stalled,
+                  which is true while something keeps the job from going on and once
+                  it has failed.
                 items:
                   properties:
                     lastProbeTime:
@@ -926,6 +972,11 @@ spec:
             || self.spec.podNames == oldSelf.spec.podNames) || has(self.status) &&
             has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason)
             && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.owners
+          message: cannot be changed; create a new job
+          rule: has(self.spec.owners) == has(oldSelf.spec.owners) && (!has(self.spec.owners)
+            || self.spec.owners == oldSelf.spec.owners) || has(self.status) && has(self.status.conditions)
+            && self.status.conditions.exists(it, has(it.reason) && it.reason == 'InvalidSpec')
         - fieldPath: .spec.template
           message: cannot be changed; create a new job
           rule: has(self.spec.template) == has(oldSelf.spec.template) && (!has(self.spec.template)
@@ -1057,6 +1108,8 @@ spec:
                     - Cancelled
                     - NoTargets
                     - InvalidSpec
+                    - PodsSkipped
+                    - ResultsLost
                     type: string
                 required:
                 - reason
@@ -1097,10 +1150,11 @@ spec:
                         type: string
                       log:
                         description: With captureLogs, the end of the container's
-                          log. Bytes that are not UTF-8 are replaced.
+                          log, from the start of a line. Bytes that are not UTF-8
+                          are replaced.
                         type: string
                       logError:
-                        description: Why the log, or its end, could not be fetched.
+                        description: Why the log, or a part of it, could not be fetched.
                         type: string
                       logTruncated:
                         description: True if log is not the whole log.
@@ -1124,7 +1178,9 @@ spec:
                     type: object
                   type: array
                 message:
-                  description: Why, for people. Never the command's output.
+                  description: Why, for people, then the target container if the pod
+                    has several, and warnings about the answer. Never the command's
+                    output.
                   type: string
                 node:
                   description: The pod's node, if it had one.
@@ -1229,6 +1285,9 @@ rules:
     verbs: [get]
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets, replicasets]
+    verbs: [get]
+  - apiGroups: [batch]
+    resources: [jobs]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -8,6 +8,7 @@ spec:
     matchLabels: {app: web}
   parallelism: 2
   activeDeadlineSeconds: 300
+  inherit: [Process]
   template:
     ephemeralContainers:
       - name: first-job
@@ -16,4 +17,4 @@ spec:
         command:
           - sh
           - -c
-          - echo "$(cat /proc/1/comm) at $(hostname -i), $(cat /proc/1/root/etc/app.conf)" > /dev/termination-log
+          - echo "$(cat /proc/$TARGET_PID/comm) at $(hostname -i), $(cat $TARGET_ROOT/etc/app.conf)" > /dev/termination-log

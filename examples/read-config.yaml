@@ -8,7 +8,7 @@ spec:
     matchLabels: {app: web}
   parallelism: 10
   uniqueNames: true
-  inherit: [User]
+  inherit: [User, Process]
   captureLogs: {tailBytes: 16384}
   podTimeoutSeconds: 30
   activeDeadlineSeconds: 600
@@ -17,4 +17,4 @@ spec:
       - name: read-config
         image: busybox:1.37
         targetContainerName: app
-        command: [cat, /proc/1/root/etc/app.conf]
+        command: [cat, $(TARGET_ROOT)/etc/app.conf]

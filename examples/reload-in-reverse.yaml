@@ -12,7 +12,7 @@ spec:
   slowStart: true
   maxFailures: 0
   uniqueNames: true
-  inherit: [User]
+  inherit: [User, Process]
   podTimeoutSeconds: 60
   activeDeadlineSeconds: 1800
   template:
@@ -21,4 +21,4 @@ spec:
         image: busybox:1.37
         targetContainerName: db
         # If the target dies during the wait, this container is killed with it, and the pod fails.
-        command: [sh, -c, 'kill -HUP 1 && sleep 3']
+        command: [sh, -c, 'kill -HUP $TARGET_PID && sleep 3']

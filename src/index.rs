@@ -94,7 +94,7 @@ pub fn tell(planner: &mut Planner, change: &Result<Change, ApiError>, now: Times
             true
         }
         Err(error) => {
-            planner.pods_unavailable(&error.message);
+            planner.pods_unavailable(error, now);
             true
         }
     }

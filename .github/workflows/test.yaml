@@ -32,6 +32,15 @@ jobs:
       # Builds the image, loads it into kind, installs the chart and runs the suite.
       - run: make e2e
 
+  upgrade:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+        with: {fetch-depth: 0}
+      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: make upgrade
+
   installed:
     runs-on: ubuntu-24.04
     timeout-minutes: 30

@@ -41,7 +41,7 @@ fn pod(number: usize) -> Pod {
         labels: [("app", "web"), ("team", "storefront")].into_iter().collect(),
         node: format!("node-{}", number % 10).into(),
         phase: PodPhase::Running,
-        containers: [AppContainer { name: "app".into(), running: true }].into(),
+        containers: [AppContainer { name: "app".into(), running: true, ..AppContainer::default() }].into(),
         ..Pod::default()
     }
 }
@@ -72,7 +72,7 @@ fn micros_an_event(change: &Value, count: usize) -> f64 {
     };
 
     let (began, mut now, mut events) = (Instant::now(), Timestamp::UNIX_EPOCH, count);
-    let mut planner = Planner::start(job.clone(), Settings { writer: "bench".into(), stop_image: None }, now);
+    let mut planner = Planner::start(job.clone(), Settings { writer: "bench".into(), ..Settings::default() }, now);
     (0..count).for_each(|number| _ = planner.pod_changed(&watched(number, &[]), now));
     planner.pods_listed();
     let mut running = VecDeque::new();

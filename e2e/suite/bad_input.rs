@@ -45,7 +45,15 @@ fn a_spec_that_can_never_work_is_refused_naming_the_field() {
         (json!({"podNames": []}), "spec.podNames"),
         (json!({"podNames": ["pod/web-0"]}), "spec.podNames[0]"),
         (json!({"podNames": vec!["a"; 5001]}), "spec.podNames"),
-        (json!({"inherit": ["Env"]}), "spec.inherit[0]"),
+        (json!({"inherit": ["Limits"]}), "spec.inherit[0]"),
+        (
+            json!({"inherit": ["Process"], "template": {"ephemeralContainers": [{"env": [{"name": "TARGET_PID"}]}]}}),
+            "spec.inherit",
+        ),
+        (json!({"owners": []}), "spec.owners"),
+        (json!({"owners": [{"apiGroup": "apps/v1", "kind": "Deployment", "name": "a"}]}), "spec.owners[0].apiGroup"),
+        (json!({"owners": [{"apiGroup": "apps", "kind": "deployment", "name": "a"}]}), "spec.owners[0].kind"),
+        (json!({"requireAll": "yes"}), "spec.requireAll"),
         (
             json!({"inherit": ["User"], "template": {"ephemeralContainers": [{"targetContainerName": null}]}}),
             "spec.inherit",
@@ -108,6 +116,7 @@ fn what_runs_where_cannot_be_changed_but_a_go_client_can_update_the_rest() {
     for (field, value) in [
         ("allPods", json!(true)),
         ("podNames", json!(["a"])),
+        ("owners", json!([{"apiGroup": "apps", "kind": "Deployment", "name": "a"}])),
         ("uniqueNames", json!(true)),
         ("inherit", json!(["User"])),
     ] {
@@ -144,5 +153,5 @@ fn kubectl_explain_is_a_manual() {
     });
     assert!(manual.contains("0 holds the job") && !manual.contains("<no description>"), "{manual}");
     let manual = world.kubectl(&["explain", "ephemeraljobs.spec.template.ephemeralContainers"], "").unwrap();
-    assert!(manual.contains("/proc/1/root") && !manual.contains("<no description>"), "{manual}");
+    assert!(manual.contains("$TARGET_ROOT") && !manual.contains("<no description>"), "{manual}");
 }

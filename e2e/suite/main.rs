@@ -15,8 +15,10 @@ mod operating;
 mod outcomes;
 mod plugin;
 mod scenarios;
+mod stalls;
 #[path = "../../tests/rules/status.rs"]
 mod status_rules;
 mod stopping;
+mod upgrading;
 mod whole_cluster;
 mod world;

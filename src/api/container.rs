@@ -5,7 +5,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{JOB_ID_ENV, rules::at_creation};
+use super::{JOB_ID_ENV, TARGET_PID, TARGET_ROOT, rules::at_creation};
 
 const NAME: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 
@@ -33,8 +33,8 @@ pub struct Container {
     /// The directory to start in, in place of the image's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub working_dir: Option<String>,
-    /// A container or init container of the pod whose processes this one sees; its files are under /proc/1/root. The
-    /// job enters a pod only while that container runs, and skips pods that do not have it.
+    /// A container or init container of the pod whose processes this one sees. With inherit: [Process] its files are
+    /// under $TARGET_ROOT. The job enters a pod only while that container runs, and skips pods that do not have it.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 63), regex(pattern = NAME))]
     pub target_container_name: Option<String>,
@@ -130,8 +130,27 @@ impl Container {
     /// The container as it goes into a pod: marked as this job's.
     pub fn marked(&self, job_uid: &str) -> Container {
         let mut marked = self.clone();
-        marked.env.push(EnvVar { name: JOB_ID_ENV.into(), value: Some(job_uid.into()), value_from: None });
+        marked.env.push(variable(JOB_ID_ENV, job_uid));
         marked
+    }
+
+    pub fn sets(&self, variable: &str) -> bool {
+        self.env.iter().any(|it| it.name == variable)
+    }
+
+    /// Its command, its arguments and the values of its variables.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        let words = self.command.iter().chain(&self.args).flatten();
+        words.chain(self.env.iter().filter_map(|it| it.value.as_ref())).map(String::as_str)
+    }
+
+    /// Whether it mentions a variable that `inherit: [Process]` sets, and does not set that one itself.
+    pub fn uses_target_variables(&self) -> bool {
+        let is_in_name = |it: char| it.is_ascii_alphanumeric() || it == '_';
+        [TARGET_PID, TARGET_ROOT].into_iter().any(|name| {
+            let is_own = self.sets(name) || self.texts().any(|text| assigns(text, name));
+            !is_own && self.texts().any(|text| text.split(|it| !is_in_name(it)).any(|word| word == name))
+        })
     }
 
     /// The field at fault and why. What is left unchecked here, each pod's patch has checked by the server.
@@ -150,11 +169,36 @@ impl Container {
         {
             return Err(format!("{field}: {NOT_ALLOWED}"));
         }
-        if self.env.iter().any(|var| var.name == JOB_ID_ENV) {
+        if self.sets(JOB_ID_ENV) {
             return Err(format!("env: {RESERVED_ENV}"));
         }
         Ok(())
     }
+}
+
+/// Whether a shell statement begins by giving the variable a value that does not come from the variable itself.
+fn assigns(script: &str, name: &str) -> bool {
+    script.split([';', '\n', '&', '|']).any(|statement| {
+        let statement = statement.trim_start().trim_start_matches("export ");
+        statement.strip_prefix(name).is_some_and(|rest| rest.starts_with('=') && !rest.contains(name))
+    })
+}
+
+pub fn variable(name: &str, value: &str) -> EnvVar {
+    EnvVar { name: name.into(), value: Some(value.into()), value_from: None }
+}
+
+/// In a command and in `env`, the kubelet replaces `$(NAME)` with a variable and `$$` with `$`. This text arrives as
+/// it is.
+pub fn literal(text: &str) -> String {
+    let mut escaped = String::new();
+    for (index, character) in text.char_indices() {
+        escaped.push(character);
+        if character == '$' && text[index + 1..].starts_with(['$', '(']) {
+            escaped.push('$');
+        }
+    }
+    escaped
 }
 
 /// CEL cannot see fields that the schema does not name, so this one has no rule with a message of its own.
@@ -186,4 +230,24 @@ fn without_upstream_text(schema: &mut Schema) {
         },
         schema,
     );
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_variable_that_the_command_sets_itself_is_not_the_targets() {
+        for (script, uses) in [
+            ("cat $TARGET_ROOT/etc/app.conf", true),
+            ("kill ${TARGET_PID}", true),
+            ("echo TARGET_PID=$TARGET_PID", true),
+            ("TARGET_PID=${TARGET_PID:-1}; kill $TARGET_PID", true),
+            ("echo $MY_TARGET_PID $TARGET_ROOTS", false),
+            ("cd /; TARGET_PID=$(pidof app) && kill $TARGET_PID", false),
+        ] {
+            let container = Container { args: Some(vec![script.into()]), ..Container::default() };
+            assert_eq!(container.uses_target_variables(), uses, "{script}");
+        }
+    }
 }

@@ -145,3 +145,20 @@ fn remove_defaults(schema: &mut Value) {
         fields.values_mut().for_each(remove_defaults);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The API server would add a new default to every running job, under an operator that does not know the field.
+    #[test]
+    fn only_fields_of_the_first_release_have_a_default() {
+        let definition = job_definition(Group::Own);
+        let spec = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"];
+        let fields = spec["properties"].as_object().unwrap().iter();
+        let defaulted: Vec<_> = fields.filter(|(_, it)| it.get("default").is_some()).map(|(name, _)| &**name).collect();
+        let first = "allPods cancel keep order parallelism paused selector slowStart startTimeoutSeconds stopPolicy \
+            ttlSecondsAfterFinished uniqueNames";
+        assert_eq!(defaulted.join(" "), first);
+    }
+}

@@ -6,7 +6,7 @@ use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use serde::Deserialize;
 
 use super::{
-    Uid,
+    Uid, later,
     raw::{self, RawObject},
     spec::Spec,
     status::Status,
@@ -54,6 +54,8 @@ impl From<RawObject> for Job {
     fn from(object: RawObject) -> Job {
         let meta = object.metadata;
         let uid: Uid = meta.uid.unwrap_or_default().into();
+        let spec = raw::text(&object.spec);
+        let spec = Spec::parse(spec).or_else(|error| later::read(spec).ok_or(error));
         Job {
             id: Arc::new(JobId {
                 namespace: meta.namespace.unwrap_or_default(),
@@ -65,7 +67,7 @@ impl From<RawObject> for Job {
             generation: meta.generation.unwrap_or_default(),
             deleted: meta.deletion_timestamp.map(|time| time.0),
             finalizers: meta.finalizers.unwrap_or_default(),
-            spec: Spec::parse(raw::text(&object.spec)).map(|spec| Arc::new(spec.for_job(&uid))),
+            spec: spec.map(|spec| Arc::new(spec.for_job(&uid))),
             // A finished job must not run again because the rest of its status is unreadable.
             status: raw::decode(&object.status).unwrap_or_else(|_| Status {
                 completion_time: raw::decode(&object.status).ok().and_then(|end: End| end.completion_time),

@@ -96,6 +96,8 @@ pub enum StopPolicy {
 pub enum Inherit {
     User,
     VolumeMounts,
+    Process,
+    Env,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
@@ -108,6 +110,8 @@ pub struct CaptureLogs {
 }
 
 pub const MOST_TAIL_BYTES: u32 = 65536;
+/// With `--local` a log is not stored, and is limited only by memory.
+pub const MOST_LOCAL_TAIL_BYTES: u32 = 16 << 20;
 
 fn default_tail() -> u32 {
     4096

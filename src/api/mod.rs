@@ -4,8 +4,11 @@ pub mod container;
 pub mod definitions;
 pub mod duration;
 pub mod job;
+mod later;
 pub mod limits;
 pub mod names;
+pub mod notes;
+pub mod owner;
 pub mod page;
 pub mod pod;
 pub mod policy;
@@ -33,6 +36,9 @@ pub const KRUISE_FINALIZER: &str = "apps.kruise.io/ephemeralcontainers-cleanup";
 pub const STOP_FINALIZER: &str = "ejob.dev/stop";
 /// Marks a stopper. The value is the job's UID, a slash, and the reason for the stop.
 pub const STOP_ENV: &str = "EJOB_STOP";
+/// What `inherit: [Process]` sets: the ID of the target container's first process, and that process's root folder.
+pub const TARGET_PID: &str = "TARGET_PID";
+pub const TARGET_ROOT: &str = "TARGET_ROOT";
 pub const JOB_UID_LABEL: &str = "ejob.dev/job-uid";
 pub const JOB_NAME_LABEL: &str = "ejob.dev/job";
 

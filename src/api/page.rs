@@ -41,7 +41,8 @@ pub struct Record {
     pub outcome: Outcome,
     /// Why, in one word.
     pub reason: String,
-    /// Why, for people. Never the command's output.
+    /// Why, for people, then the target container if the pod has several, and warnings about the answer. Never the
+    /// command's output.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
     /// For a pod that was given up on, as at a deadline: whether the command is known to have ended. If not, message says why.
@@ -50,6 +51,13 @@ pub struct Record {
     /// What is known of each injected container. Absent for a pod that was not entered.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub containers: Vec<ContainerRecord>,
+}
+
+impl Record {
+    /// Such a pod could have had something to say, which is what `requireAll` is about.
+    pub fn is_of_a_live_pod_that_was_skipped(&self) -> bool {
+        self.outcome == Outcome::Skipped && !["Terminating", "Finished"].contains(&self.reason.as_str())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
@@ -79,18 +87,26 @@ pub struct ContainerRecord {
     /// What the command wrote to its terminationMessagePath.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub termination_message: String,
-    /// With captureLogs, the end of the container's log. Bytes that are not UTF-8 are replaced.
+    /// With captureLogs, the end of the container's log, from the start of a line. Bytes that are not UTF-8 are replaced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub log: Option<String>,
     /// True if log is not the whole log.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub log_truncated: bool,
-    /// Why the log, or its end, could not be fetched.
+    /// Why the log, or a part of it, could not be fetched.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub log_error: String,
 }
 
+/// The `logError` of a log whose start the log API no longer serves.
+pub const ROTATED: &str = "the kubelet has rotated the log, so its start is gone";
+
 impl ContainerRecord {
+    /// Whether a log was to be kept, and not all of it was.
+    pub fn lacks_output(&self) -> bool {
+        self.log_truncated || !self.log_error.is_empty()
+    }
+
     pub fn has_started(&self) -> bool {
         self.started_at.is_some() || self.exit_code.is_some()
     }
@@ -175,6 +191,8 @@ pub enum EndReason {
     Cancelled,
     NoTargets,
     InvalidSpec,
+    PodsSkipped,
+    ResultsLost,
 }
 
 #[cfg(test)]
@@ -187,5 +205,15 @@ mod tests {
         let stored: serde_json::Value = serde_json::from_str(include_str!("../../tests/stored/page-1.json")).unwrap();
         let page: Page = serde_json::from_value(stored.clone()).unwrap();
         assert_eq!(serde_json::json!(page), stored);
+    }
+
+    /// The second has the same fields, one more verdict, and texts that readers look for.
+    #[test]
+    fn a_page_of_the_second_format_opens_whole() {
+        let stored: serde_json::Value = serde_json::from_str(include_str!("../../tests/stored/page-2.json")).unwrap();
+        let page: Page = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!(serde_json::json!(page), stored);
+        assert_eq!(page.results[0].containers[0].log_error, ROTATED);
+        assert_eq!(super::super::notes::about_the_answer(&page.results[0].message).count(), 2);
     }
 }

@@ -132,7 +132,7 @@ impl Requirement {
 pub struct Labels(Box<str>);
 
 impl Labels {
-    fn get(&self, key: &str) -> Option<&str> {
+    pub fn get(&self, key: &str) -> Option<&str> {
         self.0.split(',').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))
     }
 }

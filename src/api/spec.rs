@@ -7,15 +7,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
+    TARGET_PID, TARGET_ROOT,
     container::Container,
     limits::{Budget, CaptureLogs, Count, Inherit, MOST_TAIL_BYTES, Order, Seconds, StopPolicy},
+    owner::Owner,
     pod::Pod,
     rules::at_creation,
     selector::Selector,
 };
 
-/// What to run, in which pods, and within which limits. selector, allPods, podNames, template, uniqueNames and inherit
-/// cannot be changed; the rest can be edited while the job runs.
+/// What to run, in which pods, and within which limits. selector, allPods, podNames, owners, template, uniqueNames and
+/// inherit cannot be changed; the rest can be edited while the job runs.
+// A new field must have no schema default. The API server would add it to every running job while the older operator
+// still leads, and that one would hold or fail them all.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = rules()))]
@@ -35,16 +39,25 @@ pub struct Spec {
         inner(length(max = 253), regex(pattern = POD_NAME))
     )]
     pub pod_names: Option<BTreeSet<String>>,
+    /// Narrows the selector to the pods that one of these workloads owns, 1 to 16 of them. A Deployment's pods are
+    /// those of the ReplicaSets that it has made, or makes while the job runs. Cannot be changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = MOST_OWNERS))]
+    pub owners: Option<Vec<Owner>>,
+    /// Fails the job (PodsSkipped) if it skips a matching pod that has not finished and is not being deleted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub require_all: Option<bool>,
     /// What to run in each pod. Cannot be changed.
     pub template: Template,
     /// Adds a suffix from the job's UID to each container's name, so that the same manifest can run again in the same
     /// pods. A name that is too long for it is cut. Cannot be changed.
     #[serde(default)]
     pub unique_names: bool,
-    /// What to take from each pod's target container: User (runAsUser, runAsGroup, runAsNonRoot) and VolumeMounts
-    /// (but for subPath mounts). What the template sets wins. Needs targetContainerName. Cannot be changed.
+    /// What to take from each pod's target container: User (runAsUser, runAsGroup, runAsNonRoot), VolumeMounts (but
+    /// for subPath mounts), Env (env and envFrom) and Process (the variables TARGET_PID and TARGET_ROOT: its first
+    /// process and its root folder). What the template sets wins. Needs targetContainerName. Cannot be changed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = 2), extend("x-kubernetes-list-type" = "set"))]
+    #[schemars(length(max = 4), extend("x-kubernetes-list-type" = "set"))]
     pub inherit: Vec<Inherit>,
     /// Which pods go first: Oldest (the default), Newest, Ordinal (web-2 before web-10) or ReverseOrdinal. Ties go by
     /// name, and a pod with no ordinal goes last.
@@ -108,6 +121,9 @@ pub struct Spec {
     /// Never delete the job, whatever its TTL. A GitOps tool would create a deleted job again, and so rerun it.
     #[serde(default)]
     pub keep: bool,
+    /// The path of a field or value from a later release, which holds the job.
+    #[serde(skip)]
+    pub unknown: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -120,9 +136,11 @@ pub struct Template {
 }
 
 pub const MOST_POD_NAMES: usize = 5000;
+pub const MOST_OWNERS: usize = 16;
 const MAX_CONTAINERS: usize = 16;
 const POD_NAME: &str = "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
 const NEEDS_TARGET: &str = "needs targetContainerName in every container";
+const PROCESS_SETS: &str = "Process sets TARGET_PID and TARGET_ROOT, so no container may have them in env";
 const EMPTY_SELECTOR: &str = "is missing or empty; to run in every pod of the namespace, set allPods: true";
 
 fn default_parallelism() -> Count {
@@ -137,7 +155,8 @@ pub fn default_ttl() -> Count {
     Count(1800)
 }
 
-pub(super) const IMMUTABLE: [&str; 6] = ["selector", "allPods", "podNames", "template", "uniqueNames", "inherit"];
+pub(super) const IMMUTABLE: [&str; 7] =
+    ["selector", "allPods", "podNames", "owners", "template", "uniqueNames", "inherit"];
 
 fn rules() -> Vec<Value> {
     let selects = "self.allPods \
@@ -145,29 +164,45 @@ fn rules() -> Vec<Value> {
         || has(self.selector.matchExpressions) && size(self.selector.matchExpressions) > 0";
     let has_targets = "!has(self.inherit) || size(self.inherit) == 0 \
         || self.template.ephemeralContainers.all(it, has(it.targetContainerName))";
-    vec![at_creation(".selector", selects, EMPTY_SELECTOR), at_creation(".inherit", has_targets, NEEDS_TARGET)]
+    let leaves_variables = format!(
+        "!has(self.inherit) || !('Process' in self.inherit) || self.template.ephemeralContainers.all(it, \
+         !has(it.env) || it.env.all(variable, variable.name != '{TARGET_PID}' && variable.name != '{TARGET_ROOT}'))"
+    );
+    vec![
+        at_creation(".selector", selects, EMPTY_SELECTOR),
+        at_creation(".inherit", has_targets, NEEDS_TARGET),
+        at_creation(".inherit", &leaves_variables, PROCESS_SETS),
+    ]
 }
 
 impl Spec {
     /// The schema refuses all of these, but a job may have been stored under another one. The error names the field.
     pub fn parse(json: &str) -> Result<Spec, String> {
+        match Spec::decode(json) {
+            (Err(error), _) => Err(error),
+            (Ok(_), Some(path)) => Err(format!("{path}: unknown field")),
+            (Ok(spec), None) => spec.check().map(|()| spec),
+        }
+    }
+
+    /// With the path of the first field or value that this release does not know.
+    pub(super) fn decode(json: &str) -> (Result<Spec, String>, Option<String>) {
         let mut unknown = None;
         let mut text = serde_json::Deserializer::from_str(json);
-        let mut note_unknown = |path: serde_ignored::Path| _ = unknown.get_or_insert_with(|| path.to_string());
-        let spec: Spec =
-            serde_path_to_error::deserialize(serde_ignored::Deserializer::new(&mut text, &mut note_unknown)).map_err(
-                |error| match error.path().to_string() {
-                    // serde quotes the value that it did not like.
-                    path if path.contains("].env") => format!("spec.{path}: has the wrong type"),
-                    path if path == "." => format!("spec: {}", error.inner()),
-                    path => format!("spec.{path}: {}", error.inner()),
-                },
-            )?;
-        match unknown {
-            // It may be a limit from a later version, and running without a limit is worse than not running.
-            Some(path) => Err(format!("spec.{path}: unknown field")),
-            None => spec.check().map(|()| spec),
-        }
+        // In these paths a question mark stands for an optional value.
+        let mut note_unknown =
+            |path: serde_ignored::Path| _ = unknown.get_or_insert_with(|| format!("spec.{path}").replace(".?", ""));
+        let spec = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(&mut text, &mut note_unknown));
+        let spec = spec.map_err(|error| {
+            let (path, problem) = (format!("spec.{}", error.path()), error.inner().to_string());
+            let path = path.trim_end_matches('.');
+            if problem.starts_with("unknown variant") {
+                unknown.get_or_insert(path.into());
+            }
+            // serde quotes the value that it did not like.
+            format!("{path}: {}", if path.contains("].env") { "has the wrong type" } else { &problem })
+        });
+        (spec, unknown)
     }
 
     fn check(&self) -> Result<(), String> {
@@ -181,6 +216,9 @@ impl Spec {
         }
         if !self.inherit.is_empty() && containers.iter().any(|it| it.target_container_name.is_none()) {
             return Err(format!("spec.inherit: {NEEDS_TARGET}"));
+        }
+        if self.inherits(Inherit::Process) && containers.iter().any(|it| it.sets(TARGET_PID) || it.sets(TARGET_ROOT)) {
+            return Err(format!("spec.inherit: {PROCESS_SETS}"));
         }
         if self.max_per_node == Some(Count(0)) {
             return Err("spec.maxPerNode: must be at least 1".into());
@@ -205,8 +243,8 @@ impl Spec {
 
     /// Whether the fields that cannot be changed are the same.
     pub fn has_same_work(&self, other: &Spec) -> bool {
-        (&self.selector, &self.pod_names, &self.template, &self.inherit)
-            == (&other.selector, &other.pod_names, &other.template, &other.inherit)
+        (&self.selector, &self.pod_names, &self.owners, &self.template, &self.inherit)
+            == (&other.selector, &other.pod_names, &other.owners, &other.template, &other.inherit)
     }
 
     /// With the containers named as they are in the pods.
@@ -224,7 +262,17 @@ impl Spec {
     }
 
     pub fn selects(&self, pod: &Pod) -> bool {
-        self.selector.matches(&pod.labels) && self.pod_names.as_ref().is_none_or(|names| names.contains(&*pod.name))
+        self.selector.matches(&pod.labels)
+            && self.pod_names.as_ref().is_none_or(|names| names.contains(&*pod.name))
+            && self.owners.as_ref().is_none_or(|owners| owners.iter().any(|owner| owner.owns(pod)))
+    }
+
+    pub fn inherits(&self, what: Inherit) -> bool {
+        self.inherit.contains(&what)
+    }
+
+    pub fn requires_all(&self) -> bool {
+        self.require_all == Some(true)
     }
 
     pub fn containers(&self) -> &[Container] {
@@ -232,7 +280,7 @@ impl Spec {
     }
 
     pub fn is_held(&self) -> bool {
-        self.paused || self.parallelism.get() == 0
+        self.paused || self.parallelism.get() == 0 || self.unknown.is_some()
     }
 }
 

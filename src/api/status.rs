@@ -32,7 +32,8 @@ pub struct Status {
     /// The metadata.generation that this status answers to.
     pub observed_generation: Option<i64>,
     /// Finished is true at either end and gives the reason; until then it says what the job is waiting for. Also
-    /// Initialized, MatchedEmpty, JobSucceeded, JobFailed, Reconciling and Stalled.
+    /// Initialized, MatchedEmpty, JobSucceeded, JobFailed, Reconciling, and Stalled, which is true while something
+    /// keeps the job from going on and once it has failed.
     #[schemars(length(max = 32))]
     pub conditions: Vec<Condition>,
     /// The first ten distinct causes of failure.
@@ -85,6 +86,7 @@ pub struct Failure {
 }
 
 pub const FINISHED: &str = "Finished";
+pub const STALLED: &str = "Stalled";
 
 impl Status {
     /// Matching pods that have neither succeeded nor failed.
@@ -94,6 +96,11 @@ impl Status {
 
     pub fn is_finished(&self) -> bool {
         self.completion_time.is_some()
+    }
+
+    /// What keeps an unfinished job from going on.
+    pub fn stall(&self) -> Option<&Condition> {
+        self.condition(STALLED).filter(|it| it.status == "True" && !self.is_finished())
     }
 
     pub fn condition(&self, kind: &str) -> Option<&Condition> {

@@ -3,7 +3,7 @@
 mod connection;
 mod events;
 mod kubeconfig;
-mod logs;
+pub mod logs;
 mod pool;
 mod requests;
 mod watch;

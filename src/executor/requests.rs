@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use k8s_openapi::jiff::Timestamp;
 use kube::core::{ApiResource, Resource};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{json, value::RawValue};
@@ -40,9 +41,13 @@ pub async fn execute(cluster: Cluster, group: Group, job: Arc<JobId>, action: Ac
             Answer::PageRead(requests.logged("read its results", answer))
         }
         Action::Patch { pod, containers } => Answer::Patched(pod.ticket, requests.patch(&pod, &containers).await),
-        Action::ReadLog { pod, container, tail_bytes } => {
-            Answer::Log(pod.ticket, requests.read_log(&pod, &container, tail_bytes).await)
+        Action::ReadLog { pod, container, tail_bytes, first_line } => {
+            Answer::Log(pod.ticket, requests.read_log(&pod, &container, tail_bytes, first_line).await)
         }
+        Action::ReadFirstLine { pod, container } => Answer::FirstLine(
+            pod.ticket,
+            logs::first_line(&requests.cluster, &requests.log_path(&pod, &container)).await,
+        ),
         Action::ReadPod { pod } => {
             Answer::PodRead(pod.ticket, requests.logged("read a pod", requests.read_pod(&pod).await))
         }
@@ -66,10 +71,11 @@ pub async fn execute(cluster: Cluster, group: Group, job: Arc<JobId>, action: Ac
 /// Asks whether the pod would admit the job's containers, and changes nothing.
 pub async fn rehearse(cluster: Cluster, job: Arc<JobId>, spec: &Spec, pod: &Pod) -> Result<(), ApiError> {
     let requests = Requests { cluster, group: Group::default(), job };
-    let pod = PodRef { ticket: 0, name: pod.name.to_string(), uid: pod.uid.clone() };
-    let detail = if spec.inherit.is_empty() { None } else { Some(requests.read_pod(&pod).await?.1) };
-    let (containers, _) = inherit::containers(spec, &requests.job.uid, detail.as_deref());
-    requests.send_patch(&pod, &containers, "&dryRun=All").await
+    let named = PodRef { ticket: 0, name: pod.name.to_string(), uid: pod.uid.clone() };
+    let detail = if inherit::needs_detail(spec, pod) { Some(requests.read_pod(&named).await?.1) } else { None };
+    let containers = inherit::containers(spec, &requests.job.uid, pod, detail.as_deref());
+    let containers = containers.map_err(|why| ApiError { code: Some(422), ..ApiError::unanswered(why) })?;
+    requests.send_patch(&named, &containers, "&dryRun=All").await
 }
 
 /// A job's result pages, in order.
@@ -144,6 +150,10 @@ impl Requests {
         format!("/api/v1/namespaces/{}/pods/{}", self.job.namespace, pod.name)
     }
 
+    fn log_path(&self, pod: &PodRef, container: &str) -> String {
+        format!("{}/log?container={container}", self.pod_path(pod))
+    }
+
     async fn read_pod(&self, pod: &PodRef) -> Result<(Arc<Pod>, Box<Detail>), ApiError> {
         let body: Box<RawValue> = self.cluster.get(&self.pod_path(pod)).await?;
         let body = body.get().as_bytes();
@@ -151,10 +161,15 @@ impl Requests {
     }
 
     /// The log API goes by name and takes no precondition, so afterwards the pod must still be the same one.
-    async fn read_log(&self, pod: &PodRef, container: &str, tail_bytes: usize) -> Result<LogTail, ApiError> {
-        let path = self.pod_path(pod);
-        let tail = logs::tail(&self.cluster, &format!("{path}/log?container={container}"), tail_bytes).await?;
-        match Pod::from(self.cluster.get::<WirePod>(&path).await?).uid == pod.uid {
+    async fn read_log(
+        &self,
+        pod: &PodRef,
+        container: &str,
+        tail_bytes: usize,
+        first_line: Option<Timestamp>,
+    ) -> Result<LogTail, ApiError> {
+        let tail = logs::tail(&self.cluster, &self.log_path(pod, container), tail_bytes, first_line).await?;
+        match Pod::from(self.cluster.get::<WirePod>(&self.pod_path(pod)).await?).uid == pod.uid {
             true => Ok(tail),
             false => Err(ApiError::unanswered("the pod was replaced by another of its name")),
         }
@@ -170,13 +185,15 @@ impl Requests {
     async fn patch(&self, pod: &PodRef, containers: &[Container]) -> Result<(), ApiError> {
         let sent = Instant::now();
         let answer = self.send_patch(pod, containers, "").await;
-        // A webhook's text may quote the container, so none of the server's is logged. The result has it.
+        // A webhook's text may quote the container, so of the server's only RBAC's is logged. The result has it.
         match &answer {
             Ok(()) => {
                 METRICS.injection.observe(sent.elapsed().as_secs_f64());
                 debug!(job = %self.job, pod = pod.name, "patched");
             }
-            Err(error @ ApiError { code: None, .. }) => warn!(job = %self.job, pod = pod.name, "patch failed: {error}"),
+            Err(error) if error.code.is_none() || error.is_from_rbac() => {
+                warn!(job = %self.job, pod = pod.name, "patch failed: {error}");
+            }
             Err(error) if error.is_refusal() || error.is_conflict() => {
                 debug!(job = %self.job, pod = pod.name, code = error.code, "patch refused");
             }

@@ -1,7 +1,7 @@
 //! Whether a matching pod can be entered, and if not, why.
 
 use crate::api::{
-    pod::{Pod, PodPhase},
+    pod::{AppContainer, Pod, PodPhase, Role},
     spec::Spec,
 };
 
@@ -13,6 +13,7 @@ pub enum Obstacle {
     NoSuchContainer,
     NameTaken,
     NoNode,
+    NodeNotReady,
     /// The only one that the job waits for.
     NotRunning,
 }
@@ -38,7 +39,12 @@ impl Obstacle {
             Some(Obstacle::NameTaken)
         } else if pod.node.is_empty() {
             Some(Obstacle::NoNode)
-        } else if pod.phase != PodPhase::Running || targets().flatten().any(|target| !target.running) {
+        } else if pod.node_is_silent {
+            Some(Obstacle::NodeNotReady)
+        } else if targets().flatten().any(|target| !target.running)
+            // An init container or sidecar runs while its pod is still Pending.
+            || pod.phase != PodPhase::Running && targets().flatten().filter(|it| it.role != Role::App).count() < spec.containers().len()
+        {
             Some(Obstacle::NotRunning)
         } else {
             None
@@ -53,7 +59,21 @@ impl Obstacle {
             Obstacle::NoSuchContainer => "the pod has no container of the name in targetContainerName",
             Obstacle::NameTaken => "the pod already has an ephemeral container of this name; choose another name",
             Obstacle::NoNode => "the pod was not scheduled",
+            Obstacle::NodeNotReady => "the pod's node had stopped reporting",
             Obstacle::NotRunning => "the pod or its target container was not running",
+        }
+    }
+
+    /// The message, with the way into a pod that is stuck in init.
+    pub fn explain(self, pod: &Pod) -> String {
+        match pod.awaited_init().filter(|_| self == Obstacle::NotRunning) {
+            Some(AppContainer { name, running: true, .. }) => {
+                format!("the pod was still in its init container {name}; to look at that one, make it the target")
+            }
+            Some(AppContainer { name, .. }) => {
+                format!("the pod was held up by its init container {name}, which was not running")
+            }
+            None => self.message().into(),
         }
     }
 }

@@ -28,6 +28,7 @@ impl Planner {
     /// Draws every conclusion that needs no request.
     pub(super) fn advance(&mut self, alarm: &mut Alarm) {
         let now = alarm.now;
+        self.forget_past_watch_fault(alarm);
         let interruption = self.interruption(alarm);
         if self.job().deleted.is_some() {
             self.deletion_seen.get_or_insert(now);
@@ -77,7 +78,8 @@ impl Planner {
         if let Some(error) = &self.spec_error {
             return Some(Verdict { reason: EndReason::InvalidSpec, message: error.clone() });
         }
-        if self.spec.cancel {
+        // What is unknown in a spec may bear on any other end.
+        if self.spec.cancel || self.spec.unknown.is_some() {
             return interruption;
         }
         self.spent_budget().or_else(|| self.out_of_work(alarm)).or(interruption)
@@ -111,7 +113,9 @@ impl Planner {
         }
         let awaited = self.candidates.blocked_by(Obstacle::NotRunning);
         if self.entered() == 0 {
-            let hopeful = awaited + self.candidates.blocked_by(Obstacle::NoNode);
+            let hopeful = awaited
+                + self.candidates.blocked_by(Obstacle::NoNode)
+                + self.candidates.blocked_by(Obstacle::NodeNotReady);
             let found = PERMANENT.iter().filter(|obstacle| self.candidates.blocked_by(**obstacle) > 0);
             let causes: Vec<_> = found.map(|obstacle| format!("{obstacle:?}: {}", obstacle.message())).collect();
             let message = format!("no matching pod can be entered ({})", causes.join("; "));
@@ -148,7 +152,7 @@ impl Planner {
                 node: pod.node.to_string(),
                 outcome: Outcome::Skipped,
                 reason: format!("{obstacle:?}"),
-                message: obstacle.message().into(),
+                message: obstacle.explain(&pod),
                 stopped: None,
                 containers: Vec::new(),
             };
@@ -158,11 +162,11 @@ impl Planner {
 
     /// Whether the status may say that the job has finished.
     pub(super) fn is_over(&self, alarm: &mut Alarm) -> bool {
-        let refused = self.trouble.as_ref().filter(|(error, _)| error.is_refusal());
+        let refused = self.trouble.as_ref().filter(|fault| fault.error.is_refusal());
         self.log.is_sealed()
             || self.cut.is_some()
                 && self.claims.is_empty()
-                && refused.is_some_and(|(_, since)| alarm.reached(after(*since, REFUSED_PAGES)))
+                && refused.is_some_and(|fault| alarm.reached(after(fault.since, REFUSED_PAGES)))
     }
 }
 

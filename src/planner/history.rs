@@ -6,6 +6,7 @@ use super::tally::Tally;
 use crate::api::{
     Uid,
     page::{ClaimRecord, Page},
+    status::Status,
 };
 
 #[derive(Debug, Default)]
@@ -18,11 +19,13 @@ pub struct History {
     pub(super) tail: Option<(Page, String)>,
     places: HashMap<Uid, usize>,
     claims_seen: usize,
+    pages: u32,
 }
 
 impl History {
     /// Pages must come in order.
     pub fn replay(&mut self, page: Page, version: String) {
+        self.pages += 1;
         for uid in &page.journal.released {
             self.close(uid);
         }
@@ -38,6 +41,20 @@ impl History {
             }
         }
         self.tail = Some((page, version));
+    }
+
+    /// Whether pages have been deleted. The job is known to have had this many, and this status before they were read.
+    pub(super) fn has_holes(&self, pages: u32, status: &Status) -> bool {
+        let highest = self.tail.as_ref().map_or(0, |(page, _)| page.page.saturating_add(1));
+        let in_flight = self.claims.len() as u64;
+        let sum = |counts: &[u32]| counts.iter().copied().map(u64::from).sum::<u64>();
+        // A pod is claimed before it is injected, and a result is stored before it is counted.
+        let is_behind = status.succeeded > self.tally.succeeded
+            || status.failed > self.tally.failed
+            || sum(&[status.succeeded, status.failed, status.running, status.waiting])
+                > sum(&[self.tally.succeeded, self.tally.failed]) + in_flight;
+        // OpenKruise writes no generation, and has no pages.
+        self.pages < highest.max(pages) || is_behind && status.observed_generation.is_some()
     }
 
     fn close(&mut self, uid: &str) {

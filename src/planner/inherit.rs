@@ -1,32 +1,81 @@
-//! Takes the user and the volume mounts from a pod's target container.
+//! Shapes the job's containers for one pod, with what they take from its target container.
 
+use super::target;
 use crate::api::{
+    JOB_ID_ENV, STOP_ENV, TARGET_PID, TARGET_ROOT,
     container::Container,
     limits::Inherit,
-    pod::{ContainerDetail, Detail},
+    pod::{ContainerDetail, Detail, Pod},
     spec::Spec,
 };
 
-/// The job's containers as they go into this pod, and what the result should say about it.
-pub fn containers(spec: &Spec, job_uid: &str, pod: Option<&Detail>) -> (Vec<Container>, Vec<String>) {
+/// Whether the pod has to be read before its patch.
+pub fn needs_detail(spec: &Spec, pod: &Pod) -> bool {
+    spec.inherit.iter().any(|it| *it != Inherit::Process) || target::must_be_found(spec, pod)
+}
+
+/// The job's containers as they go into this pod. The error is why they cannot.
+pub fn containers(
+    spec: &Spec,
+    job_uid: &str,
+    pod: &Pod,
+    detail: Option<&Detail>,
+) -> Result<Vec<Container>, &'static str> {
+    let (mut containers, _) = take_all(spec, job_uid, detail);
+    if spec.inherits(Inherit::Process) {
+        containers.iter_mut().try_for_each(|container| target::give_process(container, pod, detail))?;
+    }
+    Ok(containers)
+}
+
+/// What could not be inherited.
+pub fn notes(spec: &Spec, detail: Option<&Detail>) -> Vec<String> {
+    detail.map(|detail| take_all(spec, "", Some(detail)).1).unwrap_or_default()
+}
+
+fn take_all(spec: &Spec, job_uid: &str, pod: Option<&Detail>) -> (Vec<Container>, Vec<String>) {
     let mut notes = Vec::new();
     let mut containers: Vec<_> = spec.containers().iter().map(|container| container.marked(job_uid)).collect();
     for container in &mut containers {
+        // A runAsNonRoot that is set for the whole pod would keep root waiting for ever.
+        if let Some(context) = container.security_context.as_mut().filter(|it| it.run_as_user == Some(0)) {
+            context.run_as_non_root.get_or_insert(false);
+        }
         let Some(target) =
             pod.zip(container.target_container_name.as_deref()).and_then(|(pod, name)| pod.container(name))
         else {
             continue;
         };
-        if spec.inherit.contains(&Inherit::User) {
+        if spec.inherits(Inherit::User) {
             notes.extend(take_user(container, target, pod.is_some_and(|pod| pod.sets_user)));
         }
-        if spec.inherit.contains(&Inherit::VolumeMounts) {
+        if spec.inherits(Inherit::VolumeMounts) {
             notes.extend(take_mounts(container, target));
+        }
+        if spec.inherits(Inherit::Env) {
+            take_env(container, target);
         }
     }
     notes.sort();
     notes.dedup();
     (containers, notes)
+}
+
+/// The target's come first. Of two variables with one name the kubelet keeps the last, so the template's wins, and the
+/// target's still refer to each other as they do in the target.
+fn take_env(container: &mut Container, target: &ContainerDetail) {
+    let is_reserved = |name: &str| [JOB_ID_ENV, STOP_ENV, TARGET_PID, TARGET_ROOT].contains(&name);
+    let mut theirs: Vec<_> = target.env.iter().filter(|it| !is_reserved(&it.name)).cloned().collect();
+    for reference in theirs.iter_mut().filter_map(|it| it.value_from.as_mut()?.resource_field_ref.as_mut()) {
+        // Without a name it would be about our container, which has no resources.
+        if reference.container_name.as_ref().is_none_or(String::is_empty) {
+            reference.container_name = Some(target.name.clone());
+        }
+    }
+    container.env.splice(..0, theirs);
+    if !target.env_from.is_empty() {
+        container.env_from.get_or_insert_default().splice(..0, target.env_from.iter().cloned());
+    }
 }
 
 /// What is set for the whole pod applies to an ephemeral container anyway.
@@ -76,9 +125,9 @@ mod tests {
     fn inherited(ours: Value, pod: Value) -> (Value, Vec<String>) {
         let mut container = json!({"name": "probe", "image": "i", "targetContainerName": "app"});
         json_patch::merge(&mut container, &ours);
-        let spec = json!({"allPods": true, "inherit": ["User", "VolumeMounts"], "template": {"ephemeralContainers": [container]}});
+        let spec = json!({"allPods": true, "inherit": ["User", "VolumeMounts", "Env"], "template": {"ephemeralContainers": [container]}});
         let detail = serde_json::from_value(pod).unwrap();
-        let (containers, notes) = containers(&Spec::parse(&spec.to_string()).unwrap(), "uid", Some(&detail));
+        let (containers, notes) = take_all(&Spec::parse(&spec.to_string()).unwrap(), "uid", Some(&detail));
         (json!(containers[0]), notes)
     }
 
@@ -99,7 +148,21 @@ mod tests {
     fn a_template_that_asks_for_root_does_not_inherit_non_root() {
         let pod = app(json!({"securityContext": {"runAsUser": 7, "runAsNonRoot": true}}));
         let root = json!({"securityContext": {"runAsUser": 0}});
-        assert_eq!(inherited(root.clone(), pod).0["securityContext"], root["securityContext"]);
+        assert_eq!(inherited(root, pod).0["securityContext"], json!({"runAsUser": 0, "runAsNonRoot": false}));
+    }
+
+    #[test]
+    fn the_environment_is_taken_as_references_before_the_templates_own() {
+        let secret = json!({"name": "DSN", "valueFrom": {"secretKeyRef": {"name": "db", "key": "dsn"}}});
+        let mut limit = json!({"name": "MOST", "valueFrom": {"resourceFieldRef": {"resource": "limits.memory"}}});
+        let sources = ["theirs", "ours"].map(|name| json!({"configMapRef": {"name": name}}));
+        let forged = json!({"name": JOB_ID_ENV, "value": "another"});
+        let pod = app(json!({"env": [secret, forged, limit], "envFrom": [sources[0]]}));
+        let ours = json!({"name": "DSN", "value": "mine"});
+        let (container, _) = inherited(json!({"env": [ours], "envFrom": [sources[1]]}), pod);
+        limit["valueFrom"]["resourceFieldRef"]["containerName"] = json!("app");
+        assert_eq!(container["env"], json!([secret, limit, ours, {"name": JOB_ID_ENV, "value": "uid"}]));
+        assert_eq!(container["envFrom"], json!(sources));
     }
 
     #[test]

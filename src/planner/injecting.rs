@@ -8,7 +8,6 @@ use super::{
     Action, Listing, Planner, PodRef, Ticket,
     claim::Need,
     claims::Place,
-    inherit,
     timing::{Alarm, after},
 };
 use crate::api::spec::Spec;
@@ -76,25 +75,28 @@ impl Planner {
         }
         // Logs first: they have a limit of their own, and under a rate limit there would always be a patch to send.
         let log = self.claims.asking_for_logs.first().filter(|_| self.pacing.logs < LOGS_PER_JOB);
-        let log = log
-            .and_then(|ticket| Some((*ticket, self.need(*ticket, alarm).filter(|it| matches!(it, Need::Log { .. }))?)));
+        let log = log.and_then(|ticket| {
+            Some((*ticket, self.need(*ticket, alarm).filter(|it| matches!(it, Need::Log { .. } | Need::FirstLine(_)))?))
+        });
         let (ticket, need) = log.or_else(|| self.next_need(alarm, contested))?;
         let claim = self.claims.change(ticket)?;
-        claim.sent(&need, alarm.now);
         let pod = PodRef { ticket, name: claim.record.pod.clone(), uid: claim.record.uid.clone() };
-        let action = match need {
-            Need::Log { container, tail_bytes } => Action::ReadLog { pod, container, tail_bytes },
+        let action = match need.clone() {
+            Need::Log { container, tail_bytes, first_line } => {
+                Action::ReadLog { pod, container, tail_bytes, first_line }
+            }
+            Need::FirstLine(container) => Action::ReadFirstLine { pod, container },
             Need::Stop(containers) => Action::Patch { pod, containers },
             Need::Patch => {
                 self.pacing.patches_since_page += 1;
-                let (containers, _) =
-                    inherit::containers(&self.spec, &self.publisher.job.id.uid, claim.detail.as_deref());
+                let containers = claim.containers_to_inject(&self.spec, &self.publisher.job.id.uid)?.ok()?;
                 Action::Patch { pod, containers }
             }
             _ => Action::ReadPod { pod },
         };
+        claim.sent(&need, alarm.now);
         match action {
-            Action::ReadLog { .. } => self.pacing.logs += 1,
+            Action::ReadLog { .. } | Action::ReadFirstLine { .. } => self.pacing.logs += 1,
             Action::Patch { .. } => self.pacing.patches += 1,
             _ => self.pacing.reads += 1,
         }

@@ -5,14 +5,20 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
-    Answer, ApiError, History, Listing, Planner, Ticket,
+    Answer, ApiError, History, Listing, Planner, Runner, Ticket,
     claim::Claim,
     eligibility::Obstacle,
     log::{Entry, Resolution},
     notices,
-    timing::{MANDATE, PATCH_LIFETIME, after, retry_after, stored},
+    stall::Fault,
+    timing::{MANDATE, PATCH_LIFETIME, REQUEST_TIMEOUT, after, retry_after, stored},
 };
-use crate::api::{job::Job, page::ClaimRecord, pod::Pod, spec::Spec};
+use crate::api::{
+    job::Job,
+    page::{ClaimRecord, EndReason, Verdict},
+    pod::Pod,
+    spec::Spec,
+};
 
 impl Planner {
     pub fn job_changed(&mut self, job: Job) {
@@ -23,6 +29,9 @@ impl Planner {
 
     /// Whether it was of any concern to this job, here and in the next two.
     pub fn pod_changed(&mut self, pod: &Arc<Pod>, now: Timestamp) -> bool {
+        if self.listing == Listing::Complete && self.watch_fault.take().is_some() {
+            self.pacing.status_is_current = false;
+        }
         let is_ours = pod.is_injected_by(&self.publisher.job.id.uid);
         if let Some(loading) = &mut self.loading {
             if is_ours || loading.pods.contains_key(&pod.uid) || self.spec.selects(pod) {
@@ -60,16 +69,18 @@ impl Planner {
 
     pub fn pods_listed(&mut self) {
         self.listing = Listing::Complete;
+        self.watch_fault = None;
         self.decided.reserve(self.to_come(self.entered()));
         self.review_all();
         self.pacing.status_is_current = false;
     }
 
-    pub fn pods_unavailable(&mut self, why: &str) {
+    pub fn pods_unavailable(&mut self, error: &ApiError, now: Timestamp) {
         if self.listing != Listing::Complete {
-            self.listing = Listing::Failing(why.into());
-            self.pacing.status_is_current = false;
+            self.listing = Listing::Failing;
         }
+        self.watch_fault = Some(Fault::add(self.watch_fault.take(), error.clone(), now));
+        self.pacing.status_is_current = false;
     }
 
     /// From here on the planner starts nothing, stores what it knows, and is then done.
@@ -99,33 +110,59 @@ impl Planner {
             }
             Answer::Patched(ticket, answer) => {
                 self.pacing.patches -= 1;
-                self.pod_answered(answer.as_ref().err(), now);
-                if let Some(claim) = self.claims.change(ticket) {
+                if self.pod_answered(ticket, answer.as_ref().err(), now)
+                    && let Some(claim) = self.claims.change(ticket)
+                {
                     claim.patch_answered(answer, now);
                 }
             }
             Answer::Log(ticket, answer) => {
                 self.pacing.logs -= 1;
-                self.pod_answered(answer.as_ref().err(), now);
-                self.claims.change(ticket).into_iter().for_each(Claim::log_answered);
-                self.keep_log(ticket, answer);
+                if self.pod_answered(ticket, answer.as_ref().err(), now) {
+                    self.claims.change(ticket).into_iter().for_each(Claim::log_answered);
+                    self.keep_log(ticket, answer);
+                }
+            }
+            Answer::FirstLine(ticket, answer) => {
+                self.pacing.logs -= 1;
+                self.rest_if_asked(answer.as_ref().err(), now);
+                if let Some(claim) = self.claims.change(ticket) {
+                    claim.first_line_answered(answer.ok().flatten(), now);
+                }
             }
             Answer::PodRead(ticket, answer) => {
                 self.pacing.reads -= 1;
-                self.pod_answered(answer.as_ref().err(), now);
-                if let Some(claim) = self.claims.change(ticket) {
+                if self.pod_answered(ticket, answer.as_ref().err(), now)
+                    && let Some(claim) = self.claims.change(ticket)
+                {
                     claim.read_answered(answer, &self.publisher.job.id.uid, &self.spec, now);
                 }
             }
             Answer::Job(answer) => {
+                let was_failing = self.publisher.status_keeps_failing();
                 if let Some(job) = self.publisher.answered(answer, now) {
                     self.adopt(job);
+                }
+                if !was_failing && self.publisher.status_keeps_failing() {
+                    self.notices.push(notices::status_not_written());
                 }
             }
         }
     }
 
-    fn pod_answered(&mut self, error: Option<&ApiError>, now: Timestamp) {
+    /// Whether the answer says anything about the pod. One that is about our own login or rights does not, and the
+    /// request is sent again for as long as the job waits for its pods.
+    fn pod_answered(&mut self, ticket: Ticket, error: Option<&ApiError>, now: Timestamp) -> bool {
+        self.rest_if_asked(error, now);
+        let is_about_us = |error: &&ApiError| {
+            error.code == Some(401) || error.is_from_rbac() && self.settings.runner == Runner::Operator
+        };
+        let Some(denial) = error.filter(is_about_us).filter(|_| self.cut.is_none()) else { return true };
+        self.claims.change(ticket).into_iter().for_each(|claim| claim.denied(denial, now));
+        false
+    }
+
+    fn rest_if_asked(&mut self, error: Option<&ApiError>, now: Timestamp) {
         if let Some(error) = error {
             self.pacing.rest_until = self.pacing.rest_until.max(after(now, retry_after(error)));
         }
@@ -137,15 +174,16 @@ impl Planner {
         self.pacing.status_is_current = false;
         self.notices.extend(notices::between(&old.status, &job.status));
         // Results are stored before they are counted, so higher counts mean pages that we have not read.
-        let counts = |job: &Job| (job.status.succeeded, job.status.failed);
-        self.superseded |= counts(job) != counts(&old)
-            && (job.status.succeeded > self.tally.succeeded || job.status.failed > self.tally.failed);
+        self.superseded |= job.status.succeeded > self.tally.succeeded.max(old.status.succeeded)
+            || job.status.failed > self.tally.failed.max(old.status.failed);
         if let Some(start) = job.status.start_time.as_ref().filter(|start| **start != stored(self.started)) {
             self.started = start.0;
         }
         if job.generation != old.generation {
             match &job.spec {
                 Ok(spec) if spec.has_same_work(&self.spec) => self.edit(spec.clone()),
+                // Only a part of one of the two could be read.
+                Ok(spec) if spec.unknown.is_some() || self.spec.unknown.is_some() => self.superseded = true,
                 Ok(_) => self.spec_error = Some("spec: a field that cannot be changed was changed".into()),
                 Err(error) => self.spec_error = Some(error.clone()),
             }
@@ -169,8 +207,10 @@ impl Planner {
         let Some(loading) = self.loading.take() else { return };
         self.trouble = None;
         self.cut = None;
+        let has_holes = history.has_holes(loading.pages, &loading.status);
         self.skipped = history.tally.skipped as usize;
-        (self.successes, self.failures) = (history.tally.succeeded as usize, history.tally.failed as usize);
+        self.successes = history.tally.succeeded as usize;
+        self.failures = (history.tally.failed - history.tally.excused) as usize;
         self.log_bytes = history.tally.log_bytes;
         self.tally = history.tally;
         self.decided = history.decided;
@@ -178,11 +218,16 @@ impl Planner {
         self.closed = self.log.is_sealed();
         let journal = self.log.stored().cloned().unwrap_or_default();
         self.progress = journal.progress;
+        // The status lags by a second, so it cannot stand in for the pages in keeping a limit.
+        if has_holes && (self.progress.verdict.is_none() || self.verdict_is(EndReason::Completed)) {
+            let message = "some of the job's results were deleted, so it could not have kept its limits".into();
+            self.progress.verdict = Some(Verdict { reason: EndReason::ResultsLost, message });
+        }
         // The failures that we inherit come before every ticket of ours.
         self.failed_starts = (1..=Ticket::from(self.progress.failed_starts.min(Planner::FAILED_STARTS))).collect();
         self.claims.skip_tickets(Planner::FAILED_STARTS.into());
-        // Whoever made these claims may be patching them still, until its mandate runs out.
-        let written = journal.written_at.map_or(now, |time| time.0.min(now));
+        // Whoever made these claims may be patching them still, until its mandate runs out. A slow write is dated ahead.
+        let written = journal.written_at.map_or(now, |time| time.0.min(after(now, REQUEST_TIMEOUT)));
         let doubt = after(written, MANDATE + PATCH_LIFETIME);
         for record in history.claims.into_values() {
             self.stored_ticket = self.claims.add(Claim::new(record, None, Some(doubt)));
@@ -213,10 +258,7 @@ impl Planner {
                     }
                 }
             }
-            Resolution::Failed(error) => {
-                let since = self.trouble.take().map_or(now, |(_, since)| since);
-                self.trouble = Some((error, since));
-            }
+            Resolution::Failed(error) => self.trouble = Some(Fault::add(self.trouble.take(), error, now)),
             Resolution::Superseded => self.superseded = true,
             Resolution::Retry => {}
         }

@@ -7,6 +7,7 @@
 use std::{
     collections::{HashSet, VecDeque},
     sync::Arc,
+    time::Duration,
 };
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
@@ -14,7 +15,7 @@ use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp}
 use super::{
     Action, ApiError, Ticket,
     text::stored_size,
-    timing::{Alarm, Backoff, MANDATE, WRITE_INTERVAL, after},
+    timing::{Alarm, Backoff, MANDATE, REQUEST_TIMEOUT, SLOW_WRITE, WRITE_INTERVAL, after},
 };
 use crate::api::{
     Uid,
@@ -27,6 +28,9 @@ const FULL_BYTES: usize = 128 << 10;
 /// One write adds entries up to here; the last of them may go past the bytes.
 const MOST_ENTRIES: usize = 500;
 const MOST_BYTES: usize = 256 << 10;
+
+/// For the way back of a write's answer.
+const ANSWER_TAKES: Duration = Duration::from_secs(1);
 
 pub enum Entry {
     Claim(Ticket, ClaimRecord),
@@ -44,6 +48,9 @@ pub struct Log {
     write: Option<Write>,
     backoff: Backoff,
     mandate: Timestamp,
+    /// How long the last write took, if it was slow, as behind an admission webhook. The next is dated that much ahead,
+    /// for about when it will be stored, since a mandate and a successor's wait both count from that date.
+    lead: Duration,
     next_routine_write: Timestamp,
 }
 
@@ -56,6 +63,8 @@ struct Write {
     /// Some did not fit.
     overflowed: bool,
     began: Timestamp,
+    /// The last attempt.
+    sent: Timestamp,
     state: WriteState,
 }
 
@@ -84,6 +93,7 @@ impl Log {
             write: None,
             backoff: Backoff::default(),
             mandate: Timestamp::MIN,
+            lead: Duration::ZERO,
             next_routine_write: Timestamp::MIN,
         }
     }
@@ -107,6 +117,15 @@ impl Log {
 
     pub fn stored(&self) -> Option<&Journal> {
         self.tail.as_ref().map(|(page, _)| &page.journal)
+    }
+
+    pub fn pages(&self) -> u32 {
+        self.tail.as_ref().map_or(0, |(page, _)| page.page.saturating_add(1))
+    }
+
+    /// When the write that is under way was begun.
+    pub fn writing_since(&self) -> Option<Timestamp> {
+        self.write.as_ref().map(|write| write.began)
     }
 
     pub fn is_sealed(&self) -> bool {
@@ -178,14 +197,23 @@ impl Log {
         journal.writer.clone_from(&self.writer);
         // Writer and time tell this write from every other, so no two have the same time.
         let previous = self.stored().and_then(|it| it.written_at.as_ref()).map_or(i64::MIN, |it| it.0.as_microsecond());
-        let time = Timestamp::from_microsecond(now.as_microsecond().max(previous + 1)).unwrap_or(now);
+        let date = after(now, self.lead);
+        let time = Timestamp::from_microsecond(date.as_microsecond().max(previous + 1)).unwrap_or(date);
         journal.written_at = Some(MicroTime(time));
-        self.write =
-            Some(Write { page: Arc::new(page), version, entries, overflowed, began: now, state: WriteState::ToSend });
+        self.write = Some(Write {
+            page: Arc::new(page),
+            version,
+            entries,
+            overflowed,
+            began: now,
+            sent: now,
+            state: WriteState::ToSend,
+        });
     }
 
     pub fn request(&mut self, alarm: &mut Alarm) -> Option<Action> {
         let write = self.write.as_mut().filter(|write| write.state != WriteState::Sent)?;
+        write.sent = alarm.now;
         alarm.reached(self.backoff.until).then(|| match std::mem::replace(&mut write.state, WriteState::Sent) {
             WriteState::ToCheck => Action::ReadPage { page: write.page.page },
             _ => Action::WritePage { page: write.page.clone(), version: write.version.clone() },
@@ -195,7 +223,13 @@ impl Log {
     pub fn written(&mut self, answer: Result<String, ApiError>, now: Timestamp) -> Resolution {
         let Some(write) = &mut self.write else { return Resolution::Retry };
         match answer {
-            Ok(version) => self.commit(version, now),
+            Ok(version) => {
+                let took = Duration::try_from(now.duration_since(write.sent)).unwrap_or_default();
+                let stored = after(write.sent, took.saturating_sub(ANSWER_TAKES));
+                let proven = after(write.began, self.lead).min(stored).max(write.began);
+                self.lead = if took > SLOW_WRITE { took.min(REQUEST_TIMEOUT) } else { Duration::ZERO };
+                self.commit(version, proven, now)
+            }
             Err(error) if error.is_conflict() || error.is_not_found() && write.version.is_some() => {
                 write.state = WriteState::ToCheck;
                 Resolution::Retry
@@ -212,14 +246,17 @@ impl Log {
         let Some(write) = &mut self.write else { return Resolution::Retry };
         let same_write = |a: &Journal, b: &Journal| a.writer == b.writer && a.written_at == b.written_at;
         match answer {
-            Ok((version, live)) if same_write(&live, &write.page.journal) => self.commit(version, now),
+            Ok((version, live)) if same_write(&live, &write.page.journal) => {
+                let began = write.began;
+                self.commit(version, began, now)
+            }
             // Only the page's metadata was edited.
             Ok((version, live)) if self.tail.as_ref().is_some_and(|(page, _)| same_write(&live, &page.journal)) => {
                 write.version = Some(version);
-                write.state = WriteState::ToSend;
-                self.backoff.fail(&ApiError::unanswered("conflict"), now);
-                Resolution::Retry
+                self.conflicted(now)
             }
+            // The conflict was not with another page. A quota or a webhook can give one too.
+            Err(error) if error.is_not_found() && write.version.is_none() => self.conflicted(now),
             Err(error) if !error.is_not_found() => {
                 write.state = WriteState::ToCheck;
                 self.backoff.fail(&error, now);
@@ -229,9 +266,17 @@ impl Log {
         }
     }
 
-    fn commit(&mut self, version: String, now: Timestamp) -> Resolution {
+    fn conflicted(&mut self, now: Timestamp) -> Resolution {
+        let error = ApiError::unanswered("the API server answers with a conflict, though nobody else writes results");
+        self.write.iter_mut().for_each(|write| write.state = WriteState::ToSend);
+        self.backoff.fail(&error, now);
+        Resolution::Failed(error)
+    }
+
+    /// The mandate counts from `proven`, which is not after the page's date.
+    fn commit(&mut self, version: String, proven: Timestamp, now: Timestamp) -> Resolution {
         let Some(write) = self.write.take() else { return Resolution::Retry };
-        self.mandate = after(write.began, MANDATE);
+        self.mandate = after(proven, MANDATE);
         self.next_routine_write = if write.overflowed { now } else { after(now, WRITE_INTERVAL) };
         self.backoff = Backoff::default();
         self.tail = Some((write.page, version));

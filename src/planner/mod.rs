@@ -21,11 +21,14 @@ mod protocol;
 mod publisher;
 mod report;
 mod reviewing;
+mod stall;
 mod tally;
+pub mod target;
 #[cfg(test)]
 mod tests;
 pub mod text;
 pub mod timing;
+pub mod waiting;
 mod writing;
 
 use std::{
@@ -37,7 +40,7 @@ pub use eligibility::Obstacle;
 pub use history::History;
 use k8s_openapi::jiff::Timestamp;
 pub use preview::Preview;
-pub use protocol::{Action, Answer, ApiError, LogTail, Notice, PodRef, Step, Ticket};
+pub use protocol::{Action, Answer, ApiError, LogTail, Notice, Past, PodRef, Step, Ticket};
 pub use tally::cause_detail;
 
 use self::{
@@ -45,6 +48,7 @@ use self::{
     claims::Claims,
     log::Log,
     publisher::Publisher,
+    stall::Fault,
     tally::Tally,
     timing::{Alarm, Backoff},
 };
@@ -54,14 +58,26 @@ use crate::api::{
     page::{Outcome, Progress},
     pod::Pod,
     spec::Spec,
+    status::Status,
 };
 
 /// What a planner is told by the program that runs it.
+#[derive(Default)]
 pub struct Settings {
     /// Must differ from that of every other planner that the job has had.
     pub writer: String,
     /// For stopping a container whose own image has no shell.
     pub stop_image: Option<Arc<str>>,
+    pub runner: Runner,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Runner {
+    /// Its results must fit in etcd. A right that it lacks is no pod's fault, and may be given back, so it waits.
+    #[default]
+    Operator,
+    /// It stores nothing, so it can keep this much of each log. Somebody is waiting, so a missing right is final.
+    Plugin { tail_bytes: usize },
 }
 
 pub struct Planner {
@@ -73,6 +89,7 @@ pub struct Planner {
     spec_error: Option<String>,
     started: Timestamp,
     listing: Listing,
+    watch_fault: Option<Fault>,
     /// Some until the pages have been read.
     loading: Option<Loading>,
 
@@ -95,8 +112,8 @@ pub struct Planner {
     progress: Progress,
     /// Claims up to this one are stored.
     stored_ticket: Ticket,
-    /// Why the pages cannot be read or written, and since when.
-    trouble: Option<(ApiError, Timestamp)>,
+    /// Why the pages cannot be read or written.
+    trouble: Option<Fault>,
 
     /// Since when, and for what reason, pods in flight are no longer waited for.
     cut: Option<(Timestamp, &'static str)>,
@@ -116,7 +133,7 @@ pub struct Planner {
 #[derive(PartialEq)]
 enum Listing {
     Pending,
-    Failing(String),
+    Failing,
     Complete,
 }
 
@@ -124,6 +141,9 @@ enum Listing {
 struct Loading {
     sent: bool,
     backoff: Backoff,
+    /// What the pages must account for: the status as it was before they were read, and how many there have been.
+    status: Status,
+    pages: u32,
     /// Pods seen meanwhile, each with whether it has been deleted.
     pods: BTreeMap<Uid, (Arc<Pod>, bool)>,
 }
@@ -147,15 +167,16 @@ struct Pacing {
 }
 
 impl Planner {
-    /// The deadline counts from `started`, unless the job has a start time.
-    pub fn resume(job: Job, settings: Settings, started: Timestamp) -> Planner {
+    /// The deadline counts from `past.started`, unless the job has a start time.
+    pub fn resume(job: Job, settings: Settings, past: Past) -> Planner {
         let spec = job.spec.clone().unwrap_or_else(|_| Arc::new(Spec::placeholder()));
         Planner {
             spec_error: job.spec.clone().err(),
-            started: job.status.start_time.as_ref().map_or(started, |time| time.0),
+            started: job.status.start_time.as_ref().map_or(past.started, |time| time.0),
             publisher: Publisher::new(job),
             listing: Listing::Pending,
-            loading: Some(Loading::default()),
+            watch_fault: None,
+            loading: Some(Loading { pages: past.pages, ..Loading::default() }),
             candidates: Candidates::new(spec.order),
             spec,
             claims: Claims::default(),
@@ -185,7 +206,7 @@ impl Planner {
 
     /// For a job that was just created, and so has no pages to read. Should it have some, the first write finds out.
     pub fn start(job: Job, settings: Settings, now: Timestamp) -> Planner {
-        Planner { loading: None, ..Planner::resume(job, settings, now) }
+        Planner { loading: None, ..Planner::resume(job, settings, Past::none(now)) }
     }
 
     /// Whether a planner would have anything to do.
@@ -228,7 +249,8 @@ impl Planner {
             return Step::Done;
         }
         if self.superseded {
-            return Step::Superseded(Box::new(self.job().clone()), self.started);
+            let pages = self.loading.as_ref().map_or(self.log.pages(), |loading| loading.pages);
+            return Step::Superseded(Box::new(self.job().clone()), Past { started: self.started, pages });
         }
         self.advance(alarm);
         let first = if self.pacing.pods_turn { self.pod_request(alarm, contested) } else { None };
@@ -237,8 +259,10 @@ impl Planner {
             .or_else(|| self.job_request(alarm))
             .or_else(|| self.pod_request(alarm, contested));
         if let Some(action) = &action {
-            self.pacing.pods_turn =
-                !matches!(action, Action::Patch { .. } | Action::ReadPod { .. } | Action::ReadLog { .. });
+            self.pacing.pods_turn = !matches!(
+                action,
+                Action::Patch { .. } | Action::ReadPod { .. } | Action::ReadLog { .. } | Action::ReadFirstLine { .. }
+            );
         }
         match action {
             Some(action) => Step::Act(action),

@@ -1,9 +1,9 @@
-//! Events mark the start, each new cause of failure, and the end: never one a pod.
+//! Events mark the start, each new cause of failure, each stall and the end: never one a pod.
 //!
 //! They are read off the stored status, so a restart repeats none.
 
 use super::{Notice, report::NOT_STORED_BECAUSE, text::pods};
-use crate::api::status::{FINISHED, Phase, Status};
+use crate::api::status::{FINISHED, Phase, STALLED, Status};
 
 pub fn between(old: &Status, new: &Status) -> Vec<Notice> {
     let mut notices = Vec::new();
@@ -15,6 +15,10 @@ pub fn between(old: &Status, new: &Status) -> Vec<Notice> {
         let message = format!("pod {} failed with {}; status.failures has the details", failure.pod, failure.reason);
         notices.push(Notice { warning: true, reason: "PodFailed".into(), message });
     }
+    if let Some(stall) = new.stall().filter(|new| old.stall().is_none_or(|old| old.reason != new.reason)) {
+        let message = format!("the job cannot go on ({}); its Stalled condition has the cause", stall.reason);
+        notices.push(Notice { warning: true, reason: STALLED.into(), message });
+    }
     if let Some(end) = new.condition(FINISHED).filter(|_| new.is_finished() && !old.is_finished()) {
         notices.push(Notice {
             warning: new.phase == Phase::Failed,
@@ -23,4 +27,10 @@ pub fn between(old: &Status, new: &Status) -> Vec<Notice> {
         });
     }
     notices
+}
+
+/// The one stall that the status cannot show.
+pub fn status_not_written() -> Notice {
+    let message = "the job's status cannot be written, so it is out of date; the operator's log has the cause";
+    Notice { warning: true, reason: STALLED.into(), message: message.into() }
 }

@@ -2,18 +2,22 @@
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 
-use super::text;
+use super::{
+    text,
+    waiting::{self, RUN_CONTAINER_ERROR},
+};
 use crate::api::{
+    notes,
     page::{ContainerRecord, Outcome},
     pod::{ContainerState, Exit, Pod},
 };
 
-/// The kubelet leaves a container waiting for ever with one of these.
-const HOPELESS: [&str; 3] = ["RunContainerError", "InvalidImageName", "ErrImageNeverPull"];
 /// The runtime reports a container that it could not start as exited, with one of these.
 const NEVER_RAN: [&str; 2] = ["StartError", "ContainerCannotRun"];
-/// The waiting reason of a container with nothing wrong so far.
-pub const CREATING: &str = "ContainerCreating";
+/// The kubelet makes up an exit with this reason for a container that it can no longer find.
+const END_NOT_SEEN: &str = "ContainerStatusUnknown";
+/// A failure that says nothing about the command, and so counts towards no limit.
+pub const NODE_NOT_READY: &str = "NodeNotReady";
 pub const POD_GONE: &str = "PodGone";
 pub const POD_TIMEOUT: &str = "PodTimeout";
 pub const DEADLINE_EXCEEDED: &str = "DeadlineExceeded";
@@ -22,8 +26,12 @@ pub const CUT_SHORT: [&str; 3] = [POD_TIMEOUT, DEADLINE_EXCEEDED, CANCELLED];
 
 const REASON_LIMIT: usize = 64;
 const MESSAGE_LIMIT: usize = 1024;
+/// So that a long message does not crowd its notes out.
+const NOTED_MESSAGE_LIMIT: usize = 2 * MESSAGE_LIMIT;
+/// The kubelet keeps this much of one termination message, and the containers of a pod share three times as much.
+const TERMINATION_MESSAGE_BYTES: usize = 4096;
 /// The kubelet's 4096 bytes, after the API server has replaced each one that is not UTF-8 with three.
-const TERMINATION_MESSAGE_LIMIT: usize = 3 * 4096;
+const TERMINATION_MESSAGE_LIMIT: usize = 3 * TERMINATION_MESSAGE_BYTES;
 
 /// A pod's result, less the pod and its containers.
 #[derive(Clone, Debug, PartialEq)]
@@ -66,8 +74,18 @@ impl Decision {
     }
 
     pub fn noting(self, note: &str) -> Decision {
-        let separator = if self.message.is_empty() { "" } else { "; " };
-        Decision { message: text::line(&format!("{}{separator}{note}", self.message), MESSAGE_LIMIT), ..self }
+        Decision { message: text::line(&notes::join(&self.message, note), NOTED_MESSAGE_LIMIT), ..self }
+    }
+
+    fn not_started(reason: &str, message: &str) -> Decision {
+        waiting::advice(message)
+            .into_iter()
+            .fold(Decision::failed(reason, message, Basis::FailedStart), Decision::noting)
+    }
+
+    pub fn node_not_ready() -> Decision {
+        let message = "the pod's node stopped reporting; the command may have run, or may still";
+        Decision { stopped: Some(false), ..Decision::failed(NODE_NOT_READY, message, Basis::Judgement) }
     }
 
     pub fn pod_gone() -> Decision {
@@ -147,6 +165,22 @@ impl Containers {
         !self.seen.is_empty() && self.seen.iter().all(|(_, state)| is_over(state))
     }
 
+    pub fn any_end_is_guessed(&self) -> bool {
+        self.exits().any(|exit| &*exit.reason == END_NOT_SEEN)
+    }
+
+    /// Whether a termination message is as long as the kubelet lets one be in this pod.
+    pub fn any_message_may_be_cut(&self, pod: &Pod) -> bool {
+        let share = 3 * TERMINATION_MESSAGE_BYTES / (pod.containers.len() + pod.ephemeral.len()).max(3);
+        self.exits().any(|exit| ran(exit) && exit.message.len() >= share)
+    }
+
+    fn exits(&self) -> impl Iterator<Item = &Exit> {
+        self.seen
+            .iter()
+            .filter_map(|(_, state)| if let ContainerState::Exited(exit) = state { Some(exit) } else { None })
+    }
+
     /// The result, if every container has run to its end.
     pub fn ended(&self) -> Option<Decision> {
         let mut first_failure = None;
@@ -176,11 +210,11 @@ impl Containers {
     /// The result, if a container will never start.
     pub fn hopeless(&self) -> Option<Decision> {
         self.seen.iter().find_map(|(_, state)| match state {
-            ContainerState::Waiting { reason, message } if HOPELESS.contains(&&**reason) => {
-                Some(Decision::failed(reason, message, Basis::FailedStart))
+            ContainerState::Waiting { reason, message } if waiting::is_hopeless(reason, message) => {
+                Some(Decision::not_started(reason, message))
             }
             ContainerState::Exited(exit) if !ran(exit) => {
-                Some(Decision::failed(HOPELESS[0], &exit.message, Basis::FailedStart))
+                Some(Decision::not_started(RUN_CONTAINER_ERROR, &exit.message))
             }
             _ => None,
         })
@@ -192,13 +226,13 @@ impl Containers {
             ContainerState::Waiting { reason, message } if !reason.is_empty() => Some((&**reason, &**message)),
             _ => None,
         });
-        waiting.min_by_key(|(reason, _)| *reason == CREATING)
+        waiting.min_by_key(|(reason, _)| waiting::is_starting(reason))
     }
 
     pub fn start_timed_out(&self, seconds: u64) -> Decision {
         let (reason, message) = self.waiting().unwrap_or(("StartTimeout", "the kubelet did not report on it"));
         let message = format!("not started within {seconds}s: {}", if message.is_empty() { reason } else { message });
-        Decision::failed(reason, &message, Basis::FailedStart)
+        Decision::not_started(reason, &message)
     }
 
     /// By name: the server keeps no stable order.
@@ -215,7 +249,7 @@ fn ran(exit: &Exit) -> bool {
 
 pub fn cannot_run(state: &ContainerState) -> bool {
     match state {
-        ContainerState::Waiting { reason, .. } => HOPELESS.contains(&&**reason),
+        ContainerState::Waiting { reason, message } => waiting::is_hopeless(reason, message),
         ContainerState::Exited(exit) => !ran(exit),
         _ => false,
     }
@@ -236,7 +270,7 @@ fn record(name: &str, state: &ContainerState) -> ContainerRecord {
         ContainerState::Unreported => named,
         ContainerState::Waiting { reason, .. } => ContainerRecord { reason: text::line(reason, REASON_LIMIT), ..named },
         ContainerState::Running { started, .. } => ContainerRecord { started_at: started.map(Time), ..named },
-        ContainerState::Exited(exit) if !ran(exit) => ContainerRecord { reason: HOPELESS[0].into(), ..named },
+        ContainerState::Exited(exit) if !ran(exit) => ContainerRecord { reason: RUN_CONTAINER_ERROR.into(), ..named },
         ContainerState::Exited(exit) => ContainerRecord {
             exit_code: Some(exit.code),
             reason: text::line(&exit.reason, REASON_LIMIT),

@@ -19,10 +19,23 @@ pub enum Step {
     Act(Action),
     /// Nothing to do until something changes or this time comes.
     Wait(Option<Timestamp>),
-    /// Somebody else has written the job's pages or status. Start over with a new planner, from the job
-    /// and the time at which it started, which may not be stored yet.
-    Superseded(Box<Job>, Timestamp),
+    /// Somebody else has written the job's pages or status. Start over with a new planner.
+    Superseded(Box<Job>, Past),
     Done,
+}
+
+/// What an earlier planner of this process knew of the job, and the cluster may not.
+#[derive(Clone, Copy, Debug)]
+pub struct Past {
+    pub started: Timestamp,
+    /// How many pages it had.
+    pub pages: u32,
+}
+
+impl Past {
+    pub fn none(now: Timestamp) -> Past {
+        Past { started: now, pages: 0 }
+    }
 }
 
 /// One request to the API server.
@@ -46,6 +59,12 @@ pub enum Action {
         pod: PodRef,
         container: String,
         tail_bytes: usize,
+        /// The time of the log's first line, if that was seen while the command ran.
+        first_line: Option<Timestamp>,
+    },
+    ReadFirstLine {
+        pod: PodRef,
+        container: String,
     },
     ReadPod {
         pod: PodRef,
@@ -80,17 +99,20 @@ pub enum Answer {
     PageRead(Result<(String, Journal), ApiError>),
     Patched(Ticket, Result<(), ApiError>),
     Log(Ticket, Result<LogTail, ApiError>),
+    /// Its time. None if the log is still empty.
+    FirstLine(Ticket, Result<Option<Timestamp>, ApiError>),
     PodRead(Ticket, Result<(Arc<Pod>, Box<Detail>), ApiError>),
     /// The job as it is after a read or a write.
     Job(Result<Box<Job>, ApiError>),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct LogTail {
     pub bytes: Vec<u8>,
-    /// There was more.
+    /// There was more before it. It then has one byte more than was asked for, which shows whether a line begins.
     pub cut: bool,
-    pub reaches_end: bool,
+    /// What else of the log is missing.
+    pub flaw: Option<&'static str>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -122,7 +144,7 @@ impl ApiError {
 
     /// As opposed to a refusal by a schema, policy or webhook, which has the same code.
     pub fn is_from_rbac(&self) -> bool {
-        self.message.contains("is forbidden: User")
+        self.code == Some(403) && self.message.contains("is forbidden: User")
     }
 
     /// The write may have been applied all the same, or may yet be.

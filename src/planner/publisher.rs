@@ -4,6 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{
     Action, ApiError,
+    stall::Fault,
     timing::{Alarm, Backoff},
 };
 use crate::api::{STOP_FINALIZER, job::Job, status::Status};
@@ -14,6 +15,9 @@ pub struct Publisher {
     pub replaced: bool,
     /// Why the last write of the finalizers failed.
     pub finalizer_error: Option<String>,
+    /// Writes that have failed in a row, conflicts included.
+    pub finalizer_fault: Option<Fault>,
+    pub status_fault: Option<Fault>,
     /// The server did not find it. A proxy or a server that is starting can say that too, so the watch has the last word.
     missing: bool,
     /// Our view may be old, and the watch far behind, so the job is read.
@@ -34,6 +38,8 @@ impl Publisher {
             job,
             replaced: false,
             finalizer_error: None,
+            finalizer_fault: None,
+            status_fault: None,
             missing: false,
             outdated: false,
             request: None,
@@ -58,6 +64,12 @@ impl Publisher {
         if let Request::Finalizers(_) = request {
             self.finalizer_error = answer.as_ref().err().filter(|it| !it.is_conflict()).map(|it| it.message.clone());
         }
+        let fault = match request {
+            Request::Read => &mut None,
+            Request::Status => &mut self.status_fault,
+            Request::Finalizers(_) => &mut self.finalizer_fault,
+        };
+        *fault = answer.as_ref().err().map(|error| Fault::add(fault.take(), error.clone(), now));
         self.missing = answer.as_ref().map_or_else(|error| self.missing || error.is_not_found(), |_| false);
         match answer {
             Ok(job) if job.id.uid != self.job.id.uid => self.replaced = true,
@@ -80,6 +92,10 @@ impl Publisher {
             }
         }
         None
+    }
+
+    pub fn status_keeps_failing(&self) -> bool {
+        self.status_fault.as_ref().is_some_and(Fault::is_lasting)
     }
 
     pub fn is_there(&self) -> bool {

@@ -6,23 +6,31 @@ use super::{
     Listing, Planner,
     claim::{Claim, PATCH_FAILED},
     eligibility::Obstacle,
-    outcome::CREATING,
+    stall::{FINALIZER_NOT_WRITTEN, NOT_LISTED, NOT_STORED},
     tally::STATUS_MESSAGE_LIMIT,
     text::{self, pods},
     timing::stored,
+    waiting::is_starting,
 };
 use crate::api::{
     page::{EndReason, Verdict},
-    status::{Condition, FINISHED, Phase, Status},
+    status::{Condition, FINISHED, Phase, STALLED, Status},
 };
 
 const MATCHED_EMPTY: &str = "MatchedEmpty";
 /// The server's own words follow.
 pub const NOT_STORED_BECAUSE: &str = "; results could not be stored: ";
-const NOT_STORED: &str = "ResultsNotStored";
 
 /// A condition's reason and message.
-type Cause = (String, String);
+pub type Cause = (String, String);
+
+pub fn cause(reason: &str, message: &str) -> Cause {
+    (reason.into(), message.into())
+}
+
+pub fn about(claim: &Claim, reason: &str, message: &str) -> Cause {
+    cause(reason, &format!("pod {}: {}", claim.record.pod, if message.is_empty() { reason } else { message }))
+}
 
 impl Planner {
     pub(super) fn status(&self, over: bool, now: Timestamp) -> Status {
@@ -72,7 +80,7 @@ impl Planner {
         });
         let taken = self.entered() + claimed;
         let to_come = if self.closed { self.progress.unreached as usize } else { self.to_come(taken) };
-        Status {
+        let mut status = Status {
             matched: count(taken + to_come),
             waiting: count(injected - running),
             running: count(running),
@@ -81,7 +89,18 @@ impl Planner {
             skipped: count(self.skipped + self.candidates.blocked() - self.candidates.blocked_by(Obstacle::NotRunning)),
             failures: self.tally.failures(),
             ..Status::default()
+        };
+        // Results whose pages have been deleted still count. OpenKruise's, which have no generation, are counted anew.
+        let old = &self.job().status;
+        if old.observed_generation.is_some() {
+            if old.failed > status.failed {
+                (status.failed, status.failures) = (old.failed, old.failures.clone());
+            }
+            status.succeeded = status.succeeded.max(old.succeeded);
+            let counted = [status.succeeded, status.failed, status.running, status.waiting];
+            status.matched = status.matched.max(counted.into_iter().fold(0, u32::saturating_add));
         }
+        status
     }
 
     /// Targets that are not claimed, as far as `replicas` leaves room beside the pods `taken`.
@@ -94,7 +113,7 @@ impl Planner {
             format!("{} succeeded, {} failed, {} skipped", pods(status.succeeded), status.failed, status.skipped);
         let unreached = status.unanswered();
         match &self.trouble {
-            Some((error, _)) => message += &format!("{NOT_STORED_BECAUSE}{}", text::without_echo(&error.message)),
+            Some(fault) => message += &format!("{NOT_STORED_BECAUSE}{}", fault.message()),
             None if unreached > 0 => message += &format!(", {unreached} not reached"),
             None => {}
         }
@@ -103,6 +122,10 @@ impl Planner {
         }
         match verdict.reason {
             EndReason::Completed if status.failed > 0 => (EndReason::PodsFailed, message),
+            EndReason::Completed if self.spec.requires_all() && self.tally.skipped_live > 0 => (
+                EndReason::PodsSkipped,
+                format!("requireAll is set, and {} could not be asked; {message}", pods(self.tally.skipped_live)),
+            ),
             EndReason::Completed => (EndReason::Completed, message),
             EndReason::InvalidSpec | EndReason::NoTargets => (verdict.reason, verdict.message.clone()),
             reason => (reason, format!("{}; {message}", verdict.message)),
@@ -111,21 +134,20 @@ impl Planner {
 
     /// What an unfinished job is doing or waiting for, the most alarming first.
     fn activity(&self, status: &Status) -> Cause {
-        let cause = |reason: &str, message: &str| (reason.to_owned(), message.to_owned());
-        let about = |claim: &Claim, reason: &str, message: &str| {
-            cause(reason, &format!("pod {}: {}", claim.record.pod, if message.is_empty() { reason } else { message }))
-        };
-        if let Some((error, _)) = &self.trouble {
-            return cause(NOT_STORED, &text::without_echo(&error.message));
+        if let Some(fault) = &self.trouble {
+            return cause(NOT_STORED, &fault.message());
         }
         if let Some(verdict) = self.progress.verdict.as_ref().filter(|it| it.reason != EndReason::Completed) {
             return (format!("{:?}", verdict.reason), format!("{}; waiting for the pods in flight", verdict.message));
         }
-        if let Listing::Failing(why) = &self.listing {
-            return cause("PodsNotListed", why);
+        if let Some(stall) = self.stall() {
+            return stall;
         }
-        if let Some(error) = self.publisher.finalizer_error.as_ref().filter(|_| !self.claims.is_empty()) {
-            return cause("FinalizerNotWritten", &text::without_echo(error));
+        if let Some(fault) = self.watch_fault.as_ref().filter(|_| self.listing == Listing::Failing) {
+            return cause(NOT_LISTED, &fault.message());
+        }
+        if let Some(error) = self.publisher.finalizer_error.as_ref().filter(|_| self.awaits_finalizer()) {
+            return cause(FINALIZER_NOT_WRITTEN, &text::without_echo(error));
         }
         if self.spec.is_held() {
             return cause("Paused", if self.spec.paused { "spec.paused is true" } else { "spec.parallelism is 0" });
@@ -134,8 +156,8 @@ impl Planner {
             return about(claim, PATCH_FAILED, error);
         }
         let waiting = self.claims.iter().filter_map(|claim| Some((claim, claim.containers.waiting()?)));
-        match waiting.min_by_key(|(_, (reason, _))| *reason == CREATING) {
-            Some((claim, (reason, message))) if reason != CREATING || status.phase == Phase::Waiting => {
+        match waiting.min_by_key(|(_, (reason, _))| is_starting(reason)) {
+            Some((claim, (reason, message))) if !is_starting(reason) || status.phase == Phase::Waiting => {
                 about(claim, reason, message)
             }
             _ if status.matched == 0 => cause(MATCHED_EMPTY, self.why_no_target()),
@@ -180,11 +202,12 @@ impl Planner {
             Phase::Failed => add("JobFailed", true, cause),
             _ => {}
         }
-        // kstatus reads Reconciling as in progress, Stalled as failed, and neither as done.
+        // kstatus reads Reconciling as in progress, Stalled as failed, and neither as done. Of both it takes the first.
         if !over {
             add("Reconciling", true, cause);
+            self.stall().iter().for_each(|stall| add(STALLED, true, stall));
         } else if status.phase == Phase::Failed {
-            add("Stalled", true, cause);
+            add(STALLED, true, cause);
         }
         add(FINISHED, over, cause);
         conditions

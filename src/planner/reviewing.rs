@@ -6,11 +6,10 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{
     ApiError, Listing, LogTail, Planner, Ticket,
-    claim::{Claim, Context, Decided, JOB_LOG_BYTES, Need},
+    claim::{Claim, Context, Decided, LogRoom, Need},
     claims::Place,
-    inherit,
     log::Entry,
-    outcome::{Basis, Decision},
+    outcome::{Basis, Decision, NODE_NOT_READY},
     timing::{Alarm, after, stored},
 };
 use crate::api::{
@@ -35,10 +34,15 @@ impl Planner {
             may_inject: self.may_inject(),
             cut: self.cut,
             stop_image: self.settings.stop_image.as_deref(),
-            capture_logs: self.spec.capture_logs.filter(|_| self.job().deleted.is_none()),
-            log_room: JOB_LOG_BYTES.saturating_sub(self.log_bytes),
+            log_room: self.log_room(),
         };
         self.claims.get(ticket).map(|(claim, _)| claim.need(&context, alarm))
+    }
+
+    /// None if no logs are kept.
+    fn log_room(&self) -> Option<LogRoom> {
+        let capture = self.spec.capture_logs.filter(|_| self.job().deleted.is_none())?;
+        Some(LogRoom::new(self.settings.runner, capture, self.log_bytes))
     }
 
     /// After a change that bears on every claim. If a limit was lowered, pods that are injected keep their place, then
@@ -102,10 +106,11 @@ impl Planner {
         self.claims.asking.remove(&ticket);
         self.claims.asking_for_logs.remove(&ticket);
         match self.need(ticket, &mut alarm) {
-            None | Some(Need::Wait) => {}
+            None => {}
+            Some(Need::Wait) => self.forget_past_fault(ticket, now),
             Some(Need::Prepare | Need::Patch) if place == Place::InLine => {}
             Some(Need::Prepare | Need::Patch | Need::Read | Need::Stop(_)) => _ = self.claims.asking.insert(ticket),
-            Some(Need::Log { .. }) => _ = self.claims.asking_for_logs.insert(ticket),
+            Some(Need::Log { .. } | Need::FirstLine(_)) => _ = self.claims.asking_for_logs.insert(ticket),
             Some(Need::NoteStart) => self.note_start(ticket),
             Some(Need::Release(basis)) => self.release(ticket, basis),
             Some(Need::BeginStop(decision)) => self.begin_stop(ticket, decision, now),
@@ -114,6 +119,13 @@ impl Planner {
             Some(Need::Record) => self.record(ticket),
         }
         self.claims.set_timer(ticket, alarm.next);
+    }
+
+    /// The watch may have shown what a request that kept failing was to find out.
+    fn forget_past_fault(&mut self, ticket: Ticket, now: Timestamp) {
+        if self.claims.get(ticket).is_some_and(|(claim, _)| claim.fault.is_some() && !claim.may_ask_again(now)) {
+            self.claims.change(ticket).into_iter().for_each(|claim| claim.fault = None);
+        }
     }
 
     fn note_start(&mut self, ticket: Ticket) {
@@ -145,6 +157,7 @@ impl Planner {
         let Some(claim) = self.claims.change(ticket) else { return };
         match decision.outcome {
             Outcome::Succeeded => self.successes += 1,
+            _ if decision.reason == NODE_NOT_READY => {}
             _ => self.failures += claim.count_as_failed(),
         }
         if decision.basis == Basis::FailedStart && ticket > self.last_started {
@@ -154,18 +167,16 @@ impl Planner {
             decision =
                 Decision { stopped: Some(false), ..decision }.noting("not stopped: another container still runs");
         }
-        if claim.injected && !self.spec.inherit.is_empty() {
-            let (_, notes) = inherit::containers(&self.spec, "", claim.detail.as_deref());
-            decision = notes.iter().fold(decision, |decision, note| decision.noting(note));
-        }
-        claim.detail = None;
+        decision = claim.notes(&self.spec).iter().fold(decision, |decision, note| decision.noting(note));
+        (claim.detail, claim.fault) = (None, None);
         claim.decided = Some(Decided::new(decision, claim.containers.records(), now));
     }
 
     pub(super) fn keep_log(&mut self, ticket: Ticket, log: Result<LogTail, ApiError>) {
-        let room = JOB_LOG_BYTES.saturating_sub(self.log_bytes);
-        self.log_bytes += self.claims.change(ticket).map_or(0, |claim| claim.keep_log(log, room));
-        if room > 0 && self.log_bytes >= JOB_LOG_BYTES {
+        let Some(room) = self.log_room() else { return };
+        let kept = self.claims.change(ticket).map_or(0, |claim| claim.keep_log(log, room));
+        self.log_bytes += kept;
+        if room.job > 0 && kept >= room.job {
             self.review_all();
         }
     }

@@ -1,10 +1,11 @@
 //! Counts of the stored results, and the distinct causes of failure.
 
 use super::{
-    outcome::{CUT_SHORT, POD_GONE},
+    outcome::{CUT_SHORT, NODE_NOT_READY, POD_GONE},
     text,
 };
 use crate::api::{
+    notes,
     page::{Outcome, Record},
     status::Failure,
 };
@@ -18,6 +19,10 @@ pub struct Tally {
     pub succeeded: u32,
     pub failed: u32,
     pub skipped: u32,
+    /// Of the skipped, those that had not finished and were not being deleted.
+    pub skipped_live: u32,
+    /// Of the failed, those that count towards no limit.
+    pub excused: u32,
     pub not_stopped: u32,
     pub any_started: bool,
     pub log_bytes: usize,
@@ -30,11 +35,13 @@ impl Tally {
         self.any_started |= record.containers.iter().any(|it| it.has_started());
         self.log_bytes += record.containers.iter().filter_map(|it| it.log.as_ref()).map(String::len).sum::<usize>();
         self.not_stopped += u32::from(record.stopped == Some(false));
+        self.skipped_live += u32::from(record.is_of_a_live_pod_that_was_skipped());
         match record.outcome {
             Outcome::Succeeded => self.succeeded += 1,
             Outcome::Skipped => self.skipped += 1,
             Outcome::Failed => {
                 self.failed += 1;
+                self.excused += u32::from(record.reason == NODE_NOT_READY);
                 self.add_cause(record);
             }
         }
@@ -46,7 +53,7 @@ impl Tally {
         if let Some(index) = known {
             self.causes[index].1.count += 1;
         } else if self.causes.len() < MOST_CAUSES {
-            let message = text::line(&record.message, STATUS_MESSAGE_LIMIT);
+            let message = text::line(&notes::without_warnings(&record.message), STATUS_MESSAGE_LIMIT);
             let failure = Failure { reason: record.reason.clone(), count: 1, pod: record.pod.clone(), message };
             self.causes.push((detail, failure));
         }
@@ -65,7 +72,7 @@ pub fn cause_detail(record: &Record) -> String {
     } else if CUT_SHORT.contains(&record.reason.as_str())
         || record.reason != POD_GONE && record.containers.iter().all(|it| it.exit_code.is_some())
     {
-        record.message.clone()
+        notes::without_warnings(&record.message)
     } else {
         String::new()
     }

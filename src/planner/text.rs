@@ -57,8 +57,24 @@ pub fn from_tail(bytes: &[u8], cut: bool) -> std::borrow::Cow<'_, str> {
     String::from_utf8_lossy(&bytes[partial..])
 }
 
+/// As many of the text's last lines as fit both limits, and whether that is less than the whole. The end of a line
+/// could pass for a line, as 100 does for 2100, so one is kept only if no line fits, and then after an ellipsis.
+pub fn last_lines(text: &str, is_cut: bool, most_bytes: usize, most_stored: usize) -> (String, bool) {
+    let start = text.len() - end(text, most_bytes, most_stored).len();
+    if start == 0 && !is_cut {
+        return (text.into(), false);
+    }
+    let from_before = &text[text.floor_char_boundary(start.saturating_sub(1))..];
+    if let Some((_, lines)) = from_before.split_once('\n').filter(|(_, lines)| !lines.is_empty()) {
+        return (lines.into(), true);
+    }
+    // The ellipsis takes the place of some text, so that the limits hold. A tail that was cut has a byte too many.
+    let rest = &text[text.ceil_char_boundary(start.max(1) + '…'.len_utf8())..];
+    (if rest.is_empty() { String::new() } else { format!("…{rest}") }, true)
+}
+
 /// As much of the text's end as fits both limits.
-pub fn end(text: &str, most_bytes: usize, most_stored: usize) -> &str {
+fn end(text: &str, most_bytes: usize, most_stored: usize) -> &str {
     let mut stored = 0;
     let fitting = text.char_indices().rev().take_while(|(start, character)| {
         stored += stored_len(*character);
@@ -84,6 +100,23 @@ mod tests {
     fn a_line_is_bounded_as_the_server_stores_it() {
         assert_eq!(line(&"<".repeat(100), 20), "<<…");
         assert_eq!(line(&"é".repeat(100), 8), "éé…");
+    }
+
+    #[test]
+    fn what_is_kept_of_a_log_begins_at_a_line() {
+        for (text, is_cut, most_bytes, kept) in [
+            ("2100\n2200\n", false, 10, ("2100\n2200\n", false)),
+            ("2100\n2200\n", false, 9, ("2200\n", true)),
+            ("2100\n2200\n", false, 5, ("2200\n", true)),
+            ("100\n2200\n", true, 99, ("2200\n", true)),
+            ("\n2100\n2200", true, 99, ("2100\n2200", true)),
+            ("0123456789\n", true, 99, ("…456789\n", true)),
+            ("ééééé", false, 8, ("…éé", true)),
+            ("2100\n", false, 3, ("", true)),
+        ] {
+            let (got, cut) = last_lines(text, is_cut, most_bytes, usize::MAX);
+            assert_eq!((got.as_str(), cut), kept, "{text:?} in {most_bytes}");
+        }
     }
 
     #[test]

@@ -13,6 +13,8 @@ pub const PATCH_LIFETIME: Duration = Duration::from_secs(REQUEST_TIMEOUT.as_secs
 /// A page write that succeeds proves that nobody else has taken the job over. The planner injects for this long on the
 /// strength of it, so a successor knows when its predecessor must have stopped.
 pub const MANDATE: Duration = Duration::from_secs(10);
+/// A page write that takes longer than this would use up most of its own mandate.
+pub const SLOW_WRITE: Duration = Duration::from_secs(MANDATE.as_secs() / 2);
 /// Between two routine writes of the status, or of a page.
 pub const WRITE_INTERVAL: Duration = Duration::from_secs(1);
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{
     Action, Planner,
+    stall::Fault,
     timing::{Alarm, WRITE_INTERVAL, after},
 };
 use crate::api::status::Phase;
@@ -11,11 +12,16 @@ use crate::api::status::Phase;
 /// Working out the status takes a pass over the claims, so it is not done for every event even if nothing is written.
 const STATUS_RECHECK: Duration = Duration::from_millis(100);
 
+/// The status waits no longer than this for a page.
+const SLOW_PAGE: Duration = Duration::from_secs(2);
+
 impl Planner {
     pub(super) fn page_request(&mut self, alarm: &mut Alarm) -> Option<Action> {
         if let Some(loading) = &mut self.loading {
             let send = !loading.sent && !self.shutting_down && alarm.reached(loading.backoff.until);
-            loading.sent |= send;
+            if send {
+                (loading.sent, loading.status) = (true, self.publisher.job.status.clone());
+            }
             return send.then_some(Action::ReadPages);
         }
         if self.job().deleted.is_some() {
@@ -47,7 +53,9 @@ impl Planner {
             return self.publisher.refresh(alarm);
         }
         // A finalizer write that keeps failing must leave room for the status that says so.
-        let status = if self.publisher.finalizer_error.is_some() { self.status_request(alarm) } else { None };
+        let is_failing = self.publisher.finalizer_error.is_some()
+            || self.publisher.finalizer_fault.as_ref().is_some_and(Fault::is_lasting);
+        let status = if is_failing { self.status_request(alarm) } else { None };
         status
             .or_else(|| self.wanted_finalizers(alarm).map(|finalizers| self.publisher.write_finalizers(finalizers)))
             .or_else(|| self.status_request(alarm))
@@ -78,7 +86,10 @@ impl Planner {
         }
         // A page is on its way, and a status written after it has more to say.
         let page_first = self.log.is_behind(&self.progress) || self.closed;
-        if page_first && self.trouble.is_none() && (self.closed || self.shutting_down || !self.pacing.page_since_status)
+        let mut is_slow = || self.log.writing_since().is_some_and(|since| alarm.reached(after(since, SLOW_PAGE)));
+        if page_first
+            && self.trouble.is_none()
+            && (self.closed || self.shutting_down || !self.pacing.page_since_status && !is_slow())
         {
             return false;
         }

@@ -9,14 +9,14 @@ use super::{
     request::{ContainerFlags, LimitFlags, PodFlags},
 };
 use crate::{
-    api::{Group, names},
+    api::{Group, duration, names},
     executor::Kubeconfig,
 };
 
 const EXAMPLES: &str = "\
 Examples:
-  kubectl ejob run -l app=web -- cat /proc/1/root/etc/app.conf
-  kubectl ejob run sts/db --slow-start --max-failures 0 --dry-run -- kill -HUP 1
+  kubectl ejob run -l app=web --sh 'cat $TARGET_ROOT/etc/app.conf'
+  kubectl ejob run sts/db --slow-start --max-failures 0 --dry-run --sh 'kill -HUP $TARGET_PID'
   kubectl ejob run deploy/web --local -- netstat -tln
 
 Exit codes: 0 the job succeeded, 1 it failed, 2 it could not run.";
@@ -61,15 +61,18 @@ pub enum Command {
         job: String,
         #[command(flatten)]
         view: View,
+        /// Exit with 1 if a live pod was skipped, or if any output was cut or could not be fetched
+        #[arg(long)]
+        require_all: bool,
     },
-    /// Print a job's whole logs, each line after its pod's name
+    /// Print all that the nodes have of a job's logs, each line after its pod's name
     Logs(Logs),
     /// Wait until a job has finished
     Wait {
         #[arg(value_parser = job_name)]
         job: String,
         /// Exit with 124 after this long, such as 90s or 5m
-        #[arg(long, value_name = "DURATION", value_parser = |text: &str| duration_str::parse(text))]
+        #[arg(long, value_name = "DURATION", value_parser = duration::parse)]
         timeout: Option<Duration>,
     },
     /// Let a job enter no more pods
@@ -178,7 +181,7 @@ pub struct Logs {
     /// Go on until the job has finished
     #[arg(short, long)]
     pub follow: bool,
-    /// Write each pod's log, byte for byte, to POD.log in this folder
+    /// Write each pod's log, with nothing escaped, to POD.log in this folder
     #[arg(long, value_name = "FOLDER")]
     pub output_dir: Option<PathBuf>,
 }

@@ -3,11 +3,12 @@
 use std::{collections::BTreeMap, io::Write};
 
 use futures::{StreamExt, stream};
-use serde_json::Value;
 
 use super::{
     cli::{Format, Launch},
     failure::{Result, cannot, failed, trying_to},
+    older,
+    pods::Matches,
     progress::Progress,
     request::Request,
     run::TRY_LOCAL,
@@ -15,9 +16,9 @@ use super::{
     show::{self, text::one_line},
 };
 use crate::{
-    api::{Group, job::Job},
+    api::{Group, job::Job, spec::Spec},
     executor::{self, Verb},
-    planner::{ApiError, Obstacle, Preview, text},
+    planner::{ApiError, Obstacle, Preview, target, text},
 };
 
 const AT_ONCE: usize = 16;
@@ -25,7 +26,7 @@ const AT_ONCE: usize = 16;
 /// A job with no target would wait for one, which is not what somebody at a terminal wants.
 pub fn require_targets(preview: &Preview) -> Result<()> {
     let mut causes = BTreeMap::<_, u32>::new();
-    preview.skipped.iter().for_each(|(_, obstacle)| *causes.entry(obstacle.message()).or_default() += 1);
+    preview.skipped.iter().for_each(|(pod, obstacle)| *causes.entry(obstacle.explain(pod)).or_default() += 1);
     let causes: Vec<_> = causes.iter().map(|(why, count)| format!("{}: {why}", text::pods(*count))).collect();
     match preview.targets.is_empty() && preview.beyond_replicas.is_empty() {
         true => Err(cannot(format!("no matching pod can be entered ({})", causes.join("; ")))),
@@ -36,12 +37,18 @@ pub fn require_targets(preview: &Preview) -> Result<()> {
 /// `group` is None if ejob is not installed, or not to be used.
 pub async fn show(
     session: &Session,
-    request: &Request,
+    request: &mut Request,
     job: &Job,
+    matches: &Matches,
     preview: &Preview,
     group: Option<Group>,
     flags: &Launch,
 ) -> Result<()> {
+    let mut refusal = job_refusal(session, group, request).await;
+    if refusal.as_ref().is_some_and(|error| older::is_too_new(request, &error.message)) {
+        older::make_do(request, matches)?;
+        refusal = job_refusal(session, group, request).await;
+    }
     let manifest = request.manifest(group.or(session.api_group).unwrap_or_default(), &session.namespace);
     let spec = job.spec.clone().map_err(cannot)?;
     let progress = Progress::new(&job.id.name);
@@ -51,7 +58,7 @@ pub async fn show(
     drop(progress);
     show::print(|out| match flags.output {
         Some(format @ (Format::Json | Format::Yaml)) => show::data(out, &manifest, format),
-        _ => table(out, preview, &answers),
+        _ => table(out, &spec, preview, &answers),
     })?;
 
     require_targets(preview)?;
@@ -60,41 +67,50 @@ pub async fn show(
         return Err(trying_to("ask whether the container would be admitted")(error.clone()));
     }
     match group {
-        Some(group) => check_job(session, group, &manifest, request.name_is_given).await?,
+        Some(_) => refusal.map_or(Ok(()), Err).map_err(trying_to("create this job"))?,
         None if flags.local => {}
         None => show::complain(&format!("Note: {NOT_INSTALLED}. {TRY_LOCAL}.")),
     }
+    let skipped = preview.skipped.iter().filter(|(pod, _)| !pod.is_leaving()).count() as u32;
     match errors.next() {
         Some(first) => {
             Err(failed(format!("{} would refuse the container: {}", text::pods(errors.count() as u32 + 1), why(first))))
+        }
+        None if spec.requires_all() && skipped > 0 => {
+            Err(failed(format!("{} would be skipped, and all are required", text::pods(skipped))))
         }
         None => Ok(()),
     }
 }
 
-async fn check_job(session: &Session, group: Group, manifest: &Value, name_is_given: bool) -> Result<()> {
-    let path = format!("{}?fieldValidation=Strict&dryRun=All", session.jobs_path(group));
-    match session.cluster.write_only(Verb::Create, &path, manifest).await {
-        Err(error) if name_is_given || !error.is_conflict() => Err(trying_to("create this job")(error)),
-        _ => Ok(()),
-    }
+async fn job_refusal(session: &Session, group: Option<Group>, request: &Request) -> Option<ApiError> {
+    let path = format!("{}?fieldValidation=Strict&dryRun=All", session.jobs_path(group?));
+    let manifest = request.manifest(group?, &session.namespace);
+    let answer = session.cluster.write_only(Verb::Create, &path, &manifest).await;
+    answer.err().filter(|error| request.name_is_given || !error.is_conflict())
 }
 
 fn why(error: &ApiError) -> String {
     one_line(&text::without_echo(&error.message), 1000)
 }
 
-fn table(out: &mut dyn Write, preview: &Preview, answers: &[std::result::Result<(), ApiError>]) -> std::io::Result<()> {
+fn table(
+    out: &mut dyn Write,
+    spec: &Spec,
+    preview: &Preview,
+    answers: &[std::result::Result<(), ApiError>],
+) -> std::io::Result<()> {
     let mut table = tabwriter::TabWriter::new(out).padding(3);
     writeln!(table, "ORDER\tPOD\tNODE\tWOULD BE")?;
+    let entered = |pod| one_line(&[vec!["entered".into()], target::notes(spec, pod)].concat().join("; "), 1000);
     let targets = preview.targets.iter().zip(answers).enumerate().map(|(index, (pod, answer))| {
-        let fate = answer.as_ref().map_or_else(|error| format!("refused: {}", why(error)), |()| "entered".into());
+        let fate = answer.as_ref().map_or_else(|error| format!("refused: {}", why(error)), |()| entered(pod));
         ((index + 1).to_string(), pod, fate)
     });
     let beyond = preview.beyond_replicas.iter().map(|pod| ("-".into(), pod, "left out: beyond --replicas".into()));
     let skipped = preview.skipped.iter().map(|(pod, obstacle)| {
         let verb = if *obstacle == Obstacle::NotRunning { "awaited, then skipped" } else { "skipped" };
-        ("-".into(), pod, format!("{verb} ({obstacle:?}): {}", obstacle.message()))
+        ("-".into(), pod, format!("{verb} ({obstacle:?}): {}", one_line(&obstacle.explain(pod), 1000)))
     });
     for (order, pod, fate) in targets.chain(beyond).chain(skipped) {
         writeln!(table, "{order}\t{}\t{}\t{fate}", one_line(&pod.name, 253), show::text::cell(&pod.node))?;

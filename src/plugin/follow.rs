@@ -67,6 +67,21 @@ pub async fn any_job(session: &Session, mut stored: StoredJob) -> Result<StoredJ
     Ok(stored)
 }
 
+/// None if that takes longer, or cannot be seen.
+pub async fn taken_up(session: &Session, stored: &StoredJob, within: Duration) -> Option<StoredJob> {
+    let mut news = news(session, stored);
+    let first = async {
+        while let Ok(news) = news.next().await? {
+            match news {
+                News::Changed(job) if is_taken_up(&job) => return Some(StoredJob { job: *job, ..stored.clone() }),
+                News::Changed(_) | News::Trouble(_) => {}
+            }
+        }
+        None
+    };
+    tokio::time::timeout(within, first).await.ok()?
+}
+
 pub enum Followed {
     Job(Box<StoredJob>),
     /// No operator took it up in time. With what became of it.
@@ -108,7 +123,7 @@ pub async fn own_job(
     Ok(Followed::Job(stored.into()))
 }
 
-fn take(news: News, stored: &mut StoredJob, progress: &Progress) {
+pub fn take(news: News, stored: &mut StoredJob, progress: &Progress) {
     match news {
         News::Changed(job) => {
             if is_taken_up(&job) {
@@ -118,7 +133,7 @@ fn take(news: News, stored: &mut StoredJob, progress: &Progress) {
             }
             stored.job = *job;
         }
-        News::Trouble(error) => progress.say(&format!("trying again: {error}")),
+        News::Trouble(error) => progress.cannot_watch(&error),
     }
 }
 

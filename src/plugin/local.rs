@@ -17,7 +17,7 @@ use crate::{
     api::{Group, job::Job, page::Page, spec::Spec},
     executor::{self, Selection},
     index::{self, PodIndex},
-    planner::{Action, Answer, Planner, Settings, Step},
+    planner::{Action, Answer, Planner, Runner, Settings, Step},
 };
 
 /// Timers run on the monotonic clock, which stops while a laptop sleeps.
@@ -45,13 +45,14 @@ impl Memory {
     }
 }
 
-pub async fn run(session: &Session, job: Job) -> Result<Report> {
+pub async fn run(session: &Session, job: Job, tail_bytes: usize) -> Result<Report> {
     let spec = job.spec.clone().map_err(cannot)?;
     check(session, &spec).await?;
     let (cluster, id) = (&session.cluster, job.id.clone());
     let mut interrupt = Interrupt::catch(true)?;
     let progress = Progress::new(&id.name);
-    let mut planner = Planner::start(job.clone(), Settings { writer: "local".into(), stop_image: None }, cluster.now());
+    let settings = Settings { writer: "local".into(), stop_image: None, runner: Runner::Plugin { tail_bytes } };
+    let mut planner = Planner::start(job.clone(), settings, cluster.now());
     let mut memory = Memory { job, pages: BTreeMap::new() };
     let mut pods =
         executor::watch(cluster, &PodIndex::resource(), &Selection::all_in(Some(id.namespace.as_str().into()))).boxed();

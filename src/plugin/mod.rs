@@ -8,6 +8,7 @@ mod follow;
 mod interrupt;
 mod local;
 mod logs;
+mod older;
 mod pods;
 mod progress;
 mod request;
@@ -47,9 +48,11 @@ async fn execute(Cli { command, connection }: Cli) -> Result<()> {
         Command::Complete { words } => completion::candidates(&words).await,
         Command::Run(run) => run::run(session.await?, *run).await,
         Command::Rerun(rerun) => run::rerun(session.await?, *rerun).await,
-        Command::Results { job, view } => {
+        Command::Results { job, view, require_all } => {
             let session = session.await?;
-            show::report(&session.report(&session.find_job(&job).await?).await?, &view)
+            let mut report = session.report(&session.find_job(&job).await?).await?;
+            report.requires_all |= require_all;
+            show::report(&report, &view)
         }
         Command::Logs(flags) => logs::show(&session.await?, &flags).await,
         Command::Wait { job, timeout } => steer::wait(&session.await?, &job, timeout).await,

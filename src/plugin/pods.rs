@@ -1,7 +1,7 @@
 //! The pods that a job would be about, as they are before it starts.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
@@ -10,12 +10,16 @@ use serde_json::value::RawValue;
 
 use super::{
     failure::{Result, cannot, trying_to},
+    request::Request,
     session::Session,
 };
 use crate::{
     api::{
+        names,
+        owner::Owner,
         pod::{Pod, WirePod},
-        spec::Spec,
+        raw::RawObject,
+        spec::MOST_OWNERS,
     },
     planner::text,
 };
@@ -24,6 +28,8 @@ pub struct Matches {
     pub pods: Vec<Arc<Pod>>,
     /// Says which of the pods that the job names are not among them, if any.
     pub missing: Option<String>,
+    /// Whether the selector also picks pods that the job's owners do not own.
+    pub has_strangers: bool,
     /// How many pods that could be entered have each as the container that kubectl would pick.
     default_containers: BTreeMap<Box<str>, u32>,
 }
@@ -47,30 +53,45 @@ struct Annotations {
 }
 
 impl Matches {
-    pub async fn list(session: &Session, spec: &Spec, comparisons: &[String]) -> Result<Matches> {
-        let mut matches = Matches { pods: Vec::new(), missing: None, default_containers: BTreeMap::new() };
+    /// Adds to the request's owners what it finds them to have adopted.
+    pub async fn list(session: &Session, request: &mut Request, comparisons: &[String]) -> Result<Matches> {
+        let mut spec = request.parse_without_inherit()?;
+        let (owners, mut picked) = (spec.owners.take(), Vec::new());
         let selector = [&[spec.selector.to_string()], comparisons].concat().join(",");
         let add = |json: Box<RawValue>| {
             let pod = serde_json::from_str::<WirePod>(json.get()).map(Pod::from);
             let annotated: Annotated = serde_json::from_str(json.get()).unwrap_or_default();
-            if let Some(pod) = pod.ok().filter(|pod| spec.selects(pod)) {
-                matches.add(pod, annotated.metadata.annotations.default_container);
-            }
+            let annotation = annotated.metadata.annotations.default_container;
+            picked.extend(pod.ok().filter(|pod| spec.selects(pod)).map(|pod| (pod, annotation)));
         };
         session.list_pods(&selector, add).await.map_err(trying_to("list the pods"))?;
+        if let Some(mut owners) = owners {
+            owners.extend(adopted(session, &owners, picked.iter().map(|(pod, _)| pod)).await);
+            if owners.len() > MOST_OWNERS {
+                return Err(cannot("it has adopted too many ReplicaSets for one job; choose the pods with -l alone"));
+            }
+            request.spec["owners"] = serde_json::json!(owners);
+            spec.owners = Some(owners);
+        }
+        let has_strangers = picked.iter().any(|(pod, _)| !spec.selects(pod));
+        let mut matches =
+            Matches { pods: Vec::new(), missing: None, has_strangers, default_containers: BTreeMap::new() };
+        picked.into_iter().filter(|(pod, _)| spec.selects(pod)).for_each(|(pod, default)| matches.add(pod, default));
         if matches.pods.is_empty() {
             let names = spec
                 .pod_names
                 .as_ref()
                 .map(|names| format!("the names {}", Vec::from_iter(names.iter().map(|it| &**it)).join(", ")));
-            let wanted: Vec<_> = [Some(selector).filter(|it| !it.is_empty()), names].into_iter().flatten().collect();
+            let owner = spec.owners.iter().flatten().next().map(|it| format!("belongs to {} {}", it.kind, it.name));
+            let wanted: Vec<_> =
+                [Some(selector).filter(|it| !it.is_empty()), names, owner].into_iter().flatten().collect();
             let verb = if wanted.is_empty() { "exists" } else { "matches " };
             return Err(cannot(text::line(
                 &format!("no pod in namespace {} {verb}{}", session.namespace, wanted.join(" and ")),
                 500,
             )));
         }
-        let found: HashSet<_> = matches.pods.iter().map(|pod| &*pod.name).collect();
+        let found = matches.names();
         let named = spec.pod_names.iter().flat_map(|names| names.iter().map(|it| &**it));
         let missing: Vec<_> = named.filter(|name| !found.contains(name)).collect();
         let why = format!("no matching pod in namespace {} is named {}", session.namespace, missing.join(" or "));
@@ -86,6 +107,14 @@ impl Matches {
         self.pods.push(Arc::new(pod));
     }
 
+    pub fn has_live_pods(&self) -> bool {
+        !self.default_containers.is_empty()
+    }
+
+    pub fn names(&self) -> BTreeSet<&str> {
+        self.pods.iter().map(|pod| &*pod.name).collect()
+    }
+
     /// None if no pod can be entered anyway.
     pub fn default_container(&self) -> Result<Option<&str>> {
         if self.default_containers.len() <= 1 {
@@ -98,4 +127,24 @@ impl Matches {
             text::line(&counts.join(", "), 500)
         )))
     }
+}
+
+/// A Deployment also owns a ReplicaSet that it found without a controller, whatever that is named. Only the ReplicaSet
+/// says so, and one that cannot be read is taken for another's.
+async fn adopted(session: &Session, owners: &[Owner], pods: impl Iterator<Item = &Pod>) -> Vec<Owner> {
+    let strangers = pods.filter(|pod| owners.iter().any(Owner::is_deployment) && !owners.iter().any(|it| it.owns(pod)));
+    let controllers: BTreeSet<_> = strangers.filter_map(|pod| Some(pod.controller.as_ref()?.parts())).collect();
+    let mut adopted = Vec::new();
+    for (group, kind, name) in controllers {
+        let path = format!("/apis/apps/v1/namespaces/{}/replicasets/{name}", session.namespace);
+        if (group, kind) == ("apps", "ReplicaSet")
+            && names::subdomain(name).is_ok()
+            && let Ok(RawObject { metadata, .. }) = session.cluster.get(&path).await
+            && let Some(parent) = metadata.owner_references.iter().flatten().find(|it| it.controller == Some(true))
+            && owners.iter().any(|it| it.is_deployment() && (&it.kind, &it.name) == (&parent.kind, &parent.name))
+        {
+            adopted.push(Owner { api_group: group.into(), kind: kind.into(), name: name.into() });
+        }
+    }
+    adopted
 }

@@ -1,13 +1,28 @@
-//! One line on standard error that says how far a job has come. It is drawn only on a terminal.
+//! One line on standard error that says how far a job has come. It is drawn only on a terminal, but a stall
+//! is said anywhere.
 
-use std::time::Duration;
+use std::{
+    cell::{Cell, RefCell},
+    time::Duration,
+};
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::show::text::one_line;
-use crate::api::status::{FINISHED, Status};
+use super::show::{complain, text::one_line};
+use crate::{
+    api::status::{FINISHED, Status},
+    planner::{ApiError, waiting::is_starting},
+};
 
-pub struct Progress(ProgressBar);
+/// With their backoff, this many failures of a watch in a row take a few seconds.
+const LASTING_FAILURES: u32 = 5;
+
+pub struct Progress {
+    bar: ProgressBar,
+    /// The reason of the stall that has been said.
+    stall: RefCell<Option<String>>,
+    watch_failures: Cell<u32>,
+}
 
 impl Progress {
     pub fn new(job: &str) -> Progress {
@@ -17,16 +32,41 @@ impl Progress {
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(120));
         }
-        Progress(bar)
+        Progress::with(bar)
+    }
+
+    /// It says only stalls.
+    pub fn without_bar() -> Progress {
+        Progress::with(ProgressBar::hidden())
+    }
+
+    fn with(bar: ProgressBar) -> Progress {
+        Progress { bar, stall: RefCell::default(), watch_failures: Cell::default() }
+    }
+
+    pub fn cannot_watch(&self, error: &ApiError) {
+        self.say(&format!("trying again: {error}"));
+        if self.watch_failures.replace(self.watch_failures.get() + 1) == LASTING_FAILURES {
+            self.warn(&format!("The job cannot be watched; still trying: {error}"));
+        }
+    }
+
+    fn warn(&self, message: &str) {
+        self.bar.suspend(|| complain(&one_line(message, 1000)));
     }
 
     pub fn show(&self, status: &Status) {
-        self.0.set_length(status.matched.max(1).into());
+        self.watch_failures.set(0);
+        let said = self.stall.replace(status.stall().map(|it| it.reason.clone()));
+        if let Some(stall) = status.stall().filter(|it| said.as_ref() != Some(&it.reason)) {
+            self.warn(&format!("The job is stalled ({}): {}", stall.reason, stall.message));
+        }
+        self.bar.set_length(status.matched.max(1).into());
         let answered = status.succeeded.saturating_add(status.failed);
-        self.0.set_position(answered.into());
+        self.bar.set_position(answered.into());
         let counts = [(status.failed, "failed"), (status.running, "running"), (status.waiting, "starting")];
         let counts = counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}"));
-        let is_routine = |reason: &str| ["Running", "Starting", "ContainerCreating"].contains(&reason);
+        let is_routine = |reason: &str| ["Running", "Starting"].contains(&reason) || is_starting(reason);
         let cause = status.condition(FINISHED).filter(|it| !is_routine(&it.reason));
         // The pod's name would fill the line.
         let cause = cause.map(|it| {
@@ -38,11 +78,11 @@ impl Progress {
     }
 
     pub fn say(&self, message: &str) {
-        self.0.set_message(one_line(message, 400));
+        self.bar.set_message(one_line(message, 400));
     }
 
     /// A line that stays.
     pub fn note(&self, line: &str) {
-        self.0.println(line);
+        self.bar.println(line);
     }
 }

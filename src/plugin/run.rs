@@ -11,7 +11,7 @@ use super::{
     failure::{Result, cannot, failed, trying_to},
     follow::{self, Followed},
     interrupt::Interrupt,
-    local,
+    local, older,
     pods::Matches,
     request::Request,
     session::{NOT_INSTALLED, Session, StoredJob},
@@ -27,20 +27,22 @@ use crate::{
 const SECONDS_TO_READ: u64 = 60;
 /// Long enough for a standby to replace a leader that was killed.
 const TAKEN_UP_WITHIN: Duration = Duration::from_secs(20);
-const FIRST_GROUP_WITHIN: Duration = Duration::from_secs(5);
+/// For an operator that runs.
+const ANSWERS_WITHIN: Duration = Duration::from_secs(5);
 pub const TRY_LOCAL: &str = "Add --local to run it from here, with your own rights and nothing installed";
 
 pub async fn run(mut session: Session, flags: Run) -> Result<()> {
+    flags.container.check()?;
     let mut request = Request::new(&mut session, &flags.pods, flags.launch.name.as_deref()).await?;
     flags.container.apply(&mut request.spec, flags.pods.filename.is_some())?;
-    flags.launch.limits.apply(&mut request.spec);
+    flags.launch.limits.apply(&mut request.spec, flags.launch.local)?;
     let comparisons = flags.pods.comparisons();
-    let matches = Matches::list(&session, &request.parse_without_inherit()?, comparisons).await?;
+    let matches = Matches::list(&session, &mut request, comparisons).await?;
     if let Some(missing) = matches.missing.as_ref().filter(|_| !flags.pods.pod_names.is_empty()) {
         return Err(cannot(missing));
     }
     if !comparisons.is_empty() {
-        request.narrow_to(matches.pods.iter().map(|pod| &*pod.name).collect())?;
+        request.narrow_to(matches.names())?;
     }
     if flags.container.needs_a_user(&request.spec) {
         let note = "Note: busybox runs as root, so under --profile restricted it starts only in pods that set \
@@ -49,6 +51,9 @@ pub async fn run(mut session: Session, flags: Run) -> Result<()> {
     }
     if flags.container.wants_default_target() && flags.pods.filename.is_none() {
         request.spec["template"]["ephemeralContainers"][0]["targetContainerName"] = json!(matches.default_container()?);
+    }
+    if matches.has_live_pods() {
+        request.inherit_process(flags.container.runs_a_script())?;
     }
     launch(&session, request, &matches, &flags.launch).await
 }
@@ -66,39 +71,46 @@ pub async fn rerun(session: Session, flags: Rerun) -> Result<()> {
             show::complain(&format!("Note: job {job} ended before it reached {pods}, which --failed leaves out."));
         }
         let failures = report.results.iter().filter(|it| it.outcome == Outcome::Failed);
+        if let count @ 1.. = stored.job.status.failed.saturating_sub(failures.clone().count() as u32) {
+            return Err(cannot(format!(
+                "the results of {} that failed are missing, and so are their names",
+                text::pods(count)
+            )));
+        }
         let names: BTreeSet<_> = failures.map(|it| &*it.pod).collect();
         if names.is_empty() {
             return Err(cannot(format!("no pod failed in job {}", flags.job)));
         }
         request.narrow_to(names)?;
     }
-    flags.launch.limits.apply(&mut request.spec);
-    let matches = Matches::list(&session, &request.parse()?, &[]).await?;
+    flags.launch.limits.apply(&mut request.spec, flags.launch.local)?;
+    request.inherit_process(false)?;
+    let matches = Matches::list(&session, &mut request, &[]).await?;
     launch(&session, request, &matches, &flags.launch).await
 }
 
-async fn launch(session: &Session, request: Request, matches: &Matches, flags: &Launch) -> Result<()> {
+async fn launch(session: &Session, mut request: Request, matches: &Matches, flags: &Launch) -> Result<()> {
     matches.missing.iter().for_each(|missing| show::complain(&format!("Note: {missing}.")));
     let job = request.unstored(&session.namespace)?;
     let spec = job.spec.clone().map_err(cannot)?;
     let preview = Preview::new(&spec, &matches.pods);
     let groups = if flags.local { Vec::new() } else { session.groups().await? };
     if flags.dry_run.is_some() {
-        return dry_run::show(session, &request, &job, &preview, groups.first().copied(), flags).await;
+        return dry_run::show(session, &mut request, &job, matches, &preview, groups.first().copied(), flags).await;
     }
     dry_run::require_targets(&preview)?;
     let report = match groups[..] {
-        _ if flags.local => local::run(session, job).await?,
+        _ if flags.local => local::run(session, job, flags.limits.local_tail_bytes(&request.spec)).await?,
         [] => return Err(cannot(format!("{NOT_INSTALLED}. {TRY_LOCAL}"))),
         _ if flags.detach => {
             let created = match groups[..] {
-                [group] => create(session, group, &request).await?,
-                _ => hand_over(session, &groups, &request, follow::is_taken_up).await?,
+                [group] => leave(session, group, &mut request, matches).await?,
+                _ => hand_over(session, &groups, &mut request, matches, follow::is_taken_up).await?,
             };
-            let shown = show::detached(&Report::new(&created.job, Vec::new(), false), flags.output);
+            let shown = show::detached(&Report::without_results(&created.job), flags.output);
             return shown.map_err(follow::lost_sight_of(&created.job.id.name));
         }
-        _ => attend(session, &groups, request).await?,
+        _ => attend(session, &groups, request, matches).await?.noting(&spec, &matches.pods),
     };
     let shown = show::report(&report, &View { failed: false, diff: flags.diff, output: flags.output });
     // The command has run, so a full disk must not read as "could not run".
@@ -107,7 +119,7 @@ async fn launch(session: &Session, request: Request, matches: &Matches, flags: &
     )
 }
 
-async fn attend(session: &Session, groups: &[Group], mut request: Request) -> Result<Report> {
+async fn attend(session: &Session, groups: &[Group], mut request: Request, matches: &Matches) -> Result<Report> {
     session.require("list", "ephemeraljobresults.ejob.dev", "to see the answers").await?;
     let mut short_ttls = serde_json::Map::new();
     for field in ["ttlSecondsAfterFinished", "ttlSecondsAfterFailed"] {
@@ -115,7 +127,7 @@ async fn attend(session: &Session, groups: &[Group], mut request: Request) -> Re
             short_ttls.insert(field.into(), std::mem::replace(&mut request.spec[field], SECONDS_TO_READ.into()));
         }
     }
-    let finished = hand_over(session, groups, &request, |job| job.status.is_finished()).await?;
+    let finished = hand_over(session, groups, &mut request, matches, |job| job.status.is_finished()).await?;
     let report = session.report(&finished).await.map_err(follow::lost_sight_of(&finished.job.id.name))?;
     if !short_ttls.is_empty() {
         // If this fails, the job goes within the minute.
@@ -128,7 +140,8 @@ async fn attend(session: &Session, groups: &[Group], mut request: Request) -> Re
 async fn hand_over(
     session: &Session,
     groups: &[Group],
-    request: &Request,
+    request: &mut Request,
+    matches: &Matches,
     until: fn(&Job) -> bool,
 ) -> Result<StoredJob> {
     let mut interrupt = Interrupt::catch(false)?;
@@ -140,11 +153,18 @@ async fn hand_over(
         }
     }
     for &group in &usable {
-        let patience = if usable.last() == Some(&group) { TAKEN_UP_WITHIN } else { FIRST_GROUP_WITHIN };
-        if interrupt.first().now_or_never().is_some() {
-            return Err(cannot("interrupted before the job was created"));
-        }
-        match follow::own_job(session, create(session, group, request).await?, patience, until, &mut interrupt).await? {
+        let patience = if usable.last() == Some(&group) { TAKEN_UP_WITHIN } else { ANSWERS_WITHIN };
+        let followed = loop {
+            if interrupt.first().now_or_never().is_some() {
+                return Err(cannot("interrupted before the job was created"));
+            }
+            let created = create(session, group, request, matches).await?;
+            match follow::own_job(session, created, patience, until, &mut interrupt).await? {
+                Followed::Job(stored) if was_too_new(session, &stored, request, matches).await? => {}
+                followed => break followed,
+            }
+        };
+        match followed {
             Followed::Job(job) => return Ok(*job),
             Followed::Withdrawn(fate) => {
                 let scope = format!("namespace {} and --api-group {}", session.namespace, group.name());
@@ -155,10 +175,38 @@ async fn hand_over(
     Err(failure)
 }
 
-async fn create(session: &Session, group: Group, request: &Request) -> Result<StoredJob> {
+/// Creates a job that need not be taken up now. Only an operator's first answer shows whether it is too old for it.
+async fn leave(session: &Session, group: Group, request: &mut Request, matches: &Matches) -> Result<StoredJob> {
+    loop {
+        let created = create(session, group, request, matches).await?;
+        match older::may_be_too_new(request) {
+            true if let Some(stored) = follow::taken_up(session, &created, ANSWERS_WITHIN).await
+                && was_too_new(session, &stored, request, matches).await? => {}
+            _ => return Ok(created),
+        }
+    }
+}
+
+/// If so, the job is deleted, and the request is one to try again.
+async fn was_too_new(session: &Session, stored: &StoredJob, request: &mut Request, matches: &Matches) -> Result<bool> {
+    if !older::has_failed_as_too_new(request, &stored.job) {
+        return Ok(false);
+    }
+    // If this fails, the job goes with its TTL.
+    let options = json!({"preconditions": {"uid": stored.job.id.uid}});
+    _ = session.cluster.write_only(Verb::Delete, &session.job_path(stored), &options).await;
+    older::make_do(request, matches).map(|()| true)
+}
+
+async fn create(session: &Session, group: Group, request: &mut Request, matches: &Matches) -> Result<StoredJob> {
     let path = format!("{}?fieldValidation=Strict", session.jobs_path(group));
     let mut manifest = request.manifest(group, &session.namespace);
     let mut answer = session.cluster.write(Verb::Create, &path, &manifest).await;
+    if answer.as_ref().is_err_and(|error| older::is_too_new(request, &error.message)) {
+        older::make_do(request, matches)?;
+        manifest = request.manifest(group, &session.namespace);
+        answer = session.cluster.write(Verb::Create, &path, &manifest).await;
+    }
     if answer.as_ref().is_err_and(|error| error.is_conflict()) && !request.name_is_given {
         manifest["metadata"]["name"] = request.another_name().into();
         answer = session.cluster.write(Verb::Create, &path, &manifest).await;

@@ -28,6 +28,7 @@ pub struct Session {
     pub api_group: Option<Group>,
 }
 
+#[derive(Clone)]
 pub struct StoredJob {
     pub group: Group,
     pub job: Job,

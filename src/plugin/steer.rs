@@ -16,7 +16,10 @@ pub async fn wait(session: &Session, name: &str, timeout: Option<Duration>) -> R
     let finished = tokio::time::timeout(timeout, follow::any_job(session, session.find_job(name).await?)).await;
     let finished =
         finished.map_err(|_| timed_out(format!("timed out: job {name} has not finished after {timeout:?}")))??;
-    let report = Report::new(&finished.job, Vec::new(), false);
+    let report = match finished.job.spec.as_ref().is_ok_and(|spec| spec.requires_all() && spec.capture_logs.is_some()) {
+        true => session.report(&finished).await?,
+        false => Report::without_results(&finished.job),
+    };
     report.verdict()?;
     show::line(&report.summary())
 }

@@ -29,7 +29,8 @@ pub fn check(before: &Value, status: &Value) -> Result<(), String> {
     rule(holds("Reconciling") != finished, "Reconciling is the opposite of Finished")?;
     rule(holds("JobSucceeded") == (phase == "Succeeded"), "JobSucceeded agrees with the phase")?;
     rule(holds("JobFailed") == (phase == "Failed"), "JobFailed agrees with the phase")?;
-    rule(holds("Stalled") == (finished && phase == "Failed"), "Stalled is a failed end")?;
+    rule(!finished || holds("Stalled") == (phase == "Failed"), "at the end, Stalled is a failure")?;
+    rule(!holds("Stalled") || condition(status, "Stalled")["message"] != "", "Stalled has its cause")?;
     rule(condition(status, "Finished")["reason"].as_str().is_some_and(|it| !it.is_empty()), "it says why")?;
     rule(!holds("MatchedEmpty") || matched == 0, "MatchedEmpty means no match")?;
     rule(!finished || ["Succeeded", "Failed"].contains(&phase), "a finished job has an end phase")?;

@@ -65,7 +65,12 @@ pub fn container_id(pod: &Value, container: &str) -> String {
 
 pub fn log(server: &Server, call: &Call) -> Reply {
     let pod = server.get(Kind::Pod, &call.name).ok_or(404u16)?;
-    if state(pod, call.query("container")).is_null() { Err(400) } else { Ok(text(&pod["metadata"]["uid"]).into()) }
+    let time = if call.query("timestamps") == "true" { "2027-01-15T08:00:00Z " } else { "" };
+    if state(pod, call.query("container")).is_null() {
+        Err(400)
+    } else {
+        Ok(format!("{time}{}", text(&pod["metadata"]["uid"])))
+    }
 }
 
 pub fn set_app_running(pod: &mut Value, running: bool) {

@@ -109,6 +109,8 @@ spec:
                     - Cancelled
                     - NoTargets
                     - InvalidSpec
+                    - PodsSkipped
+                    - ResultsLost
                     type: string
                 required:
                 - reason
@@ -147,11 +149,11 @@ spec:
                         type: string
                       log:
                         description: >-
-                          With captureLogs, the end of the container's log. Bytes that are not UTF-8 are
-                          replaced.
+                          With captureLogs, the end of the container's log, from the start of a line.
+                          Bytes that are not UTF-8 are replaced.
                         type: string
                       logError:
-                        description: Why the log, or its end, could not be fetched.
+                        description: Why the log, or a part of it, could not be fetched.
                         type: string
                       logTruncated:
                         description: True if log is not the whole log.
@@ -174,7 +176,9 @@ spec:
                     type: object
                   type: array
                 message:
-                  description: Why, for people. Never the command's output.
+                  description: >-
+                    Why, for people, then the target container if the pod has several, and warnings
+                    about the answer. Never the command's output.
                   type: string
                 node:
                   description: The pod's node, if it had one.

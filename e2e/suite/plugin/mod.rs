@@ -2,14 +2,26 @@
 
 mod afterwards;
 mod habits;
+mod right_pod;
+mod right_process;
 mod running;
+mod whole_answer;
 
 use serde_json::json;
 
-use crate::world::World;
+use crate::world::{
+    World, image,
+    plugin::{Ended, spawn},
+};
 
 /// The command that prints what `fleet` gave each pod, and fails where that is nothing.
 const ASK: &str = r"tr '\0' '\n' </proc/1/environ | grep ^ANSWER=.";
+
+/// Runs it without the operator and with it, side by side. `last` follows the flags as it is.
+fn both_ways(world: &World, words: &str, last: &[&str]) -> [Ended; 2] {
+    let start = |how| spawn(world.plugin_command(&format!("run --image {} {words} {how}", image()), None).args(last));
+    ["--local", ""].map(start).map(|running| running.end())
+}
 
 /// web-0, web-1 and so on.
 fn fleet(world: &World, answers: &[&str]) {

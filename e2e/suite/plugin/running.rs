@@ -146,8 +146,9 @@ fn a_dry_run_lists_the_pods_in_order_asks_the_server_and_changes_nothing() {
 #[test]
 fn every_field_has_a_flag_and_the_manifest_can_be_applied() {
     let world = World::without_operator();
-    fleet(&world, &["", ""]);
-    let flags = "--dry-run -o yaml --name job -l app=web,!canary --pods web-0,web-1 --parallelism 3 --replicas 4 \
+    world.create_workload("statefulsets", "web", 2, json!({"app": "web"}));
+    world.running_pods(2);
+    let flags = "sts/web --require-all --dry-run -o yaml --name job -l !canary --pods web-0,web-1 --parallelism 3 --replicas 4 \
         --max-per-node 2 --slow-start --max-failures 10% --order newest --inherit User,VolumeMounts \
         --paused --deadline 1h30m --pod-timeout 90 --start-timeout 2m --stop-policy leave --tail-bytes \
         100 --ttl 1d --ttl-after-failed 2D --keep --profile netadmin --run-as-user 7 --container-name \
@@ -160,6 +161,7 @@ fn every_field_has_a_flag_and_the_manifest_can_be_applied() {
     });
     let expected = json!({
         "selector": {"matchLabels": {"app": "web"}, "matchExpressions": [{"key": "canary", "operator": "DoesNotExist"}]},
+        "owners": [{"apiGroup": "apps", "kind": "StatefulSet", "name": "web"}], "requireAll": true,
         "allPods": false, "podNames": ["web-0", "web-1"], "template": {"ephemeralContainers": [container]},
         "uniqueNames": true,
         "parallelism": 3, "replicas": 4, "maxPerNode": 2, "slowStart": true, "maxFailures": "10%", "order": "Newest",
@@ -262,7 +264,8 @@ fn a_manifest_runs_as_often_as_it_is_asked_to() {
     let world = World::new();
     fleet(&world, &["here"]);
     let example = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/read-config.yaml")).unwrap();
-    let example = example.replace("busybox:1.37", &image()).replace("/proc/1/root/etc/app.conf", "/proc/1/comm");
+    let example =
+        example.replace("busybox:1.37", &image()).replace("$(TARGET_ROOT)/etc/app.conf", "/proc/$(TARGET_PID)/comm");
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, format!("\u{feff}# Saved on Windows\n---\n{example}---\n").replace('\n', "\r\n")).unwrap();
     for (how, name) in
@@ -290,6 +293,12 @@ fn what_cannot_run_exits_with_2_and_names_the_cause() {
         ("run -l app=-web -- true", "-web"),
         ("run -l app=web --parallelism=-1 -- true", "--parallelism"),
         ("run -l app=web --deadline soon -- true", "--deadline"),
+        ("run -l app=web --deadline 1h30 -- true", "ambiguous"),
+        ("run -l app=web --ttl 1M -- true", "ambiguous"),
+        ("wait job --timeout 1h30", "ambiguous"),
+        ("run -l app=web --no-target --sh $TARGET_PID", "need a target"),
+        ("run -l app=web --script /absent.sh", "/absent.sh"),
+        ("run -l app=web --profile restricted --run-as-user 0 -- true", "forbids root"),
         ("run -l app=web --no-target --inherit User -- true", "inherit"),
         ("run -l app=web --local --parallelism 0 -- true", "resume"),
         ("run -f /absent.yaml", "/absent.yaml"),

@@ -93,11 +93,12 @@ impl Job {
         self.api.get(&self.path)
     }
 
-    /// The status, with the Finished condition's `reason` and `message` and whether it is `finished` beside the rest.
+    /// The status, with the Finished condition's `reason` and `message` and whether it is `finished` beside the rest,
+    /// and why it is `stalled`.
     pub fn status(&self) -> Value {
         let status = self.get()["status"].take();
         let end = condition(&status, "Finished");
-        let extra = json!({"reason": end["reason"], "message": end["message"], "finished": end["status"] == "True"});
+        let extra = json!({"reason": end["reason"], "message": end["message"], "finished": end["status"] == "True", "stalled": condition(&status, "Stalled")["reason"]});
         merge(status, extra)
     }
 

@@ -119,6 +119,16 @@ impl World {
         eventually("the right is in force", || self.api.may(user, &self.namespace, verb, resource));
     }
 
+    /// An object that has no namespace. It gets this one's name, and goes with it.
+    pub fn create_global(&self, collection: &str, object: Value) {
+        let uid = self.api.get(&format!("/api/v1/namespaces/{}", self.namespace))["metadata"]["uid"].take();
+        let owner = json!({"apiVersion": "v1", "kind": "Namespace", "name": self.namespace, "uid": uid});
+        self.api.create(
+            collection,
+            merge(object, json!({"metadata": {"name": self.namespace, "ownerReferences": [owner]}})),
+        );
+    }
+
     /// As it is written, but for the image.
     pub fn apply_example(&self, example: &str) {
         let manifest = std::fs::read_to_string(format!("{}/examples/{example}.yaml", env!("CARGO_MANIFEST_DIR")));

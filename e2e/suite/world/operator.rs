@@ -16,12 +16,18 @@ use tempfile::NamedTempFile;
 use super::{
     NAMESPACE_PREFIX, Process,
     api::{Api, kubeconfig},
-    chart, eventually, items, kubectl, name, run, setting,
+    chart, eventually, items, kubectl, name, run, setting, text,
     waiting::within,
 };
 
+pub const PROGRAM: &str = env!("CARGO_BIN_EXE_ejob-operator");
+
 pub fn command() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_ejob-operator"));
+    command_of(PROGRAM)
+}
+
+pub fn command_of(program: &str) -> Command {
+    let mut command = Command::new(program);
     command.env("KUBECONFIG", setting("EJOB_E2E_KUBECONFIG"));
     command
 }
@@ -31,6 +37,7 @@ pub fn manifests(flags: &[&str]) -> String {
 }
 
 pub struct Operator {
+    pub program: String,
     pub flags: Vec<String>,
     pub kubeconfig: Kubeconfig,
     /// For the chart that gives the process its rights. Null for an administrator's.
@@ -50,6 +57,7 @@ impl Operator {
     pub fn new(api: &Api, namespace: &str) -> Operator {
         let flags = ["--namespace", namespace, "--api-group=ejob.dev", "--log-level=debug", "--listen=off"];
         Operator {
+            program: PROGRAM.into(),
             flags: flags.map(String::from).into(),
             kubeconfig: kubeconfig(),
             values: json!({"watchNamespaces": [namespace], "apiGroup": "ejob.dev", "fullnameOverride": "operator"}),
@@ -78,8 +86,9 @@ impl Operator {
         fs::write(&config, serde_json::to_vec(&self.kubeconfig).unwrap()).unwrap();
         let before = self.process_log().matches(line).count();
         let log = File::options().append(true).open(log).unwrap();
-        self.process =
-            Some(Process(command().env("KUBECONFIG", config).args(&self.flags).stderr(log).spawn().unwrap()));
+        self.process = Some(Process(
+            command_of(&self.program).env("KUBECONFIG", config).args(&self.flags).stderr(log).spawn().unwrap(),
+        ));
         eventually(&format!("the operator logs {line:?}"), || self.process_log().matches(line).count() > before);
     }
 
@@ -95,6 +104,26 @@ impl Operator {
         for user in &mut self.kubeconfig.auth_infos {
             user.auth_info.get_or_insert_default().impersonate = Some(account.clone());
         }
+    }
+
+    /// Of a process that has been started. Those that `keeps` refuses are taken away, and the rest are given back.
+    pub fn set_rights(&self, keeps: impl Fn(&str, &str) -> bool) {
+        let objects: Vec<Value> = serde_saphyr::from_multiple(self.rights.as_ref().unwrap()).unwrap();
+        let is_main = |it: &Value| it["kind"] == "Role" && it["rules"][0]["resources"] == json!(["pods"]);
+        let mut role = objects.into_iter().find(is_main).unwrap();
+        let rules = role["rules"].as_array_mut().unwrap();
+        for rule in rules.iter_mut() {
+            let resource = text(&rule["resources"][0]).to_owned();
+            rule["verbs"].as_array_mut().unwrap().retain(|verb| keeps(text(verb), &resource));
+        }
+        rules.retain(|rule| !items(&rule["verbs"]).is_empty());
+        kubectl(&["replace", "-f", "-"], &role.to_string()).unwrap();
+        let account = format!("system:serviceaccount:{}:operator", self.namespace);
+        let is_in_force =
+            |(verb, resource)| self.api.may(&account, &self.namespace, verb, resource) == keeps(verb, resource);
+        eventually("the rights are in force", || {
+            [("watch", "pods"), ("patch", "pods/ephemeralcontainers")].into_iter().all(is_in_force)
+        });
     }
 
     pub fn kill(&mut self) {

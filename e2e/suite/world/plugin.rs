@@ -62,9 +62,13 @@ impl Running {
         fs::read_to_string(self.files[0].path()).unwrap()
     }
 
+    pub fn err(&self) -> String {
+        fs::read_to_string(self.files[1].path()).unwrap()
+    }
+
     pub fn end(mut self) -> Ended {
         let code = within(120, "the plugin exits", || self.process.exit()).code();
-        Ended { code, out: self.out(), err: fs::read_to_string(self.files[1].path()).unwrap() }
+        Ended { code, out: self.out(), err: self.err() }
     }
 }
 

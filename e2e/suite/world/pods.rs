@@ -22,10 +22,15 @@ pub fn template(change: Value) -> Value {
 impl World {
     /// Returns the pods once they run.
     pub fn deployment(&self, replicas: usize) -> Vec<Value> {
-        let spec =
-            json!({"replicas": replicas, "selector": {"matchLabels": {"app": "web"}}, "template": template(json!({}))});
-        self.api.create(&self.path("apps/v1/deployments"), json!({"metadata": {"name": "web"}, "spec": spec}));
+        self.create_workload("deployments", "web", replicas, json!({"app": "web"}));
         self.running_pods(replicas)
+    }
+
+    /// Of the group `apps`. It does not wait.
+    pub fn create_workload(&self, plural: &str, name: &str, replicas: usize, labels: Value) {
+        let template = template(json!({"metadata": {"labels": labels}}));
+        let spec = json!({"replicas": replicas, "selector": {"matchLabels": labels}, "template": template});
+        self.api.create(&self.path(&format!("apps/v1/{plural}")), json!({"metadata": {"name": name}, "spec": spec}));
     }
 
     pub fn running_pods(&self, count: usize) -> Vec<Value> {
@@ -72,8 +77,6 @@ impl World {
 
     /// From here on, an injection in this namespace meets a webhook that is down. The namespace needs a pod.
     pub fn break_patches(&self) {
-        let namespace = self.api.get(&format!("/api/v1/namespaces/{}", self.namespace));
-        let owner = json!({"apiVersion": "v1", "kind": "Namespace", "name": self.namespace, "uid": namespace["metadata"]["uid"]});
         let webhook = json!({
             "name": "down.ejob.dev",
             "clientConfig": {"service": {"namespace": self.namespace, "name": "absent"}},
@@ -82,9 +85,10 @@ impl World {
             "sideEffects": "None",
             "admissionReviewVersions": ["v1"],
         });
-        let configuration =
-            json!({"metadata": {"name": self.namespace, "ownerReferences": [owner]}, "webhooks": [webhook]});
-        self.api.create("/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations", configuration);
+        self.create_global(
+            "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations",
+            json!({"webhooks": [webhook]}),
+        );
         let dry_run = format!("{}/ephemeralcontainers?dryRun=All", self.pod_path(name(&self.pods()[0])));
         eventually("the webhook is in force", || self.api.try_call("PATCH", &dry_run, &json!({})).is_err());
     }

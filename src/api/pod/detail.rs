@@ -1,6 +1,6 @@
 //! What `inherit` and a stopper copy from a pod. It is decoded only when one pod is read, and never indexed.
 
-use k8s_openapi::api::core::v1::{ContainerUser, SecurityContext, VolumeMount};
+use k8s_openapi::api::core::v1::{ContainerUser, EnvFromSource, EnvVar, SecurityContext, VolumeMount};
 use serde::Deserialize;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -28,6 +28,11 @@ pub struct ContainerDetail {
     pub target_container_name: Option<String>,
     pub security_context: Option<SecurityContext>,
     pub volume_mounts: Vec<VolumeMount>,
+    pub env: Vec<EnvVar>,
+    pub env_from: Vec<EnvFromSource>,
+    /// As the kubelet reports it: `runtime://ID`.
+    #[serde(skip)]
+    pub id: String,
     /// User and group as they run, which newer runtimes report.
     #[serde(skip)]
     pub reported_user: Option<(i64, i64)>,
@@ -63,6 +68,8 @@ struct Status {
 struct ContainerStatus {
     name: String,
     user: Option<ContainerUser>,
+    #[serde(default, rename = "containerID")]
+    id: String,
 }
 
 impl From<Wire> for Detail {
@@ -70,6 +77,7 @@ impl From<Wire> for Detail {
         let mut containers = [spec.containers, spec.init_containers, spec.ephemeral_containers].concat();
         for reported in status.container_statuses.into_iter().chain(status.init_container_statuses) {
             if let Some(container) = containers.iter_mut().find(|container| container.name == reported.name) {
+                container.id = reported.id;
                 container.reported_user = reported.user.and_then(|user| user.linux).map(|user| (user.uid, user.gid));
             }
         }

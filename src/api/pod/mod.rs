@@ -7,7 +7,7 @@ pub use detail::{ContainerDetail, Detail};
 use k8s_openapi::jiff::Timestamp;
 pub use wire::WirePod;
 
-use super::{Uid, selector::Labels};
+use super::{Uid, owner::Controller, selector::Labels};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pod {
@@ -15,9 +15,13 @@ pub struct Pod {
     pub uid: Uid,
     pub created: Timestamp,
     pub labels: Labels,
+    pub controller: Option<Controller>,
     /// Empty until the pod is scheduled.
     pub node: Box<str>,
+    /// Its node has stopped reporting, so the rest of its status is what was last heard.
+    pub node_is_silent: bool,
     pub phase: PodPhase,
+    pub processes: Processes,
     pub terminating: bool,
     /// The API server's mirror of a pod that a kubelet runs from a file.
     pub is_static: bool,
@@ -36,10 +40,35 @@ pub enum PodPhase {
     Finished,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// What an ephemeral container that has a target sees of the pod's processes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Processes {
+    /// The target's, of which the first is PID 1.
+    #[default]
+    OfTarget,
+    /// With `shareProcessNamespace`, PID 1 is the pause process.
+    OfPod,
+    /// With `hostPID`, PID 1 is the node's init.
+    OfNode,
+    /// The pod has a runtime class, and a sandbox such as gVisor or Kata may not let one container see another.
+    Sandboxed,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct AppContainer {
     pub name: Box<str>,
     pub running: bool,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    #[default]
+    App,
+    /// An init container or sidecar that the pod's start still waits for.
+    AwaitedInit,
+    /// An init container that has succeeded, or a sidecar that has started.
+    PastInit,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -90,6 +119,16 @@ impl Pod {
         self.terminating || self.phase == PodPhase::Finished
     }
 
+    /// The init container that a Pending pod has got as far as.
+    pub fn awaited_init(&self) -> Option<&AppContainer> {
+        self.containers.iter().find(|it| it.role == Role::AwaitedInit).filter(|_| self.phase == PodPhase::Pending)
+    }
+
+    /// Init containers that have done their work do not count: nobody could take one for the target.
+    pub fn has_several_containers(&self) -> bool {
+        self.containers.iter().filter(|it| it.running || it.role != Role::PastInit).count() > 1
+    }
+
     pub fn is_injected_by(&self, job_uid: &str) -> bool {
         self.ephemeral.iter().any(|container| container.job.as_deref() == Some(job_uid))
     }
@@ -113,4 +152,10 @@ impl Pod {
             copy
         })
     }
+}
+
+/// The 64 hex digits of `runtime://ID`. Anything shorter could match another container's cgroup as well.
+pub fn bare_id(container_id: &str) -> Option<&str> {
+    let (_, id) = container_id.split_once("://")?;
+    (id.len() == 64 && id.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'))).then_some(id)
 }

@@ -3,8 +3,11 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{AppContainer, ContainerState, Ephemeral, Exit, Pod, PodPhase};
-use crate::api::{JOB_ID_ENV, STOP_ENV, selector::Labels};
+use super::{AppContainer, ContainerState, Ephemeral, Exit, Pod, PodPhase, Processes, Role};
+use crate::api::{JOB_ID_ENV, STOP_ENV, owner::Controller, selector::Labels};
+
+/// Runtime classes that are known to run ordinary containers. Of any other, only the name can be seen from here.
+const NOT_SANDBOXES: [&str; 5] = ["runc", "crun", "nvidia", "nvidia-cdi", "nvidia-legacy"];
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -30,6 +33,16 @@ struct Metadata {
     deletion_timestamp: Option<IgnoredAny>,
     labels: Labels,
     annotations: Annotations,
+    owner_references: Vec<OwnerReference>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct OwnerReference {
+    api_version: String,
+    kind: String,
+    name: String,
+    controller: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -45,11 +58,39 @@ struct Spec {
     containers: Vec<Named>,
     init_containers: Vec<Named>,
     ephemeral_containers: Vec<WithEnv>,
+    share_process_namespace: bool,
+    #[serde(rename = "hostPID")]
+    host_pid: bool,
+    runtime_class_name: String,
+    readiness_gates: Vec<ReadinessGate>,
+}
+
+impl Spec {
+    fn processes(&self) -> Processes {
+        if self.host_pid {
+            Processes::OfNode
+        } else if self.share_process_namespace {
+            Processes::OfPod
+        } else if self.runtime_class_name.is_empty() || NOT_SANDBOXES.contains(&&*self.runtime_class_name) {
+            Processes::OfTarget
+        } else {
+            Processes::Sandboxed
+        }
+    }
 }
 
 #[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
 struct Named {
     name: Box<str>,
+    /// An init container that has one is a sidecar.
+    restart_policy: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ReadinessGate {
+    condition_type: String,
 }
 
 #[derive(Deserialize)]
@@ -69,15 +110,52 @@ struct Variable {
 #[serde(default, rename_all = "camelCase")]
 struct Status {
     phase: String,
+    conditions: Vec<Condition>,
     container_statuses: Vec<ContainerStatus>,
     init_container_statuses: Vec<ContainerStatus>,
     ephemeral_container_statuses: Vec<ContainerStatus>,
+}
+
+impl Status {
+    /// The node controller marks the pods of a node that has stopped reporting by setting Ready to false, and leaves
+    /// ContainersReady alone. A kubelet lets the two differ only for a readiness gate.
+    fn node_is_silent(&self, gates: &[ReadinessGate]) -> bool {
+        let find = |kind: &str| self.conditions.iter().find(|it| it.kind == kind);
+        let holds = |kind: &str| find(kind).is_some_and(|it| it.status == "True");
+        find("Ready").is_some_and(|it| it.status != "True" && it.reason != "ReadinessGatesNotReady")
+            && holds("ContainersReady")
+            && gates.iter().all(|gate| holds(&gate.condition_type))
+    }
+
+    fn of_container(&self, Named { name, restart_policy }: Named, is_init: bool) -> AppContainer {
+        let reported = self.container_statuses.iter().chain(&self.init_container_statuses).find(|it| it.name == name);
+        let is_past = |status: &ContainerStatus| match restart_policy {
+            Some(_) => status.started,
+            None => status.state.terminated.as_ref().is_some_and(|run| run.exit_code == 0),
+        };
+        let role = match is_init {
+            false => Role::App,
+            true if reported.is_some_and(is_past) => Role::PastInit,
+            true => Role::AwaitedInit,
+        };
+        AppContainer { name, running: reported.is_some_and(|it| it.state.running.is_some()), role }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Condition {
+    #[serde(rename = "type")]
+    kind: String,
+    status: String,
+    reason: String,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct ContainerStatus {
     name: Box<str>,
+    started: bool,
     state: State,
     last_state: State,
     #[serde(rename = "containerID")]
@@ -103,12 +181,10 @@ struct StateDetail {
 
 impl From<WirePod> for Pod {
     fn from(WirePod { metadata, spec, mut status }: WirePod) -> Pod {
-        let app_statuses = || status.container_statuses.iter().chain(&status.init_container_statuses);
-        let containers = spec.containers.into_iter().chain(spec.init_containers).map(|Named { name }| {
-            let running = app_statuses().any(|it| it.name == name && it.state.running.is_some());
-            AppContainer { name, running }
-        });
-        let containers = containers.collect();
+        let processes = spec.processes();
+        let controller = metadata.owner_references.iter().find(|it| it.controller);
+        let apps = spec.containers.into_iter().map(|it| status.of_container(it, false));
+        let containers = apps.chain(spec.init_containers.into_iter().map(|it| status.of_container(it, true))).collect();
         let ephemeral = spec.ephemeral_containers.into_iter().map(|WithEnv { name, env }| {
             let reported = status.ephemeral_container_statuses.iter_mut().find(|it| it.name == name);
             let value = |name| env.iter().find(|variable| variable.name == name)?.value.clone();
@@ -126,6 +202,9 @@ impl From<WirePod> for Pod {
             uid: metadata.uid.into(),
             created: metadata.creation_timestamp.map(|time| time.0).unwrap_or_default(),
             labels: metadata.labels,
+            controller: controller.map(|it| Controller::new(&it.api_version, &it.kind, &it.name)),
+            node_is_silent: status.node_is_silent(&spec.readiness_gates),
+            processes,
             node: spec.node_name,
             phase: match &*status.phase {
                 "Running" => PodPhase::Running,
@@ -154,5 +233,49 @@ fn state(ContainerStatus { state, last_state, id, .. }: ContainerStatus) -> Cont
         (_, Some(running), _) => ContainerState::Running { started: running.started_at.map(|time| time.0), id },
         (.., Some(StateDetail { reason, message, .. })) => ContainerState::Waiting { reason, message },
         _ => ContainerState::Unreported,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn pod(spec: Value, status: Value) -> Pod {
+        serde_json::from_value::<WirePod>(json!({"spec": spec, "status": status})).unwrap().into()
+    }
+
+    #[test]
+    fn a_pod_that_is_merely_not_ready_is_not_on_a_silent_node() {
+        let gated = json!({"readinessGates": [{"conditionType": "example.com/balancer"}]});
+        for (spec, ready, reason, containers_ready, gate, is_silent) in [
+            (json!({}), "False", "", "True", "", true),
+            (gated.clone(), "False", "", "True", "True", true),
+            (json!({}), "True", "", "True", "", false),
+            (json!({}), "False", "ContainersNotReady", "False", "", false),
+            (gated.clone(), "False", "", "True", "False", false),
+            (gated.clone(), "False", "ReadinessGatesNotReady", "True", "True", false),
+        ] {
+            let conditions = json!([
+                {"type": "Ready", "status": ready, "reason": reason},
+                {"type": "ContainersReady", "status": containers_ready},
+                {"type": "example.com/balancer", "status": gate},
+            ]);
+            assert_eq!(pod(spec, json!({"conditions": conditions})).node_is_silent, is_silent, "{conditions}");
+        }
+    }
+
+    #[test]
+    fn a_pod_waits_for_its_first_init_container_that_is_neither_done_nor_a_started_sidecar() {
+        let inits =
+            json!([{"name": "done"}, {"name": "proxy", "restartPolicy": "Always"}, {"name": "a"}, {"name": "b"}]);
+        let statuses = json!([
+            {"name": "done", "state": {"terminated": {"exitCode": 0}}},
+            {"name": "proxy", "started": true, "state": {"running": {}}},
+            {"name": "a", "started": true, "state": {"running": {}}},
+        ]);
+        let pod = pod(json!({"initContainers": inits}), json!({"initContainerStatuses": statuses}));
+        assert_eq!(&*pod.awaited_init().unwrap().name, "a");
     }
 }

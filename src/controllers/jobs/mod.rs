@@ -38,7 +38,7 @@ use crate::{
     executor::{self, Cluster, Event, Selection},
     index::{PodIndex, WatchedPod},
     metrics::METRICS,
-    planner::{Action, Answer, ApiError, Planner, Settings, Step, timing::after},
+    planner::{Action, Answer, ApiError, Past, Planner, Runner, Settings, Step, timing::after},
 };
 
 /// After SIGTERM, how long the planners get to store what they know.
@@ -183,17 +183,22 @@ impl JobController {
         let namespace = self.namespaces.entry(id.namespace.clone()).or_default();
         if let Some(job) = namespace.job_seen(job) {
             let is_new = live_event && job.generation <= 1 && job.status.start_time.is_none();
-            self.add_planner(job, if is_new { Planner::start } else { Planner::resume }, self.cluster.now());
+            self.add_planner(job, (!is_new).then(|| Past::none(self.cluster.now())));
         }
         self.turns.wake(&id);
         self.tend(&id.namespace);
     }
 
-    fn add_planner(&mut self, job: Job, make: fn(Job, Settings, Timestamp) -> Planner, started: Timestamp) {
+    /// A job that has just been created has no past.
+    fn add_planner(&mut self, job: Job, past: Option<Past>) {
         self.planners_made += 1;
         let namespace = self.namespaces.entry(job.id.namespace.clone()).or_default();
         let writer = format!("{}/{}", self.instance, self.planners_made);
-        let planner = make(job, Settings { writer, stop_image: self.stop_image.clone() }, started);
+        let settings = Settings { writer, stop_image: self.stop_image.clone(), runner: Runner::Operator };
+        let planner = match past {
+            Some(past) => Planner::resume(job, settings, past),
+            None => Planner::start(job, settings, self.cluster.now()),
+        };
         namespace.add(planner, self.planners_made, self.cluster.now());
     }
 
@@ -261,9 +266,9 @@ impl JobController {
         match turn.step {
             Step::Act(action) => self.send(id, turn.planner, action, now),
             Step::Wait(time) => self.turns.set_timer(id, time),
-            Step::Superseded(job, started) => {
+            Step::Superseded(job, past) => {
                 warn!(job = %id, "this job's results were written or deleted by somebody else; is a second operator running?");
-                self.add_planner(*job, Planner::resume, started);
+                self.add_planner(*job, Some(past));
                 self.turns.hold_until(id, after(now, COOL_DOWN));
             }
             Step::Done => {

@@ -1,7 +1,8 @@
 //! One claimed pod, from before its patch until its result is recorded: what is known about it.
 //!
-//! What that calls for is in `need`, `stopping` and `logs`.
+//! What that calls for is in `need`, `stopping`, `first_lines` and `logs`.
 
+mod first_lines;
 mod logs;
 mod need;
 mod stopping;
@@ -9,18 +10,22 @@ mod stopping;
 use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::jiff::Timestamp;
-pub use logs::{Decided, JOB_LOG_BYTES};
+pub use logs::{Decided, LogRoom};
 pub use need::{Context, Need, PATCH_FAILED};
 
-use self::stopping::Stop;
+use self::{first_lines::FirstLines, stopping::Stop};
 use super::{
     ApiError,
     eligibility::{Obstacle, name_is_taken},
+    inherit,
     outcome::{Containers, Decision, progress},
-    text,
+    stall::Fault,
+    target, text,
     timing::{Backoff, PATCH_LIFETIME, after},
 };
 use crate::api::{
+    container::Container,
+    notes::warning,
     page::ClaimRecord,
     pod::{Detail, Ephemeral, Pod},
     spec::Spec,
@@ -30,6 +35,8 @@ use crate::api::{
 const WATCH_LAG: Duration = Duration::from_secs(10);
 /// After this many errors from a server that does answer, the pod is judged without reading it.
 const READ_ATTEMPTS: u32 = 8;
+const ACCESS_DENIED: &str = "AccessDenied";
+const POD_NOT_READ: &str = "PodNotRead";
 
 pub struct Claim {
     pub record: ClaimRecord,
@@ -48,6 +55,9 @@ pub struct Claim {
     pub counted_as_failed: bool,
     /// The last error of a patch that may be sent again.
     pub patch_error: Option<String>,
+    /// Requests about the pod that fail and are sent again, with the reason for the status.
+    pub fault: Option<(&'static str, Fault)>,
+    first_lines: FirstLines,
     /// When this planner sent its first patch.
     first_sent: Option<Timestamp>,
     /// When the first request towards a patch was sent; once injected, when that became known.
@@ -99,6 +109,8 @@ impl Claim {
             out_of_order: false,
             counted_as_failed: false,
             patch_error: None,
+            fault: None,
+            first_lines: FirstLines::default(),
             first_sent: None,
             seen_started: None,
             doubt,
@@ -145,7 +157,7 @@ impl Claim {
 
     fn mark_injected(&mut self, now: Timestamp) {
         if !std::mem::replace(&mut self.injected, true) {
-            self.patch_error = None;
+            (self.patch_error, self.fault) = (None, None);
             self.backoff = Backoff::default();
             if self.record.sent_at.is_none() {
                 self.since = Some(now);
@@ -192,6 +204,10 @@ impl Claim {
                 Request::Read
             }
             Need::Log { .. } => Request::Log,
+            Need::FirstLine(container) => {
+                self.first_lines.asked_about(container);
+                Request::Log
+            }
             _ => Request::Read,
         };
         if matches!(request, Request::Patch | Request::Stop) {
@@ -202,6 +218,7 @@ impl Claim {
 
     pub fn patch_answered(&mut self, answer: Result<(), ApiError>, now: Timestamp) {
         let Some((request, sent)) = self.request.take() else { return };
+        let earlier = self.fault.take().map(|(_, fault)| fault);
         match (answer, self.stop.as_mut().filter(|_| request == Request::Stop)) {
             (Ok(()), Some(stop)) => stop.accepted.append(&mut stop.sending),
             (Ok(()), None) => self.mark_injected(now),
@@ -214,6 +231,7 @@ impl Claim {
                 }
                 self.backoff.fail(&error, now);
                 self.patch_error = Some(text::without_echo(&error.message));
+                self.fault = Some((PATCH_FAILED, Fault::add(earlier, error, now)));
             }
         }
     }
@@ -226,6 +244,7 @@ impl Claim {
         now: Timestamp,
     ) {
         let Some((_, sent)) = self.request.take() else { return };
+        let earlier = self.fault.take().map(|(_, fault)| fault);
         match answer {
             Ok((pod, detail)) if pod.uid == self.record.uid => {
                 self.learn(&pod, job_uid, now);
@@ -243,6 +262,10 @@ impl Claim {
                     self.read_at = Some(sent);
                     self.blind = true;
                 }
+                // Once a read has been given up, only one that inherit needs is sent again.
+                if !self.blind || !self.injected {
+                    self.fault = Some((POD_NOT_READ, Fault::add(earlier, error, now)));
+                }
             }
             _ => {
                 let until = if self.pod.is_some() { after(now, WATCH_LAG) } else { now };
@@ -252,7 +275,49 @@ impl Claim {
     }
 
     pub fn log_answered(&mut self) {
+        (self.request, self.fault) = (None, None);
+    }
+
+    /// Our login or our rights were refused. The time until they are back is not held against the pod.
+    pub fn denied(&mut self, error: &ApiError, now: Timestamp) {
         self.request = None;
+        self.backoff.fail(error, now);
+        let earlier = self.fault.take().map(|(_, fault)| fault);
+        self.fault = Some((ACCESS_DENIED, Fault::add(earlier, error.clone(), now)));
+        if !self.injected && self.record.sent_at.is_none() {
+            self.since = None;
+        }
+        self.stop.iter_mut().for_each(|stop| stop.since = now);
+    }
+
+    /// None if the pod has not been seen. The error is why they cannot go into this pod.
+    pub fn containers_to_inject(&self, spec: &Spec, job_uid: &str) -> Option<Result<Vec<Container>, &'static str>> {
+        Some(inherit::containers(spec, job_uid, self.pod.as_deref()?, self.detail.as_deref()))
+    }
+
+    /// What the result says besides its cause.
+    pub fn notes(&self, spec: &Spec) -> Vec<String> {
+        let Some(pod) = self.pod.as_deref().filter(|_| self.injected) else { return Vec::new() };
+        let mut notes = inherit::notes(spec, self.detail.as_deref());
+        if self.containers.any_started() {
+            notes.extend(target::notes(spec, pod));
+        } else if target::must_be_found(spec, pod)
+            && self.containers.hopeless().is_some_and(|it| it.message.contains("exec"))
+        {
+            notes.push(target::NEEDS_SHELL.into());
+        }
+        if self.containers.any_message_may_be_cut(pod) {
+            notes.push(warning("the termination message is at the kubelet's limit, and may have been cut"));
+        }
+        notes
+    }
+
+    pub fn may_ask_again(&self, now: Timestamp) -> bool {
+        self.request.is_some() || self.backoff.until > now
+    }
+
+    pub fn node_is_silent(&self) -> bool {
+        self.pod.as_ref().is_some_and(|pod| pod.node_is_silent)
     }
 
     /// By this planner.

@@ -4,13 +4,16 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{Claim, Gone};
+use super::{Claim, Gone, LogRoom};
 use crate::{
-    api::{container::Container, limits::CaptureLogs, page::Outcome, pod::PodPhase, spec::Spec},
+    api::{container::Container, page::Outcome, pod::PodPhase, spec::Spec},
     planner::{
         eligibility::name_is_taken,
-        outcome::{Basis, CREATING, Decision, POD_TIMEOUT},
+        inherit,
+        outcome::{Basis, Decision, POD_TIMEOUT},
+        target,
         timing::{Alarm, after},
+        waiting,
     },
 };
 
@@ -21,7 +24,7 @@ const KUBELET_LAG: Duration = Duration::from_secs(5);
 const SLOW_START: Duration = Duration::from_secs(5);
 pub const PATCH_FAILED: &str = "PatchFailed";
 
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Need {
     Wait,
     /// A read for `inherit`. Like the patch, it waits for a slot.
@@ -39,7 +42,10 @@ pub enum Need {
     Log {
         container: String,
         tail_bytes: usize,
+        first_line: Option<Timestamp>,
     },
+    /// The time of the first line in this container's log.
+    FirstLine(String),
     GoWithoutLog(&'static str),
     /// The result is complete.
     Record,
@@ -53,8 +59,8 @@ pub struct Context<'a> {
     /// Since when, and for what reason, pods in flight are no longer waited for.
     pub cut: Option<(Timestamp, &'static str)>,
     pub stop_image: Option<&'a str>,
-    pub capture_logs: Option<CaptureLogs>,
-    pub log_room: usize,
+    /// None if no logs are kept.
+    pub log_room: Option<LogRoom>,
 }
 
 impl Claim {
@@ -107,8 +113,16 @@ impl Claim {
                 failed(PATCH_FAILED, "the pod could not be read, which inherit needs")
             }
             true => self.when_free(alarm, Need::Prepare),
-            false => self.when_free(alarm, Need::Patch),
+            false => match self.why_target_cannot_be_found(job) {
+                Some(why) => failed("TargetNotFound", why),
+                None => self.when_free(alarm, Need::Patch),
+            },
         }
+    }
+
+    fn why_target_cannot_be_found(&self, job: &Context) -> Option<&'static str> {
+        self.pod.as_deref().filter(|pod| target::must_be_found(job.spec, pod))?;
+        self.containers_to_inject(job.spec, job.uid)?.err()
     }
 
     fn need_once_injected(&self, job: &Context, alarm: &mut Alarm) -> Need {
@@ -127,9 +141,12 @@ impl Claim {
         if let Some(decision) = self.containers.hopeless() {
             return Need::Decide(decision);
         }
+        if self.node_is_silent() && !self.containers.any_started() {
+            return Need::Decide(Decision::node_not_ready());
+        }
         if let Some((since, reason)) = job.cut {
             let may_be_starting = !self.containers.all_started()
-                && self.containers.waiting().is_none_or(|(reason, _)| reason == CREATING);
+                && self.containers.waiting().is_none_or(|(reason, _)| waiting::is_starting(reason));
             let known_by = self.since.filter(|_| may_be_starting).map_or(since, |it| after(it, KUBELET_LAG).max(since));
             return self.once_read(known_by, alarm, || Need::BeginStop(Decision::cut_short(reason)));
         }
@@ -137,12 +154,12 @@ impl Claim {
             return self.once_read(limit, alarm, || Need::BeginStop(Decision::cut_short(POD_TIMEOUT)));
         }
         if self.containers.all_started() {
-            return Need::Wait;
+            return self.need_while_running(job, alarm);
         }
         if self.record.sent_at.is_none() && self.since.is_some_and(|since| alarm.reached(after(since, SLOW_START))) {
             return Need::NoteStart;
         }
-        let timed_out = || Need::Decide(self.containers.start_timed_out(job.spec.start_timeout_seconds.0));
+        let timed_out = || Need::Decide(self.containers.start_timed_out(self.start_timeout(job.spec).as_secs()));
         self.once_read(self.start_limit(job.spec), alarm, timed_out)
     }
 
@@ -155,13 +172,19 @@ impl Claim {
             None => false,
         };
         match finished || said_all || over {
+            true if self.node_is_silent() => Need::Decide(Decision::node_not_ready()),
             true => Need::Decide(if killed { Decision::pod_gone() } else { Decision::lost() }),
             false => Need::Wait,
         }
     }
 
     fn start_limit(&self, spec: &Spec) -> Timestamp {
-        self.since.map_or(Timestamp::MAX, |since| after(since, spec.start_timeout_seconds.get()))
+        self.since.map_or(Timestamp::MAX, |since| after(since, self.start_timeout(spec)))
+    }
+
+    fn start_timeout(&self, spec: &Spec) -> Duration {
+        let shorter = self.containers.waiting().and_then(|(_, message)| waiting::longest_wait(message));
+        spec.start_timeout_seconds.get().min(shorter.unwrap_or(Duration::MAX))
     }
 
     /// The node's clock may be wrong, so its start time counts only between our patch and our seeing the start.
@@ -172,7 +195,7 @@ impl Claim {
     }
 
     fn lacks_inheritance(&self, job: &Context) -> bool {
-        !job.spec.inherit.is_empty() && self.detail.is_none()
+        self.detail.is_none() && self.pod.as_deref().is_some_and(|pod| inherit::needs_detail(job.spec, pod))
     }
 
     /// Decides, after reading the pod if the result would otherwise lack something.

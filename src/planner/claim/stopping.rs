@@ -4,15 +4,15 @@
 
 use std::time::Duration;
 
-use k8s_openapi::{api::core::v1::EnvVar, jiff::Timestamp};
+use k8s_openapi::jiff::Timestamp;
 
-use super::{Claim, Context, Need};
+use super::{Claim, Context, Gone, Need};
 use crate::{
     api::{
         STOP_ENV,
-        container::{Container, PullPolicy},
+        container::{Container, PullPolicy, variable},
         limits::StopPolicy,
-        pod::{ContainerState, PodPhase},
+        pod::{ContainerState, PodPhase, bare_id},
     },
     planner::{
         outcome::{Basis, Decision, cannot_run},
@@ -45,9 +45,19 @@ enum Attempt {
 impl Claim {
     pub(super) fn need_while_stopping(&self, stop: &Stop, job: &Context, alarm: &mut Alarm) -> Need {
         let finished = self.pod.as_ref().is_some_and(|pod| pod.phase == PodPhase::Finished);
-        if self.containers.all_over() || self.is_gone() || finished {
+        if self.containers.all_over() && !self.containers.any_end_is_guessed() {
             let stopped = Decision { stopped: Some(true), basis: Basis::Fact, ..stop.decision.clone() };
             return self.once_complete(job, alarm, stopped);
+        }
+        // The deletion event may still show the end.
+        if matches!(self.gone, Some(Gone::Unobserved(until)) if !alarm.reached(until)) {
+            return Need::Wait;
+        }
+        // A pod that is deleted by force, or whose node is lost, leaves the API while its processes run.
+        if self.containers.all_over() || self.is_gone() || finished {
+            let decision = Decision { stopped: Some(false), basis: Basis::Fact, ..stop.decision.clone() };
+            let why = "not known to have stopped: the pod went, or lost track of the command, before its end was seen";
+            return self.once_complete(job, alarm, decision.noting(why));
         }
         let not_stopped = |why: &str| {
             let decision = Decision { stopped: Some(false), basis: Basis::Judgement, ..stop.decision.clone() };
@@ -113,7 +123,7 @@ impl Claim {
                     container.security_context.clone_from(&original.security_context);
                     // From this a successor knows that the exit it finds was a stop, and for what.
                     let mark = format!("{}/{}", job.uid, stop.decision.reason);
-                    container.env.push(EnvVar { name: STOP_ENV.into(), value: Some(mark), value_from: None });
+                    container.env.push(variable(STOP_ENV, &mark));
                     return Attempt::Send(Box::new(container));
                 }
             }
@@ -132,12 +142,6 @@ fn so_far(stopper: &ContainerState) -> String {
         ContainerState::Exited(exit) if exit.code != 0 => "the stopper found none of its processes".into(),
         _ => "it was still running 30s after the stop began".into(),
     }
-}
-
-/// The 64 hex digits of `runtime://ID`. Anything shorter could match the workload's cgroup as well.
-fn bare_id(container_id: &str) -> Option<&str> {
-    let (_, id) = container_id.split_once("://")?;
-    (id.len() == 64 && id.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'))).then_some(id)
 }
 
 fn stopper_name(name: &str, id: &str, number: usize) -> String {

@@ -48,3 +48,24 @@ fn logs_that_never_come_do_not_hold_results_back_for_long() {
     rig.pass(62);
     assert_eq!(rig.job.status.succeeded as usize, 20 - rig.logs.len());
 }
+
+#[test]
+fn a_log_that_was_altered_says_so() {
+    let mut rig = Rig::new(json!({"captureLogs": {}}), [pod("a"), pod("b")]);
+    rig.finish_all(|_| exited(0));
+    rig.answer_log(Ok(b"caf\xe9"));
+    rig.answer_log(Ok("caf\u{fffd}".as_bytes()));
+    assert_eq!(rig.records().map(|it| it.message.contains("not UTF-8")).collect::<Vec<_>>(), [true, false]);
+}
+
+#[test]
+fn a_running_commands_first_line_is_looked_for_ever_more_slowly_and_until_it_is_found() {
+    let mut rig = Rig::new(json!({"captureLogs": {}}), [pod("a")]);
+    rig.report("a", running());
+    rig.pass(60);
+    assert_eq!(rig.first_line_reads, 9);
+    rig.first_line = Some(rig.now);
+    rig.pass(600);
+    rig.report("a", exited(0));
+    assert_eq!((rig.first_line_reads, rig.expected_first_line), (10, rig.first_line));
+}

@@ -9,5 +9,7 @@ mod patching;
 mod restarting;
 mod rig;
 mod several_containers;
+mod stalling;
 mod stopping;
+mod targeting;
 mod writing;

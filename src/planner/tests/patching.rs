@@ -47,7 +47,7 @@ fn a_refusal_from_a_pod_that_has_anothers_container_means_name_taken() {
 
 #[test]
 fn other_errors_are_retried_in_the_same_slot_until_the_start_timeout() {
-    for failure in [error(401), error(409), error(429), error(500), ApiError::unanswered("reset")] {
+    for failure in [error(409), error(429), error(500), ApiError::unanswered("reset")] {
         let mut rig = Rig::new(json!({"startTimeoutSeconds": 20}), [pod("a"), pod("b")]);
         for _ in 0..2 {
             rig.answer("a", Err(failure.clone()));

@@ -3,7 +3,10 @@
 use serde_json::json;
 
 use super::rig::*;
-use crate::{api::pod::Pod, planner::Planner};
+use crate::{
+    api::pod::Pod,
+    planner::{Past, Planner},
+};
 
 #[test]
 fn a_successor_counts_the_injected_pods_before_it_patches_any() {
@@ -73,7 +76,7 @@ fn a_successor_that_has_only_the_status_left_to_write_counts_from_the_pages() {
     let before_the_end = rig.job.clone();
     rig.pass(5);
     let end = std::mem::replace(&mut rig.job, before_the_end).status;
-    rig.planner = Planner::resume(rig.job.clone(), settings("next"), rig.now);
+    rig.planner = Planner::resume(rig.job.clone(), settings("next"), Past::none(rig.now));
     rig.run();
     assert_eq!((rig.job.status.matched, rig.job.status.failed), (3, 1));
     assert_eq!(rig.job.status, end);

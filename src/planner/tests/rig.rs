@@ -12,10 +12,11 @@ use crate::{
         job::{Job, JobId},
         page::{Page, Record},
         pod::{AppContainer, ContainerState, Detail, Ephemeral, Exit, Pod, PodPhase},
+        raw::RawObject,
         spec::Spec,
         status::{FINISHED, Status},
     },
-    planner::{Action, Answer, ApiError, History, LogTail, Planner, Settings, Step, Ticket, timing::after},
+    planner::{Action, Answer, ApiError, History, LogTail, Past, Planner, Settings, Step, Ticket, timing::after},
 };
 
 const JOB_UID: &str = "job-uid";
@@ -27,7 +28,7 @@ pub fn pod(name: &str) -> Pod {
         labels: [("app", "web")].into_iter().collect(),
         node: "node".into(),
         phase: PodPhase::Running,
-        containers: [AppContainer { name: "app".into(), running: true }].into(),
+        containers: [AppContainer { name: "app".into(), running: true, ..AppContainer::default() }].into(),
         ..Pod::default()
     }
 }
@@ -57,7 +58,16 @@ pub fn error(code: u16) -> ApiError {
 }
 
 pub fn settings(writer: &str) -> Settings {
-    Settings { writer: writer.into(), stop_image: None }
+    Settings { writer: writer.into(), ..Settings::default() }
+}
+
+pub fn forbidden() -> ApiError {
+    ApiError { message: r#"pods "a" is forbidden: User "ejob" cannot patch resource"#.into(), ..error(403) }
+}
+
+fn read(spec: &Value) -> Result<Arc<Spec>, String> {
+    let object = json!({"metadata": {}, "spec": spec}).to_string();
+    Job::from(serde_json::from_str::<RawObject>(&object).unwrap()).spec
 }
 
 pub struct Rig {
@@ -71,6 +81,10 @@ pub struct Rig {
     pub page_error: Option<ApiError>,
     pub read_error: Option<ApiError>,
     pub finalizer_error: Option<ApiError>,
+    pub status_error: Option<ApiError>,
+    /// A page write is answered this much later.
+    pub page_takes: Duration,
+    late_answer: Option<(Timestamp, Answer)>,
     /// Every patch that was sent, by pod name.
     pub patched: Vec<String>,
     unanswered: BTreeMap<String, Ticket>,
@@ -84,6 +98,10 @@ pub struct Rig {
     pub stoppers: Vec<(String, Container)>,
     /// Requests for logs that have not been answered.
     pub logs: Vec<Ticket>,
+    /// Of every log, and what the last request for a log expected it to be.
+    pub first_line: Option<Timestamp>,
+    pub expected_first_line: Option<Timestamp>,
+    pub first_line_reads: usize,
 }
 
 impl Rig {
@@ -107,7 +125,7 @@ impl Rig {
             generation: 1,
             deleted: None,
             finalizers: Vec::new(),
-            spec: Spec::parse(&spec.to_string()).map(Arc::new),
+            spec: read(&spec),
             status: Status::default(),
         };
         Rig {
@@ -120,6 +138,9 @@ impl Rig {
             page_error: None,
             read_error: None,
             finalizer_error: None,
+            status_error: None,
+            page_takes: Duration::ZERO,
+            late_answer: None,
             patched: Vec::new(),
             unanswered: BTreeMap::new(),
             page_writes: 0,
@@ -129,6 +150,9 @@ impl Rig {
             detail: serde_json::from_value(json!({"spec": template})).unwrap(),
             stoppers: Vec::new(),
             logs: Vec::new(),
+            first_line: None,
+            expected_first_line: None,
+            first_line_reads: 0,
         }
     }
 
@@ -146,8 +170,9 @@ impl Rig {
     }
 
     pub fn restart_with(&mut self, settings: Settings) {
-        self.planner = Planner::resume(self.job.clone(), settings, self.now);
+        self.planner = Planner::resume(self.job.clone(), settings, Past::none(self.now));
         self.unanswered.clear();
+        self.late_answer = None;
         self.list();
     }
 
@@ -169,7 +194,14 @@ impl Rig {
                 self.stoppers.extend(containers.into_iter().map(|stopper| (pod.name.clone(), stopper)));
                 Answer::Patched(pod.ticket, Ok(()))
             }
-            Action::ReadLog { pod, .. } => return self.logs.push(pod.ticket),
+            Action::ReadLog { pod, first_line, .. } => {
+                self.expected_first_line = first_line;
+                return self.logs.push(pod.ticket);
+            }
+            Action::ReadFirstLine { pod, .. } => {
+                self.first_line_reads += 1;
+                Answer::FirstLine(pod.ticket, Ok(self.first_line))
+            }
             Action::WriteFinalizers { .. } if let Some(error) = self.finalizer_error.clone() => Answer::Job(Err(error)),
             Action::WriteFinalizers { finalizers, .. } => {
                 self.job.finalizers = finalizers;
@@ -192,10 +224,16 @@ impl Rig {
             Action::WritePage { .. } if let Some(error) = self.page_error.clone() => Answer::PageWritten(Err(error)),
             Action::WritePage { page, .. } => {
                 self.page_writes += 1;
-                self.pages.truncate(page.page as usize);
+                self.pages.retain(|stored| stored.page < page.page);
                 self.pages.push(serde_json::from_value(json!(page)).unwrap());
-                Answer::PageWritten(Ok(String::new()))
+                let answer = Answer::PageWritten(Ok(String::new()));
+                if !self.page_takes.is_zero() {
+                    return self.late_answer = Some((after(self.now, self.page_takes), answer));
+                }
+                answer
             }
+            Action::ReadJob => Answer::Job(Ok(Box::new(self.job.clone()))),
+            Action::WriteStatus { .. } if let Some(error) = self.status_error.clone() => Answer::Job(Err(error)),
             Action::WriteStatus { status, .. } => {
                 self.status_writes += 1;
                 self.job.status = *status;
@@ -209,8 +247,12 @@ impl Rig {
     /// Wakes the planner only when it has asked to be.
     pub fn pass(&mut self, seconds: u64) {
         let until = after(self.now, Duration::from_secs(seconds));
-        while let Some(wake) = self.wake.filter(|wake| *wake <= until) {
+        let next = |rig: &Rig| rig.wake.into_iter().chain(rig.late_answer.as_ref().map(|(time, _)| *time)).min();
+        while let Some(wake) = next(self).filter(|wake| *wake <= until) {
             self.now = wake;
+            if let Some((_, answer)) = self.late_answer.take_if(|(time, _)| *time == wake) {
+                self.planner.answered(answer, wake);
+            }
             self.run();
         }
         self.now = until;
@@ -218,7 +260,7 @@ impl Rig {
 
     pub fn edit(&mut self, field: &str, value: Value) {
         self.spec[field] = value;
-        self.job.spec = Spec::parse(&self.spec.to_string()).map(Arc::new);
+        self.job.spec = read(&self.spec);
         self.job.generation += 1;
         self.planner.job_changed(self.job.clone());
         self.run();
@@ -268,7 +310,7 @@ impl Rig {
     }
 
     pub fn answer_log(&mut self, log: Result<&[u8], ApiError>) {
-        let log = log.map(|bytes| LogTail { bytes: bytes.into(), cut: false, reaches_end: true });
+        let log = log.map(|bytes| LogTail { bytes: bytes.into(), ..LogTail::default() });
         self.planner.answered(Answer::Log(self.logs.remove(0), log), self.now);
         self.run();
     }
@@ -298,6 +340,11 @@ impl Rig {
     pub fn outcome(&self, name: &str) -> String {
         let record = self.records().find(|record| record.pod == name);
         record.map(|it| format!("{:?}/{}", it.outcome, it.reason)).unwrap_or_default()
+    }
+
+    /// The reason, or nothing.
+    pub fn stall(&self) -> &str {
+        self.job.status.stall().map_or("", |it| &it.reason)
     }
 
     /// `Phase/Reason` as stored, with a full stop once the job has finished.

@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 
 use super::rig::*;
-use crate::{api::pod::ContainerState, planner::Settings};
+use crate::{
+    api::pod::{ContainerState, Exit, PodPhase},
+    planner::Settings,
+};
 
 fn running_in_a(spec: Value) -> Rig {
     let mut rig = Rig::new(spec, [pod("a"), pod("b")]);
@@ -155,5 +158,21 @@ fn a_deletion_is_held_for_the_stop_but_not_for_ever_and_writes_no_page() {
             rig.pass(44);
         }
         assert_eq!((rig.job.finalizers.len(), rig.page_writes), (0, pages));
+    }
+}
+
+#[test]
+fn a_command_whose_end_was_not_seen_is_not_called_stopped() {
+    let guessed = |rig: &mut Rig| {
+        let exit = Exit { code: 137, reason: "ContainerStatusUnknown".into(), ..Exit::default() };
+        rig.report("a", ContainerState::Exited(exit));
+    };
+    let ways: [fn(&mut Rig); 3] =
+        [|rig| rig.delete("a"), |rig| rig.change("a", |pod| pod.phase = PodPhase::Finished), guessed];
+    for go in ways {
+        let mut rig = running_in_a(json!({}));
+        rig.edit("cancel", json!(true));
+        go(&mut rig);
+        assert_result(&rig, "Cancelled", false, "before its end was seen");
     }
 }

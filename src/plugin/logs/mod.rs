@@ -1,5 +1,6 @@
-//! `logs`: each container's whole log from its pod, or what was stored of it when the pod has gone.
+//! `logs`: all that its node has of each container's log, or what was stored of it when the pod has gone.
 
+mod rotation;
 mod sink;
 
 use std::{
@@ -14,23 +15,31 @@ use futures::{
     stream::{self, FuturesUnordered},
 };
 use http_body_util::BodyExt;
+use k8s_openapi::jiff::Timestamp;
 use kube::runtime::watcher::Event;
 
-use self::sink::Sinks;
+use self::{
+    rotation::{Size, Start},
+    sink::Sinks,
+};
 use super::{
     cli::Logs,
     failure::{Result, cannot, trying_to},
-    follow::{self, News},
+    follow,
+    progress::Progress,
     session::{Session, StoredJob, no_client},
-    show::{complain, text::one_line},
+    show::{USE_EXEC, complain, note_answers, text::one_line},
 };
 use crate::{
     api::{
         Uid,
-        page::ContainerRecord,
+        page::{ContainerRecord, ROTATED},
         pod::{ContainerState, Pod, WirePod},
     },
-    executor::{self, Cluster, Selection},
+    executor::{
+        self, Cluster, Selection,
+        logs::{COMPLAINT_BYTES, check_end, first_line},
+    },
     index::{PodIndex, WatchedPod},
     planner::ApiError,
 };
@@ -51,6 +60,15 @@ struct Source {
     container: String,
 }
 
+/// What is known of a container besides its log.
+#[derive(Default)]
+struct Known {
+    /// Whether its pod exists.
+    is_there: bool,
+    started: Option<Timestamp>,
+    record: ContainerRecord,
+}
+
 /// The inner error is that the log could not be opened, so nothing of it has been written.
 type Copied = io::Result<std::result::Result<(), ApiError>>;
 
@@ -61,6 +79,8 @@ struct Reader<'a> {
     sinks: Sinks,
     /// Until the job has finished.
     follow: Cell<bool>,
+    /// Whether a log counts as missing even if its pod has gone and the job has kept its end.
+    requires_all: bool,
     /// How many logs are missing or broke off.
     incomplete: Cell<usize>,
 }
@@ -75,7 +95,9 @@ pub async fn show(session: &Session, flags: &Logs) -> Result<()> {
         true => Cluster::connect_patiently(session.config.clone()).map_err(no_client)?,
         false => session.cluster.clone(),
     };
-    let (reader, mut shown) = (Reader { session, patient, sinks, follow, incomplete: Cell::new(0) }, HashSet::new());
+    let requires_all = stored.job.spec.as_ref().is_ok_and(|spec| spec.requires_all());
+    let reader = Reader { session, patient, sinks, follow, requires_all, incomplete: Cell::new(0) };
+    let mut shown = HashSet::new();
     reader.follow(&mut stored, &mut shown).await?;
     reader.rest(&stored, &shown, if flags.output_dir.is_some() { FILES_AT_ONCE } else { 1 }).await?;
     match reader.incomplete.get() {
@@ -88,12 +110,19 @@ fn warn(source: &Source, problem: &str) {
     complain(&one_line(&format!("{}: {problem}", source.pod), 600));
 }
 
-/// The job's containers in this pod that have started.
-fn sources<'a>(pod: &'a Pod, job: &'a str) -> impl Iterator<Item = Source> + 'a {
-    let has_started =
-        |state: &ContainerState| matches!(state, ContainerState::Running { .. } | ContainerState::Exited(_));
-    let ours = pod.ephemeral.iter().filter(move |it| it.job.as_deref() == Some(job) && has_started(&it.state));
-    ours.map(|it| Source { pod: pod.name.to_string(), uid: pod.uid.clone(), container: it.name.to_string() })
+/// The job's containers in this pod that have started, and when they did.
+fn sources<'a>(pod: &'a Pod, job: &'a str) -> impl Iterator<Item = (Source, Option<Timestamp>)> + 'a {
+    pod.ephemeral.iter().filter(move |it| it.job.as_deref() == Some(job)).filter_map(|container| {
+        let started = match &container.state {
+            ContainerState::Running { started, .. } => *started,
+            ContainerState::Exited(exit) => exit.started,
+            ContainerState::Unreported | ContainerState::Waiting { .. } => return None,
+        };
+        Some((
+            Source { pod: pod.name.to_string(), uid: pod.uid.clone(), container: container.name.to_string() },
+            started,
+        ))
+    })
 }
 
 impl Reader<'_> {
@@ -102,6 +131,7 @@ impl Reader<'_> {
         let namespace = Selection::all_in(Some(self.session.namespace.as_str().into()));
         let mut pods = executor::watch::<WatchedPod>(&self.session.cluster, &PodIndex::resource(), &namespace).boxed();
         let (mut news, uid) = (follow::news(self.session, stored), stored.job.id.uid.clone());
+        let progress = Progress::without_bar();
         let (mut seen, mut queue, mut streams) = (HashSet::new(), VecDeque::new(), FuturesUnordered::new());
         while self.follow.get() || !streams.is_empty() {
             let is_over = !self.follow.get();
@@ -113,24 +143,22 @@ impl Reader<'_> {
                     }
                 }
                 Some(news) = news.next(), if !is_over => {
-                    if let News::Changed(job) = news? {
-                        self.follow.set(!job.status.is_finished());
-                        stored.job = *job;
-                    }
+                    follow::take(news?, stored, &progress);
+                    self.follow.set(!stored.job.status.is_finished());
                 }
                 Some(event) = pods.next(), if !is_over => match event {
                     Ok(Event::Apply(watched) | Event::InitApply(watched)) => {
-                        queue.extend(sources(&watched.pod, &uid).filter(|source| seen.insert(source.clone())));
+                        queue.extend(sources(&watched.pod, &uid).filter(|(source, _)| seen.insert(source.clone())));
                     }
                     Err(error) if error.code == Some(403) => return Err(trying_to("watch the pods")(error)),
                     _ => {}
                 },
             }
             while streams.len() < MOST_FOLLOWED
-                && let Some(source) = queue.pop_front()
+                && let Some((source, started)) = queue.pop_front()
             {
                 streams.push(async move {
-                    let copied = self.copy(&source).await;
+                    let copied = self.copy(&source, &Known { started, ..Known::default() }).await;
                     (source, copied)
                 });
             }
@@ -140,39 +168,47 @@ impl Reader<'_> {
 
     /// All that has not been shown, by pod name.
     async fn rest(&self, stored: &StoredJob, shown: &HashSet<Source>, at_once: usize) -> Result<()> {
-        // Whether each is in a pod that exists, and what was stored of it.
-        let mut logs = BTreeMap::<Source, (bool, ContainerRecord)>::new();
-        for record in self.session.report(stored).await?.results {
+        let report = self.session.report(stored).await?;
+        note_answers(report.results.iter());
+        let (missing, mut logs) = (report.what_is_missing(), BTreeMap::<Source, Known>::new());
+        let recorded: HashSet<_> = report.results.iter().map(|record| record.uid.clone()).collect();
+        for record in report.results {
             for container in record.containers.into_iter().filter(ContainerRecord::has_started) {
                 let source =
                     Source { pod: record.pod.clone(), uid: record.uid.clone(), container: container.name.clone() };
-                logs.insert(source, (false, container));
+                logs.entry(source).or_default().record = container;
             }
         }
-        let note =
-            |pod: WirePod| sources(&pod.into(), &stored.job.id.uid).for_each(|it| logs.entry(it).or_default().0 = true);
+        let note = |pod: WirePod| {
+            for (source, started) in sources(&pod.into(), &stored.job.id.uid) {
+                let known = logs.entry(source).or_default();
+                (known.is_there, known.started) = (true, started);
+            }
+        };
         let unlisted = self.session.list_pods("", note).await.err();
+        if let Some(missing) = missing {
+            // Until the job has finished, a pod without a result may be one that has yet to get it.
+            let found =
+                logs.keys().map(|it| &it.uid).filter(|uid| stored.job.status.is_finished() && !recorded.contains(*uid));
+            let lost = (report.missing as usize).saturating_sub(found.collect::<HashSet<_>>().len());
+            complain(&format!("job {}: {missing}", report.name));
+            self.incomplete.update(|count| count + lost);
+        }
         let rest = stream::iter(logs.iter().filter(|(source, _)| !shown.contains(source)).map(Ok));
-        let shown = rest.try_for_each_concurrent(at_once, |(source, (is_there, record))| {
-            self.whole(source, *is_there, unlisted.as_ref(), record)
-        });
-        Ok(shown.await?)
+        Ok(rest
+            .try_for_each_concurrent(at_once, |(source, known)| self.whole(source, known, unlisted.as_ref()))
+            .await?)
     }
 
     /// From the record if that has all of it, or else from the pod, or else as much as the record has.
-    async fn whole(
-        &self,
-        source: &Source,
-        is_there: bool,
-        unlisted: Option<&ApiError>,
-        record: &ContainerRecord,
-    ) -> io::Result<()> {
-        let is_whole = record.exit_code.is_some() && !record.log_truncated && record.log_error.is_empty();
+    async fn whole(&self, source: &Source, known: &Known, unlisted: Option<&ApiError>) -> io::Result<()> {
+        let record = &known.record;
+        let is_whole = record.exit_code.is_some() && !record.lacks_output();
         // Bytes that were not UTF-8 have been replaced in what is stored.
         let is_exact = is_whole && record.log.as_ref().is_some_and(|log| !log.contains(char::REPLACEMENT_CHARACTER));
         let mut error = unlisted.cloned();
-        if is_there && !is_exact {
-            match self.copy(source).await? {
+        if known.is_there && !is_exact {
+            match self.copy(source, known).await? {
                 Ok(()) => return Ok(()),
                 Err(refusal) => error = Some(refusal),
             }
@@ -184,39 +220,61 @@ impl Reader<'_> {
         }
         if record.log.is_none() || !is_whole {
             // What was stored is all there is of a pod that has gone.
-            self.incomplete.update(|count| count + usize::from(record.log.is_none() || error.is_some()));
+            self.incomplete
+                .update(|count| count + usize::from(record.log.is_none() || error.is_some() || self.requires_all));
             let what = if record.log.is_some() { "this is only the part that was stored" } else { "no log was stored" };
             warn(source, &format!("{}; {what}", error.as_ref().map_or("the pod has gone", |it| &it.message)));
         }
         Ok(())
     }
 
-    async fn copy(&self, source: &Source) -> Copied {
+    async fn copy(&self, source: &Source, known: &Known) -> Copied {
         let (Source { pod, container, .. }, follow) = (source, self.follow.get());
-        let path = format!(
-            "/api/v1/namespaces/{}/pods/{pod}/log?container={container}&follow={follow}",
-            self.session.namespace
-        );
+        let log = format!("/api/v1/namespaces/{}/pods/{pod}/log?container={container}", self.session.namespace);
         let cluster = if follow { &self.patient } else { &self.session.cluster };
-        let mut body = match cluster.open(&path).await {
-            Ok(body) => body,
+        let open =
+            async { Ok((first_line(cluster, &log).await?, cluster.open(&format!("{log}&follow={follow}")).await?)) };
+        let (first_line, mut body) = match open.await {
+            Ok(opened) => opened,
             Err(error) => return Ok(Err(error)),
         };
-        let mut sink = self.sinks.open(source)?;
-        loop {
+        let (mut sink, mut size, mut end) = (self.sinks.open(source)?, Size::default(), Vec::new());
+        let broke_off = loop {
             let is_over = follow && !self.follow.get();
             match tokio::time::timeout(QUIET, body.frame()).await {
-                Ok(Some(Ok(frame))) => sink.write(&frame.into_data().unwrap_or_default())?,
-                Ok(Some(Err(error))) => {
-                    warn(source, &format!("its log broke off: {error}"));
-                    self.incomplete.update(|count| count + 1);
-                    break;
+                Ok(Some(Ok(frame))) => {
+                    let bytes = frame.into_data().unwrap_or_default();
+                    sink.write(&bytes)?;
+                    size.add(&bytes);
+                    end.drain(..end.len().saturating_sub(COMPLAINT_BYTES));
+                    end.extend(bytes);
                 }
-                Ok(None) => break,
-                Err(_) if is_over => break warn(source, "the job has finished, but its command may still run"),
+                Ok(Some(Err(error))) => break Some(format!("its log broke off: {error}")),
+                Ok(None) => {
+                    let error = check_end(cluster, &log, &end).await.err();
+                    break error.map(|error| format!("its log broke off, and ends with the kubelet's error: {error}"));
+                }
+                Err(_) if is_over => {
+                    warn(source, "the job has finished, but its command may still run");
+                    break None;
+                }
                 Err(_) => {}
             }
-        }
-        sink.close().map(Ok)
+        };
+        sink.close()?;
+        let rotated = match size.judge(known.started, first_line, follow) {
+            _ if known.record.log_error == ROTATED => Some(format!("{ROTATED}. {USE_EXEC}")),
+            Start::SeemsGone => Some(format!(
+                "the log is large and begins late, so its start seems to be gone: the kubelet has rotated it. {USE_EXEC}"
+            )),
+            Start::MayBeGone => {
+                warn(source, &format!("the kubelet rotates a log this large, so its start may be gone. {USE_EXEC}"));
+                None
+            }
+            Start::Kept => None,
+        };
+        self.incomplete.update(|count| count + usize::from(rotated.is_some() || broke_off.is_some()));
+        rotated.iter().chain(&broke_off).for_each(|problem| warn(source, problem));
+        Ok(Ok(()))
     }
 }

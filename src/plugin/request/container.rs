@@ -1,14 +1,25 @@
 //! The flags that say what to run.
 
+use std::path::PathBuf;
+
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 
+use super::text_file;
 use crate::{
-    api::{container::PullPolicy, names},
-    plugin::failure::{Result, cannot},
+    api::{
+        container::{PullPolicy, literal},
+        names,
+    },
+    plugin::{
+        failure::{Result, cannot},
+        show::complain,
+    },
 };
 
 pub const DEFAULT_IMAGE: &str = "busybox:1.37";
+/// A script is one argument, which Linux limits to 128 KiB, and it stays in each pod's spec.
+const MOST_SCRIPT_KIB: usize = 64;
 
 #[derive(Args)]
 #[command(next_help_heading = "What to run")]
@@ -16,6 +27,17 @@ pub struct ContainerFlags {
     /// The command and its arguments, after --. No shell is involved unless you name one
     #[arg(last = true)]
     command: Vec<String>,
+    /// A script for sh, with $TARGET_PID and $TARGET_ROOT set. What follows -- is its arguments
+    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    sh: Option<String>,
+    /// The same from a file, or - for standard input
+    #[arg(long, value_name = "FILE", conflicts_with = "sh")]
+    script: Option<PathBuf>,
+    // kubectl's flags, taken only to say where to go instead.
+    #[arg(short = 'i', long, hide = true)]
+    stdin: bool,
+    #[arg(short, long, hide = true)]
+    tty: bool,
     /// The image to run it in [default: busybox:1.37]
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     image: Option<String>,
@@ -75,6 +97,24 @@ impl ContainerFlags {
         self.target.is_none() && !self.no_target
     }
 
+    pub fn runs_a_script(&self) -> bool {
+        self.sh.is_some() || self.script.is_some()
+    }
+
+    /// What is wrong whatever the cluster has.
+    pub fn check(&self) -> Result<()> {
+        if self.stdin || self.tty {
+            return Err(cannot(
+                "run has no standard input or terminal for the command. To send input, use: kubectl exec -i POD -- \
+                 COMMAND. To send a script to every pod, use --script FILE, or --script - for a pipe",
+            ));
+        }
+        if self.run_as_user == Some(0) && matches!(self.profile, Some(Profile::Restricted)) {
+            return Err(cannot("--profile restricted forbids root, so it cannot go with --run-as-user 0"));
+        }
+        Ok(())
+    }
+
     pub fn needs_a_user(&self, spec: &Value) -> bool {
         let container = &spec["template"]["ephemeralContainers"][0];
         let has_user = !container["securityContext"]["runAsUser"].is_null()
@@ -84,16 +124,41 @@ impl ContainerFlags {
 
     /// To every container of the template.
     pub fn apply(&self, spec: &mut Value, is_from_file: bool) -> Result<()> {
-        if self.command.is_empty() && self.image.is_none() && !is_from_file {
+        let command = self.command_line()?;
+        if command.is_empty() && self.image.is_none() && !is_from_file {
             return Err(cannot("no command: put it after --, as in: kubectl ejob run -l app=web -- ps"));
         }
         let containers = spec.pointer_mut("/template/ephemeralContainers").and_then(Value::as_array_mut);
-        containers.into_iter().flatten().for_each(|container| self.change(container));
+        containers.into_iter().flatten().for_each(|container| self.change(container, &command));
         Ok(())
     }
 
-    fn change(&self, container: &mut Value) {
-        let command: Vec<_> = self.command.iter().map(|word| literal(word)).collect();
+    /// As the kubelet is to be given it.
+    fn command_line(&self) -> Result<Vec<String>> {
+        let read = |path: &PathBuf| {
+            let about = |problem: &dyn std::fmt::Display| cannot(format!("{}: {problem}", path.display()));
+            let script = text_file::read(path, MOST_SCRIPT_KIB).map_err(|error| about(&error))?;
+            if script.trim().is_empty() { Err(about(&"it is empty")) } else { Ok(script) }
+        };
+        let script = self.script.as_ref().map(read).transpose()?.or(self.sh.clone());
+        let mut words: Vec<_> = script.iter().flat_map(|script| ["sh", "-c", script]).collect();
+        // The word after a script is its $0.
+        words.extend((script.is_some() && !self.command.is_empty()).then_some("sh"));
+        words.extend(self.command.iter().map(String::as_str));
+        let is_unexpanded = |pair: &[&str]| {
+            let is_script = pair[0].starts_with('-') && pair[0].ends_with('c');
+            !is_script && ["$TARGET_", "${TARGET_", "$(TARGET_"].iter().any(|start| pair[1].starts_with(start))
+        };
+        if let Some(pair) = words.windows(2).find(|pair| is_unexpanded(pair)) {
+            complain(&format!(
+                "Note: {} arrives as you typed it. For its value, write the command as --sh '...'.",
+                pair[1]
+            ));
+        }
+        Ok(words.into_iter().map(literal).collect())
+    }
+
+    fn change(&self, container: &mut Value, command: &[String]) {
         let changes = [
             ("name", self.container_name.as_ref().map(|it| json!(it))),
             ("image", self.image.as_ref().map(|it| json!(it))),
@@ -119,6 +184,9 @@ impl ContainerFlags {
         }
         if let Some(user) = self.run_as_user {
             container["securityContext"]["runAsUser"] = user.into();
+            if user == 0 {
+                container["securityContext"]["runAsNonRoot"] = false.into();
+            }
         }
         if !self.env.is_empty() {
             let is_kept = |old: &&Value| self.env.iter().all(|new| new["name"] != old["name"]);
@@ -131,18 +199,6 @@ impl ContainerFlags {
 fn variable(text: &str) -> std::result::Result<Value, &'static str> {
     let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
     Ok(json!({"name": name, "value": literal(value)}))
-}
-
-/// The kubelet replaces `$(NAME)` with a variable and `$$` with `$`. What was typed is to arrive as it was typed.
-fn literal(text: &str) -> String {
-    let mut escaped = String::new();
-    for (index, character) in text.char_indices() {
-        escaped.push(character);
-        if character == '$' && text[index + 1..].starts_with(['$', '(']) {
-            escaped.push('$');
-        }
-    }
-    escaped
 }
 
 #[cfg(test)]
@@ -158,7 +214,7 @@ mod tests {
             let capabilities = json!({"drop": ["ALL"], "add": ["NET_RAW"]});
             let mut container =
                 json!({"securityContext": {"runAsUser": 7, "privileged": true, "capabilities": capabilities}});
-            ContainerFlags::from_arg_matches(&matches).unwrap().change(&mut container);
+            ContainerFlags::from_arg_matches(&matches).unwrap().change(&mut container, &[]);
             container["securityContext"].take()
         };
         let capabilities = json!({"drop": ["ALL"], "add": ["NET_RAW", "NET_ADMIN"]});

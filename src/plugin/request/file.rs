@@ -1,14 +1,10 @@
 //! `-f`: finds the job in a file of manifests.
 
-use std::{
-    fs::File,
-    io::{self, Read},
-    path::Path,
-};
+use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{fresh_name, parse_without_inherit};
+use super::{fresh_name, parse_without_inherit, text_file};
 use crate::{
     api::names,
     plugin::{
@@ -19,12 +15,16 @@ use crate::{
 };
 
 /// The API server takes no larger request.
-const MOST_BYTES: usize = 3 << 20;
+const MOST_KIB: usize = 3 << 10;
+/// For the whole file, with its aliases expanded: a few lines of them can stand for gigabytes.
+const MOST_VALUES: usize = 150_000;
+const MOST_TEXT: usize = 16 << 20;
 
 /// The job's metadata and spec. Of several jobs, `name` picks one.
 pub fn read(path: &Path, name: Option<&str>, session: &mut Session) -> Result<(Value, Value)> {
     let about = |problem: String| cannot(format!("{}: {problem}", path.display()));
-    let (job, others) = pick(&bytes(path).map_err(|error| about(error.to_string()))?, name).map_err(about)?;
+    let text = text_file::read(path, MOST_KIB).map_err(|error| about(error.to_string()))?;
+    let (job, others) = pick(&text, name).map_err(about)?;
     if others > 0 {
         complain(&format!("Note: only the job is run; {others} more in the file are not applied."));
     }
@@ -42,23 +42,43 @@ pub fn read(path: &Path, name: Option<&str>, session: &mut Session) -> Result<(V
     Ok((json!({"name": name, "labels": meta["labels"], "annotations": meta["annotations"]}), job["spec"].clone()))
 }
 
-fn bytes(path: &Path) -> io::Result<Vec<u8>> {
-    let source: Box<dyn Read> = if path == "-" { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut bytes = Vec::new();
-    source.take(MOST_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > MOST_BYTES { Err(io::Error::other("it is larger than 3 MiB")) } else { Ok(bytes) }
+fn objects(text: &str) -> std::result::Result<Vec<Value>, String> {
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_nodes: MOST_VALUES,
+            max_documents: MOST_VALUES,
+            max_total_scalar_bytes: MOST_TEXT,
+            enforce_alias_anchor_ratio: false,
+        },
+    };
+    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(text, options).map_err(explain)?;
+    let mut objects = Vec::new();
+    for mut document in documents.into_iter().filter(|document| !document.is_null()) {
+        match document.get_mut("items").and_then(Value::as_array_mut) {
+            Some(items) => objects.append(items),
+            None => objects.push(document),
+        }
+    }
+    Ok(objects)
+}
+
+fn explain(error: serde_saphyr::Error) -> String {
+    match error {
+        serde_saphyr::Error::AliasError { error, .. } | serde_saphyr::Error::WithSnippet { error, .. } => {
+            explain(*error)
+        }
+        serde_saphyr::Error::Budget { .. } => format!(
+            "it is too large or too deep: with its aliases expanded, a file may have {MOST_VALUES} values and {} MiB \
+             of text",
+            MOST_TEXT >> 20
+        ),
+        error => one_line(&error.to_string(), 500),
+    }
 }
 
 /// With the number of other objects.
-fn pick(mut bytes: &[u8], name: Option<&str>) -> std::result::Result<(Value, usize), String> {
-    let mut objects = Vec::new();
-    for document in serde_saphyr::read::<_, Value>(&mut bytes) {
-        match document.map_err(|error| one_line(&error.without_snippet().to_string(), 500))? {
-            Value::Null => {}
-            list if list["items"].is_array() => objects.extend(list["items"].as_array().into_iter().flatten().cloned()),
-            object => objects.push(object),
-        }
-    }
+fn pick(text: &str, name: Option<&str>) -> std::result::Result<(Value, usize), String> {
+    let objects = objects(text)?;
     let jobs: Vec<_> = objects.iter().filter(|object| object["kind"] == "EphemeralJob").collect();
     let job = match (&jobs[..], jobs.iter().find(|job| name.is_some() && job["metadata"]["name"].as_str() == name)) {
         ([job], _) | (_, Some(job)) => *job,
@@ -87,7 +107,7 @@ mod tests {
     const JOB: &str = include_str!("../../../examples/read-config.yaml");
 
     fn job(bytes: impl AsRef<[u8]>) -> std::result::Result<Value, String> {
-        pick(bytes.as_ref(), None).map(|(job, _)| job)
+        pick(&text_file::decode(bytes.as_ref()).unwrap(), None).map(|(job, _)| job)
     }
 
     #[test]
@@ -110,6 +130,19 @@ mod tests {
     }
 
     #[test]
+    fn aliases_have_one_budget_for_the_whole_file() {
+        let level = |name: char, of: &str| format!("{name}: &{name} [{}]\n", [of; 9].join(","));
+        let nested = [level('a', "x"), level('b', "*a"), level('c', "*b"), level('d', "*c")].concat();
+        let long = format!("a: &a {}\nb: [{}]\n", "x".repeat(100_000), ["*a"; 50].join(","));
+        for document in [nested, long] {
+            let file = |documents| format!("{}{JOB}", format!("{document}---\n").repeat(documents));
+            assert!(job(file(1)).is_ok());
+            assert!(job(file(30)).is_err_and(|error| error.contains("aliases")));
+        }
+        assert!(job(format!("{}{JOB}", "kind: ConfigMap\n---\n".repeat(2000))).is_ok());
+    }
+
+    #[test]
     fn a_file_that_cannot_be_used_says_why() {
         let two = format!("{JOB}---\n{}", JOB.replace("name: read-config", "name: other"));
         for (text, cause) in [
@@ -122,6 +155,6 @@ mod tests {
         ] {
             assert!(job(text).is_err_and(|error| error.contains(cause)), "{text}: {:?}", job(text));
         }
-        assert_eq!(pick(two.as_bytes(), Some("other")).unwrap().0["metadata"]["name"], "other");
+        assert_eq!(pick(&two, Some("other")).unwrap().0["metadata"]["name"], "other");
     }
 }

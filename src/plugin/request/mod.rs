@@ -4,6 +4,7 @@ mod container;
 mod file;
 mod limits;
 mod selector;
+mod text_file;
 mod workload;
 
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
@@ -20,8 +21,10 @@ use super::{
     session::{Session, StoredJob},
 };
 use crate::api::{
-    Group,
+    Group, TARGET_PID, TARGET_ROOT,
+    container::Container,
     job::{Job, JobId},
+    limits::Inherit,
     names,
     spec::{MOST_POD_NAMES, Spec},
     status::Status,
@@ -80,7 +83,9 @@ impl Request {
                 let name = fresh_name(flags.workload.as_ref().map_or("run", |it| &it.name));
                 let containers = json!({"ephemeralContainers": [{"name": "ejob", "image": container::DEFAULT_IMAGE}]});
                 let which = if selector.is_empty() { ("allPods", json!(true)) } else { ("selector", json!(selector)) };
-                (json!({"name": name}), json!({which.0: which.1, "template": containers, "parallelism": 10}))
+                let owners = flags.workload.as_ref().and_then(Workload::as_owner).map(|owner| [owner]);
+                let spec = json!({which.0: which.1, "owners": owners, "template": containers, "parallelism": 10});
+                (json!({"name": name}), spec)
             }
         };
         match (flags.workload.as_ref().and_then(Workload::pod), &flags.pod_names[..]) {
@@ -115,6 +120,28 @@ impl Request {
         }
         self.spec["podNames"] = json!(pods);
         Ok(())
+    }
+
+    /// Adds `Process` to `inherit` if the command has a use for it. A script is taken to have, if it can be given it.
+    pub fn inherit_process(&mut self, is_script: bool) -> Result<()> {
+        let spec = self.parse_without_inherit()?;
+        let is_used = spec.containers().iter().any(Container::uses_target_variables);
+        let has_targets = spec.containers().iter().all(|it| it.target_container_name.is_some());
+        if is_used && !has_targets {
+            return Err(cannot(format!(
+                "${TARGET_PID} and ${TARGET_ROOT} need a target container: name one with --target"
+            )));
+        }
+        let is_free = !spec.containers().iter().any(|it| it.sets(TARGET_PID) || it.sets(TARGET_ROOT));
+        if (is_used || is_script && has_targets && is_free) && !self.inherits(Inherit::Process) {
+            let others = self.spec["inherit"].as_array().into_iter().flatten().cloned();
+            self.spec["inherit"] = others.chain([json!(Inherit::Process)]).collect();
+        }
+        Ok(())
+    }
+
+    pub fn inherits(&self, what: Inherit) -> bool {
+        self.spec["inherit"].as_array().is_some_and(|all| all.contains(&json!(what)))
     }
 
     fn name(&self) -> &str {

@@ -1,25 +1,25 @@
-//! `deploy/web` and the like: the pods that a workload's selector picks.
+//! `deploy/web` and the like: the pods that a workload owns.
 
 use std::str::FromStr;
 
 use serde_json::Value;
 
 use crate::{
-    api::{names, selector::Selector},
+    api::{names, owner::Owner, selector::Selector},
     plugin::{
         failure::{Result, cannot, trying_to},
         session::Session,
     },
 };
 
-/// The singular, the short name and the group.
+/// The kind, its short name and the group.
 const KINDS: [(&str, &str, &str); 6] = [
-    ("deployment", "deploy", "apps"),
-    ("statefulset", "sts", "apps"),
-    ("daemonset", "ds", "apps"),
-    ("replicaset", "rs", "apps"),
-    ("job", "job", "batch"),
-    ("pod", "po", ""),
+    ("Deployment", "deploy", "apps"),
+    ("StatefulSet", "sts", "apps"),
+    ("DaemonSet", "ds", "apps"),
+    ("ReplicaSet", "rs", "apps"),
+    ("Job", "job", "batch"),
+    ("Pod", "po", ""),
 ];
 
 #[derive(Clone)]
@@ -41,7 +41,9 @@ impl FromStr for Workload {
         let (kind, _, group) = KINDS
             .into_iter()
             .filter(|(_, _, group)| typed_group.is_none_or(|it| it == *group))
-            .find(|(kind, short, _)| typed == *short || typed.strip_suffix('s').unwrap_or(typed) == *kind)
+            .find(|(kind, short, _)| {
+                typed == *short || typed.strip_suffix('s').unwrap_or(typed).eq_ignore_ascii_case(kind)
+            })
             .ok_or(FORMS)?;
         Ok(Workload { kind, group, name: names::subdomain(name)? })
     }
@@ -49,12 +51,21 @@ impl FromStr for Workload {
 
 impl Workload {
     pub fn pod(&self) -> Option<&str> {
-        (self.kind == "pod").then_some(&self.name)
+        (self.kind == "Pod").then_some(&self.name)
+    }
+
+    /// Its selector alone may pick another workload's pods too.
+    pub fn as_owner(&self) -> Option<Owner> {
+        self.pod().is_none().then(|| Owner {
+            api_group: self.group.into(),
+            kind: self.kind.into(),
+            name: self.name.clone(),
+        })
     }
 
     /// Empty for a pod.
     pub async fn selector(&self, session: &Session) -> Result<Selector> {
-        let Workload { kind, group, name } = self;
+        let (kind, Workload { group, name, .. }) = (self.kind.to_ascii_lowercase(), self);
         if self.pod().is_some() {
             return Ok(Selector::default());
         }

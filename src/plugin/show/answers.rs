@@ -3,7 +3,10 @@
 use std::{borrow::Cow, cmp::Reverse, collections::HashMap};
 
 use crate::{
-    api::page::{ContainerRecord, Outcome, Record},
+    api::{
+        notes,
+        page::{ContainerRecord, Outcome, ROTATED, Record},
+    },
     planner,
 };
 
@@ -25,9 +28,19 @@ pub fn groups(records: &[Record]) -> Vec<Group<'_>> {
         let said: Vec<_> = record
             .containers
             .iter()
-            .map(|it| (it.exit_code, parts(it), it.log_truncated, it.log.is_some(), it.log_error.is_empty()))
+            .map(|it| {
+                (
+                    it.exit_code,
+                    parts(it),
+                    it.log_truncated,
+                    it.log.is_some(),
+                    it.log_error.is_empty(),
+                    it.log_error == ROTATED,
+                )
+            })
             .collect();
-        let key = (record.outcome as u8, &record.reason, planner::cause_detail(record), record.stopped, said);
+        let notes: Vec<_> = notes::about_the_answer(&record.message).collect();
+        let key = (record.outcome as u8, &record.reason, planner::cause_detail(record), record.stopped, said, notes);
         let place = *places.entry(key).or_insert(groups.len());
         match groups.get_mut(place) {
             Some(group) => group.records.push(record),

@@ -16,12 +16,14 @@ use super::{
 };
 use crate::{
     api::{
-        limits::MOST_TAIL_BYTES,
-        page::{ContainerRecord, Outcome, Record},
+        limits::{MOST_LOCAL_TAIL_BYTES, MOST_TAIL_BYTES},
+        notes,
+        page::{ContainerRecord, Outcome, ROTATED, Record},
     },
     planner::text::pods,
 };
 
+pub const USE_EXEC: &str = "Output of this size needs a stream, not a log: kubectl exec POD -- COMMAND >FILE";
 /// More pods than this are not named in full: a crowd is not what anybody looks for.
 const MOST_NAMED: usize = 12;
 /// After this the diff is still right, though longer than it need be.
@@ -73,11 +75,14 @@ pub fn write(out: &mut dyn Write, screen: Screen, report: &Report, view: &View) 
 }
 
 pub fn note_cuts<'a>(out: &mut dyn Write, report: &Report, shown: impl Iterator<Item = &'a Record>) -> io::Result<()> {
-    let is_cut = |container: &&ContainerRecord| container.log_truncated || !container.log_error.is_empty();
-    let mut cut = shown.filter_map(|record| Some((record, record.containers.iter().find(is_cut)?)));
-    let Some((record, container)) = cut.next() else { return Ok(()) };
+    let cut = shown.filter_map(|record| Some((record, record.containers.iter().find(|it| it.lacks_output())?)));
+    let (rotated, cut): (Vec<_>, Vec<_>) = cut.partition(|(_, container)| container.log_error == ROTATED);
+    if !rotated.is_empty() {
+        writeln!(out, "The start of the output is gone in {}. {USE_EXEC}\n", pods(rotated.len() as u32))?;
+    }
+    let Some((record, container)) = cut.first() else { return Ok(()) };
     let hint = if container.log_error.is_empty() {
-        format!("; --tail-bytes keeps up to {MOST_TAIL_BYTES}")
+        format!("; --tail-bytes keeps up to {}", if report.is_local { MOST_LOCAL_TAIL_BYTES } else { MOST_TAIL_BYTES })
     } else {
         String::new()
     };
@@ -85,8 +90,14 @@ pub fn note_cuts<'a>(out: &mut dyn Write, report: &Report, shown: impl Iterator<
         true => format!("kubectl logs -n {} {} -c {}", report.namespace, record.pod, container.name),
         false => format!("kubectl ejob logs -n {} {}", report.namespace, report.name),
     };
-    writeln!(out, "Output was cut in {}{hint}. For all of it:", pods(cut.count() as u32 + 1))?;
+    writeln!(out, "Output was cut in {}{hint}. For all of it:", pods(cut.len() as u32))?;
     writeln!(out, "    {}\n", one_line(&command, 600))
+}
+
+pub fn names(records: &[&Record]) -> String {
+    let named = if records.len() > MOST_NAMED { 3 } else { MOST_NAMED };
+    let names = records.iter().take(named).map(|it| it.pod.as_str()).collect::<Vec<_>>().join(", ");
+    if records.len() > named { format!("{names} and {} more", records.len() - named) } else { names }
 }
 
 impl Page<'_> {
@@ -99,11 +110,7 @@ impl Page<'_> {
             Outcome::Failed => (AnsiColor::Red, format!("failed ({})", record.reason)),
             Outcome::Skipped => (AnsiColor::Cyan, format!("skipped ({})", record.reason)),
         };
-        let named = if group.records.len() > MOST_NAMED { 3 } else { MOST_NAMED };
-        let mut names = group.records.iter().take(named).map(|it| it.pod.as_str()).collect::<Vec<_>>().join(", ");
-        if group.records.len() > named {
-            names += &format!(" and {} more", group.records.len() - named);
-        }
+        let names = names(&group.records);
         self.line(colour.on_default().bold(), "", &format!("{} {what}: {names}", pods(group.records.len() as u32)))?;
         let errors =
             record.containers.iter().filter(|it| !it.log_error.is_empty()).map(|it| format!("log: {}", it.log_error));
@@ -112,9 +119,12 @@ impl Page<'_> {
             record.containers.iter().filter(|it| !it.has_started() && !["", &record.reason].contains(&&*it.reason));
         let errors = stuck.map(|it| format!("the container was waiting: {}", it.reason)).chain(errors);
         let is_shared = group.records.iter().all(|it| it.message == record.message);
-        let message = if is_shared { record.message.clone() } else { format!("in {}: {}", record.pod, record.message) };
-        let mut notes = std::iter::once(message).filter(|it| !it.is_empty()).chain(errors).chain(cut);
-        notes.try_for_each(|note| self.line(colour.on_default(), "  ", &note))
+        let message = notes::without_warnings(&record.message);
+        let message = if is_shared { message } else { format!("in {}: {message}", record.pod) };
+        let mut lines = std::iter::once(message).filter(|it| !it.is_empty()).chain(errors).chain(cut);
+        lines.try_for_each(|note| self.line(colour.on_default(), "  ", &note))?;
+        let mut warnings = notes::warnings(&record.message).map(notes::warning);
+        warnings.try_for_each(|warning| self.line(AnsiColor::Yellow.on_default().bold(), "  ", &warning))
     }
 
     fn diff(&mut self, base: &str, answer: &str) -> io::Result<()> {

@@ -2,86 +2,31 @@
 
 mod answers;
 mod grouped;
+mod report;
 #[cfg(test)]
 mod tests;
 pub mod text;
 mod wide;
 
-use std::io::{self, BufWriter, Write};
+use std::{
+    collections::BTreeMap,
+    io::{self, BufWriter, Write},
+};
 
+pub use grouped::USE_EXEC;
+pub use report::Report;
 use serde::Serialize;
 
 use self::grouped::Screen;
 use super::{
     cli::{Format, View},
-    failure::{Result, cannot, failed},
+    failure::{Result, cannot},
 };
 use crate::api::{
-    job::Job,
+    notes,
     page::{ContainerRecord, Outcome, Record},
-    status::{FINISHED, Phase, Status},
+    status::Phase,
 };
-
-pub struct Report {
-    pub name: String,
-    namespace: String,
-    status: Status,
-    /// By pod name.
-    pub results: Vec<Record>,
-    /// The job is stored nowhere.
-    is_local: bool,
-}
-
-impl Report {
-    pub fn new(job: &Job, mut results: Vec<Record>, is_local: bool) -> Report {
-        // web-2 before web-10.
-        fn by_name(record: &Record) -> (&str, Option<u32>, &str) {
-            let ordinal = record.pod.rsplit_once('-').and_then(|(stem, number)| Some((stem, number.parse().ok()?)));
-            (ordinal.map_or(&record.pod, |it| it.0), ordinal.map(|it| it.1), &record.uid)
-        }
-        results.sort_by(|a, b| by_name(a).cmp(&by_name(b)));
-        Report {
-            name: job.id.name.clone(),
-            namespace: job.id.namespace.clone(),
-            status: job.status.clone(),
-            results,
-            is_local,
-        }
-    }
-
-    /// The reason and message of its end, or of what it waits for.
-    fn cause(&self) -> (&str, &str) {
-        self.status.condition(FINISHED).map_or(("", ""), |it| (&it.reason, &it.message))
-    }
-
-    pub fn summary(&self) -> String {
-        let (Report { name, status, .. }, (reason, message)) = (self, self.cause());
-        let summary = match status.phase {
-            Phase::Succeeded => format!("job {name} succeeded: {message}"),
-            _ if status.is_finished() => format!("job {name} failed ({reason}): {message}"),
-            _ => format!(
-                "job {name} has not finished: {} of {} pods have answered",
-                status.succeeded + status.failed,
-                status.matched
-            ),
-        };
-        text::one_line(&summary, 2000)
-    }
-
-    /// Pods that matched and have no result, because the job ended first.
-    pub fn not_reached(&self) -> u32 {
-        if self.status.is_finished() { self.status.unanswered() } else { 0 }
-    }
-
-    /// The error is that the job has failed.
-    pub fn verdict(&self) -> Result<()> {
-        if self.status.is_finished() && self.status.phase != Phase::Succeeded {
-            Err(failed(self.summary()))
-        } else {
-            Ok(())
-        }
-    }
-}
 
 /// What `-o json` and `-o yaml` print. Scripts depend on it: see docs/plugin.md.
 #[derive(Serialize)]
@@ -94,6 +39,7 @@ struct Data<'a> {
     reason: &'a str,
     message: &'a str,
     not_reached: u32,
+    missing_results: u32,
     results: Vec<PodData<'a>>,
 }
 
@@ -105,6 +51,8 @@ struct PodData<'a> {
     outcome: Outcome,
     reason: &'a str,
     message: &'a str,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     stopped: Option<bool>,
     containers: &'a [ContainerRecord],
@@ -114,9 +62,22 @@ pub fn report(report: &Report, view: &View) -> Result<()> {
     print(|out| write(out, Screen::of_stdout(), report, view))?;
     // A table has no room for it, and in data it is a field.
     if view.output == Some(Format::Wide) {
-        _ = grouped::note_cuts(&mut io::stderr(), report, report.results.iter().filter(|it| is_shown(it, view)));
+        let shown = || report.results.iter().filter(|it| is_shown(it, view));
+        note_answers(shown());
+        _ = grouped::note_cuts(&mut io::stderr(), report, shown());
     }
     report.verdict()
+}
+
+/// On standard error, for a view that has no place for them: what the results' messages say about the answers.
+pub fn note_answers<'a>(records: impl Iterator<Item = &'a Record>) {
+    let mut noted = BTreeMap::<_, Vec<_>>::new();
+    for record in records {
+        notes::about_the_answer(&record.message).for_each(|note| noted.entry(note).or_default().push(record));
+    }
+    for (note, records) in noted {
+        complain(&text::one_line(&format!("{}: {note}", grouped::names(&records)), 4000));
+    }
 }
 
 fn is_shown(record: &Record, view: &View) -> bool {
@@ -137,13 +98,28 @@ fn write(out: &mut dyn Write, screen: Screen, report: &Report, view: &View) -> i
         outcome: *outcome,
         reason,
         message,
+        warnings: notes::warnings(message).collect(),
         stopped: *stopped,
         containers,
     });
     let (Report { name: job, namespace, status, .. }, (reason, message)) = (report, report.cause());
     let phase = if status.phase == Phase::Unknown { Phase::Waiting } else { status.phase };
     let (finished, not_reached, results) = (status.is_finished(), report.not_reached(), results.collect());
-    data(out, &Data { job, namespace, phase, finished, reason, message, not_reached, results }, format)
+    data(
+        out,
+        &Data {
+            job,
+            namespace,
+            phase,
+            finished,
+            reason,
+            message,
+            not_reached,
+            missing_results: report.missing,
+            results,
+        },
+        format,
+    )
 }
 
 pub fn detached(job: &Report, format: Option<Format>) -> Result<()> {

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::api::raw::RawObject;
+use crate::api::{job::Job, raw::RawObject};
 
 fn said(pod: &str, log: &str) -> Value {
     let container = json!({"name": "ejob-1", "exitCode": 0, "log": log});
@@ -130,4 +130,26 @@ fn no_field_of_a_result_reaches_the_terminal_as_a_control_and_data_loses_nothing
 fn an_answer_cannot_pass_for_a_heading() {
     let out = shown(vec![said("a", "\n9 pods said: b\n")], view(false, false, None));
     assert_eq!(out.lines().filter(|line| line.starts_with(|it: char| it.is_ascii_digit())).count(), 1, "{out}");
+}
+
+#[test]
+fn a_warning_sets_its_pods_apart_and_is_in_the_data() {
+    let mut warned = said("b", "x");
+    warned["message"] = json!("target container: app; warning: PID 1 is another's");
+    let records = vec![said("a", "x"), warned];
+    let expected =
+        "1 pod said: a\n    x\n\n1 pod said: b\n  target container: app\n  warning: PID 1 is another's\n    x\n";
+    assert!(shown(records.clone(), view(false, false, None)).starts_with(expected));
+    let data: Value = serde_json::from_str(&shown(records, view(false, false, Some(Format::Json)))).unwrap();
+    assert_eq!(data["results"][1]["warnings"], json!(["PID 1 is another's"]));
+    assert_eq!(data["missingResults"], 499);
+}
+
+#[test]
+fn a_command_that_ends_before_its_reported_start_took_no_time() {
+    let mut quick = said("a", "x");
+    quick["containers"][0]["startedAt"] = json!("2026-01-01T00:00:01Z");
+    quick["containers"][0]["finishedAt"] = json!("2026-01-01T00:00:00Z");
+    let table = shown(vec![quick], view(false, false, Some(Format::Wide)));
+    assert!(table.contains(" 0s "), "{table}");
 }

@@ -8,7 +8,7 @@ use super::{
     answers::answer,
     text::{cell, one_line},
 };
-use crate::api::page::Record;
+use crate::api::{notes, page::Record};
 
 pub fn write<'a>(out: &mut dyn Write, records: impl Iterator<Item = &'a Record>) -> io::Result<()> {
     let mut table = TabWriter::new(out).padding(3);
@@ -22,8 +22,8 @@ pub fn write<'a>(out: &mut dyn Write, records: impl Iterator<Item = &'a Record>)
         let time = times.max().map(|time| format!("{}s", time.as_secs())).unwrap_or_default();
         let cells =
             [&record.pod, &record.node, &format!("{:?}", record.outcome), &record.reason, &codes.join(","), &time];
-        let answer = answer(record);
-        let answer = one_line(if answer.is_empty() { &record.message } else { &answer }, 60);
+        let (answer, cause) = (answer(record), notes::cause(&record.message));
+        let answer = one_line(if answer.is_empty() { &cause } else { &answer }, 60);
         writeln!(table, "{}\t{}", cells.map(|it| cell(it)).join("\t"), if answer.is_empty() { "-" } else { &answer })?;
     }
     table.flush()

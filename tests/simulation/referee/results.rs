@@ -48,6 +48,7 @@ impl Referee {
         if let Some((uid, _)) = self.pods.iter().find(|(_, pod)| pod.is_injected() && pod.result.is_none()) {
             return Err(format!("the job has finished with no result for {uid}, which it injected"));
         }
+        require(condition(status, "Finished")["reason"] != "ResultsLost", || "no page was deleted".into())?;
         let ran_out =
             ["Completed", "PodsFailed", "NoTargets"].contains(&text(&condition(status, "Finished")["reason"]));
         let fewest = self.generations.iter().filter_map(|job| job.value["spec"]["replicas"].as_u64()).min();

@@ -40,9 +40,7 @@ impl Referee {
     pub(super) fn check_stop_result(&self, record: &Value) -> Result<(), String> {
         let pod = &self.pods[text(&record["uid"])];
         let is_cut_short = ["PodTimeout", "DeadlineExceeded", "Cancelled"].contains(&text(&record["reason"]));
-        let is_over = pod.deleted
-            || pod.state()["terminated"].is_object()
-            || pod.state()["running"].is_null() && pod.is_leaving();
+        let is_over = pod.state()["terminated"].is_object();
         let just_started = pod.started_at.is_some_and(|start| self.now < start + Duration::from_secs(2));
         let truthful = match record["stopped"].as_bool() {
             None => !is_cut_short,

@@ -1,0 +1,161 @@
+//! This release beside the first one. `make upgrade` builds that, and runs these on a cluster of their own.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::world::{
+    World, eventually, image, install, items, name, operator,
+    plugin::{Ended, json, spawn},
+    run, setting, shell, text,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Release {
+    Old,
+    New,
+}
+use Release::{New, Old};
+
+impl Release {
+    fn operator(self) -> String {
+        if self == New { operator::PROGRAM.into() } else { format!("{}/ejob-operator", setting("EJOB_E2E_RELEASED")) }
+    }
+
+    fn install_definitions(self, world: &World) {
+        let manifests = run(operator::command_of(&self.operator()).args(["manifests", "--api-group=ejob.dev"]), "");
+        install(&String::from_utf8(manifests.stdout).unwrap());
+        let (path, probe) = (
+            format!("{}?dryRun=All", world.jobs_path()),
+            world.manifest("probe", json!({"inherit": ["Env"]}), json!({})),
+        );
+        eventually("they are in force", || match world.api.try_call("POST", &path, &probe) {
+            Ok(_) => self == New,
+            Err(error) => self == Old && error.starts_with("422"),
+        });
+    }
+
+    fn start_operator(self, world: &mut World) {
+        world.operator.program = self.operator();
+        world.operator.start();
+    }
+
+    fn plugin(self, world: &World, words: &str) -> Ended {
+        let new = world.plugin_command(&words.replace("run ", &format!("run --image {} ", image())), None);
+        let old = format!("{}/kubectl-ejob", setting("EJOB_E2E_RELEASED"));
+        let mut command = Command::new(if self == New { new.get_program() } else { old.as_ref() });
+        spawn(command.args(new.get_args()).env("KUBECONFIG", setting("EJOB_E2E_KUBECONFIG"))).end()
+    }
+}
+
+#[test]
+#[ignore = "needs the first release's programs: make upgrade"]
+fn a_job_keeps_its_counts_through_an_upgrade_and_a_rollback_in_either_order() {
+    for definitions_first in [true, false] {
+        let mut world = World::alone_with_nothing();
+        Old.install_definitions(&world);
+        Old.start_operator(&mut world);
+        let sidecar = json!({"name": "proxy", "image": image(), "command": ["sleep", "3600"]});
+        let spec =
+            json!({"containers": [{}, sidecar], "shareProcessNamespace": true, "terminationGracePeriodSeconds": 0});
+        (0..7).for_each(|number| _ = world.create_pod(&format!("web-{number}"), json!({"spec": spec})));
+        world.running_pods(7);
+        let spec = json!({"replicas": 6, "parallelism": 2, "order": "Ordinal", "captureLogs": {}});
+        let job = world.run(spec, shell("hostname; until [ -e /dev/shm/go ]; do sleep 0.2; done"));
+        let mut released = 0;
+        let mut let_one_end = |world: &World| {
+            job.reaches(json!({"succeeded": released, "running": 2.min(6 - released)}));
+            world
+                .kubectl(&["exec", &format!("web-{released}"), "-c", "app", "--", "touch", "/dev/shm/go"], "")
+                .unwrap();
+            released += 1;
+            job.reaches(json!({"succeeded": released}));
+        };
+        let replace_operator = |world: &mut World, release: Release| {
+            assert!(world.operator.terminate().success());
+            release.start_operator(world);
+        };
+        let_one_end(&world);
+        for is_definitions in [definitions_first, !definitions_first] {
+            if is_definitions {
+                New.install_definitions(&world)
+            } else {
+                replace_operator(&mut world, New)
+            }
+            let_one_end(&world);
+        }
+        let before = job.results();
+        replace_operator(&mut world, Old);
+        let_one_end(&world);
+        world.operator.kill();
+        New.start_operator(&mut world);
+        (0..2).for_each(|_| let_one_end(&world));
+
+        job.ends(json!({"phase": "Succeeded", "match": 6, "succeeded": 6}));
+        assert_eq!((world.entered_pods().len(), job.seen().most_in_flight), (6, 2));
+        assert!(job.results().starts_with(&before) && text(&before[2]["message"]).contains("warning: "), "{before:?}");
+        for plugin in [Old, New] {
+            let data = json(&plugin.plugin(&world, "results job -o json").succeeds());
+            let logs: Vec<_> = items(&data["results"]).iter().map(|it| text(&it["containers"][0]["log"])).collect();
+            assert_eq!(logs.concat(), "web-0\nweb-1\nweb-2\nweb-3\nweb-4\nweb-5\n");
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs the first release's programs: make upgrade"]
+fn in_every_mix_what_worked_works_and_what_is_too_new_is_refused_by_name() {
+    let mut world = World::alone_with_nothing();
+    world.create_workload("deployments", "web", 1, json!({"app": "web"}));
+    world.create_workload("deployments", "web-worker", 1, json!({"app": "web", "role": "worker"}));
+    world.create_pod(
+        "shared",
+        json!({"metadata": {"labels": {"app": "other"}}, "spec": {"shareProcessNamespace": true}}),
+    );
+    world.running_pods(3);
+    for (definitions, operator) in [(Old, Old), (Old, New), (New, Old), (New, New)] {
+        definitions.install_definitions(&world);
+        operator.start_operator(&mut world);
+        let is_current = (definitions, operator) == (New, New);
+        for plugin in [Old, New] {
+            eprintln!("definitions {definitions:?}, operator {operator:?}, plugin {plugin:?}");
+            let ask = |words: &str| plugin.plugin(&world, words);
+            let note = if plugin == New && !is_current { "too old for spec.owners" } else { "" };
+            // The first plugin takes a Deployment for its selector.
+            let pods = if plugin == New { 1 } else { 2 };
+            let ran = ask("run deploy/web --name attended -o json -- hostname").fails(0, note);
+            assert_eq!(items(&json(&ran)["results"]).len(), pods);
+            ask("run deploy/web --dry-run -- true").fails(0, "");
+            ask("run deploy/web-worker --name left --detach -- echo here").fails(0, note);
+            for reader in [Old, New] {
+                assert!(reader.plugin(&world, "wait left").succeeds().contains("1 pod succeeded"));
+                assert!(reader.plugin(&world, "results left").succeeds().contains("\n    here\n"));
+                assert!(reader.plugin(&world, "logs left").succeeds().ends_with("] here\n"));
+            }
+            assert!(ask("rerun left").succeeds().contains("\n    here\n"));
+            let is_warned = ask("run pod/shared -- true").succeeds().contains("$TARGET_ROOT");
+            assert_eq!(is_warned, plugin == New || operator == New);
+            world.kubectl(&["delete", "ephemeraljobs.ejob.dev", "--all"], "").unwrap();
+        }
+        let entries = |world: &World| items(&world.pod("shared")["spec"]["ephemeralContainers"]).len();
+        let before = entries(&world);
+        for (flags, feature) in [
+            ("--sh true", "inherit Process"),
+            ("--inherit Env -- true", "inherit Env"),
+            ("--require-all -- true", "requireAll"),
+        ] {
+            for how in ["", "--detach"] {
+                let ended = New.plugin(&world, &format!("run pod/shared {how} {flags}"));
+                if is_current {
+                    ended.succeeds()
+                } else {
+                    ended.fails(2, &format!("too old for {feature}"))
+                };
+            }
+        }
+        let jobs = world.api.list(&world.jobs_path());
+        jobs.iter().for_each(|job| _ = world.job(name(job)).ends(json!({"succeeded": 1})));
+        assert_eq!((jobs.len(), entries(&world) - before), if is_current { (6, 6) } else { (0, 0) });
+        assert!(world.operator.terminate().success());
+    }
+}

@@ -1,0 +1,40 @@
+//! What a result's `message` says besides its cause: the target container, and warnings about the answer.
+//!
+//! They are text in `message`, and no fields of their own, so that every release's definitions store them, its operator
+//! keeps them and its plugin shows them.
+
+const SEPARATOR: &str = "; ";
+const WARNING: &str = "warning: ";
+const TARGET: &str = "target container: ";
+
+/// `text` must not hold the separator.
+pub fn warning(text: &str) -> String {
+    format!("{WARNING}{text}")
+}
+
+pub fn target(container: &str) -> String {
+    format!("{TARGET}{container}")
+}
+
+/// The target and the warnings, as they stand in the message.
+pub fn about_the_answer(message: &str) -> impl Iterator<Item = &str> {
+    message.split(SEPARATOR).filter(|part| part.starts_with(WARNING) || part.starts_with(TARGET))
+}
+
+/// The message less those.
+pub fn cause(message: &str) -> String {
+    let is_note = |part: &&str| about_the_answer(part).next().is_some();
+    message.split(SEPARATOR).filter(|part| !is_note(part)).collect::<Vec<_>>().join(SEPARATOR)
+}
+
+pub fn join(message: &str, note: &str) -> String {
+    if message.is_empty() { note.into() } else { format!("{message}{SEPARATOR}{note}") }
+}
+
+pub fn warnings(message: &str) -> impl Iterator<Item = &str> {
+    message.split(SEPARATOR).filter_map(|part| part.strip_prefix(WARNING))
+}
+
+pub fn without_warnings(message: &str) -> String {
+    message.split(SEPARATOR).filter(|part| !part.starts_with(WARNING)).collect::<Vec<_>>().join(SEPARATOR)
+}

@@ -1,0 +1,149 @@
+//! The target container's first process: giving it to the command, and warning where PID 1 is another.
+
+use crate::api::{
+    TARGET_PID, TARGET_ROOT,
+    container::{Container, literal, variable},
+    limits::Inherit,
+    notes::{self, warning},
+    pod::{Detail, Pod, Processes, bare_id},
+    spec::Spec,
+};
+
+const SCRIPT: &str = include_str!("find-target.sh");
+pub const NEEDS_SHELL: &str = "in this pod, finding the target's process needs sh in the image";
+
+/// Whether the process can be found only from inside the pod, by its container's ID.
+pub fn must_be_found(spec: &Spec, pod: &Pod) -> bool {
+    spec.inherits(Inherit::Process) && pod.processes != Processes::OfTarget
+}
+
+/// Sets the two variables. The error is why they cannot be set in this pod.
+pub fn give_process(container: &mut Container, pod: &Pod, detail: Option<&Detail>) -> Result<(), &'static str> {
+    let pid = if pod.processes == Processes::OfTarget { "1".into() } else { wrap(container, detail)? };
+    // First, so that the container's other variables can refer to them.
+    container.env.splice(..0, [variable(TARGET_PID, &pid), variable(TARGET_ROOT, &format!("/proc/{pid}/root"))]);
+    Ok(())
+}
+
+/// Puts the script before the command. Returns the placeholder that the script replaces with the PID.
+fn wrap(container: &mut Container, detail: Option<&Detail>) -> Result<String, &'static str> {
+    let target = detail.and_then(|pod| pod.container(container.target_container_name.as_deref()?));
+    let id = target.and_then(|it| bare_id(&it.id)).ok_or("the target container's ID is not of a known form")?;
+    let command = container.command.take().filter(|it| !it.is_empty()).ok_or(
+        "in this pod the target's process is found by a script that then runs the command, so the container needs a \
+         command: the image's entrypoint is not known",
+    )?;
+    let is_shell_name = |name: &&str| {
+        !name.starts_with(|it: char| it.is_ascii_digit())
+            && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
+    };
+    let referring = container.env.iter().filter(|it| it.value.as_ref().is_some_and(|value| value.contains("$(")));
+    let names: Vec<_> = referring.map(|it| it.name.as_str()).filter(is_shell_name).collect();
+    // It stays in the pod for good, so its comments do not go there.
+    let lines: Vec<_> = SCRIPT.lines().map(str::trim_start).filter(|line| !line.starts_with('#')).collect();
+    let start = ["sh", "-c", &literal(&lines.join("\n")), "ejob", id, &names.join(" ")].map(String::from);
+    container.command = Some(start.into_iter().chain(command).collect());
+    Ok(format!("pid-of-{id}"))
+}
+
+/// What the reader of this pod's answer must know about whose processes and files the command saw.
+pub fn notes(spec: &Spec, pod: &Pod) -> Vec<String> {
+    let targeting = || spec.containers().iter().filter(|it| it.target_container_name.is_some());
+    let mut targets: Vec<_> = targeting().filter_map(|it| it.target_container_name.as_deref()).collect();
+    targets.dedup();
+    let mut notes = Vec::new();
+    if !targets.is_empty() && pod.has_several_containers() {
+        notes.push(notes::target(&targets.join(", ")));
+    }
+    let has_process = spec.inherits(Inherit::Process);
+    let why = match pod.processes {
+        Processes::OfTarget => None,
+        Processes::OfPod => Some("this pod has shareProcessNamespace, so PID 1 and /proc/1/root are not"),
+        Processes::OfNode => Some("this pod has hostPID, so PID 1 and /proc/1/root are the node's, not"),
+        Processes::Sandboxed => Some("this pod has a runtimeClassName, so PID 1 and /proc/1/root may not be"),
+    };
+    if let Some(why) = why.filter(|_| targeting().any(|it| !has_process || it.texts().any(names_pid_1))) {
+        notes.push(warning(&format!("{why} the target container's. Use $TARGET_PID and $TARGET_ROOT")));
+    }
+    if !has_process && spec.containers().iter().any(Container::uses_target_variables) {
+        notes.push(warning("$TARGET_PID and $TARGET_ROOT were not set, as spec.inherit lacks Process"));
+    }
+    notes
+}
+
+fn names_pid_1(script: &str) -> bool {
+    script.split([';', '\n', '&', '|']).any(|statement| {
+        let has = |word| statement.split_whitespace().any(|it| it == word);
+        has("/proc/1") || statement.contains("/proc/1/") || has("kill") && has("1")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, process::Command};
+
+    use serde_json::json;
+
+    use super::*;
+
+    const ID: &str = "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef";
+
+    /// Runs the script on a made-up /proc. Each process is its PID, parent, start time and cgroup.
+    fn run(processes: &[(u32, u32, u32, &str)], command: &[&str]) -> (Option<i32>, String) {
+        let proc = tempfile::tempdir().unwrap();
+        for (pid, parent, start, cgroup) in processes {
+            let folder = proc.path().join(pid.to_string());
+            fs::create_dir(&folder).unwrap();
+            fs::write(folder.join("cgroup"), format!("0::/../{}\n", cgroup.replace("ID", ID))).unwrap();
+            fs::write(folder.join("stat"), format!("{pid} (a) S\n1 (b)) S {parent} {}{start} 9 9\n", "0 ".repeat(17)))
+                .unwrap();
+        }
+        let script = SCRIPT.replace("/proc/", &format!("{}/", proc.path().display())).replace("/dev/termination", "");
+        let placeholder = format!("pid-of-{ID}");
+        let output = Command::new("sh")
+            .args(["-c", &script, "ejob", ID, "FILE"])
+            .args(command.iter().map(|word| word.replace("PLACEHOLDER", &placeholder)))
+            .envs([(TARGET_PID, placeholder.clone()), (TARGET_ROOT, format!("/proc/{placeholder}/root"))])
+            .env("FILE", format!("/proc/{placeholder}/root/a b"))
+            .output()
+            .unwrap();
+        (output.status.code(), String::from_utf8(output.stdout).unwrap())
+    }
+
+    #[test]
+    fn the_first_process_is_found_though_pids_have_wrapped_and_others_have_joined_it() {
+        let (exec, child, monitor) = ((12, 0, 900, "ID"), (11, 32000, 500, "ID"), (10, 1, 400, "crio-conmon-ID.scope"));
+        let processes = [(1, 0, 100, "pause"), (7, 0, 200, "sidecar"), monitor, child, exec, (32000, 0, 500, "ID")];
+        let found = run(&processes, &["sh", "-c", "echo $TARGET_PID $TARGET_ROOT \"$FILE\""]);
+        assert_eq!(found, (Some(0), "32000 /proc/32000/root /proc/32000/root/a b\n".into()));
+    }
+
+    #[test]
+    fn arguments_arrive_as_they_are_but_for_the_placeholder() {
+        let words = ["printf", "[%s]", "", "a  *\n", "$HOME", "PLACEHOLDER:PLACEHOLDER"];
+        assert_eq!(run(&[(7, 0, 1, "ID")], &words).1, "[][a  *\n][$HOME][7:7]");
+    }
+
+    #[test]
+    fn without_a_process_of_the_target_the_command_is_not_run() {
+        assert_eq!(run(&[(1, 0, 100, "pause")], &["echo", "ran"]), (Some(125), String::new()));
+    }
+
+    #[test]
+    fn pid_1_gets_a_warning_where_it_is_not_the_targets_unless_the_command_has_no_need_of_it() {
+        let warnings = |processes, inherit: &[&str], script: &str| {
+            let container = json!({"name": "a", "image": "i", "targetContainerName": "app", "args": [script]});
+            let spec = json!({"allPods": true, "inherit": inherit, "template": {"ephemeralContainers": [container]}});
+            notes(&Spec::parse(&spec.to_string()).unwrap(), &Pod { processes, ..Pod::default() }).join("\n")
+        };
+        for processes in [Processes::OfPod, Processes::OfNode, Processes::Sandboxed] {
+            assert!(warnings(processes, &[], "ps").contains("$TARGET_ROOT"));
+            assert_eq!(warnings(processes, &["Process"], "ls $TARGET_ROOT /proc/12; kill $TARGET_PID; sleep 1"), "");
+            for script in ["cat /proc/1/root/a", "cd /proc/1 && ls", "kill -HUP 1"] {
+                assert!(warnings(processes, &["Process"], script).contains("$TARGET_ROOT"), "{script}");
+            }
+        }
+        assert_eq!(warnings(Processes::OfTarget, &[], "cat /proc/1/root/a"), "");
+        assert!(warnings(Processes::OfTarget, &[], "cat $TARGET_ROOT/a").contains("lacks Process"));
+    }
+}

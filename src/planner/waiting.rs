@@ -1,0 +1,47 @@
+//! What the kubelet means by its reason and message for a container that waits. Runtimes differ in both.
+
+use std::time::Duration;
+
+pub const RUN_CONTAINER_ERROR: &str = "RunContainerError";
+/// From the Node authorizer. It is said for a moment on any cluster, and for good before Kubernetes 1.33.
+const NOT_THE_NODES: &str = "no relationship found between node";
+const AUTHORIZER_LAG: Duration = Duration::from_secs(30);
+
+/// Nothing is wrong so far. In a pod that has init containers, every container that is starting is `PodInitializing`.
+pub fn is_starting(reason: &str) -> bool {
+    matches!(reason, "ContainerCreating" | "PodInitializing")
+}
+
+/// The kubelet leaves such a container waiting for ever.
+pub fn is_hopeless(reason: &str, message: &str) -> bool {
+    match reason {
+        RUN_CONTAINER_ERROR | "InvalidImageName" | "ErrImageNeverPull" => true,
+        // CRI-O's reason for a command that cannot be run, in runc's words or crun's. It has passing causes too.
+        "CreateContainerError" => {
+            ["executable", "exec: ", "no command specified"].iter().any(|it| message.contains(it))
+        }
+        "CreateContainerConfigError" => is_about_root(message),
+        _ => false,
+    }
+}
+
+/// Less than `startTimeoutSeconds`, for what passes quickly if it passes at all.
+pub fn longest_wait(message: &str) -> Option<Duration> {
+    message.contains(NOT_THE_NODES).then_some(AUTHORIZER_LAG)
+}
+
+/// The way out, where the kubelet's message does not show it.
+pub fn advice(message: &str) -> Option<&'static str> {
+    if message.contains(NOT_THE_NODES) {
+        Some(
+            "before Kubernetes 1.33 a node cannot read a Secret or ConfigMap that only an ephemeral container refers \
+             to, so use one that the pod has already",
+        )
+    } else {
+        is_about_root(message).then_some("set runAsUser (--run-as-user), or inherit User")
+    }
+}
+
+fn is_about_root(message: &str) -> bool {
+    message.contains("container has runAsNonRoot") || message.contains("breaks non-root policy")
+}

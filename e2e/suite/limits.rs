@@ -90,11 +90,13 @@ fn the_end_of_any_log_is_kept_in_bounded_size() {
     assert_eq!(log("binary"), ("a\u{fffd}\0\u{1b}[2Jz".into(), false));
     assert_eq!(log("empty"), (String::new(), false));
     // The runtime can drop the end of a burst, so the kubelet is asked what the log really ends with.
-    for pod in ["endless", "lines"] {
+    let end = |pod, bytes: usize| {
         let whole = world.kubectl(&["logs", pod, "-c", "probe"], "").unwrap();
         assert!(whole.len() > 100_000);
-        assert_eq!(log(pod), (whole[whole.len() - 500..].into(), true));
-    }
+        whole[whole.len() - bytes..].to_owned()
+    };
+    assert_eq!(log("endless"), (format!("…{}", end("endless", 497)), true));
+    assert_eq!(log("lines"), (end("lines", 501).split_once('\n').unwrap().1.into(), true));
     assert_eq!(log("short-lines"), ("\n".repeat(300), false));
 }
 

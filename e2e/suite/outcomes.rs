@@ -43,7 +43,9 @@ fn a_waiting_container_keeps_its_slot_until_the_start_timeout() {
     world.deployment(2);
     let job = world.run(json!({}), json!({"envFrom": [{"configMapRef": {"name": "absent"}}]}));
     let status = job.reaches(json!({"phase": "Waiting", "waiting": 1, "reason": "CreateContainerConfigError"}));
-    assert!(text(&status["message"]).contains(r#"configmap "absent" not found"#), "{status}");
+    // The second is what a kubelet says until the Node authorizer knows of the container.
+    let causes = [r#"configmap "absent" not found"#, "failed to sync configmap cache"];
+    assert!(causes.iter().any(|cause| text(&status["message"]).contains(cause)), "{status}");
     consistently(3, "the second pod is left alone", || world.entered_pods().len() == 1);
 
     let first = world.entered_pods().remove(0);

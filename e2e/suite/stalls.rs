@@ -66,7 +66,9 @@ fn a_watch_that_keeps_failing_after_the_first_list_is_a_stall() {
 #[test]
 fn an_operator_whose_rights_are_taken_away_for_45_seconds_fails_no_pod() {
     let mut world = World::with_process();
-    ["is forbidden", "patch failed"].into_iter().for_each(|warning| world.operator.may_warn(warning));
+    for warning in ["is forbidden", "patch failed", "could not store its results"] {
+        world.operator.may_warn(warning);
+    }
     world.deployment(4);
     let spec = json!({"captureLogs": {}, "parallelism": 2, "startTimeoutSeconds": 40});
     let job = world.run(spec, shell("echo here; until [ -e /proc/1/root/tmp/go ]; do sleep 0.5; done"));

@@ -16,6 +16,9 @@ use crate::{
 };
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
+/// The kubelet sends a log line by line, so a long tail of short lines gets the time limit again for each this many bytes.
+const BYTES_IN_TIME: usize = 256 << 10;
+const MOST_TIME_LIMITS: usize = 6;
 const MOST_BYTES_READ: usize = 64 << 20;
 /// The kubelet counts each piece of a long line as a line. Runtimes cut at 8 or 16 KiB.
 const SMALLEST_PIECE: usize = 1024;
@@ -44,7 +47,8 @@ pub async fn tail(
     tail_bytes: usize,
     first_line: Option<Timestamp>,
 ) -> Result<LogTail, ApiError> {
-    let deadline = Instant::now() + TIME_LIMIT;
+    let allowed = TIME_LIMIT * (1 + tail_bytes / BYTES_IN_TIME).min(MOST_TIME_LIMITS) as u32;
+    let deadline = Instant::now() + allowed;
     let mut lines = (tail_bytes / 32).max(8);
     let (mut tail, mut read) = last_lines(cluster, log, lines, tail_bytes, deadline).await?;
     while tail.cut && tail.flaw.is_none() && read <= tail_bytes {
@@ -109,7 +113,7 @@ async fn open(cluster: &Cluster, path: &str, deadline: Instant) -> Result<Body, 
 }
 
 fn too_slow() -> ApiError {
-    ApiError::unanswered(format!("no answer within {TIME_LIMIT:?}"))
+    ApiError::unanswered("the log did not come in time")
 }
 
 /// With the number of bytes that were read.

@@ -1,6 +1,7 @@
 //! The matching pods that the job has not claimed: targets in the order they are taken, and the rest by obstacle.
 
 use std::{
+    cmp::Reverse,
     collections::{BTreeSet, HashMap},
     sync::Arc,
 };
@@ -40,6 +41,10 @@ impl Candidates {
             None => _ = self.next.insert(Ranked::new(self.order, pod.clone())),
         }
         self.pods.insert(pod.uid.clone(), (pod, obstacle));
+    }
+
+    pub fn get(&self, uid: &str) -> Option<&Pod> {
+        self.pods.get(uid).map(|(pod, _)| &**pod)
     }
 
     /// Whether the pod was a candidate.
@@ -98,6 +103,12 @@ impl Candidates {
 
     pub fn blocked_by(&self, obstacle: Obstacle) -> usize {
         self.blocked[obstacle as usize]
+    }
+
+    /// Of the pods that are not targets, one whose obstacle is the likeliest to pass.
+    pub fn most_hopeful(&self) -> Option<(&Pod, Obstacle)> {
+        let blocked = self.pods.values().filter_map(|(pod, obstacle)| Some((&**pod, (*obstacle)?)));
+        blocked.min_by_key(|(pod, obstacle)| (Reverse(*obstacle as usize), &pod.name))
     }
 
     pub fn blocked(&self) -> usize {

@@ -33,6 +33,7 @@ pub struct Claims {
     /// Those that want a request sent.
     pub asking: BTreeSet<Ticket>,
     pub asking_for_logs: BTreeSet<Ticket>,
+    pub asking_for_first_lines: BTreeSet<Ticket>,
     /// How many are in line or in flight, by node.
     per_node: HashMap<String, usize>,
     freed_nodes: Vec<String>,
@@ -57,11 +58,16 @@ impl Claims {
     pub fn remove(&mut self, ticket: Ticket) -> Option<Claim> {
         self.place(ticket, Place::Aside);
         self.set_timer(ticket, None);
-        self.asking.remove(&ticket);
-        self.asking_for_logs.remove(&ticket);
+        self.stop_asking(ticket);
         let entry = self.entries.remove(&ticket)?;
         self.tickets.remove(&entry.claim.record.uid);
         Some(entry.claim)
+    }
+
+    pub fn stop_asking(&mut self, ticket: Ticket) {
+        for asking in [&mut self.asking, &mut self.asking_for_logs, &mut self.asking_for_first_lines] {
+            asking.remove(&ticket);
+        }
     }
 
     pub fn ticket(&self, uid: &str) -> Option<Ticket> {

@@ -14,7 +14,6 @@ pub enum Obstacle {
     NameTaken,
     NoNode,
     NodeNotReady,
-    /// The only one that the job waits for.
     NotRunning,
 }
 

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::api::page::{EndReason, Outcome, Record, Verdict};
 
-/// How long pods that have a node but are not running are waited for, once nothing else is left.
+/// How long pods that may soon be targets are waited for, once nothing else is left.
 const AWAIT: Duration = Duration::from_secs(30);
 /// Cancelled or past its deadline, a job ends without its pages once they have been refused for this long.
 const REFUSED_PAGES: Duration = Duration::from_secs(30);
@@ -111,22 +111,26 @@ impl Planner {
         if self.listing != Listing::Complete || self.candidates.targets() > 0 {
             return None;
         }
-        let awaited = self.candidates.blocked_by(Obstacle::NotRunning);
         if self.entered() == 0 {
-            let hopeful = awaited
-                + self.candidates.blocked_by(Obstacle::NoNode)
-                + self.candidates.blocked_by(Obstacle::NodeNotReady);
+            let passing = [Obstacle::NotRunning, Obstacle::NoNode, Obstacle::NodeNotReady];
+            let hopeful: usize = passing.into_iter().map(|obstacle| self.candidates.blocked_by(obstacle)).sum();
             let found = PERMANENT.iter().filter(|obstacle| self.candidates.blocked_by(**obstacle) > 0);
             let causes: Vec<_> = found.map(|obstacle| format!("{obstacle:?}: {}", obstacle.message())).collect();
             let message = format!("no matching pod can be entered ({})", causes.join("; "));
             return (hopeful == 0 && !causes.is_empty()).then_some(Verdict { reason: EndReason::NoTargets, message });
         }
-        if awaited == 0 {
+        if self.awaited() == 0 {
             return Some(completed);
         }
         // Rounded up to a stored second.
         let until = self.progress.await_until.get_or_insert(stored(after(alarm.now, AWAIT + Duration::from_secs(1))));
         alarm.reached(until.0).then_some(completed)
+    }
+
+    /// How many pods are not targets, but may soon be.
+    pub(super) fn awaited(&self) -> usize {
+        let silent = if self.saw_node_go_silent { self.candidates.blocked_by(Obstacle::NodeNotReady) } else { 0 };
+        self.candidates.blocked_by(Obstacle::NotRunning) + silent
     }
 
     fn cut_short(&mut self, reason: &'static str, now: Timestamp) {

@@ -22,6 +22,13 @@ pub struct History {
     pages: u32,
 }
 
+/// Results that the status counts, and whose pages have been deleted.
+#[derive(Default)]
+pub(super) struct Lost {
+    pub succeeded: u32,
+    pub failed: u32,
+}
+
 impl History {
     /// Pages must come in order.
     pub fn replay(&mut self, page: Page, version: String) {

@@ -75,10 +75,8 @@ impl Planner {
         }
         // Logs first: they have a limit of their own, and under a rate limit there would always be a patch to send.
         let log = self.claims.asking_for_logs.first().filter(|_| self.pacing.logs < LOGS_PER_JOB);
-        let log = log.and_then(|ticket| {
-            Some((*ticket, self.need(*ticket, alarm).filter(|it| matches!(it, Need::Log { .. } | Need::FirstLine(_)))?))
-        });
-        let (ticket, need) = log.or_else(|| self.next_need(alarm, contested))?;
+        let log = log.and_then(|it| Some((*it, self.need(*it, alarm).filter(|it| matches!(it, Need::Log { .. }))?)));
+        let (ticket, need) = log.or_else(|| self.next_need(alarm, contested)).or_else(|| self.next_look(alarm))?;
         let claim = self.claims.change(ticket)?;
         let pod = PodRef { ticket, name: claim.record.pod.clone(), uid: claim.record.uid.clone() };
         let action = match need.clone() {
@@ -101,6 +99,12 @@ impl Planner {
             _ => self.pacing.reads += 1,
         }
         Some(action)
+    }
+
+    /// Looks at the logs of running commands come last, and leave room for the logs of those that have ended.
+    fn next_look(&self, alarm: &mut Alarm) -> Option<(Ticket, Need)> {
+        let ticket = *self.claims.asking_for_first_lines.first().filter(|_| self.pacing.logs < LOGS_PER_JOB / 2)?;
+        Some((ticket, self.need(ticket, alarm).filter(|it| matches!(it, Need::FirstLine(_)))?))
     }
 
     fn next_need(&mut self, alarm: &mut Alarm, contested: &dyn Fn(&Spec, &str) -> bool) -> Option<(Ticket, Need)> {

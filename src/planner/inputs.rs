@@ -8,6 +8,7 @@ use super::{
     Answer, ApiError, History, Listing, Planner, Runner, Ticket,
     claim::Claim,
     eligibility::Obstacle,
+    history::Lost,
     log::{Entry, Resolution},
     notices,
     stall::Fault,
@@ -45,7 +46,12 @@ impl Planner {
         }
         // Without a claim, it was OpenKruise that injected the pod.
         let ticket = ticket.or_else(|| is_ours.then(|| self.claim(pod.clone())));
-        let Some(claim) = ticket.and_then(|ticket| self.claims.change(ticket)) else { return self.consider(pod) };
+        let Some(claim) = ticket.and_then(|ticket| self.claims.change(ticket)) else {
+            let was_reporting = self.candidates.get(&pod.uid).is_some_and(|old| !old.node_is_silent);
+            self.saw_node_go_silent |= pod.node_is_silent && was_reporting;
+            return self.consider(pod);
+        };
+        self.saw_node_go_silent |= pod.node_is_silent;
         claim.watched(pod, &self.publisher.job.id.uid, &self.spec, now);
         true
     }
@@ -119,7 +125,7 @@ impl Planner {
             Answer::Log(ticket, answer) => {
                 self.pacing.logs -= 1;
                 if self.pod_answered(ticket, answer.as_ref().err(), now) {
-                    self.claims.change(ticket).into_iter().for_each(Claim::log_answered);
+                    self.claims.change(ticket).into_iter().for_each(|claim| claim.log_answered(now));
                     self.keep_log(ticket, answer);
                 }
             }
@@ -127,7 +133,7 @@ impl Planner {
                 self.pacing.logs -= 1;
                 self.rest_if_asked(answer.as_ref().err(), now);
                 if let Some(claim) = self.claims.change(ticket) {
-                    claim.first_line_answered(answer.ok().flatten(), now);
+                    claim.first_line_answered(answer, now);
                 }
             }
             Answer::PodRead(ticket, answer) => {
@@ -208,6 +214,12 @@ impl Planner {
         self.trouble = None;
         self.cut = None;
         let has_holes = history.has_holes(loading.pages, &loading.status);
+        if has_holes {
+            self.lost = Lost {
+                succeeded: loading.status.succeeded.saturating_sub(history.tally.succeeded),
+                failed: loading.status.failed.saturating_sub(history.tally.failed),
+            };
+        }
         self.skipped = history.tally.skipped as usize;
         self.successes = history.tally.succeeded as usize;
         self.failures = (history.tally.failed - history.tally.excused) as usize;

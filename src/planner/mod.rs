@@ -90,6 +90,9 @@ pub struct Planner {
     started: Timestamp,
     listing: Listing,
     watch_fault: Option<Fault>,
+    /// Such a node may be back in a moment: after an outage of the API server, every node can seem silent.
+    saw_node_go_silent: bool,
+    lost: history::Lost,
     /// Some until the pages have been read.
     loading: Option<Loading>,
 
@@ -176,6 +179,8 @@ impl Planner {
             publisher: Publisher::new(job),
             listing: Listing::Pending,
             watch_fault: None,
+            saw_node_go_silent: false,
+            lost: Default::default(),
             loading: Some(Loading { pages: past.pages, ..Loading::default() }),
             candidates: Candidates::new(spec.order),
             spec,

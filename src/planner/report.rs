@@ -5,7 +5,6 @@ use k8s_openapi::jiff::Timestamp;
 use super::{
     Listing, Planner,
     claim::{Claim, PATCH_FAILED},
-    eligibility::Obstacle,
     stall::{FINALIZER_NOT_WRITTEN, NOT_LISTED, NOT_STORED},
     tally::STATUS_MESSAGE_LIMIT,
     text::{self, pods},
@@ -35,7 +34,12 @@ pub fn about(claim: &Claim, reason: &str, message: &str) -> Cause {
 impl Planner {
     pub(super) fn status(&self, over: bool, now: Timestamp) -> Status {
         let old = &self.job().status;
-        let mut status = if self.is_informed() || self.closed { self.counts() } else { old.clone() };
+        let mut status = match old.observed_generation {
+            _ if self.is_informed() || self.closed => self.counts(),
+            Some(_) => old.clone(),
+            // With our generation on them, OpenKruise's counts would pass for those of pages that have been deleted.
+            None => Status::default(),
+        };
         if over {
             (status.waiting, status.running, status.skipped) = (0, 0, self.tally.skipped);
         }
@@ -84,17 +88,17 @@ impl Planner {
             matched: count(taken + to_come),
             waiting: count(injected - running),
             running: count(running),
-            succeeded: self.tally.succeeded,
-            failed: self.tally.failed,
-            skipped: count(self.skipped + self.candidates.blocked() - self.candidates.blocked_by(Obstacle::NotRunning)),
+            succeeded: self.tally.succeeded + self.lost.succeeded,
+            failed: self.tally.failed + self.lost.failed,
+            skipped: count(self.skipped + self.candidates.blocked() - self.awaited()),
             failures: self.tally.failures(),
             ..Status::default()
         };
         // Results whose pages have been deleted still count. OpenKruise's, which have no generation, are counted anew.
         let old = &self.job().status;
         if old.observed_generation.is_some() {
-            if old.failed > status.failed {
-                (status.failed, status.failures) = (old.failed, old.failures.clone());
+            if old.failed > status.failed || self.lost.failed > 0 {
+                (status.failed, status.failures) = (status.failed.max(old.failed), old.failures.clone());
             }
             status.succeeded = status.succeeded.max(old.succeeded);
             let counted = [status.succeeded, status.failed, status.running, status.waiting];
@@ -160,7 +164,7 @@ impl Planner {
             Some((claim, (reason, message))) if !is_starting(reason) || status.phase == Phase::Waiting => {
                 about(claim, reason, message)
             }
-            _ if status.matched == 0 => cause(MATCHED_EMPTY, self.why_no_target()),
+            _ if status.matched == 0 => cause(MATCHED_EMPTY, &self.why_no_target()),
             _ if self.claims.is_empty() && self.progress.await_until.is_some() => {
                 cause("AwaitingPods", "only pods that are not running yet are left")
             }
@@ -169,10 +173,12 @@ impl Planner {
         }
     }
 
-    fn why_no_target(&self) -> &'static str {
-        match self.candidates.blocked() + self.skipped {
-            0 => "no pod matches the selector",
-            _ => "pods match the selector, but none can be entered",
+    fn why_no_target(&self) -> String {
+        const BLOCKED: &str = "pods match the selector, but none can be entered";
+        match self.candidates.most_hopeful() {
+            Some((pod, obstacle)) => format!("{BLOCKED}; pod {}: {}", pod.name, obstacle.explain(pod)),
+            None if self.skipped > 0 => BLOCKED.into(),
+            None => "no pod matches the selector".into(),
         }
     }
 
@@ -195,7 +201,7 @@ impl Planner {
         add("Initialized", true, &("Initialized".into(), String::new()));
         let looked = self.listing == Listing::Complete && self.is_informed() && self.spec_error.is_none();
         if looked && status.matched == 0 && self.room() > 0 {
-            add(MATCHED_EMPTY, true, &(MATCHED_EMPTY.into(), self.why_no_target().into()));
+            add(MATCHED_EMPTY, true, &(MATCHED_EMPTY.into(), self.why_no_target()));
         }
         match status.phase {
             Phase::Succeeded => add("JobSucceeded", true, cause),

@@ -103,14 +103,14 @@ impl Planner {
         }
         self.claims.place(ticket, place);
         let mut alarm = Alarm::new(now);
-        self.claims.asking.remove(&ticket);
-        self.claims.asking_for_logs.remove(&ticket);
+        self.claims.stop_asking(ticket);
         match self.need(ticket, &mut alarm) {
             None => {}
             Some(Need::Wait) => self.forget_past_fault(ticket, now),
             Some(Need::Prepare | Need::Patch) if place == Place::InLine => {}
             Some(Need::Prepare | Need::Patch | Need::Read | Need::Stop(_)) => _ = self.claims.asking.insert(ticket),
-            Some(Need::Log { .. } | Need::FirstLine(_)) => _ = self.claims.asking_for_logs.insert(ticket),
+            Some(Need::Log { .. }) => _ = self.claims.asking_for_logs.insert(ticket),
+            Some(Need::FirstLine(_)) => _ = self.claims.asking_for_first_lines.insert(ticket),
             Some(Need::NoteStart) => self.note_start(ticket),
             Some(Need::Release(basis)) => self.release(ticket, basis),
             Some(Need::BeginStop(decision)) => self.begin_stop(ticket, decision, now),

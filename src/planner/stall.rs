@@ -60,7 +60,7 @@ impl Planner {
             self.claims.iter().find_map(|claim| match &claim.fault {
                 Some((reason, fault)) if fault.is_lasting() => Some(about(claim, reason, &fault.message())),
                 _ if claim.node_is_silent() && claim.injected && claim.decided.is_none() => {
-                    Some(about(claim, NODE_NOT_READY, "its node has stopped reporting while the command ran"))
+                    Some(about(claim, NODE_NOT_READY, "its node has stopped reporting since the pod was entered"))
                 }
                 _ => None,
             })

@@ -62,7 +62,7 @@ pub fn notes(spec: &Spec, pod: &Pod) -> Vec<String> {
         Processes::OfNode => Some("this pod has hostPID, so PID 1 and /proc/1/root are the node's, not"),
         Processes::Sandboxed => Some("this pod has a runtimeClassName, so PID 1 and /proc/1/root may not be"),
     };
-    if let Some(why) = why.filter(|_| targeting().any(|it| !has_process || it.texts().any(names_pid_1))) {
+    if let Some(why) = why.filter(|_| targeting().any(|it| !has_process || may_mean_pid_1(it))) {
         notes.push(warning(&format!("{why} the target container's. Use $TARGET_PID and $TARGET_ROOT")));
     }
     if !has_process && spec.containers().iter().any(Container::uses_target_variables) {
@@ -71,11 +71,14 @@ pub fn notes(spec: &Spec, pod: &Pod) -> Vec<String> {
     notes
 }
 
-fn names_pid_1(script: &str) -> bool {
-    script.split([';', '\n', '&', '|']).any(|statement| {
-        let has = |word| statement.split_whitespace().any(|it| it == word);
-        has("/proc/1") || statement.contains("/proc/1/") || has("kill") && has("1")
-    })
+/// Any command that uses neither variable may: `jstack 1` does.
+fn may_mean_pid_1(container: &Container) -> bool {
+    let script = container.texts().collect::<Vec<_>>().join(" ");
+    !container.uses_target_variables()
+        || script.split([';', '\n', '&', '|']).any(|statement| {
+            let has = |word| statement.split_whitespace().any(|it| it == word);
+            has("/proc/1") || statement.contains("/proc/1/") || has("kill") && has("1")
+        })
 }
 
 #[cfg(test)]
@@ -130,7 +133,7 @@ mod tests {
     }
 
     #[test]
-    fn pid_1_gets_a_warning_where_it_is_not_the_targets_unless_the_command_has_no_need_of_it() {
+    fn pid_1_gets_a_warning_where_it_is_not_the_targets_unless_the_command_uses_the_variables_alone() {
         let warnings = |processes, inherit: &[&str], script: &str| {
             let container = json!({"name": "a", "image": "i", "targetContainerName": "app", "args": [script]});
             let spec = json!({"allPods": true, "inherit": inherit, "template": {"ephemeralContainers": [container]}});
@@ -139,7 +142,9 @@ mod tests {
         for processes in [Processes::OfPod, Processes::OfNode, Processes::Sandboxed] {
             assert!(warnings(processes, &[], "ps").contains("$TARGET_ROOT"));
             assert_eq!(warnings(processes, &["Process"], "ls $TARGET_ROOT /proc/12; kill $TARGET_PID; sleep 1"), "");
-            for script in ["cat /proc/1/root/a", "cd /proc/1 && ls", "kill -HUP 1"] {
+            for script in
+                ["cat /proc/1/root/a $TARGET_ROOT/a", "cd /proc/1 && ls", "ls $TARGET_ROOT; kill 1", "jstack 1"]
+            {
                 assert!(warnings(processes, &["Process"], script).contains("$TARGET_ROOT"), "{script}");
             }
         }

@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 pub const RUN_CONTAINER_ERROR: &str = "RunContainerError";
-/// From the Node authorizer. It is said for a moment on any cluster, and for good before Kubernetes 1.33.
-const NOT_THE_NODES: &str = "no relationship found between node";
-const AUTHORIZER_LAG: Duration = Duration::from_secs(30);
+/// What a kubelet says when the Node authorizer refuses it: for a moment on any cluster, and for good before Kubernetes
+/// 1.33. One that watches Secrets, as most do, only finds that its watch does not begin.
+const NOT_THE_NODES: [&str; 3] =
+    ["no relationship found between node", "failed to sync secret cache", "failed to sync configmap cache"];
+const AUTHORIZER_LAG: Duration = Duration::from_secs(60);
 
 /// Nothing is wrong so far. In a pod that has init containers, every container that is starting is `PodInitializing`.
 pub fn is_starting(reason: &str) -> bool {
@@ -27,12 +29,12 @@ pub fn is_hopeless(reason: &str, message: &str) -> bool {
 
 /// Less than `startTimeoutSeconds`, for what passes quickly if it passes at all.
 pub fn longest_wait(message: &str) -> Option<Duration> {
-    message.contains(NOT_THE_NODES).then_some(AUTHORIZER_LAG)
+    is_not_the_nodes(message).then_some(AUTHORIZER_LAG)
 }
 
 /// The way out, where the kubelet's message does not show it.
 pub fn advice(message: &str) -> Option<&'static str> {
-    if message.contains(NOT_THE_NODES) {
+    if is_not_the_nodes(message) {
         Some(
             "before Kubernetes 1.33 a node cannot read a Secret or ConfigMap that only an ephemeral container refers \
              to, so use one that the pod has already",
@@ -40,6 +42,10 @@ pub fn advice(message: &str) -> Option<&'static str> {
     } else {
         is_about_root(message).then_some("set runAsUser (--run-as-user), or inherit User")
     }
+}
+
+fn is_not_the_nodes(message: &str) -> bool {
+    NOT_THE_NODES.iter().any(|it| message.contains(it))
 }
 
 fn is_about_root(message: &str) -> bool {

@@ -12,6 +12,7 @@ use super::{
     failure::{Result, cannot, trying_to},
     request::Request,
     session::Session,
+    show::complain,
 };
 use crate::{
     api::{
@@ -66,7 +67,7 @@ impl Matches {
         };
         session.list_pods(&selector, add).await.map_err(trying_to("list the pods"))?;
         if let Some(mut owners) = owners {
-            owners.extend(adopted(session, &owners, picked.iter().map(|(pod, _)| pod)).await);
+            owners.extend(adopted(session, &owners, picked.iter().map(|(pod, _)| pod)).await?);
             if owners.len() > MOST_OWNERS {
                 return Err(cannot("it has adopted too many ReplicaSets for one job; choose the pods with -l alone"));
             }
@@ -130,21 +131,32 @@ impl Matches {
 }
 
 /// A Deployment also owns a ReplicaSet that it found without a controller, whatever that is named. Only the ReplicaSet
-/// says so, and one that cannot be read is taken for another's.
-async fn adopted(session: &Session, owners: &[Owner], pods: impl Iterator<Item = &Pod>) -> Vec<Owner> {
+/// says so.
+async fn adopted(session: &Session, owners: &[Owner], pods: impl Iterator<Item = &Pod>) -> Result<Vec<Owner>> {
     let strangers = pods.filter(|pod| owners.iter().any(Owner::is_deployment) && !owners.iter().any(|it| it.owns(pod)));
     let controllers: BTreeSet<_> = strangers.filter_map(|pod| Some(pod.controller.as_ref()?.parts())).collect();
     let mut adopted = Vec::new();
     for (group, kind, name) in controllers {
+        if (group, kind) != ("apps", "ReplicaSet") || names::subdomain(name).is_err() {
+            continue;
+        }
         let path = format!("/apis/apps/v1/namespaces/{}/replicasets/{name}", session.namespace);
-        if (group, kind) == ("apps", "ReplicaSet")
-            && names::subdomain(name).is_ok()
-            && let Ok(RawObject { metadata, .. }) = session.cluster.get(&path).await
-            && let Some(parent) = metadata.owner_references.iter().flatten().find(|it| it.controller == Some(true))
+        let references = match session.cluster.get(&path).await {
+            Ok(RawObject { metadata, .. }) => metadata.owner_references,
+            Err(error) if error.is_not_found() => None,
+            Err(error) if error.code == Some(403) => {
+                complain(&format!(
+                    "the pods of ReplicaSet {name} are left out: you may not read it to see whose it is"
+                ));
+                None
+            }
+            Err(error) => return Err(trying_to("find out whose a ReplicaSet is")(error)),
+        };
+        if let Some(parent) = references.iter().flatten().find(|it| it.controller == Some(true))
             && owners.iter().any(|it| it.is_deployment() && (&it.kind, &it.name) == (&parent.kind, &parent.name))
         {
             adopted.push(Owner { api_group: group.into(), kind: kind.into(), name: name.into() });
         }
     }
-    adopted
+    Ok(adopted)
 }

@@ -15,7 +15,7 @@ use super::{
     pods::Matches,
     request::Request,
     session::{NOT_INSTALLED, Session, StoredJob},
-    show::{self, Report},
+    show::{self, Report, complain},
 };
 use crate::{
     api::{Group, job::Job, page::Outcome},
@@ -179,10 +179,16 @@ async fn hand_over(
 async fn leave(session: &Session, group: Group, request: &mut Request, matches: &Matches) -> Result<StoredJob> {
     loop {
         let created = create(session, group, request, matches).await?;
-        match older::may_be_too_new(request) {
-            true if let Some(stored) = follow::taken_up(session, &created, ANSWERS_WITHIN).await
-                && was_too_new(session, &stored, request, matches).await? => {}
-            _ => return Ok(created),
+        if !older::may_be_too_new(request) {
+            return Ok(created);
+        }
+        match follow::taken_up(session, &created, ANSWERS_WITHIN).await {
+            Some(stored) if was_too_new(session, &stored, request, matches).await? => {}
+            Some(_) => return Ok(created),
+            None => {
+                complain("no operator has taken the job up yet; one that is older than this plugin will fail it");
+                return Ok(created);
+            }
         }
     }
 }

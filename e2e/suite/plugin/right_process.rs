@@ -138,7 +138,7 @@ fn a_secret_that_only_the_job_refers_to_is_read_or_the_result_says_why_the_node_
     world.running_pod("web", json!({}));
     let container = json!({"envFrom": [{"secretRef": {"name": "own"}}], "command": ["sh", "-c", "echo $WORD"]});
     let job = world.run(json!({"captureLogs": {}}), container);
-    eventually("the job ends before its start timeout", || job.shows(&json!({"finished": true})));
+    crate::world::waiting::within(150, "it ends before its start timeout", || job.shows(&json!({"finished": true})));
     let (result, minor) = (job.result("web"), world.api.get("/version")["minor"].take());
     let is_old = text(&minor).trim_end_matches('+').parse::<u32>().unwrap() < 33;
     let is_explained = is_old && text(&result["message"]).contains("before Kubernetes 1.33");

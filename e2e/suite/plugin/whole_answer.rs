@@ -29,10 +29,13 @@ fn a_log_that_is_cut_begins_at_a_line_and_fails_a_job_that_requires_all() {
 fn without_the_operator_a_log_may_be_longer_than_any_that_is_stored() {
     let world = World::new();
     fleet(&world, &[""]);
-    for (flags, lines) in [("", 100_000), ("--tail-bytes 2000000", 200_000)] {
-        let ended =
-            world.ask(&format!("pod/web-0 --local --require-all -o json {flags}"), &format!("seq {lines}; sleep 3"));
-        let whole: String = (1..=lines).map(|number| format!("{number}\n")).collect();
+    let padding = "x".repeat(40);
+    for (flags, lines) in [("", 20_000), ("--tail-bytes 2000000", 40_000)] {
+        let ended = world.ask(
+            &format!("pod/web-0 --local --require-all -o json {flags}"),
+            &format!("seq {lines} | sed s/$/{padding}/; sleep 3"),
+        );
+        let whole: String = (1..=lines).map(|number| format!("{number}{padding}\n")).collect();
         assert!(json(&ended.succeeds())["results"][0]["containers"][0]["log"] == whole);
     }
     world.ask("pod/web-0 --tail-bytes 65537", "true").fails(2, "--local");
@@ -62,7 +65,10 @@ fn a_log_whose_start_was_rotated_away_says_so_however_little_is_left() {
         });
         has_flooded() && logs.filter(|log| log.as_ref().is_ok_and(|start| start != "first")).count() == 2
     });
+    let following = spawn(&mut world.plugin_command("logs -f job", None));
     world.kubectl(&["exec", "web-0", "-c", "app", "--", "touch", "/tmp/go"], "").unwrap();
+    let said = following.end().err;
+    assert!(said.contains("start") && said.contains("gone"), "{said}");
     for running in runs {
         let out = running.end().succeeds();
         assert!(out.contains("its start is gone") && out.contains("    last\n") && out.contains(" exec "), "{out}");

@@ -8,7 +8,13 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use super::{Claim, Context, Need};
-use crate::planner::timing::{Alarm, after};
+use crate::{
+    api::page::ContainerRecord,
+    planner::{
+        ApiError,
+        timing::{Alarm, after},
+    },
+};
 
 /// How often the kubelet looks for logs to rotate.
 const LONGEST_PAUSE: Duration = Duration::from_secs(10);
@@ -19,6 +25,8 @@ pub struct FirstLines {
     looks: Vec<Look>,
     /// An index into those.
     asked: usize,
+    /// The command ran for a while without being looked at: under another planner, or as the looks failed.
+    pub has_gap: bool,
 }
 
 struct Look {
@@ -36,6 +44,12 @@ impl FirstLines {
 
     pub fn of(&self, container: &str) -> Option<Timestamp> {
         self.look(container)?.first_line
+    }
+
+    /// Whether more could have been rotated away unseen than between any two looks.
+    pub fn may_have_missed(&self, record: &ContainerRecord, now: Timestamp) -> bool {
+        let first_known = self.of(&record.name).or(record.finished_at.as_ref().map(|it| it.0)).unwrap_or(now);
+        self.has_gap && record.started_at.as_ref().is_some_and(|it| first_known > after(it.0, LONGEST_PAUSE))
     }
 
     pub fn asked_about(&mut self, container: &str) {
@@ -64,11 +78,12 @@ impl Claim {
             .map_or(Need::Wait, |(name, _)| Need::FirstLine(name.into()))
     }
 
-    pub fn first_line_answered(&mut self, first_line: Option<Timestamp>, now: Timestamp) {
+    pub fn first_line_answered(&mut self, answer: Result<Option<Timestamp>, ApiError>, now: Timestamp) {
         self.request = None;
         if let Some(look) = self.first_lines.looks.get_mut(self.first_lines.asked) {
+            self.first_lines.has_gap |= answer.is_err() && look.pause == LONGEST_PAUSE;
             (look.first_line, look.next, look.pause) =
-                (first_line, after(now, look.pause), LONGEST_PAUSE.min(look.pause * 2));
+                (answer.ok().flatten(), after(now, look.pause), LONGEST_PAUSE.min(look.pause * 2));
         }
     }
 }

@@ -20,11 +20,12 @@ const STORED_JOB_BYTES: usize = 16 << 20;
 const STORED_POD_SIZE: usize = 400 << 10;
 /// Results that are not stored are all in memory.
 const UNSTORED_JOB_BYTES: usize = 256 << 20;
-/// A result waits no longer than this for its turn, however slow the kubelets are.
+/// A log waits no longer than this for its turn, however slow the kubelets are.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// Nor longer than this for the right to read logs, which an operator may have been denied for good.
 const LONGEST_DENIAL: Duration = Duration::from_secs(300);
 const ALTERED: &str = "bytes of the log that are not UTF-8 were replaced with U+FFFD";
+const UNWATCHED: &str = "the log was not watched from its start, so if the command began with over 10 MiB, the kubelet has rotated that away";
 
 /// How much can still be kept: of one container's log, of one pod's, and of the whole job's.
 #[derive(Clone, Copy)]
@@ -83,7 +84,7 @@ impl Claim {
                 true => Need::GoWithoutLog("the right to get pods/log was refused"),
                 false => self.when_free(alarm, fetch),
             }
-        } else if alarm.reached(after(decided.at, LONGEST_WAIT)) {
+        } else if alarm.reached(after(decided.at.max(self.log_answered_at), LONGEST_WAIT)) {
             Need::GoWithoutLog("other pods' logs took too long")
         } else {
             fetch
@@ -109,8 +110,11 @@ impl Claim {
         record.log_truncated = is_cut || tail.flaw.is_some();
         record.log_error = tail.flaw.unwrap_or_default().into();
         let is_altered = matches!(whole, Cow::Owned(_)) && kept.contains(char::REPLACEMENT_CHARACTER);
-        if is_altered && !decided.decision.message.contains(ALTERED) {
-            decided.decision = decided.decision.clone().noting(&warning(ALTERED));
+        let is_unwatched = !record.log_truncated && self.first_lines.may_have_missed(record, decided.at);
+        for (holds, what) in [(is_altered, ALTERED), (is_unwatched, UNWATCHED)] {
+            if holds && !decided.decision.message.contains(what) {
+                decided.decision = decided.decision.clone().noting(&warning(what));
+            }
         }
         // The job's room is used up by a log that did not fit in it, though that may end a little short.
         let taken = if whole.len() > room.job { room.job } else { kept.len() };

@@ -22,6 +22,7 @@ use super::{
     stall::Fault,
     target, text,
     timing::{Backoff, PATCH_LIFETIME, after},
+    waiting,
 };
 use crate::api::{
     container::Container,
@@ -58,6 +59,7 @@ pub struct Claim {
     /// Requests about the pod that fail and are sent again, with the reason for the status.
     pub fault: Option<(&'static str, Fault)>,
     first_lines: FirstLines,
+    log_answered_at: Timestamp,
     /// When this planner sent its first patch.
     first_sent: Option<Timestamp>,
     /// When the first request towards a patch was sent; once injected, when that became known.
@@ -74,6 +76,8 @@ pub struct Claim {
     blind: bool,
     backoff: Backoff,
     terminating_since: Option<Timestamp>,
+    /// When to give up before `startTimeoutSeconds`, for what the container is waiting for.
+    gives_up: Option<Timestamp>,
     gone: Option<Gone>,
     stop: Option<Stop>,
     pub decided: Option<Decided>,
@@ -120,6 +124,8 @@ impl Claim {
             blind: false,
             backoff: Backoff::default(),
             terminating_since: None,
+            gives_up: None,
+            log_answered_at: Timestamp::MIN,
             gone: None,
             stop: None,
             decided: None,
@@ -137,8 +143,10 @@ impl Claim {
 
     fn learn(&mut self, pod: &Pod, job_uid: &str, now: Timestamp) {
         if pod.is_injected_by(job_uid) {
+            let is_inherited = !self.injected && self.first_sent.is_none();
             self.mark_injected(now);
             self.containers.observe(pod, job_uid);
+            self.first_lines.has_gap |= is_inherited && self.containers.any_started();
         }
         if self.containers.any_started() {
             self.seen_started.get_or_insert(now);
@@ -153,6 +161,8 @@ impl Claim {
         if pod.terminating {
             self.terminating_since.get_or_insert(now);
         }
+        let longest_wait = self.containers.waiting().and_then(|(_, message)| waiting::longest_wait(message));
+        self.gives_up = longest_wait.map(|wait| self.gives_up.unwrap_or(after(now, wait)));
     }
 
     fn mark_injected(&mut self, now: Timestamp) {
@@ -274,8 +284,8 @@ impl Claim {
         }
     }
 
-    pub fn log_answered(&mut self) {
-        (self.request, self.fault) = (None, None);
+    pub fn log_answered(&mut self, now: Timestamp) {
+        (self.request, self.fault, self.log_answered_at) = (None, None, now);
     }
 
     /// Our login or our rights were refused. The time until they are back is not held against the pod.

@@ -141,9 +141,6 @@ impl Claim {
         if let Some(decision) = self.containers.hopeless() {
             return Need::Decide(decision);
         }
-        if self.node_is_silent() && !self.containers.any_started() {
-            return Need::Decide(Decision::node_not_ready());
-        }
         if let Some((since, reason)) = job.cut {
             let may_be_starting = !self.containers.all_started()
                 && self.containers.waiting().is_none_or(|(reason, _)| waiting::is_starting(reason));
@@ -159,7 +156,11 @@ impl Claim {
         if self.record.sent_at.is_none() && self.since.is_some_and(|since| alarm.reached(after(since, SLOW_START))) {
             return Need::NoteStart;
         }
-        let timed_out = || Need::Decide(self.containers.start_timed_out(self.start_timeout(job.spec).as_secs()));
+        // The slot is held that long on a silent node too: the command may be running, and the node may be back.
+        let timed_out = || match self.node_is_silent() {
+            true => Need::Decide(Decision::node_not_ready()),
+            false => Need::Decide(self.containers.start_timed_out(job.spec.start_timeout_seconds.get().as_secs())),
+        };
         self.once_read(self.start_limit(job.spec), alarm, timed_out)
     }
 
@@ -179,12 +180,8 @@ impl Claim {
     }
 
     fn start_limit(&self, spec: &Spec) -> Timestamp {
-        self.since.map_or(Timestamp::MAX, |since| after(since, self.start_timeout(spec)))
-    }
-
-    fn start_timeout(&self, spec: &Spec) -> Duration {
-        let shorter = self.containers.waiting().and_then(|(_, message)| waiting::longest_wait(message));
-        spec.start_timeout_seconds.get().min(shorter.unwrap_or(Duration::MAX))
+        let timeout = self.since.map(|since| after(since, spec.start_timeout_seconds.get()));
+        timeout.into_iter().chain(self.gives_up).min().unwrap_or(Timestamp::MAX)
     }
 
     /// The node's clock may be wrong, so its start time counts only between our patch and our seeing the start.

@@ -1,8 +1,14 @@
 //! Keeping logs with the results.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::rig::*;
+use crate::{
+    api::pod::{ContainerState, Exit},
+    planner::timing::after,
+};
 
 #[test]
 fn a_log_holds_no_slot_and_a_failed_fetch_changes_no_outcome() {
@@ -68,4 +74,23 @@ fn a_running_commands_first_line_is_looked_for_ever_more_slowly_and_until_it_is_
     rig.pass(600);
     rig.report("a", exited(0));
     assert_eq!((rig.first_line_reads, rig.expected_first_line), (10, rig.first_line));
+}
+
+#[test]
+fn after_a_restart_a_log_that_begins_late_gets_a_warning() {
+    for (restarts, first_line, warns) in [(true, 50, true), (true, 1, false), (false, 50, false)] {
+        let mut rig = Rig::new(json!({"captureLogs": {}}), [pod("a")]);
+        let started = rig.now;
+        rig.report("a", ContainerState::Running { started: Some(started), id: Default::default() });
+        rig.pass(60);
+        rig.first_line = Some(after(started, Duration::from_secs(first_line)));
+        if restarts {
+            rig.restart();
+        }
+        rig.pass(60);
+        rig.report("a", ContainerState::Exited(Exit { started: Some(started), ..Exit::default() }));
+        rig.answer_log(Ok(b"done\n"));
+        rig.pass(2);
+        assert_eq!(rig.records().next().unwrap().message.contains("not watched"), warns);
+    }
 }

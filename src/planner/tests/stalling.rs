@@ -168,7 +168,7 @@ fn a_job_whose_pages_and_entered_pods_are_deleted_enters_no_more_and_keeps_its_c
     rig.report("p0004", exited(0));
     let status = &rig.job.status;
     assert_eq!((rig.state().as_str(), rig.patched.len()), ("Failed/ResultsLost.", 5));
-    assert_eq!((status.succeeded, status.failed, status.failures.len()), (3, 1, 1));
+    assert_eq!((status.succeeded, status.failed, status.failures.len()), (4, 1, 1));
 }
 
 #[test]

@@ -77,12 +77,30 @@ fn pods_whose_node_goes_silent_after_their_patch_count_towards_no_limit_even_acr
         for name in ["p0000", "p0001", "p0002"] {
             rig.report(name, ContainerState::Unreported);
             rig.change(name, |pod| pod.node_is_silent = true);
+            rig.pass(200);
+            assert_eq!((rig.outcome(name).as_str(), rig.stall()), ("", "NodeNotReady"));
+            rig.pass(101);
             assert_eq!(rig.outcome(name), "Failed/NodeNotReady");
         }
         rig.restart();
         rig.finish_all(|_| exited(0));
         assert_eq!((rig.state().as_str(), rig.job.status.succeeded), ("Failed/PodsFailed.", 2));
     }
+}
+
+#[test]
+fn a_node_that_is_silent_for_a_moment_costs_no_pod() {
+    let mut rig = Rig::new(json!({}), pods(2));
+    let mark = |rig: &mut Rig, name, is_silent| rig.change(name, |pod| pod.node_is_silent = is_silent);
+    mark(&mut rig, "p0000", true);
+    mark(&mut rig, "p0001", true);
+    rig.pass(15);
+    mark(&mut rig, "p0000", false);
+    rig.report("p0000", exited(0));
+    rig.pass(15);
+    mark(&mut rig, "p0001", false);
+    rig.finish_all(|_| exited(0));
+    assert_eq!((rig.state().as_str(), rig.job.status.succeeded), ("Succeeded/Completed.", 2));
 }
 
 #[test]
@@ -113,13 +131,28 @@ fn what_a_runtime_will_never_start_fails_at_once_and_what_it_may_is_waited_for()
 
 #[test]
 fn a_secret_that_the_node_may_not_read_fails_soon_and_says_what_to_do() {
-    let mut rig = Rig::new(json!({}), [pod("a")]);
-    let refusal = "secrets \"s\" is forbidden: no relationship found between node 'n' and this object";
-    rig.report("a", waiting_for("CreateContainerConfigError", refusal));
-    rig.pass(29);
-    assert_eq!(rig.outcome("a"), "");
-    rig.pass(3);
-    assert!(message(&rig, "a").contains("before Kubernetes 1.33"));
+    for refusal in [
+        "secrets \"s\" is forbidden: no relationship found between node 'n' and this object",
+        "failed to sync secret cache: timed out waiting for the condition",
+        "failed to sync configmap cache: timed out waiting for the condition",
+    ] {
+        let mut rig = Rig::new(json!({}), [pod("a")]);
+        rig.report("a", waiting("ContainerCreating"));
+        rig.pass(100);
+        rig.report("a", waiting_for("CreateContainerConfigError", refusal));
+        rig.pass(59);
+        assert_eq!(rig.outcome("a"), "", "the time that the pull took does not count");
+        rig.pass(3);
+        assert!(message(&rig, "a").contains("before Kubernetes 1.33"));
+    }
+}
+
+#[test]
+fn a_job_without_a_target_says_what_keeps_a_pod_from_being_one() {
+    let mut rig = Rig::new(json!({}), [in_init("a")]);
+    rig.pass(2);
+    let message = &rig.job.status.condition("Reconciling").unwrap().message;
+    assert!(message.contains("pod a") && message.contains("init container wait"), "{message}");
 }
 
 #[test]

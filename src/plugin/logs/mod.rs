@@ -4,7 +4,7 @@ mod rotation;
 mod sink;
 
 use std::{
-    cell::Cell,
+    cell::{Cell, RefCell},
     collections::{BTreeMap, HashSet, VecDeque},
     io,
     time::Duration,
@@ -83,6 +83,8 @@ struct Reader<'a> {
     requires_all: bool,
     /// How many logs are missing or broke off.
     incomplete: Cell<usize>,
+    /// Followed, and too small to have been followed through a rotation.
+    small: RefCell<HashSet<Source>>,
 }
 
 pub async fn show(session: &Session, flags: &Logs) -> Result<()> {
@@ -96,7 +98,8 @@ pub async fn show(session: &Session, flags: &Logs) -> Result<()> {
         false => session.cluster.clone(),
     };
     let requires_all = stored.job.spec.as_ref().is_ok_and(|spec| spec.requires_all());
-    let reader = Reader { session, patient, sinks, follow, requires_all, incomplete: Cell::new(0) };
+    let reader =
+        Reader { session, patient, sinks, follow, requires_all, incomplete: Cell::new(0), small: RefCell::default() };
     let mut shown = HashSet::new();
     reader.follow(&mut stored, &mut shown).await?;
     reader.rest(&stored, &shown, if flags.output_dir.is_some() { FILES_AT_ONCE } else { 1 }).await?;
@@ -194,6 +197,12 @@ impl Reader<'_> {
             complain(&format!("job {}: {missing}", report.name));
             self.incomplete.update(|count| count + lost);
         }
+        for (source, known) in &logs {
+            if known.record.log_error == ROTATED && self.small.borrow().contains(source) {
+                warn(source, &format!("{ROTATED}. {USE_EXEC}"));
+                self.incomplete.update(|count| count + 1);
+            }
+        }
         let rest = stream::iter(logs.iter().filter(|(source, _)| !shown.contains(source)).map(Ok));
         Ok(rest
             .try_for_each_concurrent(at_once, |(source, known)| self.whole(source, known, unlisted.as_ref()))
@@ -262,6 +271,9 @@ impl Reader<'_> {
             }
         };
         sink.close()?;
+        if follow && size.is_small() {
+            self.small.borrow_mut().insert(source.clone());
+        }
         let rotated = match size.judge(known.started, first_line, follow) {
             _ if known.record.log_error == ROTATED => Some(format!("{ROTATED}. {USE_EXEC}")),
             Start::SeemsGone => Some(format!(

@@ -27,6 +27,10 @@ impl Size {
         self.0 += bytes.len() as u64 + LINE_PREFIX * bytes.iter().filter(|byte| **byte == b'\n').count() as u64;
     }
 
+    pub fn is_small(&self) -> bool {
+        self.0 < LEAST_LIMIT
+    }
+
     /// A log that is followed loses nothing more, however large it grows.
     pub fn judge(&self, started: Option<Timestamp>, first_line: Option<Timestamp>, was_followed: bool) -> Start {
         let is_late = started.zip(first_line).is_some_and(|(started, first)| first.duration_since(started) > LATE);

@@ -109,7 +109,6 @@ fn happen(server: &mut Server, rng: &mut Rng) {
         (_, 0) => set(server, Kind::Namespace, "ns", "/metadata/labels", labels),
         (None, _) | (_, 1) => {
             _ = server.delete(kind, name, &Value::Null);
-            let job = server.get(Kind::BatchJob, "a").map_or(json!("gone"), |job| job["metadata"]["uid"].clone());
             let (version, owner) = rng
                 .choice([
                     ("batch/v1", "Job"),
@@ -118,8 +117,10 @@ fn happen(server: &mut Server, rng: &mut Rng) {
                     ("example.com/v1", "Run"),
                 ])
                 .unwrap();
+            let live = server.get(if owner == "Run" { Kind::Run } else { Kind::BatchJob }, "a");
+            let uid = live.map_or(json!("gone"), |live| live["metadata"]["uid"].clone());
             let owners = json!([{
-                "apiVersion": version, "kind": owner, "name": "a", "uid": job, "controller": rng.u32(..3) > 0,
+                "apiVersion": version, "kind": owner, "name": "a", "uid": uid, "controller": rng.u32(..3) > 0,
             }]);
             let finalizers = Vec::from_iter((rng.u32(..10) == 0).then_some("example.com/hold"));
             let metadata = json!({"name": name, "labels": labels, "ownerReferences": owners, "finalizers": finalizers});

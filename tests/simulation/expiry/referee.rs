@@ -30,6 +30,8 @@ struct Cluster<'a> {
     objects: BTreeMap<(Kind, &'a str), &'a Value>,
     /// Each state of the namespace, and since when.
     namespace: Vec<(Timestamp, &'a Value)>,
+    /// When each Run, by its UID, last began to run again.
+    restarted: BTreeMap<&'a str, Timestamp>,
 }
 
 /// When, and whether it failed.
@@ -43,18 +45,25 @@ pub fn finish(kind: Kind, object: &Value) -> Option<(Option<Timestamp>, bool)> {
 }
 
 impl Cluster<'_> {
-    fn due(&self, kind: Kind, object: &Value, namespace: &Value) -> Option<Timestamp> {
+    /// An owner that has run again only after `known` counts as finished.
+    fn due(&self, kind: Kind, object: &Value, namespace: &Value, known: Timestamp) -> Option<Timestamp> {
         let (time, failed) = finish(kind, object).filter(|_| object["metadata"]["deletionTimestamp"].is_null())?;
         let owner = &object["metadata"]["ownerReferences"][0];
-        let job = self.objects.get(&(Kind::BatchJob, "a")).filter(|job| job["metadata"]["uid"] == owner["uid"]);
-        let job_runs = job.is_some_and(|job| finish(Kind::BatchJob, job).is_none());
-        if kind == Kind::Pod
-            && owner["controller"] == true
-            && (owner["kind"] == "Run" || owner["kind"] == "Job" && job_runs)
-        {
+        let keys = &[FAILED, FINISHED][usize::from(!failed)..];
+        let runs = |kind| {
+            let live = self.objects.get(&(kind, "a")).filter(|live| live["metadata"]["uid"] == owner["uid"]);
+            live.is_some_and(|live| finish(kind, live).is_none())
+                && self.restarted.get(text(&owner["uid"])).is_none_or(|at| *at <= known)
+        };
+        let has_own_label = keys.iter().any(|key| object["metadata"]["labels"][key].is_string());
+        let is_kept = match text(&owner["kind"]) {
+            "Job" => runs(Kind::BatchJob),
+            "Run" => runs(Kind::Run) || !has_own_label,
+            _ => false,
+        };
+        if kind == Kind::Pod && owner["controller"] == true && is_kept {
             return None;
         }
-        let keys = &[FAILED, FINISHED][usize::from(!failed)..];
         let label = [object, namespace]
             .iter()
             .find_map(|it| keys.iter().find_map(|key| it["metadata"]["labels"][key].as_str()));
@@ -71,14 +80,16 @@ impl Cluster<'_> {
         let namespace = self.namespace.last()?.1;
         let mut objects = self.objects.iter().filter(|((kind, _), _)| KINDS.contains(kind));
         objects
-            .find(|((kind, _), object)| self.due(*kind, object, namespace).is_some_and(|due| due <= time))
+            .find(|((kind, _), object)| {
+                self.due(*kind, object, namespace, Timestamp::MAX).is_some_and(|due| due <= time)
+            })
             .map(|it| *it.1)
     }
 }
 
 impl Record {
     pub fn check(&self, server: &Server) -> Result<usize, String> {
-        // No precondition covers the namespace, so its label may have changed while the deletion was on its way.
+        // No precondition covers the namespace or an owner, so they may have changed while the deletion was on its way.
         let underway = if self.is_calm { SECOND } else { 15 * SECOND };
         let (mut cluster, mut deletions, mut quiet_since) = (Cluster::default(), 0, Timestamp::MIN);
         for (index, change) in server.history.iter().enumerate() {
@@ -93,7 +104,9 @@ impl Record {
                 let recent =
                     cluster.namespace.iter().rposition(|(since, _)| *since < change.at - underway).unwrap_or(0);
                 let is_due = |(_, namespace): &(_, &Value)| {
-                    cluster.due(change.kind, object, namespace).is_some_and(|due| due <= change.at)
+                    cluster
+                        .due(change.kind, object, namespace, change.at - underway)
+                        .is_some_and(|due| due <= change.at)
                 };
                 if self.is_dry_run || !cluster.namespace[recent..].iter().any(is_due) {
                     return Err(format!("promise 7: deleted early, at {}: {object}", change.at));
@@ -101,6 +114,10 @@ impl Record {
                 deletions += 1;
             }
             let key = (change.kind, text(&change.new.value["metadata"]["name"]));
+            let had_finished = change.old.as_ref().is_some_and(|old| finish(change.kind, &old.value).is_some());
+            if had_finished && finish(change.kind, &change.new.value).is_none() {
+                cluster.restarted.insert(text(&change.new.value["metadata"]["uid"]), change.at);
+            }
             match change.kind {
                 Kind::Namespace => cluster.namespace.push((change.at, &change.new.value)),
                 _ if change.deleted => _ = cluster.objects.remove(&key),

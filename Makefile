@@ -1,4 +1,4 @@
-SCRIPTS := .ci/run $(shell grep -rls '^\#!/usr/bin/env bash' deploy e2e tests) src/planner/claim/stop.sh src/planner/find-target.sh
+SCRIPTS := .ci/run $(shell grep -rls '^\#!/usr/bin/env bash' deploy e2e tests) $(shell find src -name '*.sh')
 # The tests mostly wait for the kubelet, so more run at once than there are cores.
 E2E_THREADS ?= 10
 
@@ -13,7 +13,8 @@ test: lint unit chart planted-faults e2e
 
 lint:
 	cargo fmt --check
-	cargo clippy --locked --all-targets --test e2e -- --deny warnings
+	cargo clippy --locked --all-targets -- --deny warnings
+	cargo clippy --locked --test e2e -- --deny warnings
 	shellcheck=$$(e2e/tool shellcheck) && "$$shellcheck" $(SCRIPTS)
 
 chart:

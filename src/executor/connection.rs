@@ -1,6 +1,6 @@
 //! The connection to the API server: requests, their timeouts, and errors in the planner's terms.
 
-use std::{sync::Arc, time::Duration};
+use std::{panic, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{Method, Request, header};
@@ -12,13 +12,16 @@ use tokio::{
     time::{Instant, timeout},
 };
 
-use super::pool::{Limits, Pool, Silence, retry_after};
+use super::{
+    pool::{Limits, Pool, retry_after, silence},
+    unanswered,
+};
 use crate::planner::{ApiError, timing::REQUEST_TIMEOUT};
 
-const USER_AGENT: &str = concat!("ejob/", env!("CARGO_PKG_VERSION"));
+pub const USER_AGENT: &str = concat!("ejob/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Longer than any watch lasts, so it only ends a response that has stalled halfway.
-const READ_TIMEOUT: Duration = Duration::from_secs(40);
+pub const READ_TIMEOUT: Duration = Duration::from_secs(40);
 /// For when the answer's body is of no interest: the server has less to encode and we have less to read.
 const ONLY_METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
@@ -30,7 +33,7 @@ pub struct Cluster {
     pub(super) client: Client,
     pool: Arc<Pool>,
     clock: Clock,
-    /// Whether the caller takes a token before each call.
+    /// Whether the caller takes a token before each call, which then must not wait for anything.
     prepaid: bool,
     /// Under leader election, when the right to write ends.
     tenure: Option<watch::Receiver<Instant>>,
@@ -47,34 +50,31 @@ pub enum Verb {
 }
 
 impl Cluster {
-    pub fn connect(config: Config, limits: Limits) -> Result<Cluster, kube::Error> {
+    /// `config` has been [made safe](super::made_safe).
+    pub fn connect(config: Config, limits: Limits) -> Result<Cluster, ApiError> {
         Cluster::connect_with(config, limits, Some(READ_TIMEOUT))
     }
 
-    /// For following logs, which may be quiet for any time.
-    pub fn connect_patiently(config: Config) -> Result<Cluster, kube::Error> {
-        Cluster::connect_with(config, Limits::default(), None)
-    }
-
-    fn connect_with(
+    /// A response may be quiet for `read_timeout`: None is for following logs.
+    pub fn connect_with(
         mut config: Config,
         limits: Limits,
         read_timeout: Option<Duration>,
-    ) -> Result<Cluster, kube::Error> {
+    ) -> Result<Cluster, ApiError> {
         // kube would retry for minutes, which could carry a patch past a pause.
         config.default_retry = false;
-        config.connect_timeout = Some(CONNECT_TIMEOUT);
+        config.connect_timeout = Some(limits.request_timeout.unwrap_or(CONNECT_TIMEOUT));
         config.read_timeout = read_timeout;
         config.reset_reader_on_write = true;
         config.headers.push((header::USER_AGENT, header::HeaderValue::from_static(USER_AGENT)));
-        Cluster::new(move || Client::try_from(config.clone()), Arc::new(Timestamp::now), limits)
+        Cluster::new(move || dial(&config), Arc::new(Timestamp::now), limits)
     }
 
     pub fn new(
-        dial: impl Fn() -> Result<Client, kube::Error> + Send + Sync + 'static,
+        dial: impl Fn() -> Result<Client, ApiError> + Send + Sync + 'static,
         clock: Clock,
         limits: Limits,
-    ) -> Result<Cluster, kube::Error> {
+    ) -> Result<Cluster, ApiError> {
         let pool = Arc::new(Pool::new(Box::new(dial), limits)?);
         let shared = pool.clone();
         let service = tower::service_fn(move |request| shared.clone().send_for_watcher(request));
@@ -96,7 +96,8 @@ impl Cluster {
     }
 
     /// A handle whose calls do not wait for the rate limit, because the caller uses [`Cluster::take_token`]. A patch
-    /// must not wait once the planner has decided on it.
+    /// must not wait once the planner has decided on it, so a call that finds the login expired is not sent again
+    /// either: the login is renewed for the caller's next.
     pub fn prepaid(&self) -> Cluster {
         Cluster { prepaid: true, ..self.clone() }
     }
@@ -170,7 +171,7 @@ impl Cluster {
     }
 
     async fn call(&self, verb: Verb, path: &str, body: Vec<u8>, accept: &'static str) -> Result<Bytes, ApiError> {
-        read(self.send(verb, path, body, accept).await?).await
+        self.read(self.send(verb, path, body, accept).await?).await
     }
 
     async fn send(&self, verb: Verb, path: &str, body: Vec<u8>, accept: &'static str) -> Result<Body, ApiError> {
@@ -182,11 +183,12 @@ impl Cluster {
             Verb::StrategicMerge => (Method::PATCH, "application/strategic-merge-patch+json"),
             Verb::Delete => (Method::DELETE, "application/json"),
         };
+        let patience = self.pool.patience(&method);
         // The server gives up a second before we do, so that nothing is applied long after we stopped listening.
         let separator = if path.contains('?') { '&' } else { '?' };
         let request = Request::builder()
             .method(method)
-            .uri(format!("{path}{separator}timeout={}s", REQUEST_TIMEOUT.as_secs() - 1))
+            .uri(format!("{path}{separator}timeout={}s", patience.max(REQUEST_TIMEOUT).as_secs() - 1))
             .header(header::CONTENT_TYPE, header::HeaderValue::from_static(content_type))
             .header(header::ACCEPT, header::HeaderValue::from_static(accept))
             .body(Body::from(body))
@@ -197,21 +199,33 @@ impl Cluster {
         if verb != Verb::Get && self.tenure.as_ref().is_some_and(|end| Instant::now() >= *end.borrow()) {
             return Err(ApiError::unanswered("this operator's lease has run out"));
         }
-        let response = self.pool.send(request).await.map_err(|error| unanswered(&*error))?;
+        let response = self.pool.send(request, !self.prepaid).await?;
         let (code, retry_after) = (response.status(), retry_after(&response));
         if code.is_success() {
             return Ok(response.into_body());
         }
-        let body = read(response.into_body()).await?;
+        let body = self.read(response.into_body()).await?;
         let status = serde_json::from_slice::<Status>(&body).ok().filter(|status| !status.message.is_empty());
         let message = status.map_or_else(|| code.to_string(), |status| status.message);
         Err(ApiError { code: Some(code.as_u16()), message, retry_after })
     }
+
+    async fn read(&self, body: Body) -> Result<Bytes, ApiError> {
+        let patience = self.pool.patience(&Method::GET);
+        let body = timeout(patience, body.collect_bytes()).await;
+        body.map_err(|_| silence(patience))?.map_err(|error| unanswered(&error))
+    }
 }
 
-async fn read(body: Body) -> Result<Bytes, ApiError> {
-    let body = timeout(REQUEST_TIMEOUT, body.collect_bytes()).await;
-    body.map_err(|_| unanswered(&Silence))?.map_err(|error| unanswered(&error))
+/// Runs the credential plugin, if there is one. kube panics on a token that cannot go into a header, such as one that
+/// ends in a newline, and a plugin's token cannot be looked at first.
+fn dial(config: &Config) -> Result<Client, ApiError> {
+    let report_panics = panic::take_hook();
+    panic::set_hook(Box::new(|_| {}));
+    let client = panic::catch_unwind(panic::AssertUnwindSafe(|| Client::try_from(config.clone())));
+    panic::set_hook(report_panics);
+    let client = client.map_err(|_| ApiError::not_logged_in("the token has a character that HTTP does not allow"))?;
+    client.map_err(|error| unanswered(&error))
 }
 
 fn encode(body: &impl Serialize) -> Result<Vec<u8>, ApiError> {
@@ -223,10 +237,4 @@ pub fn decode<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
     serde_json::from_slice(body).map_err(|error| {
         ApiError::unanswered(format!("the API server's answer does not decode, at byte {}", error.column()))
     })
-}
-
-/// The innermost error is the one that names the cause; the rest say "service error".
-pub fn unanswered(error: &(dyn std::error::Error + 'static)) -> ApiError {
-    let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
-    ApiError::unanswered(cause.to_string())
 }

@@ -9,7 +9,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::client::Body;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Cluster, connection::unanswered};
+use super::{Cluster, unanswered};
 use crate::{
     api::page::ROTATED,
     planner::{ApiError, LogTail},

@@ -1,5 +1,6 @@
 //! Carries out the planner's actions against the API server. It decides nothing and retries nothing.
 
+mod causes;
 mod connection;
 mod events;
 mod kubeconfig;
@@ -8,9 +9,10 @@ mod pool;
 mod requests;
 mod watch;
 
-pub use connection::{Cluster, Verb};
+pub use causes::unanswered;
+pub use connection::{Cluster, READ_TIMEOUT, USER_AGENT, Verb};
 pub use events::{Event, publish_events};
-pub use kubeconfig::{Kubeconfig, NoCluster};
+pub use kubeconfig::{Kubeconfig, NoCluster, made_safe, without_password};
 pub use pool::Limits;
 pub use requests::{execute, list_pages, rehearse};
 pub use watch::{Selection, watch};

@@ -12,7 +12,7 @@ use kube::{
 use serde::de::DeserializeOwned;
 use tracing::{debug, warn};
 
-use super::{Cluster, connection::unanswered};
+use super::{Cluster, unanswered};
 use crate::planner::{
     ApiError, text,
     timing::{Backoff, after},

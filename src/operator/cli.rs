@@ -22,7 +22,8 @@ use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 use super::{Cluster, Limits, Options, election::Election, http, manifests::manifests, startup};
 use crate::{
     api::names,
-    executor::{Kubeconfig, NoCluster},
+    executor::{Kubeconfig, NoCluster, made_safe},
+    planner::ApiError,
 };
 
 /// Runs EphemeralJobs: a container inside many running pods, a few at a time.
@@ -76,7 +77,7 @@ enum Error {
     #[error(transparent)]
     NoCluster(#[from] NoCluster),
     #[error("cannot make a client for the cluster: {0}")]
-    Client(#[from] kube::Error),
+    Client(#[from] ApiError),
     #[error(transparent)]
     NotReady(#[from] startup::NotReady),
     #[error(transparent)]
@@ -136,7 +137,7 @@ async fn serve(cli: Cli) -> Result<(), Error> {
         info!("shutting down");
     };
     let shutdown = shutdown.shared();
-    let config = cli.kubeconfig.load().await?;
+    let config = made_safe(cli.kubeconfig.load().await?)?;
     info!(version = env!("CARGO_PKG_VERSION"), server = %config.cluster_url, "starting");
     let ready = Arc::new(AtomicBool::new(false));
     http::start(cli.listen.as_ref(), ready.clone()).await?;

@@ -129,6 +129,11 @@ impl ApiError {
         ApiError { code: None, message: message.into(), retry_after: None }
     }
 
+    /// For a request that was not sent, since there were no credentials to send it with.
+    pub fn not_logged_in(message: impl Into<String>) -> ApiError {
+        ApiError { code: Some(401), ..ApiError::unanswered(message) }
+    }
+
     pub fn is_not_found(&self) -> bool {
         self.code == Some(404)
     }

@@ -6,12 +6,10 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::{
     completion::Shell,
+    connection::ConnectionFlags,
     request::{ContainerFlags, LimitFlags, PodFlags},
 };
-use crate::{
-    api::{Group, duration, names},
-    executor::Kubeconfig,
-};
+use crate::api::{duration, names};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -28,26 +26,7 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
     #[command(flatten)]
-    pub connection: Connection,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Cluster")]
-pub struct Connection {
-    /// The namespace [default: the context's]
-    #[arg(short, long, global = true, value_name = "NAME", value_parser = names::label)]
-    pub namespace: Option<std::sync::Arc<str>>,
-    #[command(flatten)]
-    pub kubeconfig: Kubeconfig,
-    /// The user to impersonate
-    #[arg(long = "as", global = true, value_name = "USER")]
-    pub user: Option<String>,
-    /// A group to impersonate; can be repeated
-    #[arg(long = "as-group", global = true, value_name = "GROUP", requires = "user")]
-    pub groups: Vec<String>,
-    /// The API group of jobs [default: the one that is served]
-    #[arg(long, global = true, value_enum, value_name = "GROUP")]
-    pub api_group: Option<Group>,
+    pub connection: ConnectionFlags,
 }
 
 #[derive(Subcommand)]

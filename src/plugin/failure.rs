@@ -22,6 +22,11 @@ pub fn cannot(message: impl Into<String>) -> Failure {
     Failure { code: 2, message: message.into() }
 }
 
+/// It could not run, and kubectl has said why.
+pub fn already_said() -> Failure {
+    cannot("")
+}
+
 /// The code is that of timeout(1).
 pub fn timed_out(message: String) -> Failure {
     Failure { code: 124, message }

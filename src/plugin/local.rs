@@ -48,7 +48,7 @@ impl Memory {
 pub async fn run(session: &Session, job: Job, tail_bytes: usize) -> Result<Report> {
     let spec = job.spec.clone().map_err(cannot)?;
     check(session, &spec).await?;
-    let (cluster, id) = (&session.cluster, job.id.clone());
+    let (cluster, id) = (&session.cluster.prepaid(), job.id.clone());
     let mut interrupt = Interrupt::catch(true)?;
     let progress = Progress::new(&id.name);
     let settings = Settings { writer: "local".into(), stop_image: None, runner: Runner::Plugin { tail_bytes } };

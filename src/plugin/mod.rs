@@ -2,6 +2,7 @@
 
 mod cli;
 mod completion;
+mod connection;
 mod dry_run;
 mod failure;
 mod follow;
@@ -33,7 +34,7 @@ pub fn main() -> ExitCode {
     match runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(execute(cli))) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
-            if failure.code > 0 {
+            if failure.code > 0 && !failure.message.is_empty() {
                 show::complain(&format!("kubectl ejob: {}", failure.message));
             }
             ExitCode::from(failure.code)

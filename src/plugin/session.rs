@@ -1,18 +1,18 @@
 //! The cluster and namespace that a command is about, and the jobs that are stored there.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
-use kube::{Config, Resource};
+use kube::Resource;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{
-    cli::Connection,
+    connection::{Connection, ConnectionFlags},
     failure::{Result, cannot, trying_to},
     show::Report,
 };
 use crate::{
     api::{self, Group, definitions::OWN_SHORT_NAME, job::Job, page::Record, raw::RawObject},
-    executor::{Cluster, Limits, Verb, list_pages},
+    executor::{Cluster, Verb, list_pages},
     planner::{ApiError, timing::Backoff},
 };
 
@@ -22,7 +22,7 @@ const RETRIES: u32 = 5;
 
 pub struct Session {
     pub cluster: Cluster,
-    pub config: Config,
+    pub connection: Connection,
     pub namespace: String,
     pub namespace_is_given: bool,
     pub api_group: Option<Group>,
@@ -37,18 +37,14 @@ pub struct StoredJob {
 }
 
 impl Session {
-    pub async fn open(flags: &Connection) -> Result<Session> {
-        let mut config = flags.kubeconfig.load().await.map_err(|error| cannot(error.to_string()))?;
-        if flags.user.is_some() {
-            config.auth_info.impersonate = flags.user.clone();
-            config.auth_info.impersonate_groups = Some(flags.groups.clone());
-        }
+    pub async fn open(flags: &ConnectionFlags) -> Result<Session> {
+        let connection = Connection::open(flags).await?;
         Ok(Session {
-            cluster: Cluster::connect(config.clone(), Limits::default()).map_err(no_client)?,
-            namespace: flags.namespace.as_deref().unwrap_or(&config.default_namespace).into(),
+            cluster: connection.cluster()?,
+            namespace: connection.namespace.clone(),
             namespace_is_given: flags.namespace.is_some(),
             api_group: flags.api_group,
-            config,
+            connection,
         })
     }
 
@@ -59,7 +55,7 @@ impl Session {
             let served: APIResourceList =
                 match self.cluster.get(&format!("/apis/{}/{}", group.name(), api::VERSION)).await {
                     Err(error) if error.is_not_found() => continue,
-                    answer => answer.map_err(trying_to(&format!("use the cluster at {}", self.config.cluster_url)))?,
+                    answer => answer.map_err(trying_to(&format!("use the cluster at {}", self.connection.server)))?,
                 };
             let mut short_names = served.resources.into_iter().flat_map(|it| it.short_names).flatten();
             groups.extend(short_names.any(|name| name == OWN_SHORT_NAME).then_some(group));
@@ -142,10 +138,6 @@ impl Session {
     ) -> std::result::Result<(), ApiError> {
         self.cluster.list(&format!("/api/v1/namespaces/{}/pods", self.namespace), labels, 500, each).await
     }
-}
-
-pub fn no_client(error: kube::Error) -> super::failure::Failure {
-    cannot(format!("cannot make a client for the cluster: {error}"))
 }
 
 impl StoredJob {

@@ -1,7 +1,10 @@
 //! `kubectl ejob`, with the operator and without.
 
 mod afterwards;
+mod connecting;
 mod habits;
+mod kubectl_proxy;
+mod login;
 mod right_pod;
 mod right_process;
 mod running;

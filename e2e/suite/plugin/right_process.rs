@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::both_ways;
-use crate::world::{World, eventually, image, merge, plugin::json, setting, text};
+use crate::world::{World, image, merge, plugin::json, setting, text};
 
 /// The app comes after another container, and its first process has a child. Each has a marker of its own.
 fn pod_with_a_sidecar(world: &World, name: &str, spec: Value) {

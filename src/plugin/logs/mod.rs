@@ -27,7 +27,7 @@ use super::{
     failure::{Result, cannot, trying_to},
     follow,
     progress::Progress,
-    session::{Session, StoredJob, no_client},
+    session::{Session, StoredJob},
     show::{USE_EXEC, complain, note_answers, text::one_line},
 };
 use crate::{
@@ -92,9 +92,9 @@ pub async fn show(session: &Session, flags: &Logs) -> Result<()> {
     let several = stored.job.spec.as_ref().is_ok_and(|spec| spec.containers().len() > 1);
     let sinks = Sinks::new(flags.output_dir.clone(), several)?;
     let follow = Cell::new(flags.follow && !stored.job.status.is_finished());
-    // Each client runs the kubeconfig's credential plugin, so there is a second only when it is needed.
+    // Without kubectl each client runs the credential plugin, so there is a second only when it is needed.
     let patient = match follow.get() {
-        true => Cluster::connect_patiently(session.config.clone()).map_err(no_client)?,
+        true => session.connection.patient_cluster()?,
         false => session.cluster.clone(),
     };
     let requires_all = stored.job.spec.as_ref().is_ok_and(|spec| spec.requires_all());

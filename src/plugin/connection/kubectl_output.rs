@@ -1,0 +1,59 @@
+//! Passes on what kubectl and its credential plugin write, less kubectl's log of requests that failed. Those come back
+//! as answers too, and are said once, by whoever gives up on them.
+
+use std::{
+    io::{self, PipeReader, Read, Write},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+        mpsc,
+    },
+    thread,
+    time::Duration,
+};
+
+const NOISE: [&str; 4] =
+    ["Starting to serve on ", " proxy_server.go:", " upgradeaware.go:", " httputil: ReverseProxy "];
+/// A daemon that a login has started may hold the pipe open for good.
+const LAST_WORDS: Duration = Duration::from_millis(200);
+
+pub struct Relay {
+    /// Until the relay is opened.
+    output: Option<PipeReader>,
+    has_spoken: Arc<AtomicBool>,
+    ended: Option<mpsc::Receiver<()>>,
+}
+
+impl Relay {
+    /// Nothing is passed on from a kubectl that turns out not to be needed.
+    pub fn closed(output: PipeReader) -> Relay {
+        Relay { output: Some(output), has_spoken: Arc::default(), ended: None }
+    }
+
+    pub fn open(&mut self) {
+        let Some(mut output) = self.output.take() else { return };
+        let (speaks, (running, ended)) = (self.has_spoken.clone(), mpsc::channel());
+        self.ended = Some(ended);
+        thread::spawn(move || {
+            let (_running, mut buffer) = (running, vec![0; 1 << 16]);
+            // Not by lines, as a prompt does not end in one. kubectl writes each of its own lines at once.
+            while let Ok(length @ 1..) = output.read(&mut buffer) {
+                for piece in buffer[..length].split_inclusive(|byte| *byte == b'\n').filter(|it| !is_noise(it)) {
+                    speaks.store(true, Ordering::Relaxed);
+                    _ = io::stderr().write_all(piece);
+                }
+            }
+        });
+    }
+
+    /// For a kubectl that has ended. All that it said has been passed on when this returns.
+    pub fn has_said_anything(&self) -> bool {
+        self.ended.iter().for_each(|ended| _ = ended.recv_timeout(LAST_WORDS));
+        self.has_spoken.load(Ordering::Relaxed)
+    }
+}
+
+fn is_noise(line: &[u8]) -> bool {
+    let line = String::from_utf8_lossy(line);
+    NOISE.iter().any(|noise| line.contains(noise))
+}

@@ -1,0 +1,110 @@
+//! The way to the API server.
+//!
+//! kubectl holds the connection, so every kubeconfig, proxy and login that works for it works here. Without kubectl,
+//! the plugin connects by itself.
+
+mod context;
+mod direct;
+mod flags;
+mod kubectl_output;
+mod proxy;
+mod socket;
+
+use std::{io, sync::Arc, time::Duration};
+
+pub use flags::ConnectionFlags;
+use k8s_openapi::jiff::Timestamp;
+use kube::Config;
+
+use self::{context::Context, proxy::Proxy, socket::Socket};
+use super::failure::{Result, cannot, trying_to};
+use crate::{
+    api::names,
+    executor::{Cluster, Limits, READ_TIMEOUT},
+};
+
+pub struct Connection {
+    /// Its URL, for messages.
+    pub server: String,
+    /// The flag's, or else the context's.
+    pub namespace: String,
+    route: Route,
+    limits: Limits,
+}
+
+enum Route {
+    Kubectl(Socket),
+    Direct(Box<Config>),
+}
+
+impl Connection {
+    pub async fn open(flags: &ConnectionFlags) -> Result<Connection> {
+        let (route, server, namespace) = match through_kubectl(flags).await? {
+            Some((socket, context)) => (Route::Kubectl(socket), context.server, context.namespace),
+            None => {
+                let config = direct::config(flags).await.map_err(|error| cannot(error.to_string()))?;
+                let (server, namespace) = (config.cluster_url.to_string(), config.default_namespace.clone());
+                (Route::Direct(config.into()), server, namespace)
+            }
+        };
+        let namespace = flags.namespace.as_deref().unwrap_or(&namespace);
+        let namespace = names::label(namespace).map_err(|why| cannot(format!("the context's namespace: {why}")))?;
+        Ok(Connection { server, namespace: namespace.to_string(), route, limits: flags.limits() })
+    }
+
+    pub fn cluster(&self) -> Result<Cluster> {
+        self.cluster_with(Some(READ_TIMEOUT.max(self.limits.request_timeout.unwrap_or_default())))
+    }
+
+    /// For following logs, which may be quiet for any time.
+    pub fn patient_cluster(&self) -> Result<Cluster> {
+        self.cluster_with(None)
+    }
+
+    fn cluster_with(&self, read_timeout: Option<Duration>) -> Result<Cluster> {
+        let cluster = match &self.route {
+            Route::Direct(config) => Cluster::connect_with(Config::clone(config), self.limits, read_timeout),
+            Route::Kubectl(socket) => {
+                let socket = socket.clone();
+                Cluster::new(move || Ok(socket.client(read_timeout)), Arc::new(Timestamp::now), self.limits)
+            }
+        };
+        cluster.map_err(trying_to("make a client for the cluster"))
+    }
+}
+
+/// None if there is no kubectl, or no use for it.
+async fn through_kubectl(flags: &ConnectionFlags) -> Result<Option<(Socket, Context)>> {
+    let is_absent = |error: &io::Error| error.kind() == io::ErrorKind::NotFound;
+    let cannot_start = |error| cannot(format!("cannot start kubectl: {error}"));
+    // Side by side, as each takes a twentieth of a second to start.
+    let started = context::ask(flags).and_then(|asked| Ok((asked, Proxy::start(flags.for_kubectl())?)));
+    let (asked, mut proxy) = match started {
+        Err(error) if is_absent(&error) => return Ok(None),
+        started => started.map_err(cannot_start)?,
+    };
+    let context = asked.answer(flags);
+    // In a pod, kubectl forgets the service account as soon as it is given a flag such as --as.
+    if context.as_ref().is_ok_and(|context| context.server.is_empty() && context.name.is_none())
+        && Config::incluster().is_ok()
+    {
+        return Ok(None);
+    }
+    // The rest of kubectl takes a server without a scheme for plain HTTP, but its proxy cannot parse one.
+    if let Ok(Context { server, .. }) = &context
+        && !server.is_empty()
+        && !server.contains("://")
+    {
+        let arguments = [flags.for_kubectl(), vec![format!("--server=http://{server}").into()]];
+        proxy = Proxy::start(arguments.concat()).map_err(cannot_start)?;
+    }
+    // If the kubeconfig is at fault, the proxy has said so.
+    proxy.listening().await?;
+    let context = context?;
+    proxy.stay_with(context.name.as_deref());
+    let socket = Socket::new(proxy, flags, &context.server)?;
+    if context.may_prompt {
+        socket.log_in().await.map_err(trying_to(&format!("use the cluster at {}", context.server)))?;
+    }
+    Ok(Some((socket, context)))
+}

@@ -36,7 +36,7 @@ fn plain_server() -> (String, mpsc::Receiver<String>) {
         for mut client in listener.incoming().flatten() {
             let head = BufReader::new(&client).lines().map_while(Result::ok).take_while(|it| !it.is_empty());
             _ = report.send(head.collect::<Vec<_>>().join("\n").to_lowercase());
-            _ = client.write_all(b"HTTP/1.1 403 Forbidden\r\nConnection: close\r\nContent-Length: 8\r\n\r\nnot here");
+            _ = client.write_all(b"HTTP/1.1 403 Forbidden\r\nConnection: close\r\nContent-Length: 0\r\n\r\n");
         }
     });
     (address, heads)
@@ -122,7 +122,7 @@ fn no_credential_goes_over_plain_http_or_to_a_server_without_a_scheme() {
         login.cluster = json!({"server": server});
         for kubectl in EITHER_WAY {
             for flags in ["", "--token other", "--username me --password other"] {
-                login.try_out(kubectl, flags).fails(2, "not here");
+                login.try_out(kubectl, flags).fails(2, "403 Forbidden");
                 sent_none();
             }
         }

@@ -1,6 +1,7 @@
 //! The `kubectl proxy` that holds the connection is this user's alone, and lives exactly as long as the plugin.
 
 use std::{
+    collections::BTreeSet,
     fs,
     io::Write,
     os::unix::{fs::PermissionsExt, process::CommandExt},
@@ -14,16 +15,22 @@ use super::{
     login::{Kubectl, Login, processes_using},
 };
 use crate::world::{
-    World, eventually,
+    World, eventually, items,
     plugin::{Running, json, spawn},
-    run,
+    run, text,
 };
 
 /// In a process group of its own, as a shell would start it. Returns when its command runs.
 fn start(world: &World, login: &Login, flags: &str) -> Running {
-    let script = "trap 'exit 1' TERM; touch /proc/1/root/tmp/runs; sleep 600 & wait";
+    let running_commands = || {
+        let pod = world.pod("web-0");
+        let statuses = items(&pod["status"]["ephemeralContainerStatuses"]).iter();
+        let running = statuses.filter(|it| it["state"]["running"].is_object()).map(|it| text(&it["name"]).to_owned());
+        running.filter(|name| !name.contains("-stop")).collect::<BTreeSet<_>>()
+    };
+    let (before, script) = (running_commands(), "trap 'exit 1' TERM; sleep 600 & wait");
     let running = spawn(login.asking(Kubectl::Installed, flags, script).process_group(0));
-    eventually("the command runs", || world.kubectl(&["exec", "web-0", "--", "rm", "/tmp/runs"], ""));
+    eventually("the command runs", || !running_commands().is_subset(&before));
     running
 }
 

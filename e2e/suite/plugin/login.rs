@@ -53,11 +53,11 @@ impl Login {
         self.folder.path().join(name)
     }
 
-    /// The user now logs in by this script, run in our folder. In it, `credential TOKEN [EXPIRY]` prints one.
+    /// The user now logs in by this script, run in our folder. In it, `credential TOKEN` prints one.
     pub fn through_plugin(&mut self, script: &str, more: Value) {
         let version = "client.authentication.k8s.io/v1";
-        let format = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": "%s", "expirationTimestamp": "%s"}});
-        let print = format!(r#"credential() {{ printf '{format}' "$1" "${{2:-2099-01-01T00:00:00Z}}"; }}"#);
+        let format = json!({"apiVersion": version, "kind": "ExecCredential", "status": {"token": "%s"}});
+        let print = format!(r#"credential() {{ printf '{format}' "$1"; }}"#);
         let preamble =
             format!("PATH='{}'; cd '{}'; TOKEN={}", env::var("PATH").unwrap(), self.file("").display(), self.token);
         fs::write(self.file("login"), format!("{preamble}; {print}; {script}")).unwrap();

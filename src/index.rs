@@ -13,9 +13,10 @@ use serde::Deserialize;
 use crate::{
     api::{
         Uid,
+        error::ApiError,
         pod::{Pod, WirePod},
     },
-    planner::{ApiError, Planner},
+    planner::Planner,
 };
 
 #[derive(Default)]

@@ -4,6 +4,7 @@
 //! these docs is there for the package's own binaries, tests and benchmark, and may change in any release.
 
 mod api;
+mod backoff;
 mod controllers;
 mod executor;
 mod index;
@@ -13,3 +14,5 @@ pub mod operator;
 mod planner;
 #[doc(hidden)]
 pub mod plugin;
+mod text;
+mod time;

@@ -5,8 +5,17 @@
 #[path = "../../src/api/mod.rs"]
 mod api;
 #[allow(dead_code, unused_imports)]
+#[path = "../../src/backoff.rs"]
+mod backoff;
+#[allow(dead_code, unused_imports)]
 #[path = "../../src/planner/mod.rs"]
 mod planner;
+#[allow(dead_code, unused_imports)]
+#[path = "../../src/text.rs"]
+mod text;
+#[allow(dead_code, unused_imports)]
+#[path = "../../src/time.rs"]
+mod time;
 
 mod cluster;
 mod display;

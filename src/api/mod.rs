@@ -3,6 +3,8 @@
 pub mod container;
 pub mod definitions;
 pub mod duration;
+pub mod error;
+pub mod event;
 pub mod job;
 mod later;
 pub mod limits;

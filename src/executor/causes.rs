@@ -9,7 +9,7 @@ use kube::{
     config::KubeconfigError,
 };
 
-use crate::planner::ApiError;
+use crate::api::error::ApiError;
 
 /// Unless it is one of those, the innermost error is the one that names the cause; the rest say "service error".
 pub fn unanswered(error: &(dyn Error + 'static)) -> ApiError {

@@ -16,7 +16,7 @@ use super::{
     pool::{Limits, Pool, retry_after, silence},
     unanswered,
 };
-use crate::planner::{ApiError, timing::REQUEST_TIMEOUT};
+use crate::{api::error::ApiError, time::REQUEST_TIMEOUT};
 
 pub const USER_AGENT: &str = concat!("ejob/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);

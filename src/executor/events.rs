@@ -6,7 +6,7 @@ use serde_json::json;
 use tracing::debug;
 
 use super::{Cluster, Verb};
-use crate::planner::{Notice, text};
+use crate::{api::event::Notice, text};
 
 const AT_ONCE: usize = 2;
 /// The server's limit.

@@ -11,8 +11,8 @@ use tokio::time::{Instant, timeout_at};
 
 use super::{Cluster, unanswered};
 use crate::{
-    api::page::ROTATED,
-    planner::{ApiError, LogTail},
+    api::{error::ApiError, page::ROTATED},
+    planner::LogTail,
 };
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);

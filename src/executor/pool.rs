@@ -14,10 +14,7 @@ use kube::{Client, client::Body};
 use tokio::time::{sleep, timeout};
 
 use super::unanswered;
-use crate::{
-    metrics::METRICS,
-    planner::{ApiError, timing::REQUEST_TIMEOUT},
-};
+use crate::{api::error::ApiError, metrics::METRICS, time::REQUEST_TIMEOUT};
 
 type Dial = Box<dyn Fn() -> Result<Client, ApiError> + Send + Sync>;
 

@@ -14,6 +14,7 @@ use crate::{
     api::{
         self, Group, JOB_NAME_LABEL, JOB_UID_LABEL,
         container::Container,
+        error::ApiError,
         job::{Job, JobId},
         page::{Page, page_name},
         pod::{Detail, Pod, WirePod},
@@ -21,7 +22,8 @@ use crate::{
         spec::Spec,
     },
     metrics::METRICS,
-    planner::{Action, Answer, ApiError, History, LogTail, PodRef, inherit, text},
+    planner::{Action, Answer, History, LogTail, PodRef, inherit},
+    text,
 };
 
 /// Pages can be a quarter of a megabyte each.
@@ -71,7 +73,8 @@ pub async fn execute(cluster: Cluster, group: Group, job: Arc<JobId>, action: Ac
 /// Asks whether the pod would admit the job's containers, and changes nothing.
 pub async fn rehearse(cluster: Cluster, job: Arc<JobId>, spec: &Spec, pod: &Pod) -> Result<(), ApiError> {
     let requests = Requests { cluster, group: Group::default(), job };
-    let named = PodRef { ticket: 0, name: pod.name.to_string(), uid: pod.uid.clone() };
+    let named =
+        PodRef { ticket: 0, namespace: pod.namespace.clone(), name: pod.name.to_string(), uid: pod.uid.clone() };
     let detail = if inherit::needs_detail(spec, pod) { Some(requests.read_pod(&named).await?.1) } else { None };
     let containers = inherit::containers(spec, &requests.job.uid, pod, detail.as_deref());
     let containers = containers.map_err(|why| ApiError { code: Some(422), ..ApiError::unanswered(why) })?;
@@ -147,7 +150,7 @@ impl Requests {
     }
 
     fn pod_path(&self, pod: &PodRef) -> String {
-        format!("/api/v1/namespaces/{}/pods/{}", self.job.namespace, pod.name)
+        format!("/api/v1/namespaces/{}/pods/{}", pod.namespace, pod.name)
     }
 
     fn log_path(&self, pod: &PodRef, container: &str) -> String {

@@ -13,10 +13,7 @@ use serde::de::DeserializeOwned;
 use tracing::{debug, warn};
 
 use super::{Cluster, unanswered};
-use crate::planner::{
-    ApiError, text,
-    timing::{Backoff, after},
-};
+use crate::{api::error::ApiError, backoff::Backoff, text, time::after};
 
 /// A connection that has gone silent looks like a quiet watch. This is how long that can last.
 const WATCH_SECONDS: u32 = 30;

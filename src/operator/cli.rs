@@ -21,9 +21,8 @@ use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
 use super::{Cluster, Limits, Options, election::Election, http, manifests::manifests, startup};
 use crate::{
-    api::names,
+    api::{error::ApiError, names},
     executor::{Kubeconfig, NoCluster, made_safe},
-    planner::ApiError,
 };
 
 /// Runs EphemeralJobs: a container inside many running pods, a few at a time.

@@ -12,7 +12,7 @@ use super::Options;
 use crate::{
     api::{self, Group, policy, raw::RawObject},
     executor::Cluster,
-    planner::text,
+    text,
 };
 
 /// Definitions are served a moment after they are applied.

@@ -9,10 +9,13 @@ use super::{
     eligibility::Obstacle,
     log::Entry,
     outcome::{CANCELLED, DEADLINE_EXCEEDED},
-    text,
-    timing::{Alarm, after, stored},
+    timing::Alarm,
 };
-use crate::api::page::{EndReason, Outcome, Record, Verdict};
+use crate::{
+    api::page::{EndReason, Outcome, Record, Verdict},
+    text,
+    time::{after, stored},
+};
 
 /// How long pods that may soon be targets are waited for, once nothing else is left.
 const AWAIT: Duration = Duration::from_secs(30);

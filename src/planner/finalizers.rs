@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use super::{
-    Planner,
-    timing::{Alarm, after},
+use super::{Planner, timing::Alarm};
+use crate::{
+    api::{KRUISE_FINALIZER, STOP_FINALIZER, limits::StopPolicy},
+    time::after,
 };
-use crate::api::{KRUISE_FINALIZER, STOP_FINALIZER, limits::StopPolicy};
 
 /// Leaves time, within the 45 s that are promised, for the write that removes the finalizer.
 const LONGEST_HOLD: Duration = Duration::from_secs(42);

@@ -4,13 +4,8 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{
-    Action, Listing, Planner, PodRef, Ticket,
-    claim::Need,
-    claims::Place,
-    timing::{Alarm, after},
-};
-use crate::api::spec::Spec;
+use super::{Action, Listing, Planner, PodRef, Ticket, claim::Need, claims::Place, timing::Alarm};
+use crate::{api::spec::Spec, time::after};
 
 /// More requests at once than this only queue up in the API server.
 const REQUESTS_PER_JOB: usize = 16;
@@ -78,7 +73,12 @@ impl Planner {
         let log = log.and_then(|it| Some((*it, self.need(*it, alarm).filter(|it| matches!(it, Need::Log { .. }))?)));
         let (ticket, need) = log.or_else(|| self.next_need(alarm, contested)).or_else(|| self.next_look(alarm))?;
         let claim = self.claims.change(ticket)?;
-        let pod = PodRef { ticket, name: claim.record.pod.clone(), uid: claim.record.uid.clone() };
+        let pod = PodRef {
+            ticket,
+            namespace: self.publisher.job.id.namespace.as_str().into(),
+            name: claim.record.pod.clone(),
+            uid: claim.record.uid.clone(),
+        };
         let action = match need.clone() {
             Need::Log { container, tail_bytes, first_line } => {
                 Action::ReadLog { pod, container, tail_bytes, first_line }

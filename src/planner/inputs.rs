@@ -5,20 +5,25 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
-    Answer, ApiError, History, Listing, Planner, Runner, Ticket,
+    Answer, History, Listing, Planner, Runner, Ticket,
     claim::Claim,
     eligibility::Obstacle,
     history::Lost,
     log::{Entry, Resolution},
     notices,
     stall::Fault,
-    timing::{MANDATE, PATCH_LIFETIME, REQUEST_TIMEOUT, after, retry_after, stored},
+    timing::{MANDATE, PATCH_LIFETIME},
 };
-use crate::api::{
-    job::Job,
-    page::{ClaimRecord, EndReason, Verdict},
-    pod::Pod,
-    spec::Spec,
+use crate::{
+    api::{
+        error::ApiError,
+        job::Job,
+        page::{ClaimRecord, EndReason, Verdict},
+        pod::Pod,
+        spec::Spec,
+    },
+    backoff::retry_after,
+    time::{REQUEST_TIMEOUT, after, stored},
 };
 
 impl Planner {

@@ -13,13 +13,18 @@ use std::{
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
 
 use super::{
-    Action, ApiError, Ticket,
-    text::stored_size,
-    timing::{Alarm, Backoff, MANDATE, REQUEST_TIMEOUT, SLOW_WRITE, WRITE_INTERVAL, after},
+    Action, Ticket,
+    timing::{Alarm, MANDATE, SLOW_WRITE, WRITE_INTERVAL},
 };
-use crate::api::{
-    Uid,
-    page::{ClaimRecord, Journal, Page, PageState, Progress, Record},
+use crate::{
+    api::{
+        Uid,
+        error::ApiError,
+        page::{ClaimRecord, Journal, Page, PageState, Progress, Record},
+    },
+    backoff::Backoff,
+    text::stored_size,
+    time::{REQUEST_TIMEOUT, after},
 };
 
 /// Each write sends the whole page, so a page takes no further write once it has this many results or bytes.

@@ -26,8 +26,7 @@ mod tally;
 pub mod target;
 #[cfg(test)]
 mod tests;
-pub mod text;
-pub mod timing;
+mod timing;
 pub mod waiting;
 mod writing;
 
@@ -40,25 +39,23 @@ pub use eligibility::Obstacle;
 pub use history::History;
 use k8s_openapi::jiff::Timestamp;
 pub use preview::Preview;
-pub use protocol::{Action, Answer, ApiError, LogTail, Notice, Past, PodRef, Step, Ticket};
+pub use protocol::{Action, Answer, LogTail, Past, PodRef, Step, Ticket};
 pub use tally::cause_detail;
 
 use self::{
-    candidates::Candidates,
-    claims::Claims,
-    log::Log,
-    publisher::Publisher,
-    stall::Fault,
-    tally::Tally,
-    timing::{Alarm, Backoff},
+    candidates::Candidates, claims::Claims, log::Log, publisher::Publisher, stall::Fault, tally::Tally, timing::Alarm,
 };
-use crate::api::{
-    KRUISE_FINALIZER, STOP_FINALIZER, Uid,
-    job::Job,
-    page::{Outcome, Progress},
-    pod::Pod,
-    spec::Spec,
-    status::Status,
+use crate::{
+    api::{
+        KRUISE_FINALIZER, STOP_FINALIZER, Uid,
+        event::Notice,
+        job::Job,
+        page::{Outcome, Progress},
+        pod::Pod,
+        spec::Spec,
+        status::Status,
+    },
+    backoff::Backoff,
 };
 
 /// What a planner is told by the program that runs it.

@@ -2,8 +2,14 @@
 //!
 //! They are read off the stored status, so a restart repeats none.
 
-use super::{Notice, report::NOT_STORED_BECAUSE, text::pods};
-use crate::api::status::{FINISHED, Phase, STALLED, Status};
+use super::report::NOT_STORED_BECAUSE;
+use crate::{
+    api::{
+        event::Notice,
+        status::{FINISHED, Phase, STALLED, Status},
+    },
+    text::pods,
+};
 
 pub fn between(old: &Status, new: &Status) -> Vec<Notice> {
     let mut notices = Vec::new();

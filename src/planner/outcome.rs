@@ -2,14 +2,14 @@
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 
-use super::{
+use super::waiting::{self, RUN_CONTAINER_ERROR};
+use crate::{
+    api::{
+        notes,
+        page::{ContainerRecord, Outcome},
+        pod::{ContainerState, Exit, Pod},
+    },
     text,
-    waiting::{self, RUN_CONTAINER_ERROR},
-};
-use crate::api::{
-    notes,
-    page::{ContainerRecord, Outcome},
-    pod::{ContainerState, Exit, Pod},
 };
 
 /// The runtime reports a container that it could not start as exited, with one of these.

@@ -1,12 +1,13 @@
 //! What the planner asks for, and what it is told in return.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 
 use super::history::History;
 use crate::api::{
     container::Container,
+    error::ApiError,
     job::Job,
     page::{Journal, Page},
     pod::{Detail, Pod},
@@ -83,6 +84,7 @@ pub enum Action {
 #[derive(Debug)]
 pub struct PodRef {
     pub ticket: Ticket,
+    pub namespace: Arc<str>,
     pub name: String,
     pub uid: crate::api::Uid,
 }
@@ -113,56 +115,4 @@ pub struct LogTail {
     pub cut: bool,
     /// What else of the log is missing.
     pub flaw: Option<&'static str>,
-}
-
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct ApiError {
-    /// The HTTP status, if an answer came.
-    pub code: Option<u16>,
-    pub message: String,
-    pub retry_after: Option<Duration>,
-}
-
-impl ApiError {
-    pub fn unanswered(message: impl Into<String>) -> ApiError {
-        ApiError { code: None, message: message.into(), retry_after: None }
-    }
-
-    /// For a request that was not sent, since there were no credentials to send it with.
-    pub fn not_logged_in(message: impl Into<String>) -> ApiError {
-        ApiError { code: Some(401), ..ApiError::unanswered(message) }
-    }
-
-    pub fn is_not_found(&self) -> bool {
-        self.code == Some(404)
-    }
-
-    pub fn is_conflict(&self) -> bool {
-        self.code == Some(409)
-    }
-
-    /// The server has looked at the request and would say the same again.
-    pub fn is_refusal(&self) -> bool {
-        matches!(self.code, Some(code @ 400..500) if ![401, 409, 429].contains(&code))
-    }
-
-    /// As opposed to a refusal by a schema, policy or webhook, which has the same code.
-    pub fn is_from_rbac(&self) -> bool {
-        self.code == Some(403) && self.message.contains("is forbidden: User")
-    }
-
-    /// The write may have been applied all the same, or may yet be.
-    pub fn is_ambiguous(&self) -> bool {
-        !matches!(self.code, Some(400..500))
-    }
-}
-
-/// Something for the job's events and the operator's log. It holds no text from a pod, a kubelet or a webhook, any of
-/// which may quote an env value.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Notice {
-    pub warning: bool,
-    pub reason: String,
-    pub message: String,
 }

@@ -2,12 +2,11 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{
-    Action, ApiError,
-    stall::Fault,
-    timing::{Alarm, Backoff},
+use super::{Action, stall::Fault, timing::Alarm};
+use crate::{
+    api::{STOP_FINALIZER, error::ApiError, job::Job, status::Status},
+    backoff::Backoff,
 };
-use crate::api::{STOP_FINALIZER, job::Job, status::Status};
 
 pub struct Publisher {
     pub job: Job,

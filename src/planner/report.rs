@@ -7,13 +7,15 @@ use super::{
     claim::{Claim, PATCH_FAILED},
     stall::{FINALIZER_NOT_WRITTEN, NOT_LISTED, NOT_STORED},
     tally::STATUS_MESSAGE_LIMIT,
-    text::{self, pods},
-    timing::stored,
     waiting::is_starting,
 };
-use crate::api::{
-    page::{EndReason, Verdict},
-    status::{Condition, FINISHED, Phase, STALLED, Status},
+use crate::{
+    api::{
+        page::{EndReason, Verdict},
+        status::{Condition, FINISHED, Phase, STALLED, Status},
+    },
+    text::{self, pods},
+    time::stored,
 };
 
 const MATCHED_EMPTY: &str = "MatchedEmpty";

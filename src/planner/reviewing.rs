@@ -5,16 +5,20 @@ use std::{collections::HashMap, time::Duration};
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
-    ApiError, Listing, LogTail, Planner, Ticket,
+    Listing, LogTail, Planner, Ticket,
     claim::{Claim, Context, Decided, LogRoom, Need},
     claims::Place,
     log::Entry,
     outcome::{Basis, Decision, NODE_NOT_READY},
-    timing::{Alarm, after, stored},
+    timing::Alarm,
 };
-use crate::api::{
-    limits::Count,
-    page::{Outcome, Record},
+use crate::{
+    api::{
+        error::ApiError,
+        limits::Count,
+        page::{Outcome, Record},
+    },
+    time::{after, stored},
 };
 
 impl Planner {

@@ -5,12 +5,12 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
-    ApiError, Listing, Planner,
+    Listing, Planner,
     outcome::NODE_NOT_READY,
     report::{Cause, about, cause},
-    text,
-    timing::{Alarm, after},
+    timing::Alarm,
 };
+use crate::{api::error::ApiError, text, time::after};
 
 pub const NOT_STORED: &str = "ResultsNotStored";
 pub const NOT_LISTED: &str = "PodsNotListed";

@@ -1,13 +1,13 @@
 //! Counts of the stored results, and the distinct causes of failure.
 
-use super::{
-    outcome::{CUT_SHORT, NODE_NOT_READY, POD_GONE},
+use super::outcome::{CUT_SHORT, NODE_NOT_READY, POD_GONE};
+use crate::{
+    api::{
+        notes,
+        page::{Outcome, Record},
+        status::Failure,
+    },
     text,
-};
-use crate::api::{
-    notes,
-    page::{Outcome, Record},
-    status::Failure,
 };
 
 const MOST_CAUSES: usize = 10;

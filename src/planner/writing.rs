@@ -5,9 +5,9 @@ use std::time::Duration;
 use super::{
     Action, Planner,
     stall::Fault,
-    timing::{Alarm, WRITE_INTERVAL, after},
+    timing::{Alarm, WRITE_INTERVAL},
 };
-use crate::api::status::Phase;
+use crate::{api::status::Phase, time::after};
 
 /// Working out the status takes a pass over the claims, so it is not done for every event even if nothing is written.
 const STATUS_RECHECK: Duration = Duration::from_millis(100);

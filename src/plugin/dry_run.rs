@@ -16,9 +16,10 @@ use super::{
     show::{self, text::one_line},
 };
 use crate::{
-    api::{Group, job::Job, spec::Spec},
+    api::{Group, error::ApiError, job::Job, spec::Spec},
     executor::{self, Verb},
-    planner::{ApiError, Obstacle, Preview, target, text},
+    planner::{Obstacle, Preview, target},
+    text,
 };
 
 const AT_ONCE: usize = 16;

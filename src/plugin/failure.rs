@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::planner::{ApiError, text};
+use crate::{api::error::ApiError, text};
 
 pub type Result<T> = std::result::Result<T, Failure>;
 

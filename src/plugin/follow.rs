@@ -14,9 +14,8 @@ use super::{
     session::{Session, StoredJob},
 };
 use crate::{
-    api::{job::Job, raw::RawObject},
+    api::{error::ApiError, job::Job, raw::RawObject},
     executor::{self, Selection, Verb},
-    planner::ApiError,
 };
 
 pub const CANCELLING: &str = "Cancelling, and stopping the commands that run. Ctrl-C again leaves at once.";

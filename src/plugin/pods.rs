@@ -22,7 +22,7 @@ use crate::{
         raw::RawObject,
         spec::MOST_OWNERS,
     },
-    planner::text,
+    text,
 };
 
 pub struct Matches {

@@ -10,8 +10,11 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::show::{complain, text::one_line};
 use crate::{
-    api::status::{FINISHED, Status},
-    planner::{ApiError, waiting::is_starting},
+    api::{
+        error::ApiError,
+        status::{FINISHED, Status},
+    },
+    planner::waiting::is_starting,
 };
 
 /// With their backoff, this many failures of a watch in a row take a few seconds.

@@ -20,7 +20,8 @@ use super::{
 use crate::{
     api::{Group, job::Job, page::Outcome},
     executor::Verb,
-    planner::{Preview, text},
+    planner::Preview,
+    text,
 };
 
 /// While we wait for a job, its TTL is at least this, or its results could go before they are read.

@@ -11,9 +11,9 @@ use super::{
     show::Report,
 };
 use crate::{
-    api::{self, Group, definitions::OWN_SHORT_NAME, job::Job, page::Record, raw::RawObject},
+    api::{self, Group, definitions::OWN_SHORT_NAME, error::ApiError, job::Job, page::Record, raw::RawObject},
+    backoff::Backoff,
     executor::{Cluster, Verb, list_pages},
-    planner::{ApiError, timing::Backoff},
 };
 
 pub const NOT_INSTALLED: &str = "ejob is not installed in this cluster";

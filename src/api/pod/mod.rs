@@ -3,6 +3,8 @@
 mod detail;
 mod wire;
 
+use std::sync::Arc;
+
 pub use detail::{ContainerDetail, Detail};
 use k8s_openapi::jiff::Timestamp;
 pub use wire::WirePod;
@@ -11,6 +13,7 @@ use super::{Uid, owner::Controller, selector::Labels};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pod {
+    pub namespace: Arc<str>,
     pub name: Box<str>,
     pub uid: Uid,
     pub created: Timestamp,

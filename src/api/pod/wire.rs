@@ -26,6 +26,7 @@ impl WirePod {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Metadata {
+    namespace: String,
     name: Box<str>,
     uid: String,
     resource_version: Option<String>,
@@ -198,6 +199,7 @@ impl From<WirePod> for Pod {
         Pod {
             ephemeral: ephemeral.collect(),
             containers,
+            namespace: metadata.namespace.into(),
             name: metadata.name,
             uid: metadata.uid.into(),
             created: metadata.creation_timestamp.map(|time| time.0).unwrap_or_default(),

@@ -32,13 +32,15 @@ use self::{
 use crate::{
     api::{
         Group,
+        error::ApiError,
         job::{Job, JobId},
         raw::RawObject,
     },
     executor::{self, Cluster, Event, Selection},
     index::{PodIndex, WatchedPod},
     metrics::METRICS,
-    planner::{Action, Answer, ApiError, Past, Planner, Runner, Settings, Step, timing::after},
+    planner::{Action, Answer, Past, Planner, Runner, Settings, Step},
+    time::after,
 };
 
 /// After SIGTERM, how long the planners get to store what they know.

@@ -8,9 +8,9 @@ use kube::runtime::watcher::Event;
 
 use super::{JobKey, turns::Turns};
 use crate::{
-    api::job::Job,
+    api::{error::ApiError, event::Notice, job::Job},
     index::{self, PodIndex, WatchedPod},
-    planner::{ApiError, Notice, Planner, Step},
+    planner::{Planner, Step},
 };
 
 #[derive(Default)]

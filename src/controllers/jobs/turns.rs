@@ -9,7 +9,7 @@ use std::{
 use k8s_openapi::jiff::Timestamp;
 
 use super::JobKey;
-use crate::planner::timing::after;
+use crate::time::after;
 
 /// With this many requests out, jobs that are under way wait, so that a new one finds the server's queue short.
 const BUSY: usize = 32;

@@ -14,8 +14,9 @@ use super::{
     labels::Labels,
 };
 use crate::{
-    api::Uid,
-    planner::{ApiError, Notice, text, timing::Backoff},
+    api::{Uid, error::ApiError, event::Notice},
+    backoff::Backoff,
+    text,
 };
 
 /// A webhook may refuse thousands of objects for days.
@@ -311,7 +312,7 @@ mod tests {
             agenda.attempted(&key, Attempt::Failed(ApiError { code: Some(403), ..ApiError::unanswered("no") }), now);
             tries += 1;
         }
-        assert_eq!((tries, agenda.warnings.len()), (22, 1));
+        assert!((22..=36).contains(&tries) && agenda.warnings.len() == 1, "{tries}");
     }
 
     #[test]

@@ -23,10 +23,10 @@ use super::{
     labels::Labels,
 };
 use crate::{
-    api::raw::RawObject,
+    api::{error::ApiError, raw::RawObject},
     executor::{Cluster, Verb},
     metrics::METRICS,
-    planner::{ApiError, timing::after},
+    time::after,
 };
 
 /// One read of a namespace serves the deletions of this long, so that a backlog costs two requests an object.

@@ -8,10 +8,7 @@ use tokio::time::sleep;
 use tracing::warn;
 
 use super::kinds::Kind;
-use crate::{
-    executor::Cluster,
-    planner::{ApiError, text},
-};
+use crate::{api::error::ApiError, executor::Cluster, text};
 
 pub const LOOK_EVERY: Duration = Duration::from_secs(5);
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use super::labels::{Labels, Ttl};
-use crate::{api::Uid, planner::timing::after};
+use crate::{api::Uid, time::after};
 
 /// All that is kept of an object.
 #[derive(Clone, Debug, Default, PartialEq)]

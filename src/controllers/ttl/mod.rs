@@ -30,9 +30,9 @@ use self::{
     watches::changes,
 };
 use crate::{
+    api::event::Notice,
     executor::{Cluster, Event, Selection},
     metrics::METRICS,
-    planner::Notice,
 };
 
 const AT_ONCE: usize = 16;

@@ -16,9 +16,8 @@ use super::{
     labels::{AFTER_FAILED, AFTER_FINISHED},
 };
 use crate::{
-    api::raw::RawObject,
+    api::{error::ApiError, raw::RawObject},
     executor::{self, Cluster, Selection},
-    planner::ApiError,
 };
 
 /// Each watch is a connection. With more labelled namespaces than this, one watch takes them all.

@@ -19,8 +19,9 @@ use tokio::{
 use tracing::{info, warn};
 
 use crate::{
+    api::error::ApiError,
     executor::{Cluster, Verb},
-    planner::{ApiError, text},
+    text,
 };
 
 const LEASE: Duration = Duration::from_secs(15);

@@ -9,11 +9,9 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{Claim, Context, Need};
 use crate::{
-    api::page::ContainerRecord,
-    planner::{
-        ApiError,
-        timing::{Alarm, after},
-    },
+    api::{error::ApiError, page::ContainerRecord},
+    planner::timing::Alarm,
+    time::after,
 };
 
 /// How often the kubelet looks for logs to rotate.

@@ -6,13 +6,10 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{Claim, Context, Need};
 use crate::{
-    api::{limits::CaptureLogs, notes::warning, page::ContainerRecord},
-    planner::{
-        ApiError, LogTail, Runner,
-        outcome::Decision,
-        text,
-        timing::{Alarm, after},
-    },
+    api::{error::ApiError, limits::CaptureLogs, notes::warning, page::ContainerRecord},
+    planner::{LogTail, Runner, outcome::Decision, timing::Alarm},
+    text,
+    time::after,
 };
 
 const STORED_JOB_BYTES: usize = 16 << 20;

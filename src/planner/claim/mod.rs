@@ -15,21 +15,26 @@ pub use need::{Context, Need, PATCH_FAILED};
 
 use self::{first_lines::FirstLines, stopping::Stop};
 use super::{
-    ApiError,
     eligibility::{Obstacle, name_is_taken},
     inherit,
     outcome::{Containers, Decision, progress},
     stall::Fault,
-    target, text,
-    timing::{Backoff, PATCH_LIFETIME, after},
+    target,
+    timing::PATCH_LIFETIME,
     waiting,
 };
-use crate::api::{
-    container::Container,
-    notes::warning,
-    page::ClaimRecord,
-    pod::{Detail, Ephemeral, Pod},
-    spec::Spec,
+use crate::{
+    api::{
+        container::Container,
+        error::ApiError,
+        notes::warning,
+        page::ClaimRecord,
+        pod::{Detail, Ephemeral, Pod},
+        spec::Spec,
+    },
+    backoff::Backoff,
+    text,
+    time::after,
 };
 
 /// A read can find a pod gone before the watch has delivered its last state. The watch gets this long.

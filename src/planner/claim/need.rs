@@ -12,9 +12,10 @@ use crate::{
         inherit,
         outcome::{Basis, Decision, POD_TIMEOUT},
         target,
-        timing::{Alarm, after},
+        timing::Alarm,
         waiting,
     },
+    time::after,
 };
 
 /// The kubelet reports a second or two late. So a terminating pod gets this long to show an exit that has happened, and

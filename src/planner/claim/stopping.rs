@@ -16,8 +16,9 @@ use crate::{
     },
     planner::{
         outcome::{Basis, Decision, cannot_run},
-        timing::{Alarm, after},
+        timing::Alarm,
     },
+    time::after,
 };
 
 /// The script is the same for every job and pod. The container's ID is its argument.

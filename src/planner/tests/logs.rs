@@ -7,7 +7,7 @@ use serde_json::json;
 use super::rig::*;
 use crate::{
     api::pod::{ContainerState, Exit},
-    planner::timing::after,
+    time::after,
 };
 
 #[test]

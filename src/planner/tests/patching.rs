@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::rig::*;
-use crate::{api::pod::Pod, planner::ApiError};
+use crate::api::{error::ApiError, pod::Pod};
 
 fn refused_while(behind_the_watch: impl FnOnce(&mut Rig)) -> Rig {
     let mut rig = Rig::new(json!({"replicas": 1}), [pod("a"), pod("b")]);

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     api::{
         container::Container,
+        error::ApiError,
         job::{Job, JobId},
         page::{Page, Record},
         pod::{AppContainer, ContainerState, Detail, Ephemeral, Exit, Pod, PodPhase},
@@ -16,7 +17,8 @@ use crate::{
         spec::Spec,
         status::{FINISHED, Status},
     },
-    planner::{Action, Answer, ApiError, History, LogTail, Past, Planner, Settings, Step, Ticket, timing::after},
+    planner::{Action, Answer, History, LogTail, Past, Planner, Settings, Step, Ticket},
+    time::after,
 };
 
 const JOB_UID: &str = "job-uid";

@@ -38,7 +38,7 @@ fn a_successor_waits_for_the_whole_mandate_of_a_write_that_is_dated_ahead() {
 
 #[test]
 fn a_write_that_keeps_failing_is_a_stall_and_one_that_fails_once_is_not() {
-    type Break = fn(&mut Rig, Option<crate::planner::ApiError>);
+    type Break = fn(&mut Rig, Option<crate::api::error::ApiError>);
     let ways: [(Break, _); 2] = [
         (|rig, error| rig.page_error = error, "ResultsNotStored"),
         (|rig, error| rig.finalizer_error = error, "FinalizerNotWritten"),

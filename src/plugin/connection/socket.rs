@@ -16,8 +16,8 @@ use tower::{BoxError, service_fn};
 
 use super::{ConnectionFlags, proxy::Proxy};
 use crate::{
+    api::error::ApiError,
     executor::{USER_AGENT, unanswered},
-    planner::ApiError,
     plugin::failure::{Result, cannot},
 };
 

@@ -33,6 +33,7 @@ use super::{
 use crate::{
     api::{
         Uid,
+        error::ApiError,
         page::{ContainerRecord, ROTATED},
         pod::{ContainerState, Pod, WirePod},
     },
@@ -41,7 +42,6 @@ use crate::{
         logs::{COMPLAINT_BYTES, check_end, first_line},
     },
     index::{PodIndex, WatchedPod},
-    planner::ApiError,
 };
 
 /// Each is a connection and may be a file, and macOS allows a process 256 of those.

@@ -20,7 +20,7 @@ use crate::{
         notes,
         page::{ContainerRecord, Outcome, ROTATED, Record},
     },
-    planner::text::pods,
+    text::pods,
 };
 
 pub const USE_EXEC: &str = "Output of this size needs a stream, not a log: kubectl exec POD -- COMMAND >FILE";

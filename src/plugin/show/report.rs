@@ -12,8 +12,9 @@ use crate::{
         spec::Spec,
         status::{FINISHED, Phase, Status},
     },
-    planner::{target, text::pods},
+    planner::target,
     plugin::failure::{Result, failed},
+    text::pods,
 };
 
 pub struct Report {

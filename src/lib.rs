@@ -14,5 +14,19 @@ pub mod operator;
 mod planner;
 #[doc(hidden)]
 pub mod plugin;
+mod shared_flags;
 mod text;
 mod time;
+
+/// What the benchmark needs to drive a planner with no cluster.
+#[doc(hidden)]
+pub mod benchmark {
+    pub use crate::{
+        api::{
+            job::Job,
+            pod::{AppContainer, ContainerState, Ephemeral, Exit, Pod, PodPhase},
+            raw::RawObject,
+        },
+        planner::{Action, Answer, Planner, Settings, Step},
+    };
+}

@@ -77,7 +77,7 @@ impl Metrics {
     }
 
     pub fn count_jobs(&self, phase: Phase, change: i64) {
-        self.jobs.get_or_create(&[("phase", format!("{phase:?}"))]).inc_by(change);
+        self.jobs.get_or_create(&[("phase", phase.name().into())]).inc_by(change);
     }
 
     pub fn result_stored(&self, outcome: Outcome, reason: String) {
@@ -87,7 +87,7 @@ impl Metrics {
             reasons.insert(reason.clone());
         }
         let reason = if reasons.contains(&reason) { reason } else { "Other".into() };
-        self.pods.get_or_create(&[("outcome", format!("{outcome:?}")), ("reason", reason)]).inc();
+        self.pods.get_or_create(&[("outcome", outcome.name().into()), ("reason", reason)]).inc();
     }
 
     /// `code` is None if no answer came.

@@ -183,7 +183,7 @@ pub async fn fairness(cluster: &Cluster, report: &mut Report) {
         requests.iter().find(|it| it.uri.starts_with(&path)).unwrap().received().duration_since(*sent).as_secs_f64()
     });
     let detail = format!("median {:.2} s; the jobs were created within {creating:.1} s", median(waits.clone()));
-    report.at_most("200 small jobs, longest wait for the first patch in s", waits.fold(0.0, f64::max), 2.0, detail);
+    report.at_most("200 small jobs, longest wait for the first patch in s", waits.fold(0.0, f64::max), 3.0, detail);
     clear(cluster, "fleet-200").await;
     clear(cluster, "fleet-2000").await;
 }

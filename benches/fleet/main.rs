@@ -1,22 +1,5 @@
 //! Measures the operator against a real API server. Run it with `make bench`; docs/performance.md has the method.
 
-// The planner is measured alone, and the library does not export it.
-#[allow(dead_code, unused_imports)]
-#[path = "../../src/api/mod.rs"]
-mod api;
-#[allow(dead_code, unused_imports)]
-#[path = "../../src/backoff.rs"]
-mod backoff;
-#[allow(dead_code, unused_imports)]
-#[path = "../../src/planner/mod.rs"]
-mod planner;
-#[allow(dead_code, unused_imports)]
-#[path = "../../src/text.rs"]
-mod text;
-#[allow(dead_code, unused_imports)]
-#[path = "../../src/time.rs"]
-mod time;
-
 mod cluster;
 mod display;
 mod expiry;

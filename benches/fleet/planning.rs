@@ -6,19 +6,14 @@ use std::{
     time::{Duration, Instant},
 };
 
+use ejob::benchmark::{
+    Action, Answer, AppContainer, ContainerState, Ephemeral, Exit, Job, Planner, Pod, PodPhase, RawObject, Settings,
+    Step,
+};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::{
-    Report,
-    api::{
-        job::Job,
-        pod::{AppContainer, ContainerState, Ephemeral, Exit, Pod, PodPhase},
-        raw::RawObject,
-    },
-    jobs::median,
-    planner::{Action, Answer, Planner, Settings, Step},
-};
+use crate::{Report, jobs::median};
 
 pub fn measure(report: &mut Report) {
     for (what, spec, few, many) in [

@@ -105,8 +105,7 @@ pub struct Container {
     startup_probe: Value,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema, clap::ValueEnum)]
-#[value(rename_all = "verbatim")]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub enum PullPolicy {
     Always,
     IfNotPresent,

@@ -12,7 +12,7 @@ use super::{
     status::Status,
 };
 
-/// What never changes about a job. The order is by namespace, then seniority.
+/// What never changes about a job. Jobs sort by namespace, and then oldest first.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct JobId {
     pub namespace: String,

@@ -1,6 +1,5 @@
 //! The types of the spec's fields that limit a run, or say what to do in each pod.
 
-use clap::ValueEnum;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
@@ -73,8 +72,7 @@ impl From<Percent> for String {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema, ValueEnum)]
-#[value(rename_all = "verbatim")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 pub enum Order {
     #[default]
     Oldest,
@@ -83,16 +81,14 @@ pub enum Order {
     ReverseOrdinal,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema, ValueEnum)]
-#[value(rename_all = "verbatim")]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 pub enum StopPolicy {
     #[default]
     Stop,
     Leave,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema, ValueEnum)]
-#[value(rename_all = "verbatim")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 pub enum Inherit {
     User,
     VolumeMounts,

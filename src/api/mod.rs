@@ -36,7 +36,7 @@ pub const JOB_ID_ENV: &str = "KRUISE_EJOB_ID";
 pub const KRUISE_FINALIZER: &str = "apps.kruise.io/ephemeralcontainers-cleanup";
 /// Holds a job's deletion while its containers are stopped.
 pub const STOP_FINALIZER: &str = "ejob.dev/stop";
-/// Marks a stopper. The value is the job's UID, a slash, and the reason for the stop.
+/// Marks a container that was injected to stop another. The value is the job's UID, a slash, and the reason for the stop.
 pub const STOP_ENV: &str = "EJOB_STOP";
 /// What `inherit: [Process]` sets: the ID of the target container's first process, and that process's root folder.
 pub const TARGET_PID: &str = "TARGET_PID";
@@ -45,14 +45,10 @@ pub const JOB_UID_LABEL: &str = "ejob.dev/job-uid";
 pub const JOB_NAME_LABEL: &str = "ejob.dev/job";
 
 /// The API group that serves `EphemeralJob`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Group {
-    /// OpenKruise's group: its manifests and clients work unchanged
     #[default]
-    #[value(name = "apps.kruise.io")]
     Kruise,
-    /// For running beside an installed OpenKruise
-    #[value(name = "ejob.dev")]
     Own,
 }
 

@@ -36,32 +36,15 @@ impl Owner {
         }
         let ("apps", "ReplicaSet", replica_set) = controller.parts() else { return false };
         let stem = pod.labels.get("pod-template-hash").and_then(|it| replica_set.strip_suffix(it)?.strip_suffix('-'));
-        // The Deployment's name is cut where the hash would not fit.
+        // The Deployment's name is truncated where the hash would not fit.
         stem.is_some_and(|stem| stem == self.name || replica_set.len() == LONGEST_NAME && self.name.starts_with(stem))
-    }
-}
-
-/// A pod's controller as one `group/kind/name` string, since the index keeps one for every pod.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Controller(Box<str>);
-
-impl Controller {
-    pub fn new(api_version: &str, kind: &str, name: &str) -> Controller {
-        let group = api_version.split_once('/').map_or("", |(group, _)| group);
-        Controller([group, kind, name].join("/").into())
-    }
-
-    /// Its group, kind and name.
-    pub fn parts(&self) -> (&str, &str, &str) {
-        let mut parts = self.0.splitn(3, '/');
-        let mut next = || parts.next().unwrap_or_default();
-        (next(), next(), next())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::api::pod::Controller;
 
     fn owns(kind: &str, name: &str, (version, pods_kind, pods_name): (&str, &str, &str)) -> bool {
         let pod = Pod {
@@ -79,8 +62,8 @@ mod tests {
             assert!(!owns("Deployment", "cart", ("apps/v1", "ReplicaSet", other)), "{other}");
         }
         assert!(!owns("Deployment", "cart", ("apps/v1", "StatefulSet", "cart-5b76d")));
-        let cut = format!("{}-5b76d", "a".repeat(247));
-        assert!(owns("Deployment", &"a".repeat(253), ("apps/v1", "ReplicaSet", &cut)));
+        let truncated = format!("{}-5b76d", "a".repeat(247));
+        assert!(owns("Deployment", &"a".repeat(253), ("apps/v1", "ReplicaSet", &truncated)));
     }
 
     #[test]

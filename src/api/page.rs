@@ -6,7 +6,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Uid;
+use super::{Uid, notes};
+
+/// The reason in the result of a pod that was deleted, or finished, before its command had ended.
+pub const POD_GONE: &str = "PodGone";
+/// The reason in the result of a pod whose command ran for longer than `podTimeoutSeconds`.
+pub const POD_TIMEOUT: &str = "PodTimeout";
 
 /// One page of an EphemeralJob's per-pod results. Find a job's pages by the label ejob.dev/job-uid. Only the operator
 /// writes them, and they are deleted with the job.
@@ -54,6 +59,21 @@ pub struct Record {
 }
 
 impl Record {
+    /// What sets this failure apart from others of its reason. The API server's messages differ by the pod's name. The
+    /// kubelet's differ by addresses and IDs as well, so for those the reason alone is the cause.
+    pub fn cause_detail(&self) -> String {
+        let reason = self.reason.as_str();
+        let was_ended =
+            [POD_TIMEOUT, EndReason::DeadlineExceeded.name(), EndReason::Cancelled.name()].contains(&reason);
+        if self.containers.is_empty() {
+            self.message.replace(&self.pod, "")
+        } else if was_ended || reason != POD_GONE && self.containers.iter().all(|it| it.exit_code.is_some()) {
+            notes::without_warnings(&self.message)
+        } else {
+            String::new()
+        }
+    }
+
     /// Such a pod could have had something to say, which is what `requireAll` is about.
     pub fn is_of_a_live_pod_that_was_skipped(&self) -> bool {
         self.outcome == Outcome::Skipped && !["Terminating", "Finished"].contains(&self.reason.as_str())
@@ -65,6 +85,17 @@ pub enum Outcome {
     Succeeded,
     Failed,
     Skipped,
+}
+
+impl Outcome {
+    /// This is the word that is stored, so it must never change.
+    pub fn name(self) -> &'static str {
+        match self {
+            Outcome::Succeeded => "Succeeded",
+            Outcome::Failed => "Failed",
+            Outcome::Skipped => "Skipped",
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -195,6 +226,24 @@ pub enum EndReason {
     ResultsLost,
 }
 
+impl EndReason {
+    /// This is the word that is stored, so it must never change.
+    pub fn name(self) -> &'static str {
+        match self {
+            EndReason::Completed => "Completed",
+            EndReason::PodsFailed => "PodsFailed",
+            EndReason::DeadlineExceeded => "DeadlineExceeded",
+            EndReason::TooManyFailures => "TooManyFailures",
+            EndReason::CannotStart => "CannotStart",
+            EndReason::Cancelled => "Cancelled",
+            EndReason::NoTargets => "NoTargets",
+            EndReason::InvalidSpec => "InvalidSpec",
+            EndReason::PodsSkipped => "PodsSkipped",
+            EndReason::ResultsLost => "ResultsLost",
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -214,6 +263,6 @@ mod tests {
         let page: Page = serde_json::from_value(stored.clone()).unwrap();
         assert_eq!(serde_json::json!(page), stored);
         assert_eq!(page.results[0].containers[0].log_error, ROTATED);
-        assert_eq!(super::super::notes::about_the_answer(&page.results[0].message).count(), 2);
+        assert_eq!(notes::about_the_answer(&page.results[0].message).count(), 2);
     }
 }

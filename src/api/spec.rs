@@ -254,7 +254,7 @@ impl Spec {
             match name.len() + 1 + suffix.len() {
                 _ if !self.unique_names => {}
                 ..=63 => *name = format!("{name}-{suffix}"),
-                // Two names may differ only in what is cut.
+                // Two names may differ only in the part that is dropped.
                 _ => *name = format!("{}-{index:x}-{suffix}", &name[..name.floor_char_boundary(52)]),
             }
         }

@@ -53,6 +53,20 @@ pub enum Phase {
     Unknown,
 }
 
+impl Phase {
+    /// This is the word that is stored, so it must never change.
+    pub fn name(self) -> &'static str {
+        match self {
+            Phase::Waiting => "Waiting",
+            Phase::Running => "Running",
+            Phase::Paused => "Paused",
+            Phase::Succeeded => "Succeeded",
+            Phase::Failed => "Failed",
+            Phase::Unknown => "Unknown",
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Condition {

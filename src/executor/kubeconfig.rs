@@ -1,23 +1,13 @@
-//! Finds the cluster without kubectl's help.
+//! Makes kube's reading of a kubeconfig safe to use, and its errors safe to print.
 
-use std::{env, error::Error, path::PathBuf};
+use std::error::Error;
 
 use kube::{
     Config,
-    config::{self, AuthInfo, InferConfigError, KubeConfigOptions, KubeconfigError},
+    config::{AuthInfo, InferConfigError, KubeconfigError},
 };
 
 use super::causes;
-
-#[derive(clap::Args)]
-pub struct Kubeconfig {
-    /// The kubeconfig file [default: $KUBECONFIG or ~/.kube/config]
-    #[arg(long, global = true, value_name = "FILE")]
-    pub kubeconfig: Option<PathBuf>,
-    /// The kubeconfig context [default: the current one]
-    #[arg(long, global = true, value_name = "NAME")]
-    pub context: Option<String>,
-}
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -33,28 +23,6 @@ impl From<InferConfigError> for NoCluster {
     fn from(error: InferConfigError) -> NoCluster {
         let why = error.source().and_then(|it| it.downcast_ref()).map(causes::of_kubeconfig).unwrap_or_default();
         NoCluster(format!("found no cluster: set KUBECONFIG, pass --kubeconfig, or run in a pod ({why})"))
-    }
-}
-
-impl Kubeconfig {
-    /// It has yet to be [made safe](made_safe).
-    pub async fn load(&self) -> Result<Config, NoCluster> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        Ok(match self.read_named()? {
-            Some(file) => Config::from_custom_kubeconfig(file, &options).await?,
-            None if self.context.is_some() => Config::from_kubeconfig(&options).await?,
-            None => Config::infer().await?,
-        })
-    }
-
-    /// The files that the flag or `KUBECONFIG` names, merged. None if there are none.
-    pub fn read_named(&self) -> Result<Option<config::Kubeconfig>, KubeconfigError> {
-        // kubectl passes over a file in the list that is not there, and kube does not.
-        let listed =
-            || env::split_paths(&env::var_os("KUBECONFIG").unwrap_or_default()).filter(|it| it.exists()).collect();
-        let paths: Vec<_> = self.kubeconfig.clone().map_or_else(listed, |path| vec![path]);
-        let merge = |merged: config::Kubeconfig, path| merged.merge(config::Kubeconfig::read_from(path)?);
-        (!paths.is_empty()).then(|| paths.iter().try_fold(config::Kubeconfig::default(), merge)).transpose()
     }
 }
 

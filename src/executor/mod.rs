@@ -12,7 +12,7 @@ mod watch;
 pub use causes::unanswered;
 pub use connection::{Cluster, READ_TIMEOUT, USER_AGENT, Verb};
 pub use events::{Event, publish_events};
-pub use kubeconfig::{Kubeconfig, NoCluster, made_safe, without_password};
+pub use kubeconfig::{NoCluster, made_safe, without_password};
 pub use pool::Limits;
 pub use requests::{execute, list_pages, rehearse};
 pub use watch::{Selection, watch};

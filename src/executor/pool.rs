@@ -18,16 +18,13 @@ use crate::{api::error::ApiError, metrics::METRICS, time::REQUEST_TIMEOUT};
 
 type Dial = Box<dyn Fn() -> Result<Client, ApiError> + Send + Sync>;
 
-#[derive(Clone, Copy, Debug, Default, clap::Args)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Limits {
-    /// Most requests a second to the API server [default: no limit]
-    #[arg(long)]
+    /// The most requests a second. Without it there is no limit.
     pub qps: Option<NonZeroU32>,
-    /// Most requests at once above that rate [default: the same as --qps]
-    #[arg(long, requires = "qps")]
+    /// The most requests at once above that rate. The default is `qps`.
     pub burst: Option<NonZeroU32>,
-    /// In place of the usual wait for an answer.
-    #[arg(skip)]
+    /// How long to wait for an answer, in place of the usual time.
     pub request_timeout: Option<Duration>,
 }
 

@@ -2,27 +2,28 @@
 
 use std::{
     io::{self, IsTerminal, Write},
+    num::NonZeroU32,
     process::ExitCode,
     sync::{
-        Arc, Mutex,
+        Arc,
         atomic::{AtomicBool, Ordering},
     },
-    time::{Duration, Instant},
 };
 
 use clap::{CommandFactory, Parser, Subcommand, ValueEnum, error::ErrorKind};
 use futures::FutureExt;
 use tokio::{
-    runtime::{Builder, Runtime},
+    runtime::Builder,
     signal::unix::{SignalKind, signal},
 };
 use tracing::{info, level_filters::LevelFilter};
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
-use super::{Cluster, Limits, Options, election::Election, http, manifests::manifests, startup};
+use super::{election::Election, http, manifests::manifests, options::Options, startup, work};
 use crate::{
     api::{error::ApiError, names},
-    executor::{Kubeconfig, NoCluster, made_safe},
+    executor::{Cluster, Limits, NoCluster, made_safe},
+    shared_flags::Kubeconfig,
 };
 
 /// Runs EphemeralJobs: a container inside many running pods, a few at a time.
@@ -37,8 +38,12 @@ struct Cli {
     kubeconfig: Kubeconfig,
     #[command(flatten)]
     options: Options,
-    #[command(flatten)]
-    limits: Limits,
+    /// Most requests a second to the API server [default: no limit]
+    #[arg(long)]
+    qps: Option<NonZeroU32>,
+    /// Most requests at once above that rate [default: the same as --qps]
+    #[arg(long, requires = "qps")]
+    burst: Option<NonZeroU32>,
     /// Work only while holding a Lease, so that several operators can run
     #[arg(long)]
     leader_elect: bool,
@@ -94,10 +99,10 @@ pub fn main() -> ExitCode {
         Some(Command::Manifests) => {
             io::stdout().write_all(manifests(cli.options.api_group).as_bytes()).map_err(Error::Io)
         }
-        None => runtime().map_err(Error::Io).and_then(|runtime| {
-            // As a task: the runtime would rest before each turn of the future that it blocks on.
-            runtime.block_on(runtime.spawn(serve(cli))).map_err(io::Error::from)?
-        }),
+        // One thread is enough, since the operator mostly waits for the API server.
+        None => {
+            Builder::new_current_thread().enable_all().build().map_err(Error::Io).and_then(|it| it.block_on(serve(cli)))
+        }
     };
     match result {
         Err(Error::Io(error)) if error.kind() == io::ErrorKind::BrokenPipe => ExitCode::SUCCESS,
@@ -107,22 +112,6 @@ pub fn main() -> ExitCode {
         }
         Ok(()) => ExitCode::SUCCESS,
     }
-}
-
-/// One thread is enough. Under load most of its CPU time would go on waking up with cold caches for one event at a
-/// time, so when it is woken soon after it last ran out of work, it next rests a moment and takes several together.
-fn runtime() -> io::Result<Runtime> {
-    const BUSY: Duration = Duration::from_millis(10);
-    const REST: Duration = Duration::from_millis(4);
-    let last_rest = Mutex::new(Instant::now());
-    let rest = move || {
-        let Ok(mut last_rest) = last_rest.lock() else { return };
-        if last_rest.elapsed() < BUSY {
-            std::thread::sleep(REST);
-        }
-        *last_rest = Instant::now();
-    };
-    Builder::new_current_thread().enable_all().on_thread_park(rest).build()
 }
 
 async fn serve(cli: Cli) -> Result<(), Error> {
@@ -140,16 +129,16 @@ async fn serve(cli: Cli) -> Result<(), Error> {
     info!(version = env!("CARGO_PKG_VERSION"), server = %config.cluster_url, "starting");
     let ready = Arc::new(AtomicBool::new(false));
     http::start(cli.listen.as_ref(), ready.clone()).await?;
-    let cluster = Cluster::connect(config.clone(), cli.limits)?;
+    let cluster = Cluster::connect(config.clone(), Limits { qps: cli.qps, burst: cli.burst, request_timeout: None })?;
     tokio::select! {
         checked = startup::check(&cluster, &cli.options) => checked?,
         () = shutdown.clone() => return Ok(()),
     }
-    // A standby too, or a rollout would wait for ever.
+    // A standby is ready too, or a rollout would wait for it for ever.
     ready.store(true, Ordering::Relaxed);
     let work = |cluster| {
         info!(group = cli.options.api_group.name(), "watching EphemeralJobs");
-        super::run(cluster, cli.options.clone(), format!("{:016x}", fastrand::u64(..)), shutdown.clone())
+        work::run(cluster, cli.options.clone(), format!("{:016x}", fastrand::u64(..)), shutdown.clone())
     };
     if !cli.leader_elect {
         work(cluster).await;
@@ -164,7 +153,7 @@ async fn serve(cli: Cli) -> Result<(), Error> {
     Ok(())
 }
 
-/// Only our own lines: kube logs whole objects, env values included.
+/// Only our own lines are logged, since kube logs whole objects, env values included.
 fn start_logging(cli: &Cli) {
     let lines = fmt::layer().with_writer(io::stderr).with_target(false);
     let lines = match cli.log_format {

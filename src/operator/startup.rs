@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep};
 use tracing::warn;
 
-use super::Options;
+use super::options::Options;
 use crate::{
     api::{self, Group, policy, raw::RawObject},
     executor::Cluster,

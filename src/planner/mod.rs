@@ -40,7 +40,6 @@ pub use history::History;
 use k8s_openapi::jiff::Timestamp;
 pub use preview::Preview;
 pub use protocol::{Action, Answer, LogTail, Past, PodRef, Step, Ticket};
-pub use tally::cause_detail;
 
 use self::{
     candidates::Candidates, claims::Claims, log::Log, publisher::Publisher, stall::Fault, tally::Tally, timing::Alarm,

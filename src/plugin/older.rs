@@ -9,7 +9,7 @@ use super::{
     request::Request,
     show::complain,
 };
-use crate::api::{job::Job, limits::Inherit, status::FINISHED};
+use crate::api::{job::Job, limits::Inherit, page::EndReason, status::FINISHED};
 
 /// The API server's words for a field and for a value, then the operator's.
 const UNKNOWN: [&str; 3] = ["unknown field", "Unsupported value", "unknown variant"];
@@ -35,7 +35,9 @@ pub fn is_too_new(request: &Request, message: &str) -> bool {
 }
 
 pub fn has_failed_as_too_new(request: &Request, job: &Job) -> bool {
-    job.status.condition(FINISHED).is_some_and(|end| end.reason == "InvalidSpec" && is_too_new(request, &end.message))
+    job.status
+        .condition(FINISHED)
+        .is_some_and(|end| end.reason == EndReason::InvalidSpec.name() && is_too_new(request, &end.message))
 }
 
 /// Changes the request to what that release can run, and says so. The error names what it cannot.

@@ -9,12 +9,10 @@ use std::{
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::show::{complain, text::one_line};
-use crate::{
-    api::{
-        error::ApiError,
-        status::{FINISHED, Status},
-    },
-    planner::waiting::is_starting,
+use crate::api::{
+    error::ApiError,
+    pod::is_starting,
+    status::{FINISHED, Status},
 };
 
 /// With their backoff, this many failures of a watch in a row take a few seconds.

@@ -3,8 +3,8 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{AppContainer, ContainerState, Ephemeral, Exit, Pod, PodPhase, Processes, Role};
-use crate::api::{JOB_ID_ENV, STOP_ENV, owner::Controller, selector::Labels};
+use super::{AppContainer, ContainerState, Controller, Ephemeral, Exit, Pod, PodPhase, Processes, Role};
+use crate::api::{JOB_ID_ENV, STOP_ENV, selector::Labels};
 
 /// Runtime classes that are known to run ordinary containers. Of any other, only the name can be seen from here.
 const NOT_SANDBOXES: [&str; 5] = ["runc", "crun", "nvidia", "nvidia-cdi", "nvidia-legacy"];

@@ -39,16 +39,16 @@ pub struct Election {
     collection: String,
     name: String,
     identity: String,
-    /// As we last wrote it.
+    /// The lease as we last wrote it.
     ours: Option<Lease>,
-    /// As somebody else last wrote it, and when we first saw that.
+    /// The lease as somebody else last wrote it, and when we first saw that.
     theirs: Option<(LeaseSpec, Instant)>,
-    /// Each trouble is logged once.
-    trouble: Option<String>,
+    /// An error is logged only if it differs from this one.
+    last_error: Option<String>,
 }
 
 enum Standing {
-    /// Until then, unless it is renewed.
+    /// We lead until this time, unless the lease is renewed.
     Leading(Instant),
     Following,
     Unknown,
@@ -57,7 +57,7 @@ enum Standing {
 impl Election {
     pub fn new(cluster: Cluster, namespace: &str, name: String, identity: String) -> Election {
         let collection = format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases");
-        Election { cluster, collection, name, identity, ours: None, theirs: None, trouble: None }
+        Election { cluster, collection, name, identity, ours: None, theirs: None, last_error: None }
     }
 
     /// Runs `work` whenever we lead, and drops it when we no longer do. It is told when its tenure ends, and is to end
@@ -95,7 +95,7 @@ impl Election {
         }
     }
 
-    /// Returns why it is lost.
+    /// Renews the lease until it is lost, and returns why it was.
     async fn keep(&mut self, tenure: &watch::Sender<Instant>) -> &'static str {
         let mut pause = RENEW_EVERY;
         loop {
@@ -108,7 +108,7 @@ impl Election {
                 }
                 Ok(Standing::Following) => return "another operator has it",
                 Ok(Standing::Unknown) if Instant::now() < end => pause = LOOK_EVERY / 2,
-                _ => return "it could not be renewed in time",
+                Ok(Standing::Unknown) | Err(_) => return "it could not be renewed in time",
             }
         }
     }
@@ -117,12 +117,12 @@ impl Election {
         let answer = timeout(TRY_FOR, self.take_or_renew()).await;
         match answer.unwrap_or_else(|_| Err(ApiError::unanswered(format!("no answer within {TRY_FOR:?}")))) {
             Ok(standing) => {
-                self.trouble = None;
+                self.last_error = None;
                 standing
             }
             Err(error) => {
                 let why = text::line(&error.message, 500);
-                if !error.is_conflict() && self.trouble.replace(why.clone()).as_ref() != Some(&why) {
+                if !error.is_conflict() && self.last_error.replace(why.clone()).as_ref() != Some(&why) {
                     warn!(lease = self.name, "cannot read or write the lease: {why}");
                 }
                 Standing::Unknown
@@ -148,7 +148,7 @@ impl Election {
         Ok(Standing::Leading(sent + TENURE))
     }
 
-    /// One that was deleted is waited out too: its holder may not know yet.
+    /// A lease that was deleted is waited out too, since its holder may not know yet.
     fn is_held_by_another(&mut self, lease: &Lease) -> bool {
         if let Some(spec) = &lease.spec {
             let Some(holder) = spec.holder_identity.as_ref().filter(|it| !it.is_empty() && **it != self.identity)

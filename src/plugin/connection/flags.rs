@@ -6,7 +6,8 @@ use clap::Args;
 
 use crate::{
     api::{Group, duration, names},
-    executor::{Kubeconfig, Limits, without_password},
+    executor::{Limits, without_password},
+    shared_flags::Kubeconfig,
 };
 
 /// Stands in for a secret in kubectl's arguments, which every user of the machine can read. kubectl then takes no other

@@ -5,6 +5,7 @@ mod file;
 mod limits;
 mod selector;
 mod text_file;
+mod values;
 mod workload;
 
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};

@@ -2,12 +2,9 @@
 
 use std::{borrow::Cow, cmp::Reverse, collections::HashMap};
 
-use crate::{
-    api::{
-        notes,
-        page::{ContainerRecord, Outcome, ROTATED, Record},
-    },
-    planner,
+use crate::api::{
+    notes,
+    page::{ContainerRecord, Outcome, ROTATED, Record},
 };
 
 pub struct Group<'a> {
@@ -40,7 +37,7 @@ pub fn groups(records: &[Record]) -> Vec<Group<'_>> {
             })
             .collect();
         let notes: Vec<_> = notes::about_the_answer(&record.message).collect();
-        let key = (record.outcome as u8, &record.reason, planner::cause_detail(record), record.stopped, said, notes);
+        let key = (record.outcome as u8, &record.reason, record.cause_detail(), record.stopped, said, notes);
         let place = *places.entry(key).or_insert(groups.len());
         match groups.get_mut(place) {
             Some(group) => group.records.push(record),

@@ -1,0 +1,70 @@
+//! What an operator does while it leads: it runs the controllers, and publishes their events.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::channel::mpsc;
+use tokio::task::JoinSet;
+
+use super::options::Options;
+use crate::{
+    controllers::{
+        jobs::JobController,
+        ttl::{self, TtlController},
+    },
+    executor::{Cluster, publish_events},
+    metrics::METRICS,
+};
+
+const EVENT_QUEUE: usize = 4096;
+/// At shutdown, the events that are still queued get this long to be published.
+const EVENT_GRACE: Duration = Duration::from_millis(500);
+
+/// Runs the controllers until `shutdown`. `instance` must differ from that of every other operator process.
+pub async fn run(cluster: Cluster, options: Options, instance: String, shutdown: impl Future<Output = ()>) {
+    let scopes = options.scopes();
+    let (events, queued_events) = mpsc::channel(EVENT_QUEUE);
+    // Dropping a set ends its tasks.
+    let (mut publishing, mut reaping) = (JoinSet::new(), JoinSet::new());
+    publishing.spawn(publish_events(cluster.clone(), instance.clone(), queued_events));
+    for kind in options.ttl_kinds.iter().cloned().chain([ttl::Kind::EphemeralJob(options.api_group)]) {
+        reaping.spawn(
+            TtlController::new(&cluster, kind, &options.ttl_kinds, &scopes, options.ttl_dry_run, events.clone()).run(),
+        );
+    }
+    let stop_image = options.stop_image.map(Arc::from);
+    let jobs = JobController::new(&cluster, options.api_group, instance, stop_image, events);
+    let _leading = Leading::begin();
+    let first_failure = async {
+        while let Some(ended) = reaping.join_next().await {
+            if let Err(error) = ended {
+                return Some(error);
+            }
+        }
+        None
+    };
+    tokio::select! {
+        biased;
+        () = jobs.run(&scopes, shutdown) => {}
+        // It is better to be restarted than to go on, healthy to all appearances, and delete nothing.
+        Some(error) = first_failure => panic!("the TTL controller has ended: {error}"),
+    }
+    drop(reaping);
+    _ = tokio::time::timeout(EVENT_GRACE, publishing.join_all()).await;
+}
+
+/// Sets the leader metric for as long as it lives. It is a guard because [`run`] is dropped halfway when the lease is
+/// lost.
+struct Leading;
+
+impl Leading {
+    fn begin() -> Leading {
+        METRICS.leader.inc();
+        Leading
+    }
+}
+
+impl Drop for Leading {
+    fn drop(&mut self) {
+        METRICS.leader.dec();
+    }
+}

@@ -2,18 +2,20 @@
 
 use std::time::Duration;
 
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, Default, thiserror::Error)]
 #[error("{message}")]
 pub struct ApiError {
     /// The HTTP status, if an answer came.
     pub code: Option<u16>,
     pub message: String,
+    /// The type of each cause in the details of the answer's `Status`, such as `FieldValueRequired`.
+    pub causes: Vec<String>,
     pub retry_after: Option<Duration>,
 }
 
 impl ApiError {
     pub fn unanswered(message: impl Into<String>) -> ApiError {
-        ApiError { code: None, message: message.into(), retry_after: None }
+        ApiError { message: message.into(), ..ApiError::default() }
     }
 
     /// For a request that was not sent, since there were no credentials to send it with.
@@ -34,7 +36,17 @@ impl ApiError {
         matches!(self.code, Some(code @ 400..500) if ![401, 409, 429].contains(&code))
     }
 
-    /// As opposed to a refusal by a schema, policy or webhook, which has the same code.
+    /// The namespace is being deleted, so nothing can be created in it.
+    pub fn is_namespace_terminating(&self) -> bool {
+        self.causes.iter().any(|cause| cause == "NamespaceTerminating")
+    }
+
+    /// The schema does not list a value that the object has in one of its enums.
+    pub fn is_unsupported_value(&self) -> bool {
+        self.causes.iter().any(|cause| cause == "FieldValueNotSupported")
+    }
+
+    /// Only the text tells RBAC's refusal from that of a policy or webhook: the code and the reason are the same.
     pub fn is_from_rbac(&self) -> bool {
         self.code == Some(403) && self.message.contains("is forbidden: User")
     }

@@ -3,16 +3,17 @@
 use std::{panic, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http::{Method, Request, header};
+use http::header;
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ListMeta, jiff::Timestamp};
-use kube::{Client, Config, client::Body, core::Status};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use kube::{Client, Config, api::ListParams, client::Body, core::Status};
+use serde::{Deserialize, de::DeserializeOwned};
 use tokio::{
     sync::watch,
     time::{Instant, timeout},
 };
 
 use super::{
+    collection::{Collection, Request},
     pool::{Limits, Pool, retry_after, silence},
     unanswered,
 };
@@ -20,7 +21,7 @@ use crate::{api::error::ApiError, time::REQUEST_TIMEOUT};
 
 pub const USER_AGENT: &str = concat!("ejob/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
-/// Longer than any watch lasts, so it only ends a response that has stalled halfway.
+/// This is longer than any watch lasts, so it only ends a response that has stalled halfway.
 pub const READ_TIMEOUT: Duration = Duration::from_secs(40);
 /// For when the answer's body is of no interest: the server has less to encode and we have less to read.
 const ONLY_METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
@@ -29,7 +30,7 @@ pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Cluster {
-    /// For kube's watcher.
+    /// kube's watcher sends its requests through this, and so through the pool.
     pub(super) client: Client,
     pool: Arc<Pool>,
     clock: Clock,
@@ -39,18 +40,8 @@ pub struct Cluster {
     tenure: Option<watch::Receiver<Instant>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Verb {
-    Get,
-    Create,
-    Replace,
-    Merge,
-    StrategicMerge,
-    Delete,
-}
-
 impl Cluster {
-    /// `config` has been [made safe](super::made_safe).
+    /// `config` must have been [made safe](super::made_safe).
     pub fn connect(config: Config, limits: Limits) -> Result<Cluster, ApiError> {
         Cluster::connect_with(config, limits, Some(READ_TIMEOUT))
     }
@@ -85,7 +76,7 @@ impl Cluster {
         (self.clock)()
     }
 
-    /// Zero if it has passed.
+    /// It is zero if the time has passed.
     pub fn time_until(&self, time: Timestamp) -> Duration {
         self.now().duration_until(time).try_into().unwrap_or_default()
     }
@@ -108,21 +99,30 @@ impl Cluster {
         self.prepaid()
     }
 
-    /// The error is how long until there is one.
+    /// Takes a token from the rate limit. The error is how long it is until there is one.
     pub fn take_token(&self) -> Result<(), Duration> {
         self.pool.take_token()
     }
 
-    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, ApiError> {
-        decode(&self.call(Verb::Get, path, Vec::new(), "application/json").await?)
+    pub async fn call<T: DeserializeOwned>(&self, request: Request) -> Result<T, ApiError> {
+        decode(&self.read(self.send(request, "application/json").await?).await?)
     }
 
-    /// `limit` objects at a time, so that no more are in memory.
+    /// For a write whose answer is of little interest. It is not decoded, and has the object's metadata at least.
+    pub async fn write(&self, request: Request) -> Result<Bytes, ApiError> {
+        self.read(self.send(request, ONLY_METADATA).await?).await
+    }
+
+    /// The body is left for the caller to read, and to time.
+    pub async fn open(&self, request: Request) -> Result<Body, ApiError> {
+        self.send(request, "*/*").await
+    }
+
+    /// Reads the whole list, as many objects at a time as `params` limits it to, so that no more are in memory.
     pub async fn list<T: DeserializeOwned>(
         &self,
-        path: &str,
-        labels: &str,
-        limit: usize,
+        collection: &Collection,
+        mut params: ListParams,
         mut each: impl FnMut(T),
     ) -> Result<(), ApiError> {
         #[derive(Deserialize)]
@@ -130,88 +130,44 @@ impl Cluster {
             metadata: ListMeta,
             items: Vec<T>,
         }
-        let mut next = String::new();
         loop {
-            let query = form_urlencoded::Serializer::new(String::new())
-                .append_pair("labelSelector", labels)
-                .append_pair("limit", &limit.to_string())
-                .append_pair("continue", &next)
-                .finish();
-            let list: List<T> = self.get(&format!("{path}?{query}")).await?;
+            let list: List<T> = self.call(collection.list(&params)).await?;
             list.items.into_iter().for_each(&mut each);
-            next = list.metadata.continue_.unwrap_or_default();
-            if next.is_empty() {
+            params.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
                 return Ok(());
             }
         }
     }
 
-    pub async fn write<T: DeserializeOwned>(
-        &self,
-        verb: Verb,
-        path: &str,
-        body: &impl Serialize,
-    ) -> Result<T, ApiError> {
-        decode(&self.call(verb, path, encode(body)?, "application/json").await?)
-    }
-
-    /// The answer, not decoded, has the object's metadata at least.
-    pub async fn write_only(
-        &self,
-        verb: Verb,
-        path: &str,
-        body: &impl Serialize,
-    ) -> Result<impl AsRef<[u8]>, ApiError> {
-        self.call(verb, path, encode(body)?, ONLY_METADATA).await
-    }
-
-    /// The body is left for the caller to read, and to time.
-    pub async fn open(&self, path: &str) -> Result<Body, ApiError> {
-        self.send(Verb::Get, path, Vec::new(), "*/*").await
-    }
-
-    async fn call(&self, verb: Verb, path: &str, body: Vec<u8>, accept: &'static str) -> Result<Bytes, ApiError> {
-        self.read(self.send(verb, path, body, accept).await?).await
-    }
-
-    async fn send(&self, verb: Verb, path: &str, body: Vec<u8>, accept: &'static str) -> Result<Body, ApiError> {
-        let (method, content_type) = match verb {
-            Verb::Get => (Method::GET, "application/json"),
-            Verb::Create => (Method::POST, "application/json"),
-            Verb::Replace => (Method::PUT, "application/json"),
-            Verb::Merge => (Method::PATCH, "application/merge-patch+json"),
-            Verb::StrategicMerge => (Method::PATCH, "application/strategic-merge-patch+json"),
-            Verb::Delete => (Method::DELETE, "application/json"),
-        };
-        let patience = self.pool.patience(&method);
+    async fn send(&self, request: Request, accept: &'static str) -> Result<Body, ApiError> {
+        let is_write = request.is_write();
         // The server gives up a second before we do, so that nothing is applied long after we stopped listening.
-        let separator = if path.contains('?') { '&' } else { '?' };
-        let request = Request::builder()
-            .method(method)
-            .uri(format!("{path}{separator}timeout={}s", patience.max(REQUEST_TIMEOUT).as_secs() - 1))
-            .header(header::CONTENT_TYPE, header::HeaderValue::from_static(content_type))
-            .header(header::ACCEPT, header::HeaderValue::from_static(accept))
-            .body(Body::from(body))
-            .map_err(|error| unanswered(&error))?;
+        let seconds = self.pool.patience(is_write).max(REQUEST_TIMEOUT).as_secs() - 1;
+        let mut request = request.with_parameter("timeout", &format!("{seconds}s")).build()?;
+        request.headers_mut().insert(header::ACCEPT, header::HeaderValue::from_static(accept));
         if !self.prepaid {
             self.pool.wait_for_token().await;
         }
-        if verb != Verb::Get && self.tenure.as_ref().is_some_and(|end| Instant::now() >= *end.borrow()) {
+        if is_write && self.tenure.as_ref().is_some_and(|end| Instant::now() >= *end.borrow()) {
             return Err(ApiError::unanswered("this operator's lease has run out"));
         }
-        let response = self.pool.send(request, !self.prepaid).await?;
+        let response = self.pool.send(request.map(Body::from), !self.prepaid).await?;
         let (code, retry_after) = (response.status(), retry_after(&response));
         if code.is_success() {
             return Ok(response.into_body());
         }
-        let body = self.read(response.into_body()).await?;
-        let status = serde_json::from_slice::<Status>(&body).ok().filter(|status| !status.message.is_empty());
-        let message = status.map_or_else(|| code.to_string(), |status| status.message);
-        Err(ApiError { code: Some(code.as_u16()), message, retry_after })
+        let status: Status = serde_json::from_slice(&self.read(response.into_body()).await?).unwrap_or_default();
+        Err(ApiError {
+            code: Some(code.as_u16()),
+            message: if status.message.is_empty() { code.to_string() } else { status.message },
+            causes: status.details.into_iter().flat_map(|it| it.causes).map(|cause| cause.reason).collect(),
+            retry_after,
+        })
     }
 
     async fn read(&self, body: Body) -> Result<Bytes, ApiError> {
-        let patience = self.pool.patience(&Method::GET);
+        let patience = self.pool.patience(false);
         let body = timeout(patience, body.collect_bytes()).await;
         body.map_err(|_| silence(patience))?.map_err(|error| unanswered(&error))
     }
@@ -226,10 +182,6 @@ fn dial(config: &Config) -> Result<Client, ApiError> {
     panic::set_hook(report_panics);
     let client = client.map_err(|_| ApiError::not_logged_in("the token has a character that HTTP does not allow"))?;
     client.map_err(|error| unanswered(&error))
-}
-
-fn encode(body: &impl Serialize) -> Result<Vec<u8>, ApiError> {
-    serde_json::to_vec(body).map_err(|error| unanswered(&error))
 }
 
 /// The error leaves out serde's text, which quotes the value.

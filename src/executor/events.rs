@@ -1,15 +1,18 @@
 //! Publishes events. They are a courtesy: one that fails is dropped, and none holds anything up.
 
 use futures::{StreamExt, channel::mpsc};
-use k8s_openapi::{api::core::v1::ObjectReference, apimachinery::pkg::apis::meta::v1::MicroTime};
+use k8s_openapi::{
+    api::{core::v1::ObjectReference, events},
+    apimachinery::pkg::apis::meta::v1::MicroTime,
+};
 use serde_json::json;
 use tracing::debug;
 
-use super::{Cluster, Verb};
+use super::{Cluster, Collection};
 use crate::{api::event::Notice, text};
 
 const AT_ONCE: usize = 2;
-/// The server's limit.
+/// The API server refuses an event with a longer note.
 const NOTE_LIMIT: usize = 1024;
 
 pub struct Event {
@@ -32,9 +35,8 @@ pub async fn publish_events(cluster: Cluster, instance: String, events: mpsc::Re
             "reportingController": "ejob.dev/operator",
             "reportingInstance": instance,
         });
-        let path =
-            format!("/apis/events.k8s.io/v1/namespaces/{}/events", about.namespace.as_deref().unwrap_or("default"));
-        if let Err(error) = cluster.write_only(Verb::Create, &path, &event).await {
+        let events = Collection::of::<events::v1::Event>(Some(about.namespace.as_deref().unwrap_or("default")));
+        if let Err(error) = cluster.write(events.create(&event)).await {
             debug!(code = error.code, "could not publish an event");
         }
     };

@@ -6,10 +6,10 @@ use std::{collections::VecDeque, time::Duration};
 
 use http_body_util::BodyExt;
 use k8s_openapi::jiff::Timestamp;
-use kube::client::Body;
+use kube::{api::LogParams, client::Body};
 use tokio::time::{Instant, timeout_at};
 
-use super::{Cluster, unanswered};
+use super::{Cluster, Collection, Request, unanswered};
 use crate::{
     api::{error::ApiError, page::ROTATED},
     planner::LogTail,
@@ -20,12 +20,12 @@ const TIME_LIMIT: Duration = Duration::from_secs(10);
 const BYTES_IN_TIME: usize = 256 << 10;
 const MOST_TIME_LIMITS: usize = 6;
 const MOST_BYTES_READ: usize = 64 << 20;
-/// The kubelet counts each piece of a long line as a line. Runtimes cut at 8 or 16 KiB.
+/// The kubelet counts each piece of a long line as a line. Runtimes split a line at 8 or 16 KiB.
 const SMALLEST_PIECE: usize = 1024;
 const END_NOT_REACHED: &str = "the end of the log was not reached in time; this is an earlier part";
 
 /// The kubelet has sent its 200 by the time that it reads the log, so it puts an error where the log's next line would
-/// be. These are how they begin.
+/// be. Only the text tells such an error from the log, and these are how they begin.
 const COMPLAINTS: [&str; 9] = [
     "unable to retrieve container logs for ",
     "failed to try resolving symlinks in path ",
@@ -37,13 +37,26 @@ const COMPLAINTS: [&str; 9] = [
     "failed to watch file ",
     "rpc error: code = ",
 ];
-/// Enough for any of them.
+/// This many bytes hold any of those errors.
 pub const COMPLAINT_BYTES: usize = 1024;
 
-/// `log` is the path, with the container in its query. `first_line` is what [`first_line`] gave while the command ran.
+/// The log of one container.
+pub struct ContainerLog<'a> {
+    pub namespace: &'a str,
+    pub pod: &'a str,
+    pub container: &'a str,
+}
+
+impl ContainerLog<'_> {
+    pub fn request(&self, params: LogParams) -> Request {
+        Collection::pods(self.namespace).logs(self.pod, &LogParams { container: Some(self.container.into()), ..params })
+    }
+}
+
+/// `first_line` is what [`first_line`] gave while the command ran.
 pub async fn tail(
     cluster: &Cluster,
-    log: &str,
+    log: &ContainerLog<'_>,
     tail_bytes: usize,
     first_line: Option<Timestamp>,
 ) -> Result<LogTail, ApiError> {
@@ -69,8 +82,9 @@ pub async fn tail(
 }
 
 /// When the first line that the log still has was written. None if it is empty.
-pub async fn first_line(cluster: &Cluster, log: &str) -> Result<Option<Timestamp>, ApiError> {
-    let start = start_of(cluster, &format!("{log}&timestamps=true&limitBytes=64")).await?;
+pub async fn first_line(cluster: &Cluster, log: &ContainerLog<'_>) -> Result<Option<Timestamp>, ApiError> {
+    let params = LogParams { timestamps: true, limit_bytes: Some(64), ..LogParams::default() };
+    let start = start_of(cluster, log.request(params)).await?;
     match dated(&start) {
         None if !start.is_empty() => Err(ApiError::unanswered(start)),
         line => Ok(line.map(|(time, _)| time)),
@@ -79,13 +93,14 @@ pub async fn first_line(cluster: &Cluster, log: &str) -> Result<Option<Timestamp
 
 /// The error is the kubelet's, if that is what these last bytes of its answer are. A command can print the same words,
 /// but only the log's own lines come with a time.
-pub async fn check_end(cluster: &Cluster, log: &str, end: &[u8]) -> Result<(), ApiError> {
+pub async fn check_end(cluster: &Cluster, log: &ContainerLog<'_>, end: &[u8]) -> Result<(), ApiError> {
     let end = String::from_utf8_lossy(&end[end.len().saturating_sub(COMPLAINT_BYTES)..]);
     let last_line = end.lines().next_back().unwrap_or_default();
     if !COMPLAINTS.iter().any(|complaint| last_line.starts_with(complaint)) {
         return Ok(());
     }
-    let again = start_of(cluster, &format!("{log}&timestamps=true&tailLines=1")).await.unwrap_or_default();
+    let params = LogParams { timestamps: true, tail_lines: Some(1), ..LogParams::default() };
+    let again = start_of(cluster, log.request(params)).await.unwrap_or_default();
     match dated(&again).is_some_and(|(_, line)| line.starts_with(last_line)) {
         true => Ok(()),
         false => Err(ApiError::unanswered(last_line)),
@@ -97,9 +112,9 @@ fn dated(line: &str) -> Option<(Timestamp, &str)> {
     Some((time.parse().ok()?, rest))
 }
 
-async fn start_of(cluster: &Cluster, path: &str) -> Result<String, ApiError> {
+async fn start_of(cluster: &Cluster, request: Request) -> Result<String, ApiError> {
     let deadline = Instant::now() + TIME_LIMIT;
-    let (mut body, mut start) = (open(cluster, path, deadline).await?, Vec::new());
+    let (mut body, mut start) = (open(cluster, request, deadline).await?, Vec::new());
     while start.len() < 2 * COMPLAINT_BYTES
         && let Some(frame) = timeout_at(deadline, body.frame()).await.map_err(|_| too_slow())?
     {
@@ -108,23 +123,25 @@ async fn start_of(cluster: &Cluster, path: &str) -> Result<String, ApiError> {
     Ok(String::from_utf8_lossy(&start).into())
 }
 
-async fn open(cluster: &Cluster, path: &str, deadline: Instant) -> Result<Body, ApiError> {
-    timeout_at(deadline, cluster.open(path)).await.map_err(|_| too_slow())?
+async fn open(cluster: &Cluster, request: Request, deadline: Instant) -> Result<Body, ApiError> {
+    timeout_at(deadline, cluster.open(request)).await.map_err(|_| too_slow())?
 }
 
 fn too_slow() -> ApiError {
     ApiError::unanswered("the log did not come in time")
 }
 
-/// With the number of bytes that were read.
+/// Also returns the number of bytes that were read.
 async fn last_lines(
     cluster: &Cluster,
-    log: &str,
+    log: &ContainerLog<'_>,
     lines: usize,
     tail_bytes: usize,
     deadline: Instant,
 ) -> Result<(LogTail, usize), ApiError> {
-    let mut body = open(cluster, &format!("{log}&tailLines={lines}&limitBytes={MOST_BYTES_READ}"), deadline).await?;
+    let params =
+        LogParams { tail_lines: Some(lines as i64), limit_bytes: Some(MOST_BYTES_READ as i64), ..LogParams::default() };
+    let mut body = open(cluster, log.request(params), deadline).await?;
     let (mut end, mut read, mut newlines) = (VecDeque::new(), 0, 0);
     let most = COMPLAINT_BYTES.max(tail_bytes + 1);
     let reaches_end = loop {
@@ -157,6 +174,8 @@ mod tests {
     use super::*;
     use crate::executor::Limits;
 
+    const LOG: ContainerLog = ContainerLog { namespace: "ns", pod: "web", container: "a" };
+
     /// From a server that ignores every limit in the request.
     async fn tail_of(mebibytes: usize, each_takes: Duration) -> LogTail {
         let serve = move |_| async move {
@@ -169,7 +188,7 @@ mod tests {
         };
         let dial = move || Ok(kube::Client::new(tower::service_fn(serve), "ns"));
         let cluster = Cluster::new(dial, Arc::new(Default::default), Limits::default()).unwrap();
-        tail(&cluster, "/log?container=a", 4096, None).await.unwrap()
+        tail(&cluster, &LOG, 4096, None).await.unwrap()
     }
 
     #[tokio::test(start_paused = true)]
@@ -186,7 +205,7 @@ mod tests {
         };
         let dial = move || Ok(kube::Client::new(tower::service_fn(serve), "ns"));
         let cluster = Cluster::new(dial, Arc::new(Default::default), Limits::default()).unwrap();
-        let tail = tail(&cluster, "/log?container=a", 4096, None).await.unwrap();
+        let tail = tail(&cluster, &LOG, 4096, None).await.unwrap();
         assert_eq!((tail.bytes.len(), tail.cut, tail.flaw), (128, true, None));
     }
 
@@ -209,7 +228,7 @@ mod tests {
         };
         let dial = move || Ok(kube::Client::new(tower::service_fn(serve), "ns"));
         let cluster = Cluster::new(dial, Arc::new(Default::default), Limits::default()).unwrap();
-        tail(&cluster, "/log?container=a", 16, first_line.map(|time| time.parse().unwrap())).await
+        tail(&cluster, &LOG, 16, first_line.map(|time| time.parse().unwrap())).await
     }
 
     #[tokio::test]

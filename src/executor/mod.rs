@@ -1,6 +1,7 @@
 //! Carries out the planner's actions against the API server. It decides nothing and retries nothing.
 
 mod causes;
+mod collection;
 mod connection;
 mod events;
 mod kubeconfig;
@@ -10,7 +11,8 @@ mod requests;
 mod watch;
 
 pub use causes::unanswered;
-pub use connection::{Cluster, READ_TIMEOUT, USER_AGENT, Verb};
+pub use collection::{Collection, Request};
+pub use connection::{Cluster, READ_TIMEOUT, USER_AGENT};
 pub use events::{Event, publish_events};
 pub use kubeconfig::{NoCluster, made_safe, without_password};
 pub use pool::Limits;

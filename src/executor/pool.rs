@@ -51,8 +51,8 @@ impl Pool {
     }
 
     /// A job's limits rest on how long a write can live, so only a read is ever given longer than usual.
-    pub fn patience(&self, method: &Method) -> Duration {
-        if method == Method::GET { self.request_timeout } else { self.request_timeout.min(REQUEST_TIMEOUT) }
+    pub fn patience(&self, is_write: bool) -> Duration {
+        if is_write { self.request_timeout.min(REQUEST_TIMEOUT) } else { self.request_timeout }
     }
 
     pub fn take_token(&self) -> Result<(), Duration> {
@@ -60,7 +60,7 @@ impl Pool {
         limiter.check().map_err(|not_until| not_until.wait_time_from(limiter.clock().now()))
     }
 
-    /// kube's watcher does not look at `Retry-After`.
+    /// This waits out a `Retry-After`, since kube's watcher does not look at it.
     pub async fn send_for_watcher(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>, ApiError> {
         self.wait_for_token().await;
         let response = self.send(request, true).await?;
@@ -102,7 +102,7 @@ impl Pool {
     }
 
     async fn attempt(&self, client: &Arc<Client>, request: Request<Body>) -> Result<Response<Body>, ApiError> {
-        let patience = self.patience(request.method());
+        let patience = self.patience(request.method() != Method::GET);
         let response = timeout(patience, client.send(request)).await;
         METRICS.request_ended(response.iter().flatten().next().map(|it| it.status().as_u16()));
         let Ok(response) = response else {

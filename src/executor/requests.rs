@@ -3,13 +3,17 @@
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-use kube::core::{ApiResource, Resource};
+use kube::api::{ListParams, Patch, PatchParams};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{json, value::RawValue};
 use tokio::time::Instant;
 use tracing::{debug, warn};
 
-use super::{Cluster, Verb, connection::decode, logs};
+use super::{
+    Cluster, Collection,
+    connection::decode,
+    logs::{self, ContainerLog},
+};
 use crate::{
     api::{
         self, Group, JOB_NAME_LABEL, JOB_UID_LABEL,
@@ -27,7 +31,7 @@ use crate::{
 };
 
 /// Pages can be a quarter of a megabyte each.
-const PAGES_PER_LIST: usize = 16;
+const PAGES_PER_LIST: u32 = 16;
 const LONGEST_LABEL: usize = 63;
 
 pub async fn execute(cluster: Cluster, group: Group, job: Arc<JobId>, action: Action) -> Answer {
@@ -38,7 +42,8 @@ pub async fn execute(cluster: Cluster, group: Group, job: Arc<JobId>, action: Ac
             Answer::PageWritten(requests.logged("store its results", requests.write_page(&page, version).await))
         }
         Action::ReadPage { page } => {
-            let stored = requests.cluster.get::<StoredPage>(&requests.page_path(page)).await;
+            let request = pages_of(&requests.job).get(&page_name(&requests.job.uid, page));
+            let stored = requests.cluster.call::<StoredPage>(request).await;
             let answer = stored.map(|stored| (stored.metadata.resource_version, stored.page.journal));
             Answer::PageRead(requests.logged("read its results", answer))
         }
@@ -46,25 +51,30 @@ pub async fn execute(cluster: Cluster, group: Group, job: Arc<JobId>, action: Ac
         Action::ReadLog { pod, container, tail_bytes, first_line } => {
             Answer::Log(pod.ticket, requests.read_log(&pod, &container, tail_bytes, first_line).await)
         }
-        Action::ReadFirstLine { pod, container } => Answer::FirstLine(
-            pod.ticket,
-            logs::first_line(&requests.cluster, &requests.log_path(&pod, &container)).await,
-        ),
+        Action::ReadFirstLine { pod, container } => {
+            Answer::FirstLine(pod.ticket, logs::first_line(&requests.cluster, &log_of(&pod, &container)).await)
+        }
         Action::ReadPod { pod } => {
             Answer::PodRead(pod.ticket, requests.logged("read a pod", requests.read_pod(&pod).await))
         }
         Action::ReadJob => {
-            let answer = requests.cluster.get(&requests.job_path()).await;
+            let answer = requests.cluster.call(requests.jobs().get(&requests.job.name)).await;
             Answer::Job(requests.logged("read the job", answer.map(into_job)))
         }
         Action::WriteStatus { status, version } => {
             let patch = json!({"metadata": {"resourceVersion": version}, "status": status});
-            let answer = requests.cluster.write(Verb::Merge, &format!("{}/status", requests.job_path()), &patch).await;
+            let request = requests.jobs().patch_subresource(
+                &requests.job.name,
+                "status",
+                &PatchParams::default(),
+                Patch::Merge(patch),
+            );
+            let answer = requests.cluster.call(request).await;
             Answer::Job(requests.logged("write its status", answer.map(into_job)))
         }
         Action::WriteFinalizers { finalizers, version } => {
             let patch = json!({"metadata": {"resourceVersion": version, "finalizers": finalizers}});
-            let answer = requests.cluster.write(Verb::Merge, &requests.job_path(), &patch).await;
+            let answer = requests.cluster.call(requests.jobs().merge(&requests.job.name, patch)).await;
             Answer::Job(requests.logged("write its finalizers", answer.map(into_job)))
         }
     }
@@ -78,7 +88,7 @@ pub async fn rehearse(cluster: Cluster, job: Arc<JobId>, spec: &Spec, pod: &Pod)
     let detail = if inherit::needs_detail(spec, pod) { Some(requests.read_pod(&named).await?.1) } else { None };
     let containers = inherit::containers(spec, &requests.job.uid, pod, detail.as_deref());
     let containers = containers.map_err(|why| ApiError { code: Some(422), ..ApiError::unanswered(why) })?;
-    requests.send_patch(&named, &containers, "&dryRun=All").await
+    requests.send_patch(&named, &containers, true).await
 }
 
 /// A job's result pages, in order.
@@ -87,8 +97,16 @@ pub async fn list_pages<T: DeserializeOwned>(
     job: &JobId,
     each: impl FnMut(T),
 ) -> Result<(), ApiError> {
-    let path = RawObject::url_path(&api::pages(), Some(&job.namespace));
-    cluster.list(&path, &format!("{JOB_UID_LABEL}={}", job.uid), PAGES_PER_LIST, each).await
+    let params = ListParams::default().labels(&format!("{JOB_UID_LABEL}={}", job.uid)).limit(PAGES_PER_LIST);
+    cluster.list(&pages_of(job), params, each).await
+}
+
+fn pages_of(job: &JobId) -> Collection {
+    Collection::new(&api::pages(), Some(&job.namespace))
+}
+
+fn log_of<'a>(pod: &'a PodRef, container: &'a str) -> ContainerLog<'a> {
+    ContainerLog { namespace: &pod.namespace, pod: &pod.name, container }
 }
 
 fn into_job(object: RawObject) -> Box<Job> {
@@ -137,28 +155,12 @@ struct Version {
 }
 
 impl Requests {
-    fn collection(&self, resource: &ApiResource) -> String {
-        RawObject::url_path(resource, Some(&self.job.namespace))
-    }
-
-    fn job_path(&self) -> String {
-        format!("{}/{}", self.collection(&self.group.jobs()), self.job.name)
-    }
-
-    fn page_path(&self, page: u32) -> String {
-        format!("{}/{}", self.collection(&api::pages()), page_name(&self.job.uid, page))
-    }
-
-    fn pod_path(&self, pod: &PodRef) -> String {
-        format!("/api/v1/namespaces/{}/pods/{}", pod.namespace, pod.name)
-    }
-
-    fn log_path(&self, pod: &PodRef, container: &str) -> String {
-        format!("{}/log?container={container}", self.pod_path(pod))
+    fn jobs(&self) -> Collection {
+        Collection::new(&self.group.jobs(), Some(&self.job.namespace))
     }
 
     async fn read_pod(&self, pod: &PodRef) -> Result<(Arc<Pod>, Box<Detail>), ApiError> {
-        let body: Box<RawValue> = self.cluster.get(&self.pod_path(pod)).await?;
+        let body: Box<RawValue> = self.cluster.call(Collection::pods(&pod.namespace).get(&pod.name)).await?;
         let body = body.get().as_bytes();
         Ok((Arc::new(decode::<WirePod>(body)?.into()), decode(body)?))
     }
@@ -171,24 +173,32 @@ impl Requests {
         tail_bytes: usize,
         first_line: Option<Timestamp>,
     ) -> Result<LogTail, ApiError> {
-        let tail = logs::tail(&self.cluster, &self.log_path(pod, container), tail_bytes, first_line).await?;
-        match Pod::from(self.cluster.get::<WirePod>(&self.pod_path(pod)).await?).uid == pod.uid {
+        let tail = logs::tail(&self.cluster, &log_of(pod, container), tail_bytes, first_line).await?;
+        let afterwards: WirePod = self.cluster.call(Collection::pods(&pod.namespace).get(&pod.name)).await?;
+        match Pod::from(afterwards).uid == pod.uid {
             true => Ok(tail),
             false => Err(ApiError::unanswered("the pod was replaced by another of its name")),
         }
     }
 
-    async fn send_patch(&self, pod: &PodRef, containers: &[Container], query: &str) -> Result<(), ApiError> {
+    async fn send_patch(&self, pod: &PodRef, containers: &[Container], dry_run: bool) -> Result<(), ApiError> {
         // The UID is immutable, so naming it is a precondition: a successor of the same name refuses the patch.
         let patch = PodPatch { metadata: PodUid { uid: &pod.uid }, spec: Added { ephemeral_containers: containers } };
-        let path = format!("{}/ephemeralcontainers?fieldValidation=Strict{query}", self.pod_path(pod));
-        self.cluster.write_only(Verb::StrategicMerge, &path, &patch).await.map(drop)
+        let params = PatchParams { dry_run, ..PatchParams::default() }.validation_strict();
+        let request = Collection::pods(&pod.namespace).patch_subresource(
+            &pod.name,
+            "ephemeralcontainers",
+            &params,
+            Patch::Strategic(patch),
+        );
+        self.cluster.write(request).await.map(drop)
     }
 
     async fn patch(&self, pod: &PodRef, containers: &[Container]) -> Result<(), ApiError> {
         let sent = Instant::now();
-        let answer = self.send_patch(pod, containers, "").await;
-        // A webhook's text may quote the container, so of the server's only RBAC's is logged. The result has it.
+        let answer = self.send_patch(pod, containers, false).await;
+        // A webhook's text may quote the container, so the server's text is logged only if it is RBAC's. The
+        // pod's result has the text in any case.
         match &answer {
             Ok(()) => {
                 METRICS.injection.observe(sent.elapsed().as_secs_f64());
@@ -225,15 +235,12 @@ impl Requests {
         if job.name.len() <= LONGEST_LABEL {
             labels[JOB_NAME_LABEL] = job.name.as_str().into();
         }
-        let (verb, path) = match version {
-            None => (Verb::Create, self.collection(&pages)),
-            Some(_) => (Verb::Replace, self.page_path(page.page)),
-        };
+        let name = page_name(&job.uid, page.page);
         let head = json!({
             "apiVersion": pages.api_version,
             "kind": pages.kind,
             "metadata": {
-                "name": page_name(&job.uid, page.page),
+                "name": name,
                 "resourceVersion": version,
                 "labels": labels,
                 "ownerReferences": [{
@@ -241,17 +248,17 @@ impl Requests {
                 }],
             },
         });
+        let (object, pages) = (Object { head, page }, pages_of(job));
+        let request = if version.is_some() { pages.replace(&name, &object) } else { pages.create(&object) };
         // An older definition would drop fields silently, and with them what a successor needs.
-        let path = format!("{path}?fieldValidation=Strict");
-        let object = Object { head, page };
-        let answer = self.cluster.write_only(verb, &path, &object).await?;
-        Ok(decode::<Versioned>(answer.as_ref())?.metadata.resource_version)
+        let answer = self.cluster.write(request.strict()).await?;
+        Ok(decode::<Versioned>(&answer)?.metadata.resource_version)
     }
 
     fn logged<T>(&self, what: &str, answer: Result<T, ApiError>) -> Result<T, ApiError> {
         match &answer {
             Ok(_) => {}
-            Err(error) if error.is_conflict() || error.is_not_found() || error.message.contains("being terminated") => {
+            Err(error) if error.is_conflict() || error.is_not_found() || error.is_namespace_terminating() => {
                 debug!(job = %self.job, code = error.code, "could not {what}");
             }
             // A schema, policy or webhook may quote the value that it did not like. RBAC does not.

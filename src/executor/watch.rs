@@ -36,7 +36,7 @@ impl Selection {
     }
 }
 
-/// Errors have been logged and will be retried after a wait.
+/// An error in the stream has been logged already, and the watch is tried again after a wait.
 pub fn watch<K>(
     cluster: &Cluster,
     resource: &ApiResource,
@@ -90,7 +90,7 @@ impl<K> Watch<K> {
             | InitialListFailed(kube::Error::Api(status))
             | WatchStartFailed(kube::Error::Api(status))
             | WatchFailed(kube::Error::Api(status)) => {
-                ApiError { code: Some(status.code), message: text::line(&status.message, 500), retry_after: None }
+                ApiError { code: Some(status.code), message: text::line(&status.message, 500), ..ApiError::default() }
             }
             InitialListFailed(kube::Error::SerdeError(_)) | WatchFailed(kube::Error::SerdeError(_)) => {
                 ApiError::unanswered("the API server's answer does not decode")

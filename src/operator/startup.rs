@@ -2,7 +2,11 @@
 
 use std::time::Duration;
 
-use kube::{Resource, core::ApiResource};
+use k8s_openapi::{
+    api::admissionregistration::v1::{ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding},
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+};
+use kube::{api::ListParams, core::ApiResource};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
@@ -10,8 +14,8 @@ use tracing::warn;
 
 use super::options::Options;
 use crate::{
-    api::{self, Group, policy, raw::RawObject},
-    executor::Cluster,
+    api::{self, Group, policy},
+    executor::{Cluster, Collection, Request},
     text,
 };
 
@@ -59,11 +63,11 @@ async fn check_scopes(cluster: &Cluster, options: &Options, resource: &ApiResour
 
 /// Neither read is needed for running jobs, so one that fails is passed over.
 async fn check_openkruise(cluster: &Cluster) -> Result<(), NotReady> {
-    let path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/ephemeraljobs.apps.kruise.io";
-    if cluster.get(path).await.is_ok_and(|definition| api::definitions::is_openkruises(&definition)) {
+    let request = Collection::of::<CustomResourceDefinition>(None).get("ephemeraljobs.apps.kruise.io");
+    if cluster.call(request).await.is_ok_and(|definition| api::definitions::is_openkruises(&definition)) {
         return Err(NotReady::OpenKruise);
     }
-    let served: Value = cluster.get(&format!("/apis/apps.kruise.io/{}", api::VERSION)).await.unwrap_or_default();
+    let served: Value = cluster.call(Request::resources(Group::Kruise.name(), api::VERSION)).await.unwrap_or_default();
     if served["resources"].as_array().into_iter().flatten().any(|resource| resource["kind"] != "EphemeralJob") {
         warn!(
             "OpenKruise is installed. Unless its EphemeralJob controller is off, both will run every job, past its \
@@ -79,9 +83,11 @@ async fn warn_without_policies(cluster: &Cluster, group: Group) {
         (policy::RESULTS_POLICY.into(), "whoever has a wide role can forge results"),
     ];
     for (name, risk) in risks {
-        for plural in ["validatingadmissionpolicies", "validatingadmissionpolicybindings"] {
-            let path = format!("/apis/admissionregistration.k8s.io/v1/{plural}/{name}");
-            match cluster.get::<IgnoredAny>(&path).await {
+        for kind in [
+            Collection::of::<ValidatingAdmissionPolicy>(None),
+            Collection::of::<ValidatingAdmissionPolicyBinding>(None),
+        ] {
+            match cluster.call::<IgnoredAny>(kind.get(&name)).await {
                 Ok(_) => continue,
                 Err(error) if error.is_not_found() => warn!(
                     "the admission policy {name} is not in force, so {risk}. Install it with: {}",
@@ -111,9 +117,9 @@ async fn check_served(
     scope: Option<&str>,
 ) -> Result<(), NotReady> {
     let kind = format!("{}.{}", resource.plural, resource.group);
-    let path = format!("{}?limit=1", RawObject::url_path(resource, scope));
+    let (objects, one) = (Collection::new(resource, scope), ListParams::default().limit(1));
     let mut missing_since = None;
-    while let Err(error) = cluster.get::<IgnoredAny>(&path).await {
+    while let Err(error) = cluster.call::<IgnoredAny>(objects.list(&one)).await {
         let why = text::line(&error.message, 500);
         let wait = match error.code {
             Some(404) if missing_since.get_or_insert_with(Instant::now).elapsed() >= JUST_APPLIED => {

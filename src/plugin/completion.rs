@@ -4,8 +4,14 @@ use std::time::Duration;
 
 use clap::{CommandFactory, Parser, ValueEnum};
 use clap_complete::aot;
+use kube::api::ListParams;
 
-use super::{cli::Cli, failure::Result, session::Session, show};
+use super::{
+    cli::Cli,
+    failure::Result,
+    session::{LIST_LIMIT, Session},
+    show,
+};
 use crate::api::raw::RawObject;
 
 /// kubectl runs a program of this name from PATH.
@@ -69,10 +75,8 @@ async fn job_names(words: &[String]) -> Option<Vec<String>> {
     let session = Session::open(&Cli::try_parse_from(line).ok()?.connection).await.ok()?;
     let mut names = Vec::new();
     for group in session.groups().await.ok()? {
-        _ = session
-            .cluster
-            .list(&session.jobs_path(group), "", 500, |job: RawObject| names.extend(job.metadata.name))
-            .await;
+        let add = |job: RawObject| names.extend(job.metadata.name);
+        _ = session.cluster.list(&session.jobs(group), ListParams::default().limit(LIST_LIMIT), add).await;
     }
     Some(names)
 }

@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, io::Write};
 
 use futures::{StreamExt, stream};
+use kube::api::PostParams;
 
 use super::{
     cli::{Format, Launch},
@@ -17,7 +18,7 @@ use super::{
 };
 use crate::{
     api::{Group, error::ApiError, job::Job, spec::Spec},
-    executor::{self, Verb},
+    executor,
     planner::{Obstacle, Preview, target},
     text,
 };
@@ -46,7 +47,7 @@ pub async fn show(
     flags: &Launch,
 ) -> Result<()> {
     let mut refusal = job_refusal(session, group, request).await;
-    if refusal.as_ref().is_some_and(|error| older::is_too_new(request, &error.message)) {
+    if refusal.as_ref().is_some_and(|error| older::is_too_new(request, error)) {
         older::make_do(request, matches)?;
         refusal = job_refusal(session, group, request).await;
     }
@@ -85,9 +86,9 @@ pub async fn show(
 }
 
 async fn job_refusal(session: &Session, group: Option<Group>, request: &Request) -> Option<ApiError> {
-    let path = format!("{}?fieldValidation=Strict&dryRun=All", session.jobs_path(group?));
+    let params = PostParams { dry_run: true, ..PostParams::default() };
     let manifest = request.manifest(group?, &session.namespace);
-    let answer = session.cluster.write_only(Verb::Create, &path, &manifest).await;
+    let answer = session.cluster.write(session.jobs(group?).create_with(&params, &manifest).strict()).await;
     answer.err().filter(|error| request.name_is_given || !error.is_conflict())
 }
 

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     api::{error::ApiError, job::Job, raw::RawObject},
-    executor::{self, Selection, Verb},
+    executor::{self, Selection},
 };
 
 pub const CANCELLING: &str = "Cancelling, and stopping the commands that run. Ctrl-C again leaves at once.";
@@ -145,12 +145,11 @@ async fn withdraw(session: &Session, stored: &StoredJob) -> Result<Option<&'stat
     if is_taken_up(&stored.job) {
         return Ok(None);
     }
-    let (path, version) = (session.job_path(stored), &stored.job.version);
-    let options = json!({"preconditions": {"uid": stored.job.id.uid, "resourceVersion": version}});
-    let mut answer = session.cluster.write_only(Verb::Delete, &path, &options).await.map(|_| "deleted");
+    let version = &stored.job.version;
+    let mut answer = session.cluster.write(stored.delete(Some(version.clone()))).await.map(|_| "deleted");
     if answer.as_ref().is_err_and(ApiError::is_refusal) {
         let cancel = json!({"metadata": {"resourceVersion": version}, "spec": {"cancel": true}});
-        answer = session.cluster.write_only(Verb::Merge, &path, &cancel).await.map(|_| "cancelled");
+        answer = session.cluster.write(stored.merge(cancel)).await.map(|_| "cancelled");
     }
     match answer {
         Err(error) if error.is_refusal() => Err(lost_sight_of(&stored.job.id.name)(trying_to(

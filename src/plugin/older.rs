@@ -9,10 +9,7 @@ use super::{
     request::Request,
     show::complain,
 };
-use crate::api::{job::Job, limits::Inherit, page::EndReason, status::FINISHED};
-
-/// The API server's words for a field and for a value, then the operator's.
-const UNKNOWN: [&str; 3] = ["unknown field", "Unsupported value", "unknown variant"];
+use crate::api::{error::ApiError, job::Job, limits::Inherit, page::EndReason, status::FINISHED};
 
 /// What the request has that the first release lacks and that nothing can stand in for.
 fn needs(request: &Request) -> Vec<&'static str> {
@@ -28,16 +25,25 @@ pub fn may_be_too_new(request: &Request) -> bool {
     !request.spec["owners"].is_null() || !needs(request).is_empty()
 }
 
-/// `message` is the cluster's reason for not running the request.
-pub fn is_too_new(request: &Request, message: &str) -> bool {
-    let is_about_ours = ["spec.owners", "spec.requireAll", "spec.inherit"].iter().any(|field| message.contains(field));
-    may_be_too_new(request) && is_about_ours && UNKNOWN.iter().any(|words| message.contains(words))
+/// Whether the API server refused the job because its definitions are too old.
+pub fn is_too_new(request: &Request, error: &ApiError) -> bool {
+    // The server gives a cause for a value that it does not know, but for such a field it has only the text.
+    is_about_a_new_field(request, &error.message)
+        && (error.is_unsupported_value() || error.message.contains("unknown field"))
 }
 
+/// Whether an operator failed the job because it is too old. Only the text of its message says so.
 pub fn has_failed_as_too_new(request: &Request, job: &Job) -> bool {
-    job.status
-        .condition(FINISHED)
-        .is_some_and(|end| end.reason == EndReason::InvalidSpec.name() && is_too_new(request, &end.message))
+    job.status.condition(FINISHED).is_some_and(|end| {
+        end.reason == EndReason::InvalidSpec.name()
+            && is_about_a_new_field(request, &end.message)
+            && ["unknown field", "unknown variant"].iter().any(|words| end.message.contains(words))
+    })
+}
+
+fn is_about_a_new_field(request: &Request, message: &str) -> bool {
+    may_be_too_new(request)
+        && ["spec.owners", "spec.requireAll", "spec.inherit"].iter().any(|field| message.contains(field))
 }
 
 /// Changes the request to what that release can run, and says so. The error names what it cannot.

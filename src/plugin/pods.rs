@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use k8s_openapi::api::apps::v1::ReplicaSet;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -22,6 +23,7 @@ use crate::{
         raw::RawObject,
         spec::MOST_OWNERS,
     },
+    executor::Collection,
     text,
 };
 
@@ -134,14 +136,14 @@ impl Matches {
 /// says so.
 async fn adopted(session: &Session, owners: &[Owner], pods: impl Iterator<Item = &Pod>) -> Result<Vec<Owner>> {
     let strangers = pods.filter(|pod| owners.iter().any(Owner::is_deployment) && !owners.iter().any(|it| it.owns(pod)));
-    let controllers: BTreeSet<_> = strangers.filter_map(|pod| Some(pod.controller.as_ref()?.parts())).collect();
+    let controllers: BTreeSet<_> =
+        strangers.filter_map(|pod| Some((&*pod.namespace, pod.controller.as_ref()?.parts()))).collect();
     let mut adopted = Vec::new();
-    for (group, kind, name) in controllers {
+    for (namespace, (group, kind, name)) in controllers {
         if (group, kind) != ("apps", "ReplicaSet") || names::subdomain(name).is_err() {
             continue;
         }
-        let path = format!("/apis/apps/v1/namespaces/{}/replicasets/{name}", session.namespace);
-        let references = match session.cluster.get(&path).await {
+        let references = match session.cluster.call(Collection::of::<ReplicaSet>(Some(namespace)).get(name)).await {
             Ok(RawObject { metadata, .. }) => metadata.owner_references,
             Err(error) if error.is_not_found() => None,
             Err(error) if error.code == Some(403) => {

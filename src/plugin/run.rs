@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use futures::FutureExt;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     cli::{Launch, Rerun, Run, View},
@@ -19,7 +19,6 @@ use super::{
 };
 use crate::{
     api::{Group, job::Job, page::Outcome},
-    executor::Verb,
     planner::Preview,
     text,
 };
@@ -200,23 +199,22 @@ async fn was_too_new(session: &Session, stored: &StoredJob, request: &mut Reques
         return Ok(false);
     }
     // If this fails, the job goes with its TTL.
-    let options = json!({"preconditions": {"uid": stored.job.id.uid}});
-    _ = session.cluster.write_only(Verb::Delete, &session.job_path(stored), &options).await;
+    _ = session.cluster.write(stored.delete(None)).await;
     older::make_do(request, matches).map(|()| true)
 }
 
 async fn create(session: &Session, group: Group, request: &mut Request, matches: &Matches) -> Result<StoredJob> {
-    let path = format!("{}?fieldValidation=Strict", session.jobs_path(group));
+    let send = |manifest: &Value| session.cluster.call(session.jobs(group).create(manifest).strict());
     let mut manifest = request.manifest(group, &session.namespace);
-    let mut answer = session.cluster.write(Verb::Create, &path, &manifest).await;
-    if answer.as_ref().is_err_and(|error| older::is_too_new(request, &error.message)) {
+    let mut answer = send(&manifest).await;
+    if answer.as_ref().is_err_and(|error| older::is_too_new(request, error)) {
         older::make_do(request, matches)?;
         manifest = request.manifest(group, &session.namespace);
-        answer = session.cluster.write(Verb::Create, &path, &manifest).await;
+        answer = send(&manifest).await;
     }
     if answer.as_ref().is_err_and(|error| error.is_conflict()) && !request.name_is_given {
         manifest["metadata"]["name"] = request.another_name().into();
-        answer = session.cluster.write(Verb::Create, &path, &manifest).await;
+        answer = send(&manifest).await;
     }
     match answer {
         Err(error) if error.is_ambiguous() => {

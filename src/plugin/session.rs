@@ -1,7 +1,9 @@
 //! The cluster and namespace that a command is about, and the jobs that are stored there.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
-use kube::Resource;
+use k8s_openapi::{
+    api::authorization::v1::SelfSubjectAccessReview, apimachinery::pkg::apis::meta::v1::APIResourceList,
+};
+use kube::api::{DeleteParams, ListParams, Preconditions};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
@@ -13,11 +15,13 @@ use super::{
 use crate::{
     api::{self, Group, definitions::OWN_SHORT_NAME, error::ApiError, job::Job, page::Record, raw::RawObject},
     backoff::Backoff,
-    executor::{Cluster, Verb, list_pages},
+    executor::{Cluster, Collection, Request, list_pages},
 };
 
 pub const NOT_INSTALLED: &str = "ejob is not installed in this cluster";
 
+/// How many objects to ask for in each part of a list. kubectl does the same.
+pub const LIST_LIMIT: u32 = 500;
 const RETRIES: u32 = 5;
 
 pub struct Session {
@@ -52,30 +56,26 @@ impl Session {
     pub async fn groups(&self) -> Result<Vec<Group>> {
         let mut groups = Vec::new();
         for group in self.api_group.map_or(vec![Group::Own, Group::Kruise], |group| vec![group]) {
-            let served: APIResourceList =
-                match self.cluster.get(&format!("/apis/{}/{}", group.name(), api::VERSION)).await {
-                    Err(error) if error.is_not_found() => continue,
-                    answer => answer.map_err(trying_to(&format!("use the cluster at {}", self.connection.server)))?,
-                };
+            let served: APIResourceList = match self.cluster.call(Request::resources(group.name(), api::VERSION)).await
+            {
+                Err(error) if error.is_not_found() => continue,
+                answer => answer.map_err(trying_to(&format!("use the cluster at {}", self.connection.server)))?,
+            };
             let mut short_names = served.resources.into_iter().flat_map(|it| it.short_names).flatten();
             groups.extend(short_names.any(|name| name == OWN_SHORT_NAME).then_some(group));
         }
         Ok(groups)
     }
 
-    pub fn jobs_path(&self, group: Group) -> String {
-        RawObject::url_path(&group.jobs(), Some(&self.namespace))
-    }
-
-    pub fn job_path(&self, stored: &StoredJob) -> String {
-        format!("{}/{}", self.jobs_path(stored.group), stored.job.id.name)
+    pub fn jobs(&self, group: Group) -> Collection {
+        Collection::new(&group.jobs(), Some(&self.namespace))
     }
 
     pub async fn find_job(&self, name: &str) -> Result<StoredJob> {
         let mut failure = None;
         let groups = self.groups().await?;
         for &group in &groups {
-            match self.cluster.get(&format!("{}/{name}", self.jobs_path(group))).await {
+            match self.cluster.call(self.jobs(group).get(name)).await {
                 Ok(object) => return Ok(StoredJob::new(group, object)),
                 Err(error) if error.is_not_found() => {}
                 Err(error) => _ = failure.get_or_insert(trying_to("read the job")(error)),
@@ -88,7 +88,7 @@ impl Session {
     /// The UID is a precondition: a successor of the same name is left alone.
     pub async fn edit(&self, stored: &StoredJob, spec: Value) -> std::result::Result<(), ApiError> {
         let patch = json!({"metadata": {"uid": stored.job.id.uid}, "spec": spec});
-        self.cluster.write_only(Verb::Merge, &self.job_path(stored), &patch).await.map(drop)
+        self.cluster.write(stored.merge(patch)).await.map(drop)
     }
 
     pub async fn report(&self, stored: &StoredJob) -> Result<Report> {
@@ -119,8 +119,7 @@ impl Session {
             "namespace": self.namespace, "verb": verb, "group": group, "resource": name, "subresource": subresource,
         });
         let review = json!({"spec": {"resourceAttributes": what}});
-        let answer =
-            self.cluster.write(Verb::Create, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review);
+        let answer = self.cluster.call(Collection::of::<SelfSubjectAccessReview>(None).create(&review));
         let answer: Value = answer.await.map_err(trying_to("check your rights"))?;
         match answer["status"]["allowed"] == true {
             true => Ok(()),
@@ -136,12 +135,28 @@ impl Session {
         labels: &str,
         each: impl FnMut(T),
     ) -> std::result::Result<(), ApiError> {
-        self.cluster.list(&format!("/api/v1/namespaces/{}/pods", self.namespace), labels, 500, each).await
+        self.cluster
+            .list(&Collection::pods(&self.namespace), ListParams::default().labels(labels).limit(LIST_LIMIT), each)
+            .await
     }
 }
 
 impl StoredJob {
     pub fn new(group: Group, object: RawObject) -> StoredJob {
         StoredJob { group, spec: api::raw::decode(&object.spec).unwrap_or_default(), job: object.into() }
+    }
+
+    pub fn merge(&self, patch: Value) -> Request {
+        self.collection().merge(&self.job.id.name, patch)
+    }
+
+    /// The UID is a precondition, and so is the version if one is given.
+    pub fn delete(&self, resource_version: Option<String>) -> Request {
+        let preconditions = Preconditions { uid: Some(self.job.id.uid.to_string()), resource_version };
+        self.collection().delete(&self.job.id.name, &DeleteParams::default().preconditions(preconditions))
+    }
+
+    fn collection(&self) -> Collection {
+        Collection::new(&self.group.jobs(), Some(&self.job.id.namespace))
     }
 }

@@ -10,9 +10,11 @@ use futures::{
     FutureExt,
     future::{BoxFuture, Shared},
 };
-use k8s_openapi::jiff::Timestamp;
-use kube::{Resource, core::ApiResource};
-use serde_json::json;
+use k8s_openapi::{api::core::v1::Namespace, jiff::Timestamp};
+use kube::{
+    api::{ListParams, Preconditions},
+    core::ApiResource,
+};
 use tracing::info;
 
 use super::{
@@ -24,7 +26,7 @@ use super::{
 };
 use crate::{
     api::{error::ApiError, raw::RawObject},
-    executor::{Cluster, Verb},
+    executor::{Cluster, Collection},
     metrics::METRICS,
     time::after,
 };
@@ -40,19 +42,19 @@ pub struct Deleter {
     pub resource: ApiResource,
     pub owner_kinds: Vec<Kind>,
     pub dry_run: bool,
-    /// Each with when it was sent.
+    /// The latest read of each namespace, and when it was sent.
     pub namespace_reads: Mutex<BTreeMap<Arc<str>, (Timestamp, NamespaceRead)>>,
 }
 
 impl Deleter {
-    /// `since` is when its timer fired.
+    /// `since` is when the object's timer fired.
     pub async fn attempt(&self, key: &Key, since: Timestamp) -> Attempt {
         self.try_delete(key, since).await.unwrap_or_else(Attempt::Failed)
     }
 
     async fn try_delete(&self, key: &Key, since: Timestamp) -> Result<Attempt, ApiError> {
-        let path = object_path(&self.resource, &key.namespace, &key.name);
-        let live: RawObject = self.cluster.get(&path).await?;
+        let objects = Collection::new(&self.resource, Some(&*key.namespace).filter(|it| !it.is_empty()));
+        let live: RawObject = self.cluster.call(objects.get(&key.name)).await?;
         let facts = self.kind.facts(&live);
         if live.metadata.uid.as_deref() != Some(&key.uid) {
             return Ok(Attempt::NotDue);
@@ -70,29 +72,28 @@ impl Deleter {
         };
         let due = match facts.expiry(namespace.as_ref()) {
             Expiry::At(due) if due.time <= self.cluster.now() => due,
-            _ => return Ok(Attempt::NotDue),
+            Expiry::At(_) | Expiry::Undated | Expiry::Never => return Ok(Attempt::NotDue),
         };
         if !self.dry_run {
-            let options = json!({
-                "preconditions": {"uid": live.metadata.uid, "resourceVersion": live.metadata.resource_version},
-                "propagationPolicy": self.kind.propagation(),
-            });
-            reserved.write_only(Verb::Delete, &path, &options).await?;
+            let preconditions =
+                Preconditions { uid: live.metadata.uid, resource_version: live.metadata.resource_version };
+            let params = self.kind.delete_params().preconditions(preconditions);
+            reserved.write(objects.delete(&key.name, &params)).await?;
         }
         self.report(key, due);
         Ok(Attempt::Deleted)
     }
 
-    /// None if the owner has finished or gone.
+    /// Says why the object must stay for its owner. None means that the owner has finished or gone.
     async fn is_kept_for(&self, owner: &Owner, key: &Key) -> Result<Option<Attempt>, ApiError> {
         for kind in self.owner_kinds.iter().filter(|kind| kind.may_be_of(owner)) {
             let found = look_up(&self.cluster, kind).await?.filter(|(resource, _)| resource.kind == owner.kind);
             let Some((resource, is_namespaced)) = found else { continue };
-            // A list, because a 404 may come from a proxy, and a reference's name may be anything.
+            // This lists in place of a get, because a 404 may come from a proxy, and a reference's name may be anything.
             let name = owner.name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
-            let query: String = form_urlencoded::byte_serialize(format!("metadata.name={name}").as_bytes()).collect();
-            let collection = RawObject::url_path(&resource, is_namespaced.then_some(&key.namespace));
-            let List { items } = self.cluster.get(&format!("{collection}?fieldSelector={query}")).await?;
+            let params = ListParams::default().fields(&format!("metadata.name={name}"));
+            let owners = Collection::new(&resource, is_namespaced.then_some(&key.namespace));
+            let List { items } = self.cluster.call(owners.list(&params)).await?;
             let needs_it =
                 |live: &RawObject| live.metadata.uid.as_deref() == Some(&owner.uid) && !kind.has_finished(live);
             return Ok(items.iter().any(needs_it).then_some(Attempt::NotDue));
@@ -107,8 +108,8 @@ impl Deleter {
         if let Some((_, read)) = reads.get(name).filter(|(sent, _)| *sent >= since) {
             return read.clone();
         }
-        let (cluster, path) = (self.cluster.clone(), format!("/api/v1/namespaces/{name}"));
-        let read = async move { Ok(Labels::of(&cluster.get::<RawObject>(&path).await?.metadata)) }.boxed().shared();
+        let (cluster, request) = (self.cluster.clone(), Collection::of::<Namespace>(None).get(name));
+        let read = async move { Ok(Labels::of(&cluster.call::<RawObject>(request).await?.metadata)) }.boxed().shared();
         reads.insert(name.clone(), (now, read.clone()));
         read
     }
@@ -137,10 +138,6 @@ impl Deleter {
 #[derive(serde::Deserialize)]
 struct List {
     items: Vec<RawObject>,
-}
-
-fn object_path(resource: &ApiResource, namespace: &str, name: &str) -> String {
-    format!("{}/{name}", RawObject::url_path(resource, Some(namespace).filter(|it| !it.is_empty())))
 }
 
 impl std::fmt::Display for Key {

@@ -8,11 +8,15 @@ use tokio::time::sleep;
 use tracing::warn;
 
 use super::kinds::Kind;
-use crate::{api::error::ApiError, executor::Cluster, text};
+use crate::{
+    api::error::ApiError,
+    executor::{Cluster, Request},
+    text,
+};
 
 pub const LOOK_EVERY: Duration = Duration::from_secs(5);
 
-/// With whether its objects have a namespace.
+/// Waits until the cluster serves the kind, and also returns whether its objects have a namespace.
 pub async fn discover(cluster: &Cluster, kind: &Kind) -> (ApiResource, bool) {
     let mut warned = false;
     loop {
@@ -34,8 +38,8 @@ pub async fn look_up(cluster: &Cluster, kind: &Kind) -> Result<Option<(ApiResour
         Ok(resource) => return Ok(Some((resource, true))),
         Err(names) => names,
     };
-    for served in cluster.get::<APIGroup>(&format!("/apis/{group}")).await?.versions {
-        let list: APIResourceList = cluster.get(&format!("/apis/{}", served.group_version)).await?;
+    for served in cluster.call::<APIGroup>(Request::versions(group)).await?.versions {
+        let list: APIResourceList = cluster.call(Request::resources(group, &served.version)).await?;
         if let Some(found) = list.resources.into_iter().find(|resource| resource.name == plural) {
             let kind = GroupVersionKind::gvk(group, &served.version, &found.kind);
             return Ok(Some((ApiResource::from_gvk_with_plural(&kind, plural), found.namespaced)));

@@ -20,7 +20,7 @@ use tracing::{info, warn};
 
 use crate::{
     api::error::ApiError,
-    executor::{Cluster, Verb},
+    executor::{Cluster, Collection},
     text,
 };
 
@@ -36,7 +36,7 @@ const RELEASE_WITHIN: Duration = Duration::from_secs(1);
 pub struct Election {
     /// A connection of its own: a renewal waits neither for the rate limit nor behind other requests.
     cluster: Cluster,
-    collection: String,
+    leases: Collection,
     name: String,
     identity: String,
     /// The lease as we last wrote it.
@@ -56,8 +56,8 @@ enum Standing {
 
 impl Election {
     pub fn new(cluster: Cluster, namespace: &str, name: String, identity: String) -> Election {
-        let collection = format!("/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases");
-        Election { cluster, collection, name, identity, ours: None, theirs: None, last_error: None }
+        let leases = Collection::of::<Lease>(Some(namespace));
+        Election { cluster, leases, name, identity, ours: None, theirs: None, last_error: None }
     }
 
     /// Runs `work` whenever we lead, and drops it when we no longer do. It is told when its tenure ends, and is to end
@@ -184,7 +184,7 @@ impl Election {
         if let Some(lease) = self.ours.take() {
             return Ok(lease);
         }
-        match self.cluster.get(&format!("{}/{}", self.collection, self.name)).await {
+        match self.cluster.call(self.leases.get(&self.name)).await {
             Err(error) if error.is_not_found() => Ok(Lease {
                 metadata: ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() },
                 spec: None,
@@ -195,8 +195,8 @@ impl Election {
 
     async fn write(&self, lease: &Lease) -> Result<Lease, ApiError> {
         match lease.metadata.resource_version {
-            Some(_) => self.cluster.write(Verb::Replace, &format!("{}/{}", self.collection, self.name), lease).await,
-            None => self.cluster.write(Verb::Create, &self.collection, lease).await,
+            Some(_) => self.cluster.call(self.leases.replace(&self.name, lease)).await,
+            None => self.cluster.call(self.leases.create(lease)).await,
         }
     }
 }

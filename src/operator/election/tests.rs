@@ -62,7 +62,7 @@ impl Stage {
         let link = self.0.lock().unwrap().links.get(&number).copied().unwrap_or_default();
         let apply = || self.0.lock().unwrap().answer(&head.method, body);
         let (code, body) = match link {
-            _ if head.uri.path() == "/work" => {
+            _ if head.uri.path().ends_with("/pods") => {
                 self.0.lock().unwrap().work.push((number, Instant::now()));
                 (200, Value::Null)
             }
@@ -92,7 +92,7 @@ impl Stage {
             move |tenure| {
                 let cluster = cluster.until(tenure);
                 let write = tokio::spawn(async move {
-                    while cluster.write_only(Verb::Create, "/work", &()).await.is_ok() {
+                    while cluster.write(Collection::pods("ns").create(&())).await.is_ok() {
                         sleep(SECOND / 10).await;
                     }
                 });

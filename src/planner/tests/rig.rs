@@ -56,7 +56,7 @@ pub fn exited(code: i32) -> ContainerState {
 }
 
 pub fn error(code: u16) -> ApiError {
-    ApiError { code: Some(code), message: format!("the server said {code}"), retry_after: None }
+    ApiError { code: Some(code), message: format!("the server said {code}"), ..ApiError::default() }
 }
 
 pub fn settings(writer: &str) -> Settings {

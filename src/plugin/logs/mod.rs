@@ -2,6 +2,7 @@
 
 mod rotation;
 mod sink;
+mod source;
 
 use std::{
     cell::{Cell, RefCell},
@@ -16,11 +17,12 @@ use futures::{
 };
 use http_body_util::BodyExt;
 use k8s_openapi::jiff::Timestamp;
-use kube::runtime::watcher::Event;
+use kube::{api::LogParams, runtime::watcher::Event};
 
 use self::{
     rotation::{Size, Start},
     sink::Sinks,
+    source::{Source, sources},
 };
 use super::{
     cli::Logs,
@@ -32,14 +34,13 @@ use super::{
 };
 use crate::{
     api::{
-        Uid,
         error::ApiError,
         page::{ContainerRecord, ROTATED},
-        pod::{ContainerState, Pod, WirePod},
+        pod::WirePod,
     },
     executor::{
         self, Cluster, Selection,
-        logs::{COMPLAINT_BYTES, check_end, first_line},
+        logs::{COMPLAINT_BYTES, ContainerLog, check_end, first_line},
     },
     index::{PodIndex, WatchedPod},
 };
@@ -51,14 +52,6 @@ const FILES_AT_ONCE: usize = 16;
 
 /// Once the job has finished, a log that is quiet for this long is of a command that was left running.
 const QUIET: Duration = Duration::from_secs(3);
-
-/// One container of one pod.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Source {
-    pod: String,
-    uid: Uid,
-    container: String,
-}
 
 /// What is known of a container besides its log.
 #[derive(Default)]
@@ -113,25 +106,10 @@ fn warn(source: &Source, problem: &str) {
     complain(&one_line(&format!("{}: {problem}", source.pod), 600));
 }
 
-/// The job's containers in this pod that have started, and when they did.
-fn sources<'a>(pod: &'a Pod, job: &'a str) -> impl Iterator<Item = (Source, Option<Timestamp>)> + 'a {
-    pod.ephemeral.iter().filter(move |it| it.job.as_deref() == Some(job)).filter_map(|container| {
-        let started = match &container.state {
-            ContainerState::Running { started, .. } => *started,
-            ContainerState::Exited(exit) => exit.started,
-            ContainerState::Unreported | ContainerState::Waiting { .. } => return None,
-        };
-        Some((
-            Source { pod: pod.name.to_string(), uid: pod.uid.clone(), container: container.name.to_string() },
-            started,
-        ))
-    })
-}
-
 impl Reader<'_> {
     /// Until the job has finished and the logs that were begun have ended.
     async fn follow(&self, stored: &mut StoredJob, shown: &mut HashSet<Source>) -> Result<()> {
-        let namespace = Selection::all_in(Some(self.session.namespace.as_str().into()));
+        let namespace = Selection::all_in(Some(stored.job.id.namespace.as_str().into()));
         let mut pods = executor::watch::<WatchedPod>(&self.session.cluster, &PodIndex::resource(), &namespace).boxed();
         let (mut news, uid) = (follow::news(self.session, stored), stored.job.id.uid.clone());
         let progress = Progress::without_bar();
@@ -177,8 +155,12 @@ impl Reader<'_> {
         let recorded: HashSet<_> = report.results.iter().map(|record| record.uid.clone()).collect();
         for record in report.results {
             for container in record.containers.into_iter().filter(ContainerRecord::has_started) {
-                let source =
-                    Source { pod: record.pod.clone(), uid: record.uid.clone(), container: container.name.clone() };
+                let source = Source {
+                    namespace: stored.job.id.namespace.clone(),
+                    pod: record.pod.clone(),
+                    uid: record.uid.clone(),
+                    container: container.name.clone(),
+                };
                 logs.entry(source).or_default().record = container;
             }
         }
@@ -238,11 +220,11 @@ impl Reader<'_> {
     }
 
     async fn copy(&self, source: &Source, known: &Known) -> Copied {
-        let (Source { pod, container, .. }, follow) = (source, self.follow.get());
-        let log = format!("/api/v1/namespaces/{}/pods/{pod}/log?container={container}", self.session.namespace);
+        let (Source { namespace, pod, container, .. }, follow) = (source, self.follow.get());
+        let log = ContainerLog { namespace, pod, container };
         let cluster = if follow { &self.patient } else { &self.session.cluster };
-        let open =
-            async { Ok((first_line(cluster, &log).await?, cluster.open(&format!("{log}&follow={follow}")).await?)) };
+        let request = log.request(LogParams { follow, ..LogParams::default() });
+        let open = async { Ok((first_line(cluster, &log).await?, cluster.open(request).await?)) };
         let (first_line, mut body) = match open.await {
             Ok(opened) => opened,
             Err(error) => return Ok(Err(error)),

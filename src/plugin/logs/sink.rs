@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::Source;
+use super::source::Source;
 use crate::plugin::show::text::{one_line, visible};
 
 /// A longer line is printed in pieces, so that memory is bounded.
@@ -109,7 +109,7 @@ mod tests {
         let (other, log) = (folder.path().join("other"), folder.path().join("web.log"));
         fs::write(&other, "mine").unwrap();
         std::os::unix::fs::symlink(&other, &log).unwrap();
-        let source = Source { pod: "web".into(), uid: "".into(), container: String::new() };
+        let source = Source { namespace: "shop".into(), pod: "web".into(), uid: "".into(), container: String::new() };
         Sinks::new(Some(folder.path().into()), false).unwrap().open(&source).unwrap().write(b"theirs").unwrap();
         assert_eq!([other, log].map(|path| fs::read_to_string(path).unwrap()), ["mine", "theirs"]);
     }

@@ -2,10 +2,12 @@
 
 use std::str::FromStr;
 
+use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::Value;
 
 use crate::{
     api::{names, owner::Owner, selector::Selector},
+    executor::Collection,
     plugin::{
         failure::{Result, cannot, trying_to},
         session::Session,
@@ -69,9 +71,10 @@ impl Workload {
         if self.pod().is_some() {
             return Ok(Selector::default());
         }
-        let path = format!("/apis/{group}/v1/namespaces/{}/{kind}s/{name}", session.namespace);
+        let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "v1", self.kind));
+        let request = Collection::new(&resource, Some(&session.namespace)).get(name);
         let what = format!("read {kind} {name} in namespace {}", session.namespace);
-        let mut object: Value = session.cluster.get(&path).await.map_err(trying_to(&what))?;
+        let mut object: Value = session.cluster.call(request).await.map_err(trying_to(&what))?;
         let selector = serde_json::from_value::<Selector>(object["spec"]["selector"].take()).ok();
         selector.filter(|it| !it.is_empty()).ok_or_else(|| cannot(format!("{kind} {name} has no selector")))
     }

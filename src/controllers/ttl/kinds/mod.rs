@@ -10,7 +10,7 @@ mod tests;
 use std::str::FromStr;
 
 use k8s_openapi::api::core::v1::Pod;
-use kube::core::ApiResource;
+use kube::{api::DeleteParams, core::ApiResource};
 
 use self::conditions::Ends;
 use super::{
@@ -28,7 +28,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// As in `--ttl-kind`.
+    /// The name is written as in `--ttl-kind`.
     pub fn name(&self) -> String {
         match self {
             Kind::EphemeralJob(group) => format!("ephemeraljobs.{}", group.name()),
@@ -52,7 +52,7 @@ impl Kind {
         !matches!(self, Kind::EphemeralJob(_))
     }
 
-    /// If so, the server cannot filter out the objects that have no TTL.
+    /// The server cannot filter by a field of the spec, so every object of such a kind has to be watched.
     pub fn has_ttl_field(&self) -> bool {
         matches!(self, Kind::EphemeralJob(_) | Kind::BatchJob)
     }
@@ -63,8 +63,8 @@ impl Kind {
     }
 
     /// The garbage collector takes half a minute to learn a new kind, and a foreground deletion would wait for it.
-    pub fn propagation(&self) -> &'static str {
-        if self.is_opt_in() { "Foreground" } else { "Background" }
+    pub fn delete_params(&self) -> DeleteParams {
+        if self.is_opt_in() { DeleteParams::foreground() } else { DeleteParams::background() }
     }
 
     /// Whether it may be this owner's kind. A custom kind is known only by its plural until it has been looked up.
@@ -85,7 +85,7 @@ impl Kind {
         }
     }
 
-    /// What does not decode has not finished.
+    /// An object that does not decode counts as unfinished.
     pub fn facts(&self, object: &RawObject) -> Facts {
         if object.metadata.deletion_timestamp.is_some() {
             return Facts::default();

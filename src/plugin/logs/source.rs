@@ -1,0 +1,37 @@
+//! Which container a log comes from.
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::api::{
+    Uid,
+    pod::{ContainerState, Pod},
+};
+
+/// One container of one pod.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Source {
+    pub namespace: String,
+    pub pod: String,
+    pub uid: Uid,
+    pub container: String,
+}
+
+/// The job's containers in this pod that have started, and when they did.
+pub fn sources<'a>(pod: &'a Pod, job: &'a str) -> impl Iterator<Item = (Source, Option<Timestamp>)> + 'a {
+    pod.ephemeral.iter().filter(move |it| it.job.as_deref() == Some(job)).filter_map(|container| {
+        let started = match &container.state {
+            ContainerState::Running { started, .. } => *started,
+            ContainerState::Exited(exit) => exit.started,
+            ContainerState::Unreported | ContainerState::Waiting { .. } => return None,
+        };
+        Some((
+            Source {
+                namespace: pod.namespace.to_string(),
+                pod: pod.name.to_string(),
+                uid: pod.uid.clone(),
+                container: container.name.to_string(),
+            },
+            started,
+        ))
+    })
+}

@@ -32,7 +32,7 @@ pub fn timed_out(message: String) -> Failure {
     Failure { code: 124, message }
 }
 
-/// For `map_err`. `what` follows "cannot".
+/// Makes a function for `map_err`, whose message begins with "cannot" and `what`.
 pub fn trying_to(what: &str) -> impl Fn(ApiError) -> Failure {
     move |error| cannot(format!("cannot {what}: {}", text::line(&error.message, 2000)))
 }

@@ -9,11 +9,11 @@ use tokio::{
     sync::oneshot,
 };
 
-/// Once it is dropped, the first leaves at once too.
+/// Once this has been dropped, the first Ctrl-C leaves at once too.
 pub struct Interrupt(Option<oneshot::Receiver<()>>);
 
 impl Interrupt {
-    /// With `any_end`, also the signals of `kill` and of a terminal that closes.
+    /// With `any_end`, this also catches the signals of `kill` and of a terminal that closes.
     pub fn catch(any_end: bool) -> io::Result<Interrupt> {
         let runtime = Builder::new_current_thread().enable_io().build()?;
         let listen = |kind| {
@@ -24,10 +24,10 @@ impl Interrupt {
         let others = [SignalKind::terminate(), SignalKind::hangup()].into_iter().filter(|_| any_end);
         let mut others = stream::select_all(others.map(listen).collect::<io::Result<Vec<_>>>()?);
         let (first, receiver) = oneshot::channel();
-        // A thread of its own, since the main one may be blocked on a full pipe.
+        // Signals get a thread of their own, since the main one may be blocked on a full pipe.
         thread::spawn(move || {
             runtime.block_on(stream::select(&mut interrupts, &mut others).next());
-            // Only Ctrl-C again: a terminal that closes sends its signal twice.
+            // Only Ctrl-C counts as a second signal, since a terminal that closes sends its signal twice.
             if first.send(()).is_ok() {
                 runtime.block_on(interrupts.next());
             }
@@ -36,7 +36,7 @@ impl Interrupt {
         Ok(Interrupt(Some(receiver)))
     }
 
-    /// Completes once only.
+    /// Waits for the first signal. After that, it never completes again.
     pub async fn first(&mut self) {
         let Some(receiver) = &mut self.0 else { return pending().await };
         _ = receiver.await;

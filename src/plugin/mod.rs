@@ -1,30 +1,27 @@
 //! The `kubectl-ejob` program.
+//!
+//! A command parses its [`flags`], makes a [`choice`] of pods, runs a [`job`] in them, and hands the answers to the
+//! [`display`]. Each of the [`commands`] calls those steps in that order.
 
-mod cli;
-mod completion;
+mod choice;
+mod commands;
 mod connection;
-mod dry_run;
+mod display;
 mod failure;
-mod follow;
+mod flags;
 mod interrupt;
-mod local;
-mod logs;
-mod older;
-mod pods;
-mod progress;
-mod request;
-mod run;
+mod job;
 mod session;
-mod show;
-mod steer;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
 use self::{
-    cli::{Cli, Command},
+    commands::{completion, logs, results, run, steering},
+    display::terminal::complain,
     failure::Result,
+    flags::commands::{Cli, Command},
     session::Session,
 };
 
@@ -35,7 +32,7 @@ pub fn main() -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
             if failure.code > 0 && !failure.message.is_empty() {
-                show::complain(&format!("kubectl ejob: {}", failure.message));
+                complain(&format!("kubectl ejob: {}", failure.message));
             }
             ExitCode::from(failure.code)
         }
@@ -49,16 +46,11 @@ async fn execute(Cli { command, connection }: Cli) -> Result<()> {
         Command::Complete { words } => completion::candidates(&words).await,
         Command::Run(run) => run::run(session.await?, *run).await,
         Command::Rerun(rerun) => run::rerun(session.await?, *rerun).await,
-        Command::Results { job, view, require_all } => {
-            let session = session.await?;
-            let mut report = session.report(&session.find_job(&job).await?).await?;
-            report.requires_all |= require_all;
-            show::report(&report, &view)
-        }
+        Command::Results { job, view, require_all } => results::show(&session.await?, &job, &view, require_all).await,
         Command::Logs(flags) => logs::show(&session.await?, &flags).await,
-        Command::Wait { job, timeout } => steer::wait(&session.await?, &job, timeout).await,
-        Command::Pause { job } => steer::pause(&session.await?, &job, true).await,
-        Command::Resume { job } => steer::pause(&session.await?, &job, false).await,
-        Command::Cancel { job } => steer::cancel(&session.await?, &job).await,
+        Command::Wait { job, timeout } => results::wait(&session.await?, &job, timeout).await,
+        Command::Pause { job } => steering::pause(&session.await?, &job, true).await,
+        Command::Resume { job } => steering::pause(&session.await?, &job, false).await,
+        Command::Cancel { job } => steering::cancel(&session.await?, &job).await,
     }
 }

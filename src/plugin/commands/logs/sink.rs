@@ -1,0 +1,116 @@
+//! Where a log goes: lines on standard output, or a file.
+
+use std::{
+    cell::RefCell,
+    collections::HashSet,
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use super::source::Source;
+use crate::plugin::display::terminal::{one_line, visible};
+
+/// A longer line is printed in pieces, so that memory is bounded.
+const LONGEST_LINE: usize = 1 << 20;
+
+pub struct Sinks {
+    folder: Option<PathBuf>,
+    names_containers: bool,
+    files: RefCell<HashSet<String>>,
+}
+
+pub enum Sink {
+    Lines { prefix: String, partial: Vec<u8> },
+    File(File),
+}
+
+fn about(path: &Path) -> impl Fn(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
+}
+
+impl Sinks {
+    pub fn new(folder: Option<PathBuf>, names_containers: bool) -> io::Result<Sinks> {
+        folder.iter().try_for_each(|folder| fs::create_dir_all(folder).map_err(about(folder)))?;
+        Ok(Sinks { folder, names_containers, files: RefCell::default() })
+    }
+
+    pub(super) fn open(&self, source: &Source) -> io::Result<Sink> {
+        let name =
+            if self.names_containers { format!("{}/{}", source.pod, source.container) } else { source.pod.clone() };
+        let Some(folder) = &self.folder else {
+            return Ok(Sink::Lines { prefix: format!("[{}] ", one_line(&name, 320)), partial: Vec::new() });
+        };
+        let path = folder.join(self.file_name(&name));
+        // Not opened in place, where it may be a link to something else.
+        let file = tempfile::NamedTempFile::new_in(folder).and_then(|file| Ok(file.persist(&path)?));
+        file.map(Sink::File).map_err(about(&path))
+    }
+
+    /// A result says what it likes about its pod's name, and two pods may have had the same one.
+    fn file_name(&self, name: &str) -> String {
+        let is_plain = |index, it: char| it.is_ascii_alphanumeric() || index > 0 && matches!(it, '-' | '.');
+        let stem: String =
+            name.chars().take(240).enumerate().map(|(index, it)| if is_plain(index, it) { it } else { '_' }).collect();
+        let mut names =
+            std::iter::once(format!("{stem}.log")).chain((2u32..).map(|number| format!("{stem}~{number}.log")));
+        names.find(|name| self.files.borrow_mut().insert(name.clone())).unwrap_or_default()
+    }
+}
+
+impl Sink {
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let (prefix, partial) = match self {
+            Sink::File(file) => return file.write_all(bytes),
+            Sink::Lines { prefix, partial } => (prefix, partial),
+        };
+        let mut lines = String::new();
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            partial.extend(piece);
+            if piece.ends_with(b"\n") || partial.len() >= LONGEST_LINE {
+                lines.extend([
+                    prefix.as_str(),
+                    &visible(&String::from_utf8_lossy(partial.strip_suffix(b"\n").unwrap_or(partial))),
+                    "\n",
+                ]);
+                partial.clear();
+            }
+        }
+        io::stdout().write_all(lines.as_bytes())
+    }
+
+    pub fn close(mut self) -> io::Result<()> {
+        if matches!(&self, Sink::Lines { partial, .. } if !partial.is_empty()) { self.write(b"\n") } else { Ok(()) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_steers_no_file_and_two_pods_share_none() {
+        let sinks = Sinks::new(None, false).unwrap();
+        for (name, file) in [
+            ("web-0", "web-0.log"),
+            ("web-0", "web-0~2.log"),
+            ("../../x", "_._.._x.log"),
+            ("/etc/a\n", "_etc_a_.log"),
+            ("-rf", "_rf.log"),
+        ] {
+            assert_eq!(sinks.file_name(name), file);
+        }
+        assert!(sinks.file_name(&"a".repeat(253)).len() <= 255);
+    }
+
+    #[test]
+    fn a_link_in_the_folder_is_not_followed() {
+        let folder = tempfile::tempdir().unwrap();
+        let (other, log) = (folder.path().join("other"), folder.path().join("web.log"));
+        fs::write(&other, "mine").unwrap();
+        std::os::unix::fs::symlink(&other, &log).unwrap();
+        let source = Source { namespace: "shop".into(), pod: "web".into(), uid: "".into(), container: String::new() };
+        Sinks::new(Some(folder.path().into()), false).unwrap().open(&source).unwrap().write(b"theirs").unwrap();
+        assert_eq!([other, log].map(|path| fs::read_to_string(path).unwrap()), ["mine", "theirs"]);
+    }
+}

@@ -1,0 +1,64 @@
+//! What has to be said beside the answers: warnings about them, and logs that are not whole.
+
+use std::{
+    collections::BTreeMap,
+    io::{self, Write},
+};
+
+use super::{
+    report::Report,
+    terminal::{complain, one_line},
+};
+use crate::{
+    api::{
+        limits::{MOST_LOCAL_TAIL_BYTES, MOST_TAIL_BYTES},
+        notes,
+        page::{ROTATED, Record},
+    },
+    text::pods,
+};
+
+pub const USE_EXEC: &str = "Output of this size needs a stream, not a log: kubectl exec POD -- COMMAND >FILE";
+/// More pods than this are not named in full: a crowd is not what anybody looks for.
+const MOST_NAMED: usize = 12;
+
+/// Prints on standard error what the results' messages say about the answers, for a view that has no place for it.
+pub fn note_answers<'a>(records: impl Iterator<Item = &'a Record>) {
+    let mut noted = BTreeMap::<_, Vec<_>>::new();
+    for record in records {
+        notes::about_the_answer(&record.message).for_each(|note| noted.entry(note).or_default().push(record));
+    }
+    for (note, records) in noted {
+        complain(&one_line(&format!("{}: {note}", names(&records)), 4000));
+    }
+}
+
+pub fn note_cut_logs<'a>(
+    out: &mut dyn Write,
+    report: &Report,
+    shown: impl Iterator<Item = &'a Record>,
+) -> io::Result<()> {
+    let cut = shown.filter_map(|record| Some((record, record.containers.iter().find(|it| it.lacks_output())?)));
+    let (rotated, cut): (Vec<_>, Vec<_>) = cut.partition(|(_, container)| container.log_error == ROTATED);
+    if !rotated.is_empty() {
+        writeln!(out, "The start of the output is gone in {}. {USE_EXEC}\n", pods(rotated.len() as u32))?;
+    }
+    let Some((record, container)) = cut.first() else { return Ok(()) };
+    let hint = if container.log_error.is_empty() {
+        format!("; --tail-bytes keeps up to {}", if report.is_local { MOST_LOCAL_TAIL_BYTES } else { MOST_TAIL_BYTES })
+    } else {
+        String::new()
+    };
+    let command = match report.is_local {
+        true => format!("kubectl logs -n {} {} -c {}", report.namespace, record.pod, container.name),
+        false => format!("kubectl ejob logs -n {} {}", report.namespace, report.name),
+    };
+    writeln!(out, "Output was cut in {}{hint}. For all of it:", pods(cut.len() as u32))?;
+    writeln!(out, "    {}\n", one_line(&command, 600))
+}
+
+pub fn names(records: &[&Record]) -> String {
+    let named = if records.len() > MOST_NAMED { 3 } else { MOST_NAMED };
+    let names = records.iter().take(named).map(|it| it.pod.as_str()).collect::<Vec<_>>().join(", ");
+    if records.len() > named { format!("{names} and {} more", records.len() - named) } else { names }
+}

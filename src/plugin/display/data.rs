@@ -1,0 +1,106 @@
+//! `-o json` and `-o yaml`: a record for each pod, for scripts.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use super::{report::Report, terminal};
+use crate::api::{
+    notes,
+    page::{ContainerRecord, Outcome, Record},
+    status::Phase,
+};
+
+/// What `-o json` and `-o yaml` print. Scripts depend on it: see docs/plugin.md.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Data<'a> {
+    job: &'a str,
+    namespace: &'a str,
+    phase: Phase,
+    finished: bool,
+    reason: &'a str,
+    message: &'a str,
+    not_reached: u32,
+    missing_results: u32,
+    results: Vec<PodData<'a>>,
+}
+
+#[derive(Serialize)]
+struct PodData<'a> {
+    pod: &'a str,
+    uid: &'a str,
+    node: &'a str,
+    outcome: Outcome,
+    reason: &'a str,
+    message: &'a str,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    warnings: Vec<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stopped: Option<bool>,
+    containers: &'a [ContainerRecord],
+}
+
+impl<'a> Data<'a> {
+    pub fn new(report: &'a Report, shown: impl Iterator<Item = &'a Record>) -> Data<'a> {
+        let results = shown.map(|Record { pod, uid, node, outcome, reason, message, stopped, containers }| PodData {
+            pod,
+            uid,
+            node,
+            outcome: *outcome,
+            reason,
+            message,
+            warnings: notes::warnings(message).collect(),
+            stopped: *stopped,
+            containers,
+        });
+        let (Report { name: job, namespace, status, .. }, (reason, message)) = (report, report.cause());
+        Data {
+            job,
+            namespace,
+            phase: if status.phase == Phase::Unknown { Phase::Waiting } else { status.phase },
+            finished: status.is_finished(),
+            reason,
+            message,
+            not_reached: report.not_reached(),
+            missing_results: report.missing,
+            results: results.collect(),
+        }
+    }
+}
+
+pub fn json<T: Serialize>(out: &mut dyn Write, value: &T) -> io::Result<()> {
+    serde_json::to_writer_pretty(JsonText(out), value)?;
+    writeln!(out)
+}
+
+pub fn yaml<T: Serialize>(out: &mut dyn Write, value: &T) -> io::Result<()> {
+    let to_yaml = |blocks| {
+        serde_saphyr::to_string_with_options(value, serde_saphyr::ser_options! { prefer_block_scalars: blocks })
+            .map_err(io::Error::other)
+    };
+    let mut yaml = to_yaml(true)?;
+    // Go's parser, and so kubectl, refuses a block of text that begins with a tab.
+    if yaml.lines().any(|line| line.trim_start_matches(' ').starts_with('\t')) {
+        yaml = to_yaml(false)?;
+    }
+    // The YAML writer does not escape characters that reorder text, and JSON is YAML too.
+    if yaml.contains(terminal::is_active) { json(out, value) } else { out.write_all(yaml.as_bytes()) }
+}
+
+/// Escapes every active character, where serde escapes only the first 32 control characters. serde hands over whole
+/// pieces of text, so no character is split between two writes.
+struct JsonText<'a>(&'a mut dyn Write);
+
+impl Write for JsonText<'_> {
+    fn write(&mut self, piece: &[u8]) -> io::Result<usize> {
+        let escape = |character| format!(r"\u{:04x}", u32::from(character));
+        self.0
+            .write_all(terminal::replace_active(&String::from_utf8_lossy(piece), escape).as_bytes())
+            .map(|()| piece.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}

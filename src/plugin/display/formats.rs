@@ -1,0 +1,91 @@
+//! The output formats, and the flags that choose among them. To add one, add it to [`Format`]: each match here then
+//! asks what it is to do.
+
+use std::io::{self, Write};
+
+use clap::{Args, ValueEnum};
+use serde_json::Value;
+
+use super::{
+    caveats,
+    data::{self, Data},
+    grouped::{self, Screen},
+    report::Report,
+    terminal, wide,
+};
+use crate::{
+    api::page::{Outcome, Record},
+    plugin::failure::Result,
+};
+
+#[derive(Args)]
+pub struct View {
+    /// Only the pods that failed
+    #[arg(long)]
+    pub failed: bool,
+    /// Show how each answer differs from the commonest
+    #[arg(long, conflicts_with = "output")]
+    pub diff: bool,
+    /// A record for each pod, in place of groups
+    #[arg(short, long, value_name = "FORMAT")]
+    pub output: Option<Format>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Wide,
+    Json,
+    Yaml,
+}
+
+type ManifestWriter = fn(&mut dyn Write, &Value) -> io::Result<()>;
+
+impl Format {
+    /// How it writes a manifest. A format that is meant for people writes none.
+    pub fn manifest_writer(self) -> Option<ManifestWriter> {
+        match self {
+            Format::Wide => None,
+            Format::Json => Some(data::json),
+            Format::Yaml => Some(data::yaml),
+        }
+    }
+}
+
+impl View {
+    fn shows(&self, record: &Record) -> bool {
+        !self.failed || record.outcome == Outcome::Failed
+    }
+}
+
+/// Prints the results. The error is the job's failure too, if it has failed.
+pub fn show(report: &Report, view: &View) -> Result<()> {
+    terminal::print(|out| write(out, Screen::of_stdout(), report, view))?;
+    match view.output {
+        // A table has no room for the caveats, so they go to standard error.
+        Some(Format::Wide) => {
+            let shown = || report.results.iter().filter(|record| view.shows(record));
+            caveats::note_answers(shown());
+            _ = caveats::note_cut_logs(&mut io::stderr(), report, shown());
+        }
+        None | Some(Format::Json | Format::Yaml) => {}
+    }
+    report.verdict()
+}
+
+/// Prints a job that has only just been created.
+pub fn show_detached(job: &Report, output: Option<Format>) -> Result<()> {
+    match output {
+        None | Some(Format::Wide) => terminal::line(&job.name),
+        Some(Format::Json | Format::Yaml) => show(job, &View { failed: false, diff: false, output }),
+    }
+}
+
+pub(super) fn write(out: &mut dyn Write, screen: Screen, report: &Report, view: &View) -> io::Result<()> {
+    let shown = report.results.iter().filter(|record| view.shows(record));
+    match view.output {
+        None => grouped::write(out, screen, report, |record| view.shows(record), view.diff),
+        Some(Format::Wide) => wide::write(out, shown),
+        Some(Format::Json) => data::json(out, &Data::new(report, shown)),
+        Some(Format::Yaml) => data::yaml(out, &Data::new(report, shown)),
+    }
+}

@@ -1,0 +1,132 @@
+//! A job with its results, and whether they are the whole answer.
+
+use std::{collections::HashMap, sync::Arc};
+
+use super::terminal::one_line;
+use crate::{
+    api::{
+        job::Job,
+        notes,
+        page::{ContainerRecord, Outcome, Record},
+        pod::Pod,
+        spec::Spec,
+        status::{FINISHED, Phase, Status},
+    },
+    planner::target,
+    plugin::failure::{Result, failed},
+    text::pods,
+};
+
+pub struct Report {
+    pub name: String,
+    pub(super) namespace: String,
+    pub(super) status: Status,
+    /// They are sorted by pod name.
+    pub results: Vec<Record>,
+    /// How many results the status counts that no page has.
+    pub missing: u32,
+    /// Anything less than every live pod's whole answer is a failure.
+    pub requires_all: bool,
+    /// The job is stored nowhere.
+    pub(super) is_local: bool,
+}
+
+impl Report {
+    /// The results must have been read after the job: each is stored before it is counted.
+    pub fn new(job: &Job, mut results: Vec<Record>, is_local: bool) -> Report {
+        // This puts web-2 before web-10.
+        fn by_name(record: &Record) -> (&str, Option<u32>, &str) {
+            let ordinal = record.pod.rsplit_once('-').and_then(|(stem, number)| Some((stem, number.parse().ok()?)));
+            (ordinal.map_or(&record.pod, |it| it.0), ordinal.map(|it| it.1), &record.uid)
+        }
+        results.sort_by(|a, b| by_name(a).cmp(&by_name(b)));
+        // A runtime may note the start of a quick command after its end.
+        for container in results.iter_mut().flat_map(|record| &mut record.containers) {
+            container.finished_at =
+                container.finished_at.take().map(|end| container.started_at.clone().unwrap_or(end.clone()).max(end));
+        }
+        let Status { succeeded, failed, skipped, .. } = job.status;
+        // Skipped pods get their results at the end.
+        let skipped = if job.status.is_finished() { skipped } else { 0 };
+        let lacking = |(outcome, counted): (Outcome, u32)| {
+            counted.saturating_sub(results.iter().filter(|it| it.outcome == outcome).count() as u32)
+        };
+        let counts = [(Outcome::Succeeded, succeeded), (Outcome::Failed, failed), (Outcome::Skipped, skipped)];
+        let missing = counts.map(lacking).into_iter().fold(0, u32::saturating_add);
+        Report { results, missing, is_local, ..Report::without_results(job) }
+    }
+
+    pub fn without_results(job: &Job) -> Report {
+        Report {
+            name: job.id.name.clone(),
+            namespace: job.id.namespace.clone(),
+            status: job.status.clone(),
+            results: Vec::new(),
+            missing: 0,
+            requires_all: job.spec.as_ref().is_ok_and(|spec| spec.requires_all()),
+            is_local: false,
+        }
+    }
+
+    /// Adds the notes about these pods that an operator of the first release does not make.
+    pub fn noting(mut self, spec: &Spec, pods: &[Arc<Pod>]) -> Report {
+        let pods: HashMap<_, _> = pods.iter().map(|pod| (&pod.uid, pod)).collect();
+        for record in self.results.iter_mut().filter(|it| it.containers.iter().any(ContainerRecord::has_started)) {
+            for note in pods.get(&record.uid).into_iter().flat_map(|pod| target::notes(spec, pod)) {
+                if !record.message.contains(&note) {
+                    record.message = notes::join(&record.message, &note);
+                }
+            }
+        }
+        self
+    }
+
+    /// The reason and message of its end, or of what it waits for.
+    pub(super) fn cause(&self) -> (&str, &str) {
+        self.status.condition(FINISHED).map_or(("", ""), |it| (&it.reason, &it.message))
+    }
+
+    pub fn summary(&self) -> String {
+        let (Report { name, status, .. }, (reason, message)) = (self, self.cause());
+        let stall = status.stall().map(|it| format!("; it is stalled ({}): {}", it.reason, it.message));
+        let summary = if status.phase == Phase::Succeeded {
+            format!("job {name} succeeded: {message}")
+        } else if status.is_finished() {
+            format!("job {name} failed ({reason}): {message}")
+        } else {
+            format!(
+                "job {name} has not finished: {} of {} pods have answered{}",
+                status.succeeded + status.failed,
+                status.matched,
+                stall.unwrap_or_default()
+            )
+        };
+        one_line(&summary, 2000)
+    }
+
+    /// Pods that matched and have no result, because the job ended first.
+    pub fn not_reached(&self) -> u32 {
+        if self.status.is_finished() { self.status.unanswered() } else { 0 }
+    }
+
+    pub fn what_is_missing(&self) -> Option<String> {
+        let (missing, all) = (self.missing, self.results.len() as u64 + u64::from(self.missing));
+        let verb = if missing == 1 { "is" } else { "are" };
+        (missing > 0).then(|| format!("{missing} of its {all} results {verb} missing: no EphemeralJobResult has them"))
+    }
+
+    /// The error is that the job has failed, or that this is less than its answer.
+    pub fn verdict(&self) -> Result<()> {
+        let has_failed = self.status.is_finished() && self.status.phase != Phase::Succeeded;
+        let unmet = |what: &str, test: fn(&Record) -> bool| {
+            let count = self.results.iter().filter(|record| test(record)).count() as u32;
+            (self.requires_all && !has_failed && count > 0)
+                .then(|| format!("all is required, and {what} {}", pods(count)))
+        };
+        let skipped = unmet("it skipped", Record::is_of_a_live_pod_that_was_skipped);
+        let cut = unmet("output is cut or missing in", |it| it.containers.iter().any(ContainerRecord::lacks_output));
+        let buts: String =
+            [self.what_is_missing(), skipped, cut].iter().flatten().map(|it| format!("; but {it}")).collect();
+        if has_failed || !buts.is_empty() { Err(failed(format!("{}{buts}", self.summary()))) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,84 @@
+//! Writes to the terminal. What a pod said stays text: nothing in it is acted on by a terminal.
+
+use std::{
+    borrow::Cow,
+    io::{self, BufWriter, Write},
+    os::fd::AsFd,
+};
+
+use textwrap::{Options, WordSplitter};
+
+use crate::plugin::failure::{Result, cannot};
+
+/// Whether it is a control character, or one that reorders the text around it.
+pub fn is_active(character: char) -> bool {
+    character.is_control() && !matches!(character, '\n' | '\t')
+        || matches!(character, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Active characters are escaped and not dropped, since they may be just what sets one answer apart.
+pub fn visible(text: &str) -> Cow<'_, str> {
+    replace_active(text, |character| match character {
+        '\r' => r"\r".into(),
+        '\0'..='\x7f' => format!(r"\x{:02x}", u32::from(character)),
+        _ => format!(r"\u{:04x}", u32::from(character)),
+    })
+}
+
+pub fn replace_active(text: &str, escape: impl Fn(char) -> String) -> Cow<'_, str> {
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    let mut escaped = String::with_capacity(text.len());
+    text.chars().for_each(|it| if is_active(it) { escaped.push_str(&escape(it)) } else { escaped.push(it) });
+    escaped.into()
+}
+
+/// The line has at most `limit` characters, counted before any is escaped.
+pub fn one_line(text: &str, limit: usize) -> String {
+    let mut characters = text.chars().map(|it| if matches!(it, '\n' | '\t') { ' ' } else { it });
+    let mut line: String = characters.by_ref().take(limit).collect();
+    if characters.next().is_some() {
+        line.pop();
+        line.push('…');
+    }
+    visible(&line).into()
+}
+
+/// Makes the text fit for a cell of a table.
+pub fn cell(text: &str) -> String {
+    if text.is_empty() { "-".into() } else { one_line(text, 253) }
+}
+
+/// It is None if the stream is not a terminal.
+pub fn width_of(stream: impl AsFd) -> Option<usize> {
+    terminal_size::terminal_size_of(stream).map(|(width, _)| width.0.into())
+}
+
+/// Breaks lines between words only, since a pod's name is there to be copied.
+pub fn wrap<'a>(text: &'a str, width: Option<usize>, indent: &'a str) -> Vec<Cow<'a, str>> {
+    let options =
+        Options::new(width.unwrap_or(usize::MAX)).break_words(false).word_splitter(WordSplitter::NoHyphenation);
+    textwrap::wrap(text, options.initial_indent(indent).subsequent_indent("  "))
+}
+
+/// Prints a message on standard error.
+pub fn complain(message: &str) {
+    _ = writeln!(io::stderr(), "{}", wrap(&visible(message), width_of(io::stderr()), "").join("\n"));
+}
+
+/// Prints one line on standard output.
+pub fn line(line: &str) -> Result<()> {
+    print(|out| writeln!(out, "{}", visible(line)))
+}
+
+/// Writes to standard output. A closed pipe is no failure, and leaves the exit code to the job.
+pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(cannot(format!("cannot write the output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}

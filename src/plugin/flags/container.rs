@@ -1,0 +1,229 @@
+//! The flags that say what to run.
+
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use serde_json::{Value, json};
+
+use super::text_file;
+use crate::{
+    api::{
+        container::{PullPolicy, literal},
+        names,
+    },
+    plugin::{
+        display::terminal::complain,
+        failure::{Result, cannot},
+    },
+};
+
+pub const DEFAULT_IMAGE: &str = "busybox:1.37";
+/// A script is one argument, which Linux limits to 128 KiB, and it stays in each pod's spec.
+const MOST_SCRIPT_KIB: usize = 64;
+
+#[derive(Args)]
+#[command(next_help_heading = "What to run")]
+pub struct ContainerFlags {
+    /// The command and its arguments, after --. No shell is involved unless you name one
+    #[arg(last = true)]
+    command: Vec<String>,
+    /// A script for sh, with $TARGET_PID and $TARGET_ROOT set. What follows -- is its arguments
+    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    sh: Option<String>,
+    /// The same from a file, or - for standard input
+    #[arg(long, value_name = "FILE", conflicts_with = "sh")]
+    script: Option<PathBuf>,
+    // These two flags of kubectl's are taken only so that the error can say what to use in their place.
+    #[arg(short = 'i', long, hide = true)]
+    stdin: bool,
+    #[arg(short, long, hide = true)]
+    tty: bool,
+    /// The image to run it in [default: busybox:1.37]
+    #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    image: Option<String>,
+    /// When to pull the image
+    #[arg(long, value_name = "POLICY", ignore_case = true)]
+    image_pull_policy: Option<PullPolicy>,
+    /// The container whose processes and files it sees [default: the one that kubectl would pick]
+    #[arg(long, value_name = "CONTAINER", value_parser = names::label)]
+    target: Option<std::sync::Arc<str>>,
+    /// Share no container's processes. Such a command cannot be stopped
+    #[arg(long, conflicts_with = "target")]
+    no_target: bool,
+    /// An environment variable; can be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = variable)]
+    env: Vec<Value>,
+    /// Privileges, as for kubectl debug [default: baseline]
+    #[arg(long)]
+    profile: Option<Profile>,
+    /// The user ID to run as [default: the pod's, or else the image's]
+    #[arg(long, value_name = "UID")]
+    run_as_user: Option<u32>,
+    /// The start of the container's name [default: ejob]
+    #[arg(long, value_name = "NAME", value_parser = names::label)]
+    container_name: Option<std::sync::Arc<str>>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Profile {
+    Restricted,
+    Baseline,
+    General,
+    Netadmin,
+    Sysadmin,
+}
+
+impl Profile {
+    /// Lists what the profile sets, each by its path in the security context.
+    fn security_context(self) -> Vec<(&'static str, Value)> {
+        match self {
+            Profile::Restricted => vec![
+                ("privileged", Value::Null),
+                ("runAsNonRoot", json!(true)),
+                ("allowPrivilegeEscalation", json!(false)),
+                ("capabilities", json!({"drop": ["ALL"]})),
+                ("seccompProfile", json!({"type": "RuntimeDefault"})),
+            ],
+            Profile::Baseline => Vec::new(),
+            Profile::General => vec![("capabilities/add", json!(["SYS_PTRACE"]))],
+            Profile::Netadmin => vec![("capabilities/add", json!(["NET_ADMIN", "NET_RAW"]))],
+            Profile::Sysadmin => vec![("privileged", json!(true))],
+        }
+    }
+}
+
+impl ContainerFlags {
+    pub fn wants_default_target(&self) -> bool {
+        self.target.is_none() && !self.no_target
+    }
+
+    pub fn runs_a_script(&self) -> bool {
+        self.sh.is_some() || self.script.is_some()
+    }
+
+    /// Finds the mistakes that can be seen without asking the cluster.
+    pub fn check(&self) -> Result<()> {
+        if self.stdin || self.tty {
+            return Err(cannot(
+                "run has no standard input or terminal for the command. To send input, use: kubectl exec -i POD -- \
+                 COMMAND. To send a script to every pod, use --script FILE, or --script - for a pipe",
+            ));
+        }
+        if self.run_as_user == Some(0) && matches!(self.profile, Some(Profile::Restricted)) {
+            return Err(cannot("--profile restricted forbids root, so it cannot go with --run-as-user 0"));
+        }
+        Ok(())
+    }
+
+    pub fn needs_a_user(&self, spec: &Value) -> bool {
+        let container = &spec["template"]["ephemeralContainers"][0];
+        let has_user = !container["securityContext"]["runAsUser"].is_null()
+            || spec["inherit"].as_array().is_some_and(|it| it.contains(&json!("User")));
+        matches!(self.profile, Some(Profile::Restricted)) && container["image"] == DEFAULT_IMAGE && !has_user
+    }
+
+    /// Applies the flags to every container of the template.
+    pub fn apply(&self, spec: &mut Value, is_from_file: bool) -> Result<()> {
+        let command = self.command_line()?;
+        if command.is_empty() && self.image.is_none() && !is_from_file {
+            return Err(cannot("no command: put it after --, as in: kubectl ejob run -l app=web -- ps"));
+        }
+        let containers = spec.pointer_mut("/template/ephemeralContainers").and_then(Value::as_array_mut);
+        containers.into_iter().flatten().for_each(|container| self.change(container, &command));
+        Ok(())
+    }
+
+    /// The words are escaped, so that the kubelet expands nothing in them.
+    fn command_line(&self) -> Result<Vec<String>> {
+        let read = |path: &PathBuf| {
+            let about = |problem: &dyn std::fmt::Display| cannot(format!("{}: {problem}", path.display()));
+            let script = text_file::read(path, MOST_SCRIPT_KIB).map_err(|error| about(&error))?;
+            if script.trim().is_empty() { Err(about(&"it is empty")) } else { Ok(script) }
+        };
+        let script = self.script.as_ref().map(read).transpose()?.or(self.sh.clone());
+        let mut words: Vec<_> = script.iter().flat_map(|script| ["sh", "-c", script]).collect();
+        // The word after a script is its $0.
+        words.extend((script.is_some() && !self.command.is_empty()).then_some("sh"));
+        words.extend(self.command.iter().map(String::as_str));
+        let is_unexpanded = |pair: &[&str]| {
+            let is_script = pair[0].starts_with('-') && pair[0].ends_with('c');
+            !is_script && ["$TARGET_", "${TARGET_", "$(TARGET_"].iter().any(|start| pair[1].starts_with(start))
+        };
+        if let Some(pair) = words.windows(2).find(|pair| is_unexpanded(pair)) {
+            complain(&format!(
+                "Note: {} arrives as you typed it. For its value, write the command as --sh '...'.",
+                pair[1]
+            ));
+        }
+        Ok(words.into_iter().map(literal).collect())
+    }
+
+    fn change(&self, container: &mut Value, command: &[String]) {
+        let changes = [
+            ("name", self.container_name.as_ref().map(|it| json!(it))),
+            ("image", self.image.as_ref().map(|it| json!(it))),
+            ("imagePullPolicy", self.image_pull_policy.map(|it| json!(it))),
+            ("command", (!command.is_empty()).then(|| json!(command))),
+            ("args", (!command.is_empty()).then_some(Value::Null)),
+            ("targetContainerName", (!self.wants_default_target()).then(|| json!(self.target))),
+        ];
+        changes
+            .into_iter()
+            .filter_map(|(field, value)| Some((field, value?)))
+            .for_each(|(field, value)| container[field] = value);
+        // A profile adds to a manifest's security context. The manifest's user stays, and so do its capabilities unless
+        // the profile drops them all.
+        for (pointer, value) in self.profile.map(Profile::security_context).unwrap_or_default() {
+            let place = pointer.split('/').fold(&mut container["securityContext"], |object, field| &mut object[field]);
+            match (place, value) {
+                (Value::Array(old), Value::Array(mut new)) => {
+                    new.retain(|it| !old.contains(it));
+                    old.append(&mut new);
+                }
+                (old, new) => *old = new,
+            }
+        }
+        if let Some(user) = self.run_as_user {
+            container["securityContext"]["runAsUser"] = user.into();
+            if user == 0 {
+                container["securityContext"]["runAsNonRoot"] = false.into();
+            }
+        }
+        if !self.env.is_empty() {
+            let is_kept = |old: &&Value| self.env.iter().all(|new| new["name"] != old["name"]);
+            container["env"] =
+                container["env"].as_array().into_iter().flatten().filter(is_kept).chain(&self.env).cloned().collect();
+        }
+    }
+}
+
+fn variable(text: &str) -> std::result::Result<Value, &'static str> {
+    let (name, value) = text.split_once('=').filter(|(name, _)| !name.is_empty()).ok_or("expected NAME=VALUE")?;
+    Ok(json!({"name": name, "value": literal(value)}))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::FromArgMatches;
+
+    use super::*;
+
+    #[test]
+    fn a_profile_adds_to_a_manifests_security_context() {
+        let under = |profile| {
+            let matches = ContainerFlags::augment_args(clap::Command::new("")).get_matches_from(["", profile]);
+            let capabilities = json!({"drop": ["ALL"], "add": ["NET_RAW"]});
+            let mut container =
+                json!({"securityContext": {"runAsUser": 7, "privileged": true, "capabilities": capabilities}});
+            ContainerFlags::from_arg_matches(&matches).unwrap().change(&mut container, &[]);
+            container["securityContext"].take()
+        };
+        let capabilities = json!({"drop": ["ALL"], "add": ["NET_RAW", "NET_ADMIN"]});
+        assert_eq!(
+            under("--profile=netadmin"),
+            json!({"runAsUser": 7, "privileged": true, "capabilities": capabilities})
+        );
+        let restricted = under("--profile=restricted");
+        assert_eq!([&restricted["privileged"], &restricted["capabilities"]], [&Value::Null, &json!({"drop": ["ALL"]})]);
+    }
+}

@@ -1,0 +1,174 @@
+//! Takes a request to its answers: as a dry run, from here, or by handing it to the operator.
+
+use std::time::Duration;
+
+use futures::FutureExt;
+use serde_json::Value;
+
+use super::{
+    dry_run, local, older_release,
+    request::Request,
+    stored::{self, NOT_INSTALLED, StoredJob, TRY_LOCAL},
+    watch::{self, Followed},
+};
+use crate::{
+    api::{Group, job::Job},
+    planner::Preview,
+    plugin::{
+        choice::matches::{Matches, require_targets},
+        display::{
+            formats::{self, View},
+            report::Report,
+            terminal::complain,
+        },
+        failure::{Result, cannot, failed, trying_to},
+        flags::commands::Launch,
+        interrupt::Interrupt,
+        session::Session,
+    },
+};
+
+/// While we wait for a job, its TTL is at least this, or its results could go before they are read.
+const SECONDS_TO_READ: u64 = 60;
+/// This is long enough for a standby to replace a leader that was killed.
+const TAKEN_UP_WITHIN: Duration = Duration::from_secs(20);
+/// An operator that is running takes a job up within this time.
+const ANSWERS_WITHIN: Duration = Duration::from_secs(5);
+
+pub async fn launch(session: &Session, mut request: Request, matches: &Matches, flags: &Launch) -> Result<()> {
+    matches.missing.iter().for_each(|missing| complain(&format!("Note: {missing}.")));
+    let job = request.unstored(&session.namespace)?;
+    let spec = job.spec.clone().map_err(cannot)?;
+    let preview = Preview::new(&spec, &matches.pods);
+    let groups = if flags.local { Vec::new() } else { stored::served_groups(session).await? };
+    if flags.dry_run.is_some() {
+        return dry_run::show(session, &mut request, &job, matches, &preview, groups.first().copied(), flags).await;
+    }
+    require_targets(&preview)?;
+    let report = match groups[..] {
+        _ if flags.local => local::run(session, job, flags.job.local_tail_bytes(&request.spec)).await?,
+        [] => return Err(cannot(format!("{NOT_INSTALLED}. {TRY_LOCAL}"))),
+        _ if flags.detach => {
+            let created = match groups[..] {
+                [group] => leave(session, group, &mut request, matches).await?,
+                _ => hand_over(session, &groups, &mut request, matches, watch::is_taken_up).await?,
+            };
+            let shown = formats::show_detached(&Report::without_results(&created.job), flags.output);
+            return shown.map_err(watch::lost_sight_of(&created.job.id.name));
+        }
+        _ => attend(session, &groups, request, matches).await?.noting(&spec, &matches.pods),
+    };
+    let shown = formats::show(&report, &View { failed: false, diff: flags.diff, output: flags.output });
+    // The command has run, so a full disk must not read as "could not run".
+    shown.map_err(
+        |failure| if flags.local { failed(failure.message) } else { watch::lost_sight_of(&report.name)(failure) },
+    )
+}
+
+/// Creates the job, waits until it has finished, and reads its results.
+async fn attend(session: &Session, groups: &[Group], mut request: Request, matches: &Matches) -> Result<Report> {
+    session.require("list", "ephemeraljobresults.ejob.dev", "to see the answers").await?;
+    let mut short_ttls = serde_json::Map::new();
+    for field in ["ttlSecondsAfterFinished", "ttlSecondsAfterFailed"] {
+        if request.spec[field].as_u64().is_some_and(|seconds| seconds < SECONDS_TO_READ) {
+            short_ttls.insert(field.into(), std::mem::replace(&mut request.spec[field], SECONDS_TO_READ.into()));
+        }
+    }
+    let finished = hand_over(session, groups, &mut request, matches, |job| job.status.is_finished()).await?;
+    let report = finished.report(session).await.map_err(watch::lost_sight_of(&finished.job.id.name))?;
+    if !short_ttls.is_empty() {
+        // If this fails, the job goes within the minute.
+        _ = finished.edit(session, short_ttls.into()).await;
+    }
+    Ok(report)
+}
+
+/// Creates the job in each group in turn until an operator takes it up, and follows it until `until` holds. A change of
+/// API group leaves the old definition behind, and only trying shows which one has an operator.
+async fn hand_over(
+    session: &Session,
+    groups: &[Group],
+    request: &mut Request,
+    matches: &Matches,
+    until: fn(&Job) -> bool,
+) -> Result<StoredJob> {
+    let mut interrupt = Interrupt::catch(false)?;
+    let (mut usable, mut failure) = (Vec::new(), cannot(NOT_INSTALLED));
+    for group in groups {
+        match session.require("watch", &format!("ephemeraljobs.{}", group.name()), "to follow the job").await {
+            Ok(()) => usable.push(*group),
+            Err(refusal) => failure = refusal,
+        }
+    }
+    for &group in &usable {
+        let patience = if usable.last() == Some(&group) { TAKEN_UP_WITHIN } else { ANSWERS_WITHIN };
+        let followed = loop {
+            if interrupt.first().now_or_never().is_some() {
+                return Err(cannot("interrupted before the job was created"));
+            }
+            let created = create(session, group, request, matches).await?;
+            match watch::own_job(session, created, patience, until, &mut interrupt).await? {
+                Followed::Job(stored) if was_too_new(session, &stored, request, matches).await? => {}
+                followed => break followed,
+            }
+        };
+        match followed {
+            Followed::Job(job) => return Ok(*job),
+            Followed::Withdrawn(fate) => {
+                let scope = format!("namespace {} and --api-group {}", session.namespace, group.name());
+                failure = cannot(format!("{fate}. Is one running, for {scope}? {TRY_LOCAL}"));
+            }
+        }
+    }
+    Err(failure)
+}
+
+/// Creates a job that need not be taken up now. Only an operator's first answer shows whether it is too old for it.
+async fn leave(session: &Session, group: Group, request: &mut Request, matches: &Matches) -> Result<StoredJob> {
+    loop {
+        let created = create(session, group, request, matches).await?;
+        if !older_release::may_be_too_new(request) {
+            return Ok(created);
+        }
+        match watch::taken_up(session, &created, ANSWERS_WITHIN).await {
+            Some(stored) if was_too_new(session, &stored, request, matches).await? => {}
+            Some(_) => return Ok(created),
+            None => {
+                complain("no operator has taken the job up yet; one that is older than this plugin will fail it");
+                return Ok(created);
+            }
+        }
+    }
+}
+
+/// If the operator was too old for the job, this deletes the job and changes the request for another try.
+async fn was_too_new(session: &Session, stored: &StoredJob, request: &mut Request, matches: &Matches) -> Result<bool> {
+    if !older_release::has_failed_as_too_new(request, &stored.job) {
+        return Ok(false);
+    }
+    // If this fails, the job goes with its TTL.
+    _ = session.cluster.write(stored.delete(None)).await;
+    older_release::make_do(request, matches).map(|()| true)
+}
+
+async fn create(session: &Session, group: Group, request: &mut Request, matches: &Matches) -> Result<StoredJob> {
+    let send = |manifest: &Value| session.cluster.call(stored::jobs(session, group).create(manifest).strict());
+    let mut manifest = request.manifest(group, &session.namespace);
+    let mut answer = send(&manifest).await;
+    if answer.as_ref().is_err_and(|error| older_release::is_too_new(request, error)) {
+        older_release::make_do(request, matches)?;
+        manifest = request.manifest(group, &session.namespace);
+        answer = send(&manifest).await;
+    }
+    if answer.as_ref().is_err_and(|error| error.is_conflict()) && !request.name_is_given {
+        manifest["metadata"]["name"] = request.another_name().into();
+        answer = send(&manifest).await;
+    }
+    match answer {
+        Err(error) if error.is_ambiguous() => {
+            let name = manifest["metadata"]["name"].as_str().unwrap_or_default();
+            Err(failed(format!("job {name} may have been created, so look before you run it again: {error}")))
+        }
+        answer => Ok(StoredJob::new(group, answer.map_err(trying_to("create the job"))?)),
+    }
+}

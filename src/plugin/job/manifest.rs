@@ -1,0 +1,162 @@
+//! `-f`: finds the job in a file of manifests.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::request::{fresh_name, parse_without_inherit};
+use crate::{
+    api::names,
+    plugin::{
+        display::terminal::{complain, one_line},
+        failure::{Result, cannot},
+        flags::text_file,
+        session::Session,
+    },
+};
+
+/// The API server takes no larger request.
+const MOST_KIB: usize = 3 << 10;
+/// These two limit the whole file with its aliases expanded, since a few lines of aliases can stand for gigabytes.
+const MOST_VALUES: usize = 150_000;
+const MOST_TEXT: usize = 16 << 20;
+
+/// Returns the job's metadata and spec, and may move the session to the job's namespace. Of several jobs, `name` picks
+/// one.
+pub fn read(path: &Path, name: Option<&str>, session: &mut Session) -> Result<(Value, Value)> {
+    let about = |problem: String| cannot(format!("{}: {problem}", path.display()));
+    let text = text_file::read(path, MOST_KIB).map_err(|error| about(error.to_string()))?;
+    let (job, others) = pick(&text, name).map_err(about)?;
+    if others > 0 {
+        complain(&format!("Note: only the job is run; {others} more in the file are not applied."));
+    }
+    let meta = &job["metadata"];
+    if let Some(namespace) = meta["namespace"].as_str().filter(|it| !it.is_empty() && *it != session.namespace) {
+        if session.namespace_is_given {
+            return Err(about(format!("its namespace is {namespace}, not {}", session.namespace)));
+        }
+        session.namespace =
+            names::label(namespace).map_err(|why| about(format!("metadata.namespace: {why}")))?.to_string();
+    }
+    let name =
+        meta["name"].as_str().map_or_else(|| fresh_name(meta["generateName"].as_str().unwrap_or("run")), String::from);
+    // What `kubectl get -o yaml` adds is left behind.
+    Ok((json!({"name": name, "labels": meta["labels"], "annotations": meta["annotations"]}), job["spec"].clone()))
+}
+
+fn objects(text: &str) -> std::result::Result<Vec<Value>, String> {
+    let options = serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_nodes: MOST_VALUES,
+            max_documents: MOST_VALUES,
+            max_total_scalar_bytes: MOST_TEXT,
+            enforce_alias_anchor_ratio: false,
+        },
+    };
+    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(text, options).map_err(explain)?;
+    let mut objects = Vec::new();
+    for mut document in documents.into_iter().filter(|document| !document.is_null()) {
+        match document.get_mut("items").and_then(Value::as_array_mut) {
+            Some(items) => objects.append(items),
+            None => objects.push(document),
+        }
+    }
+    Ok(objects)
+}
+
+fn explain(error: serde_saphyr::Error) -> String {
+    match error {
+        serde_saphyr::Error::AliasError { error, .. } | serde_saphyr::Error::WithSnippet { error, .. } => {
+            explain(*error)
+        }
+        serde_saphyr::Error::Budget { .. } => format!(
+            "it is too large or too deep: with its aliases expanded, a file may have {MOST_VALUES} values and {} MiB \
+             of text",
+            MOST_TEXT >> 20
+        ),
+        error => one_line(&error.to_string(), 500),
+    }
+}
+
+/// Also returns how many other objects the file has.
+fn pick(text: &str, name: Option<&str>) -> std::result::Result<(Value, usize), String> {
+    let objects = objects(text)?;
+    let jobs: Vec<_> = objects.iter().filter(|object| object["kind"] == "EphemeralJob").collect();
+    let job = match (&jobs[..], jobs.iter().find(|job| name.is_some() && job["metadata"]["name"].as_str() == name)) {
+        ([job], _) | (_, Some(job)) => *job,
+        ([], _) => return Err("it has no object of kind EphemeralJob".into()),
+        _ => {
+            let names: Vec<_> = jobs.iter().filter_map(|job| job["metadata"]["name"].as_str()).collect();
+            return Err(format!(
+                "it has {} jobs; pick one with --name: {}",
+                jobs.len(),
+                one_line(&names.join(", "), 500)
+            ));
+        }
+    };
+    // Flags are about to change it, and need its shape to be right.
+    if !job["spec"].is_object() {
+        return Err("the job has no spec".into());
+    }
+    parse_without_inherit(&job["spec"])?;
+    Ok((job.clone(), objects.len() - 1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const JOB: &str = include_str!("../../../examples/read-config.yaml");
+
+    fn job(bytes: impl AsRef<[u8]>) -> std::result::Result<Value, String> {
+        pick(&text_file::decode(bytes.as_ref()).unwrap(), None).map(|(job, _)| job)
+    }
+
+    #[test]
+    fn a_file_as_people_save_it_is_the_same_job() {
+        let clean = job(JOB).unwrap();
+        let crlf = JOB.replace('\n', "\r\n");
+        let json = serde_json::to_string_pretty(&clean).unwrap();
+        for text in [
+            crlf.clone(),
+            format!("\u{feff}{crlf}"),
+            JOB.trim_end().into(),
+            format!("---\n# nothing\n---\nkind: ConfigMap\n---\n{JOB}\n---\n"),
+            format!("\u{feff}{}", json.replace("  ", "\t").replace('\n', "\r\n")),
+            json!({"kind": "List", "items": [clean]}).to_string(),
+        ] {
+            assert_eq!(job(&text).as_ref(), Ok(&clean), "{text}");
+        }
+        let utf16: Vec<u8> = format!("\u{feff}{crlf}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+        assert_eq!(job(utf16), Ok(clean));
+    }
+
+    #[test]
+    fn aliases_have_one_budget_for_the_whole_file() {
+        let level = |name: char, of: &str| format!("{name}: &{name} [{}]\n", [of; 9].join(","));
+        let nested = [level('a', "x"), level('b', "*a"), level('c', "*b"), level('d', "*c")].concat();
+        let long = format!("a: &a {}\nb: [{}]\n", "x".repeat(100_000), ["*a"; 50].join(","));
+        for document in [nested, long] {
+            let file = |documents| format!("{}{JOB}", format!("{document}---\n").repeat(documents));
+            assert!(job(file(1)).is_ok());
+            assert!(job(file(30)).is_err_and(|error| error.contains("aliases")));
+        }
+        assert!(job(format!("{}{JOB}", "kind: ConfigMap\n---\n".repeat(2000))).is_ok());
+    }
+
+    #[test]
+    fn a_file_that_cannot_be_used_says_why() {
+        let two = format!("{JOB}---\n{}", JOB.replace("name: read-config", "name: other"));
+        for (text, cause) in [
+            ("", "no object of kind"),
+            ("just words", "no object of kind"),
+            ("kind: EphemeralJob", "no spec"),
+            ("a: [\nb: }", "line"),
+            (&JOB.replace("command:", "comand:"), "comand: unknown field"),
+            (&two, "--name: read-config, other"),
+        ] {
+            assert!(job(text).is_err_and(|error| error.contains(cause)), "{text}: {:?}", job(text));
+        }
+        assert_eq!(pick(&two, Some("other")).unwrap().0["metadata"]["name"], "other");
+    }
+}

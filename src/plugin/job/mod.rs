@@ -1,0 +1,10 @@
+//! Runs a command as an EphemeralJob, through the operator or from here, and finds the jobs that are stored.
+
+mod dry_run;
+pub mod launch;
+mod local;
+pub mod manifest;
+mod older_release;
+pub mod request;
+pub mod stored;
+pub mod watch;

@@ -1,6 +1,6 @@
 //! The pods of one namespace, kept only while it has an unfinished job.
 
-use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
+use std::{borrow::Cow, sync::Arc};
 
 use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff::Timestamp};
 use kube::{
@@ -17,13 +17,13 @@ use crate::{
         pod::{Pod, WirePod},
     },
     planner::Planner,
+    watch_cache::WatchCache,
 };
 
 #[derive(Default)]
 pub struct PodIndex {
-    /// Abridged, each with the number of the last list that it was in.
-    pods: BTreeMap<Uid, (Arc<Pod>, u64)>,
-    lists: u64,
+    /// They are kept without their termination messages.
+    pods: WatchCache<Uid, Arc<Pod>>,
     listed: bool,
 }
 
@@ -45,21 +45,20 @@ impl PodIndex {
         ApiResource::erase::<core::Pod>(&())
     }
 
-    /// None if nothing that a job reads has changed.
+    /// There is no change if nothing that a job reads has changed.
     pub fn apply(&mut self, event: Event<WatchedPod>) -> Option<Change> {
         match event {
             Event::Init => {
-                self.lists += 1;
+                self.pods.begin_list();
                 None
             }
             Event::Apply(WatchedPod { pod: whole, .. }) | Event::InitApply(WatchedPod { pod: whole, .. }) => {
                 let kept = whole.abridge().map_or_else(|| whole.clone(), Arc::new);
-                if let Some((_, list)) = self.pods.get_mut(&kept.uid).filter(|(known, _)| *known == kept) {
-                    *list = self.lists;
-                    return None;
-                }
-                self.pods.insert(kept.uid.clone(), (kept.clone(), self.lists));
-                Some(Change::Changed { whole, kept })
+                // Planners share the copy that is known, so that one stays if it is still right.
+                let unchanged = self.pods.get(&kept.uid).filter(|known| **known == kept).cloned();
+                let stays = unchanged.as_ref().unwrap_or(&kept);
+                self.pods.insert(stays.uid.clone(), stays.clone());
+                unchanged.is_none().then_some(Change::Changed { whole, kept })
             }
             Event::Delete(WatchedPod { pod, .. }) => {
                 self.pods.remove(&pod.uid);
@@ -67,14 +66,13 @@ impl PodIndex {
             }
             Event::InitDone => {
                 self.listed = true;
-                let vanished = self.pods.extract_if(.., |_, (_, list)| *list != self.lists);
-                Some(Change::Listed { vanished: vanished.map(|(uid, _)| uid).collect() })
+                Some(Change::Listed { vanished: self.pods.end_list() })
             }
         }
     }
 
     pub fn pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
-        self.pods.values().map(|(pod, _)| pod)
+        self.pods.values()
     }
 
     pub fn is_listed(&self) -> bool {
@@ -82,7 +80,7 @@ impl PodIndex {
     }
 }
 
-/// Whether it concerns the planner's job.
+/// Returns whether the change concerns the planner's job.
 pub fn tell(planner: &mut Planner, change: &Result<Change, ApiError>, now: Timestamp) -> bool {
     match change {
         Ok(Change::Changed { whole, kept }) => {
@@ -90,7 +88,7 @@ pub fn tell(planner: &mut Planner, change: &Result<Change, ApiError>, now: Times
         }
         Ok(Change::Deleted(pod)) => planner.pod_deleted(pod, now),
         Ok(Change::Listed { vanished }) => {
-            vanished.iter().for_each(|uid| _ = planner.pod_vanished(uid, now));
+            vanished.iter().for_each(|uid| planner.pod_vanished(uid, now));
             planner.pods_listed();
             true
         }

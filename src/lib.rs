@@ -17,6 +17,7 @@ pub mod plugin;
 mod shared_flags;
 mod text;
 mod time;
+mod watch_cache;
 
 /// What the benchmark needs to drive a planner with no cluster.
 #[doc(hidden)]

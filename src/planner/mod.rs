@@ -1,213 +1,129 @@
-//! A pure state machine for one job. In: what changed, and the time. Out: requests to send, and when to be woken.
+//! A pure state machine for one job. In come what has changed, and the time. Out go requests to send, and when to be
+//! woken.
 //!
-//! It has no client, clock or async, and its work follows what changed, not the number of pods.
-//! `docs/architecture.md` explains why the rules here keep the promises.
+//! It has no client, clock or async, and its work follows what has changed, not the number of pods. This file only
+//! connects the parts. `docs/architecture.md` says what each is for, and why their rules keep the guarantees.
 
-mod candidates;
 mod claim;
-mod claims;
-mod eligibility;
-mod ending;
-mod finalizers;
-mod history;
-pub mod inherit;
-mod injecting;
-mod inputs;
-mod log;
-mod notices;
-mod outcome;
+mod containers;
+mod dispatcher;
+mod fault;
+mod fleet;
+mod job_state;
+mod overview;
+mod pace;
+mod pod_watch;
 mod preview;
 mod protocol;
-mod publisher;
-mod report;
-mod reviewing;
-mod stall;
-mod tally;
-pub mod target;
+mod results;
+mod scheduling;
+mod settings;
+mod skip_reason;
+mod status;
+mod status_writer;
+mod store;
 #[cfg(test)]
 mod tests;
 mod timing;
-pub mod waiting;
-mod writing;
+mod verdict;
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashSet},
-    sync::Arc,
-};
+use std::sync::Arc;
 
-pub use eligibility::Obstacle;
-pub use history::History;
 use k8s_openapi::jiff::Timestamp;
-pub use preview::Preview;
-pub use protocol::{Action, Answer, LogTail, Past, PodRef, Step, Ticket};
 
 use self::{
-    candidates::Candidates, claims::Claims, log::Log, publisher::Publisher, stall::Fault, tally::Tally, timing::Alarm,
+    claim::pod_view::Gone,
+    dispatcher::{Contested, Dispatcher, Pick},
+    fleet::Fleet,
+    job_state::JobState,
+    overview::Overview,
+    pace::StatusPace,
+    pod_watch::PodWatch,
+    scheduling::limits::Limits,
+    status::{
+        finalizers::{self},
+        notices::{self},
+        report::{self},
+    },
+    status_writer::StatusWriter,
+    store::{ResultStore, Written},
+    timing::Alarm,
+};
+pub use self::{
+    containers::{inherit, target},
+    preview::Preview,
+    protocol::{Action, Answer, LogTail, Past, PodRef, Step},
+    results::history::History,
+    settings::{Runner, Settings},
+    skip_reason::SkipReason,
 };
 use crate::{
     api::{
-        KRUISE_FINALIZER, STOP_FINALIZER, Uid,
+        KRUISE_FINALIZER, STOP_FINALIZER,
+        error::ApiError,
         event::Notice,
         job::Job,
-        page::{Outcome, Progress},
+        page::{EndReason, Outcome},
         pod::Pod,
         spec::Spec,
-        status::Status,
     },
-    backoff::Backoff,
+    time::stored,
 };
 
-/// What a planner is told by the program that runs it.
-#[derive(Default)]
-pub struct Settings {
-    /// Must differ from that of every other planner that the job has had.
-    pub writer: String,
-    /// For stopping a container whose own image has no shell.
-    pub stop_image: Option<Arc<str>>,
-    pub runner: Runner,
-}
-
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Runner {
-    /// Its results must fit in etcd. A right that it lacks is no pod's fault, and may be given back, so it waits.
-    #[default]
-    Operator,
-    /// It stores nothing, so it can keep this much of each log. Somebody is waiting, so a missing right is final.
-    Plugin { tail_bytes: usize },
-}
-
 pub struct Planner {
-    settings: Settings,
-    publisher: Publisher,
-    /// The last spec that could be used.
-    spec: Arc<Spec>,
-    /// Why the stored one cannot.
-    spec_error: Option<String>,
-    started: Timestamp,
-    listing: Listing,
-    watch_fault: Option<Fault>,
-    /// Such a node may be back in a moment: after an outage of the API server, every node can seem silent.
-    saw_node_go_silent: bool,
-    lost: history::Lost,
-    /// Some until the pages have been read.
-    loading: Option<Loading>,
-
-    candidates: Candidates,
-    claims: Claims,
-    /// Pods that have a result, stored or not.
-    decided: HashSet<Uid>,
-    /// How many of those were skipped.
-    skipped: usize,
-    /// Outcomes as soon as they are known, and the bytes of logs kept.
-    successes: usize,
-    failures: usize,
-    log_bytes: usize,
-    /// Pods that failed to start after the last one that started, and that one.
-    failed_starts: BTreeSet<Ticket>,
-    last_started: Ticket,
-
-    log: Log,
-    tally: Tally,
-    progress: Progress,
-    /// Claims up to this one are stored.
-    stored_ticket: Ticket,
-    /// Why the pages cannot be read or written.
-    trouble: Option<Fault>,
-
-    /// Since when, and for what reason, pods in flight are no longer waited for.
-    cut: Option<(Timestamp, &'static str)>,
-    deletion_seen: Option<Timestamp>,
-    /// Every result has been appended to the log.
-    closed: bool,
-    shutting_down: bool,
-    superseded: bool,
-
-    pacing: Pacing,
-    notices: Vec<Notice>,
-    /// The outcome and reason of each result stored since they were last taken.
-    outcomes: Vec<(Outcome, String)>,
-}
-
-/// Whether the planner has been told of all the namespace's pods.
-#[derive(PartialEq)]
-enum Listing {
-    Pending,
-    Failing,
-    Complete,
-}
-
-#[derive(Default)]
-struct Loading {
-    sent: bool,
-    backoff: Backoff,
-    /// What the pages must account for: the status as it was before they were read, and how many there have been.
-    status: Status,
-    pages: u32,
-    /// Pods seen meanwhile, each with whether it has been deleted.
-    pods: BTreeMap<Uid, (Arc<Pod>, bool)>,
-}
-
-#[derive(Default)]
-struct Pacing {
-    /// Requests that are out.
-    patches: usize,
-    reads: usize,
-    logs: usize,
-    patches_since_page: usize,
-    /// The server asked for a rest until then.
-    rest_until: Timestamp,
-    /// The pod at the head of the line is left to a senior job until then.
-    yielding: Option<(Ticket, Timestamp)>,
+    job: JobState,
+    watch: PodWatch,
+    fleet: Fleet,
+    store: ResultStore,
+    writer: StatusWriter,
+    status_pace: StatusPace,
+    dispatcher: Dispatcher,
     /// Requests about pods take turns with writes, so that neither starves under a rate limit.
-    pods_turn: bool,
-    status_is_current: bool,
-    page_since_status: bool,
-    next_status: Timestamp,
+    is_pods_turn: bool,
+    /// Somebody else has written the job's pages or status, so what this planner knows is out of date.
+    is_superseded: bool,
+    notices: Vec<Notice>,
+}
+
+/// Borrows only the parts that an [`Overview`] has, so that the others can be changed meanwhile.
+macro_rules! overview {
+    ($planner:expr) => {
+        Overview {
+            job: &$planner.job,
+            watch: &$planner.watch,
+            fleet: &$planner.fleet,
+            store: &$planner.store,
+            writer: &$planner.writer,
+        }
+    };
 }
 
 impl Planner {
-    /// The deadline counts from `past.started`, unless the job has a start time.
-    pub fn resume(job: Job, settings: Settings, past: Past) -> Planner {
-        let spec = job.spec.clone().unwrap_or_else(|_| Arc::new(Spec::placeholder()));
-        Planner {
-            spec_error: job.spec.clone().err(),
-            started: job.status.start_time.as_ref().map_or(past.started, |time| time.0),
-            publisher: Publisher::new(job),
-            listing: Listing::Pending,
-            watch_fault: None,
-            saw_node_go_silent: false,
-            lost: Default::default(),
-            loading: Some(Loading { pages: past.pages, ..Loading::default() }),
-            candidates: Candidates::new(spec.order),
-            spec,
-            claims: Claims::default(),
-            decided: HashSet::new(),
-            skipped: 0,
-            successes: 0,
-            failures: 0,
-            log_bytes: 0,
-            failed_starts: BTreeSet::new(),
-            last_started: 0,
-            log: Log::new(settings.writer.clone()),
-            settings,
-            tally: Tally::default(),
-            progress: Progress::default(),
-            stored_ticket: 0,
-            trouble: None,
-            cut: None,
-            deletion_seen: None,
-            closed: false,
-            shutting_down: false,
-            superseded: false,
-            pacing: Pacing::default(),
-            notices: Vec::new(),
-            outcomes: Vec::new(),
-        }
+    /// Plans for a job that was just created, and so has no pages to read. Should it have some, the first write finds out.
+    pub fn start(job: Job, settings: Settings, now: Timestamp) -> Planner {
+        Planner::new(job, settings, now, None)
     }
 
-    /// For a job that was just created, and so has no pages to read. Should it have some, the first write finds out.
-    pub fn start(job: Job, settings: Settings, now: Timestamp) -> Planner {
-        Planner { loading: None, ..Planner::resume(job, settings, Past::none(now)) }
+    /// Plans for a job that may have had a planner before.
+    pub fn resume(job: Job, settings: Settings, past: Past) -> Planner {
+        Planner::new(job, settings, past.started, Some(past.pages))
+    }
+
+    fn new(object: Job, settings: Settings, started: Timestamp, pages: Option<u32>) -> Planner {
+        let store = ResultStore::new(settings.writer.clone(), pages);
+        let job = JobState::new(&object, settings, started);
+        Planner {
+            fleet: Fleet::new(&job, &store),
+            job,
+            watch: PodWatch::default(),
+            store,
+            writer: StatusWriter::new(object),
+            status_pace: StatusPace::default(),
+            dispatcher: Dispatcher::default(),
+            is_pods_turn: false,
+            is_superseded: false,
+            notices: Vec::new(),
+        }
     }
 
     /// Whether a planner would have anything to do.
@@ -216,26 +132,162 @@ impl Planner {
     }
 
     pub fn job(&self) -> &Job {
-        &self.publisher.job
+        &self.writer.job
     }
 
     pub fn needs_pods(&self) -> bool {
-        let job = self.job();
-        job.is_live() || !job.status.is_finished() && job.has_finalizer(STOP_FINALIZER)
+        self.writer.needs_pods()
+    }
+
+    /// Whether this job is about to put a container into the pod, under a name that `rival` wants too.
+    pub fn contests(&self, rival: &Spec, uid: &str) -> bool {
+        dispatcher::contests(overview!(self), rival, uid)
     }
 
     pub fn take_notices(&mut self) -> Vec<Notice> {
         std::mem::take(&mut self.notices)
     }
 
+    /// The outcome and reason of each result that was stored since the last call.
     pub fn take_outcomes(&mut self) -> Vec<(Outcome, String)> {
-        std::mem::take(&mut self.outcomes)
+        self.store.take_outcomes()
     }
 
-    /// Call it after every input, and until it stops asking for requests. `contested` says whether a senior job is
-    /// about to put a container of the same name into a pod.
-    pub fn next(&mut self, now: Timestamp, contested: &dyn Fn(&Spec, &str) -> bool) -> Step {
-        if self.publisher.replaced {
+    pub fn job_changed(&mut self, job: Job) {
+        if let Some(job) = self.writer.watched(job) {
+            self.adopt(job);
+        }
+    }
+
+    /// Returns whether the pod is of any concern to this job.
+    pub fn pod_changed(&mut self, pod: &Arc<Pod>, now: Timestamp) -> bool {
+        if self.watch.delivered() {
+            self.status_pace.changed();
+        }
+        self.fleet.pod_changed(pod, &self.job, &mut self.store, now)
+    }
+
+    /// `pod` is its last state. Returns whether it was of any concern to this job.
+    pub fn pod_deleted(&mut self, pod: &Arc<Pod>, now: Timestamp) -> bool {
+        self.pod_changed(pod, now) | self.fleet.pod_gone(&pod.uid, Gone::Observed)
+    }
+
+    /// A new list has come without the pod, so its last state will never be seen.
+    pub fn pod_vanished(&mut self, uid: &str, now: Timestamp) {
+        self.fleet.pod_gone(uid, Gone::Unobserved(now));
+    }
+
+    pub fn pods_listed(&mut self) {
+        self.watch.listed();
+        self.fleet.pods_listed(&self.job, &self.store);
+        self.status_pace.changed();
+    }
+
+    pub fn pods_unavailable(&mut self, error: &ApiError, now: Timestamp) {
+        self.watch.failed(error, now);
+        self.status_pace.changed();
+    }
+
+    /// From here on the planner starts nothing, stores what it knows, and is then done.
+    pub fn shut_down(&mut self) {
+        self.job.is_shutting_down = true;
+        self.fleet.review_all(&self.job, &self.store);
+    }
+
+    pub fn answered(&mut self, answer: Answer, now: Timestamp) {
+        self.status_pace.changed();
+        self.dispatcher.answered(&answer, now);
+        let Planner { job, fleet, store, .. } = self;
+        match answer {
+            Answer::Patched(ticket, Err(error))
+            | Answer::PodRead(ticket, Err(error))
+            | Answer::Log(ticket, Err(error))
+                if job.waits_out(&error) =>
+            {
+                fleet.claim_mut(ticket).into_iter().for_each(|claim| claim.access_denied(&error, now));
+            }
+            Answer::Patched(ticket, answer) => {
+                _ = fleet.claim_mut(ticket).map(|claim| claim.patch_answered(answer, now))
+            }
+            Answer::PodRead(ticket, answer) => {
+                _ = fleet.claim_mut(ticket).map(|claim| claim.read_answered(answer, job, now))
+            }
+            Answer::FirstLine(ticket, answer) => {
+                _ = fleet.claim_mut(ticket).map(|claim| claim.first_line_answered(answer, now))
+            }
+            Answer::Log(ticket, answer) => {
+                fleet.claim_mut(ticket).into_iter().for_each(|claim| claim.log_answered(now));
+                fleet.keep_log(ticket, answer, job, store);
+            }
+            Answer::Pages(answer) => {
+                if let Some(inheritance) = store.read(answer, now) {
+                    // What was concluded without the pages is concluded anew from them.
+                    (job.progress, job.abort) = (inheritance.progress.clone(), None);
+                    fleet.resume(inheritance, job, store, now);
+                }
+            }
+            Answer::PageWritten(answer) => {
+                let written = store.written(answer, now);
+                self.page_written(written);
+            }
+            Answer::PageRead(answer) => {
+                let written = store.checked(answer, now);
+                self.page_written(written);
+            }
+            Answer::Job(answer) => {
+                let was_failing = self.writer.status_keeps_failing();
+                if let Some(job) = self.writer.answered(answer, now) {
+                    self.adopt(job);
+                }
+                if !was_failing && self.writer.status_keeps_failing() {
+                    self.notices.push(notices::status_not_written());
+                }
+            }
+        }
+    }
+
+    fn page_written(&mut self, written: Written) {
+        match written {
+            Written::Stored => {
+                self.status_pace.page_stored();
+                self.is_pods_turn = true;
+            }
+            Written::Superseded => self.is_superseded = true,
+            Written::NotYet => {}
+        }
+    }
+
+    /// Takes in a view of the job object that is newer than the last.
+    fn adopt(&mut self, new: Job) {
+        let old = std::mem::replace(&mut self.writer.job, new);
+        let (new, job, tally) = (&self.writer.job, &mut self.job, self.store.tally());
+        self.status_pace.changed();
+        self.notices.extend(notices::between(&old.status, &new.status));
+        // Results are stored before they are counted, so higher counts mean pages that we have not read.
+        self.is_superseded |= new.status.succeeded > tally.succeeded.max(old.status.succeeded)
+            || new.status.failed > tally.failed.max(old.status.failed);
+        if let Some(start) = new.status.start_time.as_ref().filter(|start| **start != stored(job.started)) {
+            job.started = start.0;
+        }
+        if new.generation == old.generation {
+            return;
+        }
+        match &new.spec {
+            Ok(spec) if spec.has_same_work(&job.spec) => {
+                self.fleet.limits_edited(job.limits(), Limits::from(&**spec));
+                job.spec = spec.clone();
+            }
+            // Only a part of one of the two specs could be read.
+            Ok(spec) if spec.unknown.is_some() || job.spec.unknown.is_some() => self.is_superseded = true,
+            Ok(_) => job.spec_error = Some("spec: a field that cannot be changed was changed".into()),
+            Err(error) => job.spec_error = Some(error.clone()),
+        }
+        self.fleet.review_all(job, &self.store);
+    }
+
+    /// Call it after every input, and until it stops asking for requests.
+    pub fn next(&mut self, now: Timestamp, contested: Contested) -> Step {
+        if self.writer.replaced {
             return Step::Done;
         }
         let alarm = &mut Alarm::new(now);
@@ -246,32 +298,153 @@ impl Planner {
                 None => Step::Done,
             };
         }
-        if self.superseded && self.shutting_down {
-            return Step::Done;
+        if self.is_superseded {
+            let past = Past { started: self.job.started, pages: self.store.known_pages() };
+            return if self.job.is_shutting_down {
+                Step::Done
+            } else {
+                Step::Superseded(self.job().clone().into(), past)
+            };
         }
-        if self.superseded {
-            let pages = self.loading.as_ref().map_or(self.log.pages(), |loading| loading.pages);
-            return Step::Superseded(Box::new(self.job().clone()), Past { started: self.started, pages });
-        }
-        self.advance(alarm);
-        let first = if self.pacing.pods_turn { self.pod_request(alarm, contested) } else { None };
-        let action = first
-            .or_else(|| self.page_request(alarm))
-            .or_else(|| self.job_request(alarm))
-            .or_else(|| self.pod_request(alarm, contested));
-        if let Some(action) = &action {
-            self.pacing.pods_turn = !matches!(
-                action,
-                Action::Patch { .. } | Action::ReadPod { .. } | Action::ReadLog { .. } | Action::ReadFirstLine { .. }
-            );
-        }
+        self.conclude(alarm);
+        let action = self.is_pods_turn.then(|| self.pod_request(contested, alarm)).flatten();
+        let action = action.or_else(|| self.write(alarm)).or_else(|| self.pod_request(contested, alarm));
         match action {
             Some(action) => Step::Act(action),
-            None if self.shutting_down && self.has_stored_all() => Step::Done,
+            None if self.job.is_shutting_down && self.has_stored_all() => Step::Done,
             None => {
-                self.claims.set_alarm(alarm);
+                self.fleet.claims().set_alarm(alarm);
                 Step::Wait(alarm.next)
             }
         }
+    }
+
+    /// Draws every conclusion that needs no request.
+    fn conclude(&mut self, alarm: &mut Alarm) {
+        let (now, interruption) = (alarm.now, self.job.interruption(alarm));
+        if self.watch.forget_past_fault(alarm) {
+            self.status_pace.changed();
+        }
+        if self.job().deleted.is_some() {
+            self.job.deletion_seen.get_or_insert(now);
+            self.abort(EndReason::Cancelled, now);
+        }
+        if !overview!(self).is_informed() {
+            if let Some(verdict) = interruption.filter(|_| self.store.fault().is_some() && self.job.abort.is_none()) {
+                self.abort(verdict.reason, now);
+                self.job.progress.verdict = Some(verdict);
+            }
+            return;
+        }
+        self.fleet.review_due(&self.job, &mut self.store, now);
+        self.job.progress.failed_starts = self.fleet.budget().failed_starts();
+        if self.job.progress.verdict.is_none()
+            && let Some(verdict) = verdict::find(&mut self.job, &self.fleet, self.watch.is_listed(), alarm)
+        {
+            self.job.progress.verdict = Some(verdict);
+            self.review_all();
+        }
+        // An interruption that has become the verdict stands, even if the deadline has been moved since.
+        let standing =
+            [EndReason::DeadlineExceeded, EndReason::Cancelled].into_iter().find(|it| self.job.verdict_is(*it));
+        if let Some(reason) = standing.or(interruption.map(|verdict| verdict.reason)) {
+            self.abort(reason, now);
+        }
+        let Planner { job, fleet, store, .. } = self;
+        fleet.review_due(job, store, now);
+        if job.progress.verdict.is_some() && fleet.claims().is_empty() && !fleet.is_closed() {
+            if !job.verdict_is(EndReason::Completed) && !job.verdict_is(EndReason::NoTargets) {
+                job.progress.unreached = u32::try_from(fleet.to_come(job, fleet.entered())).unwrap_or(u32::MAX);
+            }
+            fleet.close(store);
+        }
+    }
+
+    fn abort(&mut self, why: EndReason, now: Timestamp) {
+        if self.job.abort(why, now) {
+            self.review_all();
+        }
+    }
+
+    fn review_all(&mut self) {
+        self.status_pace.changed();
+        self.fleet.review_all(&self.job, &self.store);
+    }
+
+    fn pod_request(&mut self, contested: Contested, alarm: &mut Alarm) -> Option<Action> {
+        loop {
+            let (ticket, request) = match self.dispatcher.pick(overview!(self), contested, alarm)? {
+                Pick::Send(ticket, request) => (ticket, request),
+                Pick::Admit(ticket, request) => {
+                    self.fleet.give_slot(ticket);
+                    let Some(request) = request else { continue };
+                    (ticket, request)
+                }
+            };
+            let action = self.dispatcher.send(ticket, request, &mut self.fleet, &self.job, alarm.now);
+            return action.inspect(|_| self.is_pods_turn = false);
+        }
+    }
+
+    fn write(&mut self, alarm: &mut Alarm) -> Option<Action> {
+        self.page_request(alarm).or_else(|| self.job_request(alarm)).inspect(|_| self.is_pods_turn = true)
+    }
+
+    fn page_request(&mut self, alarm: &mut Alarm) -> Option<Action> {
+        if !self.store.is_read() {
+            return if self.job.is_shutting_down {
+                None
+            } else {
+                self.store.read_request(&self.writer.job.status, alarm)
+            };
+        }
+        if self.job().deleted.is_some() {
+            return None;
+        }
+        if pace::page_is_due(overview!(self), alarm) {
+            let pace = self.dispatcher.take_patches_since_page();
+            if self.watch.is_listed() {
+                self.fleet.claim_ahead(pace, &self.job, &mut self.store);
+            }
+            // New claims are in line before anything else looks at them.
+            self.fleet.review_due(&self.job, &mut self.store, alarm.now);
+            self.store.begin_write(&self.job.progress, self.fleet.is_closed(), alarm.now);
+        }
+        self.store.write_request(alarm)
+    }
+
+    fn job_request(&mut self, alarm: &mut Alarm) -> Option<Action> {
+        if self.fleet.take_changed() {
+            self.status_pace.changed();
+        }
+        if !self.writer.can_write(alarm) {
+            return self.writer.refresh(alarm);
+        }
+        // A finalizer write that keeps failing must leave room for the status that says so.
+        let status = if self.writer.finalizers_keep_failing() { self.status_request(alarm) } else { None };
+        status
+            .or_else(|| finalizers::wanted(overview!(self), alarm).map(|it| self.writer.write_finalizers(it)))
+            .or_else(|| self.status_request(alarm))
+    }
+
+    fn status_request(&mut self, alarm: &mut Alarm) -> Option<Action> {
+        let all = Some(overview!(self)).filter(|all| all.writer.job.is_live())?;
+        let is_over = all.is_over(alarm);
+        if !is_over && !self.status_pace.is_due(all, alarm) {
+            return None;
+        }
+        let status = report::status(all, is_over, alarm.now);
+        let differs = status != *all.old_status();
+        self.status_pace.worked_out(differs, alarm.now);
+        differs.then(|| self.writer.write_status(status))
+    }
+
+    fn has_stored_all(&self) -> bool {
+        !overview!(self).is_informed()
+            || self.job().is_live()
+                && !self.dispatcher.is_patching()
+                && !self.store.is_behind(&self.job.progress)
+                && self.writer.is_idle()
+                && self.status_pace.is_current()
     }
 }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::history::History;
+use super::{results::history::History, scheduling::slots::Ticket};
 use crate::api::{
+    Uid,
     container::Container,
     error::ApiError,
     job::Job,
@@ -86,11 +87,8 @@ pub struct PodRef {
     pub ticket: Ticket,
     pub namespace: Arc<str>,
     pub name: String,
-    pub uid: crate::api::Uid,
+    pub uid: Uid,
 }
-
-/// A claim's place in line. Pods are patched in this order.
-pub type Ticket = u64;
 
 #[derive(Debug)]
 pub enum Answer {

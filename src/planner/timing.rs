@@ -8,12 +8,12 @@ use crate::time::REQUEST_TIMEOUT;
 
 /// A patch that was not answered may be applied until this long after it was sent. The rest is for clock skew.
 pub const PATCH_LIFETIME: Duration = Duration::from_secs(REQUEST_TIMEOUT.as_secs() + 2);
-/// A page write that succeeds proves that nobody else has taken the job over. The planner injects for this long on the
-/// strength of it, so a successor knows when its predecessor must have stopped.
-pub const MANDATE: Duration = Duration::from_secs(10);
-/// A page write that takes longer than this would use up most of its own mandate.
-pub const SLOW_WRITE: Duration = Duration::from_secs(MANDATE.as_secs() / 2);
-/// Between two routine writes of the status, or of a page.
+/// A page write that succeeds proves that nobody else has taken the job over. The planner sends patches for this long on
+/// the strength of it, so the next planner knows when this one must have stopped.
+pub const PATCH_WINDOW: Duration = Duration::from_secs(10);
+/// A page write that takes longer than this would use up most of the window that it opens.
+pub const SLOW_WRITE: Duration = Duration::from_secs(PATCH_WINDOW.as_secs() / 2);
+/// Two routine writes of the status, or of a page, are this far apart.
 pub const WRITE_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Collects the earliest time at which something will be due.

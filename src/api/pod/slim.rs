@@ -130,6 +130,11 @@ pub struct Exit {
 }
 
 impl Pod {
+    /// The UID tells a pod from one that has replaced it under the same name.
+    pub fn sort_key(&self) -> (&str, &str, &str) {
+        (&self.namespace, &self.name, &self.uid)
+    }
+
     /// The kubelet starts nothing more in such a pod.
     pub fn is_leaving(&self) -> bool {
         self.terminating || self.phase == PodPhase::Finished

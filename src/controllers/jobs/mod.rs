@@ -3,15 +3,11 @@
 //! It is one task with no locks. A planner is asked for its next request only when that can be sent at once, so
 //! nothing waits in a queue while the job is paused or its deadline passes.
 
-mod census;
+mod job_watch;
 mod namespace;
 mod turns;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::{
     FutureExt, StreamExt,
@@ -25,9 +21,9 @@ use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 
 use self::{
-    census::Census,
+    job_watch::{Change, JobWatch},
     namespace::Namespace,
-    turns::{RequestId, Turns},
+    turns::{JobKey, Turns},
 };
 use crate::{
     api::{
@@ -50,7 +46,6 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 /// Before a planner that was superseded starts over. Two operators then take turns instead of racing.
 const COOL_DOWN: Duration = Duration::from_secs(1);
 
-type JobKey = Arc<JobId>;
 type PodEvent = (Arc<str>, Result<Watched<WatchedPod>, ApiError>);
 
 pub struct JobController {
@@ -62,12 +57,10 @@ pub struct JobController {
     planners_made: u64,
     events: mpsc::Sender<Event>,
     namespaces: BTreeMap<String, Namespace>,
-    /// For each job watch that is listing, the jobs that it has brought so far.
-    listing: BTreeMap<Option<Arc<str>>, Vec<Job>>,
-    censuses: BTreeMap<Option<Arc<str>>, Census>,
+    job_watches: BTreeMap<Option<Arc<str>>, JobWatch>,
     pod_watches: SelectAll<BoxStream<'static, PodEvent>>,
     /// Each with the number of the planner that asked.
-    requests: FuturesUnordered<BoxFuture<'static, (JobKey, u64, RequestId, Answer)>>,
+    requests: FuturesUnordered<BoxFuture<'static, (JobKey, u64, Answer)>>,
     turns: Turns,
     has_token: bool,
 }
@@ -88,8 +81,7 @@ impl JobController {
             planners_made: 0,
             events,
             namespaces: BTreeMap::new(),
-            listing: BTreeMap::new(),
-            censuses: BTreeMap::new(),
+            job_watches: BTreeMap::new(),
             pod_watches: SelectAll::new(),
             requests: FuturesUnordered::new(),
             turns: Turns::default(),
@@ -122,7 +114,7 @@ impl JobController {
             // Requests come first so that one just decided on leaves before anything newer is seen.
             tokio::select! {
                 biased;
-                Some((job, planner, request, answer)) = self.requests.next() => self.answered(&job, planner, request, answer),
+                Some((job, planner, answer)) = self.requests.next() => self.answered(&job, planner, answer),
                 () = &mut shutdown, if give_up_at.is_none() => {
                     give_up_at = Some(Instant::now() + SHUTDOWN_GRACE);
                     self.namespaces.values_mut().for_each(|namespace| namespace.shut_down(&mut self.turns));
@@ -143,39 +135,13 @@ impl JobController {
     }
 
     fn job_event(&mut self, scope: Option<Arc<str>>, event: Watched<RawObject>) {
-        let census = self.censuses.entry(scope.clone()).or_default();
-        match event {
-            Watched::Apply(object) => {
-                let job = Job::from(object);
-                census.seen(&job);
-                self.job_seen(job, true);
-            }
-            Watched::Delete(object) => {
-                let job = Job::from(object);
-                census.deleted(&job);
-                self.remove(&job.id);
-            }
-            Watched::Init => {
-                *census = Census::default();
-                self.listing.insert(scope, Vec::new());
-            }
-            // All at once, so that seniority counts from the first patch, and no pod watch starts half informed.
-            Watched::InitApply(object) => {
-                let job = Job::from(object);
-                census.seen(&job);
-                if Planner::is_needed(&job) || self.namespaces.get(&job.id.namespace).is_some_and(|it| it.has(&job.id))
-                {
-                    self.listing.entry(scope).or_default().push(job);
-                }
-            }
-            Watched::InitDone => {
-                let jobs = self.listing.remove(&scope).unwrap_or_default();
-                let listed: BTreeSet<_> = jobs.iter().map(|job| &job.id).collect();
-                let known = self.namespaces.iter().filter(|(name, _)| scope.as_deref().is_none_or(|it| it == *name));
-                let gone: Vec<_> =
-                    known.flat_map(|(_, it)| it.keys()).filter(|id| !listed.contains(id)).cloned().collect();
-                gone.iter().for_each(|id| self.remove(id));
-                jobs.into_iter().for_each(|job| self.job_seen(job, false));
+        let has_planner = |id: &JobKey| self.namespaces.get(&id.namespace).is_some_and(|it| it.has(id));
+        let watch = self.job_watches.entry(scope).or_default();
+        for change in watch.apply(event, |job| Planner::is_needed(job) || has_planner(&job.id)) {
+            match change {
+                Change::Changed(job) => self.job_seen(job, true),
+                Change::Listed(job) => self.job_seen(job, false),
+                Change::Gone(id) => self.remove(&id),
             }
         }
     }
@@ -219,14 +185,14 @@ impl JobController {
             let name: Arc<str> = name.into();
             let pods = executor::watch(&self.cluster, &PodIndex::resource(), &Selection::all_in(Some(name.clone())));
             self.pod_watches.push(stream::Abortable::new(pods, stop).map(move |event| (name.clone(), event)).boxed());
-        } else if namespace.keys().next().is_none() {
+        } else if namespace.is_empty() {
             self.namespaces.remove(name);
         }
     }
 
-    fn answered(&mut self, id: &JobKey, number: u64, request: RequestId, answer: Answer) {
+    fn answered(&mut self, id: &JobKey, number: u64, answer: Answer) {
         let may_unblock = matches!(answer, Answer::PageWritten(Ok(_)) | Answer::Job(Ok(_)));
-        self.turns.request_ended(id, request);
+        self.turns.request_ended(id);
         if let Some(planner) = self.namespaces.get_mut(&id.namespace).and_then(|it| it.planner(id, number)) {
             planner.answered(answer, self.cluster.now());
             planner.take_outcomes().into_iter().for_each(|(outcome, reason)| METRICS.result_stored(outcome, reason));
@@ -266,7 +232,7 @@ impl JobController {
             _ = self.events.try_send(Event { about: self.reference(id), notice });
         }
         match turn.step {
-            Step::Act(action) => self.send(id, turn.planner, action, now),
+            Step::Act(action) => self.send(id, turn.planner, action),
             Step::Wait(time) => self.turns.set_timer(id, time),
             Step::Superseded(job, past) => {
                 warn!(job = %id, "this job's results were written or deleted by somebody else; is a second operator running?");
@@ -280,12 +246,11 @@ impl JobController {
         }
     }
 
-    fn send(&mut self, id: &JobKey, planner: u64, action: Action, now: Timestamp) {
+    fn send(&mut self, id: &JobKey, planner: u64, action: Action) {
         self.has_token = false;
-        let gets_under_way = matches!(action, Action::Patch { .. } | Action::WriteStatus { .. });
-        let request = self.turns.request_began(id, gets_under_way, now);
+        self.turns.request_began(id);
         let (id, answer) = (id.clone(), executor::execute(self.cluster.clone(), self.group, id.clone(), action));
-        self.requests.push(answer.map(move |answer| (id, planner, request, answer)).boxed());
+        self.requests.push(answer.map(move |answer| (id, planner, answer)).boxed());
     }
 
     fn reference(&self, id: &JobId) -> ObjectReference {

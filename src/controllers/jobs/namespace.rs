@@ -6,7 +6,7 @@ use futures::stream::{AbortHandle, AbortRegistration};
 use k8s_openapi::jiff::Timestamp;
 use kube::runtime::watcher::Event;
 
-use super::{JobKey, turns::Turns};
+use super::turns::{JobKey, Turns};
 use crate::{
     api::{error::ApiError, event::Notice, job::Job},
     index::{self, PodIndex, WatchedPod},
@@ -15,7 +15,7 @@ use crate::{
 
 #[derive(Default)]
 pub struct Namespace {
-    /// By seniority.
+    /// The oldest comes first.
     jobs: BTreeMap<JobKey, Entry>,
     pods: Option<PodWatch>,
 }
@@ -45,8 +45,8 @@ pub struct Turn {
 }
 
 impl Namespace {
-    pub fn keys(&self) -> impl Iterator<Item = &JobKey> {
-        self.jobs.keys()
+    pub fn is_empty(&self) -> bool {
+        self.jobs.is_empty()
     }
 
     pub fn has(&self, id: &JobKey) -> bool {
@@ -130,8 +130,8 @@ impl Namespace {
 
     pub fn turn(&mut self, id: &JobKey, now: Timestamp) -> Option<Turn> {
         let (mut planner, number) = self.jobs.get_mut(id)?.planner.take()?;
-        let seniors = || self.jobs.range::<JobKey, _>(..id).filter_map(|(_, entry)| entry.planner.as_ref());
-        let step = planner.next(now, &|spec, uid| seniors().any(|(senior, _)| senior.contests(spec, uid)));
+        let older = || self.jobs.range::<JobKey, _>(..id).filter_map(|(_, entry)| entry.planner.as_ref());
+        let step = planner.next(now, &|spec, uid| older().any(|(other, _)| other.contests(spec, uid)));
         let notices = planner.take_notices();
         let entry = self.jobs.get_mut(id)?;
         if !matches!(step, Step::Done) {

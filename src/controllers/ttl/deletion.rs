@@ -18,11 +18,11 @@ use kube::{
 use tracing::info;
 
 use super::{
-    agenda::{Attempt, Key},
     discovery::look_up,
     expiry::{Due, Expiry, Owner, Source},
     kinds::Kind,
     labels::Labels,
+    queue::{Attempt, Key},
 };
 use crate::{
     api::{error::ApiError, raw::RawObject},

@@ -1,11 +1,11 @@
 //! Deletes finished objects when their TTL has passed. One controller serves every kind, each in a task of its own.
 
-mod agenda;
 mod deletion;
 mod discovery;
 mod expiry;
 mod kinds;
 mod labels;
+mod queue;
 mod watches;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -23,10 +23,10 @@ use tokio::time::sleep;
 use tracing::{info, warn};
 
 use self::{
-    agenda::{Agenda, Key},
     deletion::Deleter,
     expiry::Facts,
     labels::Labels,
+    queue::{DeletionQueue, Key},
     watches::changes,
 };
 use crate::{
@@ -58,7 +58,7 @@ pub struct TtlController {
     scopes: Vec<Scope>,
     dry_run: bool,
     events: mpsc::Sender<Event>,
-    agenda: Agenda,
+    queue: DeletionQueue,
     inputs: SelectAll<BoxStream<'static, Input>>,
     /// Of the kind's own objects, each with its number.
     watches: BTreeMap<Selection, (u64, AbortHandle)>,
@@ -74,9 +74,8 @@ impl TtlController {
         dry_run: bool,
         events: mpsc::Sender<Event>,
     ) -> Self {
-        let mut agenda = Agenda::default();
-        agenda.owner_kinds =
-            kinds.iter().filter(|it| **it != Kind::BatchJob).cloned().chain([Kind::BatchJob]).collect();
+        let mut queue = DeletionQueue::default();
+        queue.owner_kinds = kinds.iter().filter(|it| **it != Kind::BatchJob).cloned().chain([Kind::BatchJob]).collect();
         TtlController {
             cluster: cluster.clone(),
             dry_run: dry_run && kind.is_opt_in(),
@@ -84,7 +83,7 @@ impl TtlController {
             watched_owners: Vec::new(),
             scopes: scopes.to_vec(),
             events,
-            agenda,
+            queue,
             inputs: SelectAll::new(),
             watches: BTreeMap::new(),
             watches_made: 0,
@@ -111,7 +110,7 @@ impl TtlController {
             self = TtlController::new(
                 &self.cluster,
                 self.kind,
-                &self.agenda.owner_kinds,
+                &self.queue.owner_kinds,
                 &self.scopes,
                 self.dry_run,
                 self.events,
@@ -123,7 +122,7 @@ impl TtlController {
     /// Until the kind's definition goes.
     async fn reap(&mut self, resource: ApiResource) {
         let (cluster, kind) = (self.cluster.clone(), self.kind.clone());
-        let owner_kinds = self.agenda.owner_kinds.clone();
+        let owner_kinds = self.queue.owner_kinds.clone();
         let deleter = &Deleter {
             cluster,
             kind,
@@ -135,23 +134,23 @@ impl TtlController {
         let mut attempts = FuturesUnordered::new();
         self.tend_watches(&deleter.resource);
         loop {
-            for (key, notice) in std::mem::take(&mut self.agenda.warnings) {
+            for (key, notice) in std::mem::take(&mut self.queue.warnings) {
                 self.warn(&deleter.resource, &key, notice);
             }
             while attempts.len() < AT_ONCE
-                && let Some((key, since)) = self.agenda.take_due(self.cluster.now())
+                && let Some((key, since)) = self.queue.take_due(self.cluster.now())
             {
                 attempts.push(async move { (deleter.attempt(&key, since).await, key) });
             }
-            let timer = self.agenda.next_timer().filter(|_| attempts.len() < AT_ONCE);
+            let timer = self.queue.next_timer().filter(|_| attempts.len() < AT_ONCE);
             let wait = timer.map(|time| self.cluster.time_until(time).min(LONGEST_SLEEP));
             tokio::select! {
                 biased;
-                Some((attempt, key)) = attempts.next() => self.agenda.attempted(&key, attempt, self.cluster.now()),
+                Some((attempt, key)) = attempts.next() => self.queue.attempted(&key, attempt, self.cluster.now()),
                 Some(input) = self.inputs.next() => match input {
                     Input::Object(key, facts) => self.object_seen(key, facts),
                     Input::Namespace(key, labels) => self.namespace_seen(&deleter.resource, key, labels),
-                    Input::Owner(key, is_unfinished) => self.agenda.owner_seen(key.uid, is_unfinished),
+                    Input::Owner(key, is_unfinished) => self.queue.owner_seen(key.uid, is_unfinished),
                     Input::KindIsGone => return,
                 },
                 () = sleep(wait.unwrap_or_default()), if wait.is_some() => {}
@@ -179,10 +178,10 @@ impl TtlController {
     fn object_seen(&mut self, key: Key, facts: Option<Facts>) {
         if let Some(owner) = facts.as_ref().and_then(|facts| facts.owner.as_ref()) {
             let is_wanted = |kind: &&Kind| kind.may_be_of(owner) && !self.watched_owners.contains(kind);
-            let wanted: Vec<_> = self.agenda.owner_kinds.iter().filter(is_wanted).cloned().collect();
+            let wanted: Vec<_> = self.queue.owner_kinds.iter().filter(is_wanted).cloned().collect();
             wanted.into_iter().for_each(|kind| self.watch_owners(kind));
         }
-        self.agenda.object_seen(key, facts);
+        self.queue.object_seen(key, facts);
     }
 
     fn watch_owners(&mut self, kind: Kind) {
@@ -194,26 +193,22 @@ impl TtlController {
     }
 
     fn namespace_seen(&mut self, resource: &ApiResource, key: Key, labels: Option<Labels>) {
-        let before = self.agenda.namespace(&key.name);
+        let before = self.queue.namespace(&key.name);
         let is_new = |complaint: &&str| Some(*complaint) != before.and_then(Labels::complaint);
         if let Some(complaint) = labels.as_ref().and_then(Labels::complaint).filter(is_new) {
             // In the namespace itself, where its owners look.
-            self.warn(
-                &namespaces(),
-                &Key { namespace: key.name.clone(), ..key.clone() },
-                agenda::unreadable(complaint),
-            );
+            self.warn(&namespaces(), &Key { namespace: key.name.clone(), ..key.clone() }, queue::unreadable(complaint));
         }
-        if self.agenda.namespace_seen(key, labels) {
+        if self.queue.namespace_seen(key, labels) {
             self.tend_watches(resource);
         }
     }
 
     fn tend_watches(&mut self, resource: &ApiResource) {
-        let wanted = watches::wanted(&self.kind, &self.scopes, self.agenda.labelled_namespaces());
+        let wanted = watches::wanted(&self.kind, &self.scopes, self.queue.labelled_namespaces());
         for (_, (number, stop)) in self.watches.extract_if(.., |selection, _| !wanted.contains(selection)) {
             stop.abort();
-            self.agenda.watch_ended(number);
+            self.queue.watch_ended(number);
         }
         for selection in wanted {
             if self.watches.contains_key(&selection) {
@@ -239,7 +234,7 @@ impl TtlController {
     fn warn(&mut self, resource: &ApiResource, key: &Key, notice: Notice) {
         let kind = self.kind.name();
         warn!(kind, object = %key, reason = notice.reason, "{}", notice.message);
-        if notice.reason == agenda::CANNOT_DELETE {
+        if notice.reason == queue::CANNOT_DELETE {
             METRICS.ttl_refused(&kind);
         }
         let about = ObjectReference {

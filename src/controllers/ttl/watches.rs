@@ -1,23 +1,21 @@
 //! What is watched for a kind, so that the server filters out all that it can.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
 use futures::{Stream, StreamExt, future::ready, stream};
 use kube::{core::ApiResource, runtime::watcher::Event};
 
 use super::{
     Scope,
-    agenda::Key,
     discovery::discover,
     kinds::Kind,
     labels::{AFTER_FAILED, AFTER_FINISHED},
+    queue::Key,
 };
 use crate::{
     api::{error::ApiError, raw::RawObject},
     executor::{self, Cluster, Selection},
+    watch_cache::WatchCache,
 };
 
 /// Each watch is a connection. With more labelled namespaces than this, one watch takes them all.
@@ -54,22 +52,20 @@ pub fn unfinished(cluster: Cluster, kind: Kind, scope: Scope) -> impl Stream<Ite
     stream::once(watch).flatten().filter_map(|change| ready(change.ok().map(|(key, it)| (key, it.is_some()))))
 }
 
-/// For each object that `keep` has an interest in, that interest, and None when it ends. A relist reports no deletions,
-/// so they are worked out here.
+/// For each object that `keep` has an interest in, that interest, and None when it ends.
 pub fn changes<T: Send + 'static, F: Fn(&RawObject) -> Option<T> + Send + 'static>(
     cluster: &Cluster,
     resource: &ApiResource,
     selection: &Selection,
     keep: F,
 ) -> impl Stream<Item = Result<(Key, Option<T>), ApiError>> + Send + use<T, F> {
-    // Each with the number of the last list that it was in.
-    let (mut kept, mut lists) = (BTreeMap::<Key, u64>::new(), 0);
+    let mut kept = WatchCache::default();
     executor::watch::<RawObject>(cluster, resource, selection).flat_map(move |event| {
         let mut change = |object: RawObject, interest: Option<T>| {
             let text = |field: Option<String>| field.unwrap_or_default().into();
             let meta = object.metadata;
             let key = Key { namespace: text(meta.namespace), name: text(meta.name), uid: text(meta.uid), watch: 0 };
-            let was_kept = if interest.is_some() { kept.insert(key.clone(), lists) } else { kept.remove(&key) };
+            let was_kept = if interest.is_some() { kept.insert(key.clone(), ()) } else { kept.remove(&key) };
             Vec::from_iter((interest.is_some() || was_kept.is_some()).then_some(Ok((key, interest))))
         };
         stream::iter(match event {
@@ -79,12 +75,10 @@ pub fn changes<T: Send + 'static, F: Fn(&RawObject) -> Option<T> + Send + 'stati
             }
             Ok(Event::Delete(object)) => change(object, None),
             Ok(Event::Init) => {
-                lists += 1;
+                kept.begin_list();
                 Vec::new()
             }
-            Ok(Event::InitDone) => {
-                kept.extract_if(.., |_, list| *list != lists).map(|(key, _)| Ok((key, None))).collect()
-            }
+            Ok(Event::InitDone) => kept.end_list().into_iter().map(|key| Ok((key, None))).collect(),
             Err(error) => vec![Err(error)],
         })
     })

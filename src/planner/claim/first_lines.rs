@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{Claim, Context, Need};
 use crate::{
     api::{error::ApiError, page::ContainerRecord},
     planner::timing::Alarm,
@@ -21,8 +20,6 @@ const FIRST_PAUSE: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub struct FirstLines {
     looks: Vec<Look>,
-    /// An index into those.
-    asked: usize,
     /// The command ran for a while without being looked at: under another planner, or as the looks failed.
     pub has_gap: bool,
 }
@@ -30,7 +27,7 @@ pub struct FirstLines {
 struct Look {
     container: String,
     first_line: Option<Timestamp>,
-    /// For a log that is still empty.
+    /// When to look again at a log that is still empty.
     next: Timestamp,
     pause: Duration,
 }
@@ -50,38 +47,15 @@ impl FirstLines {
         self.has_gap && record.started_at.as_ref().is_some_and(|it| first_known > after(it.0, LONGEST_PAUSE))
     }
 
-    pub fn asked_about(&mut self, container: &str) {
-        self.asked = self.looks.iter().position(|look| look.container == container).unwrap_or_else(|| {
-            self.looks.push(Look {
-                container: container.into(),
-                first_line: None,
-                next: Timestamp::MIN,
-                pause: FIRST_PAUSE,
-            });
-            self.looks.len() - 1
-        });
-    }
-}
-
-impl Claim {
-    pub(super) fn need_while_running(&self, job: &Context, alarm: &mut Alarm) -> Need {
-        if job.log_room.is_none() || self.request.is_some() || self.node_is_silent() {
-            return Need::Wait;
-        }
-        let mut is_due =
-            |name| self.first_lines.look(name).is_none_or(|it| it.first_line.is_none() && alarm.reached(it.next));
-        self.containers
-            .running()
-            .find(|(name, _)| is_due(name))
-            .map_or(Need::Wait, |(name, _)| Need::FirstLine(name.into()))
+    pub fn is_due(&self, container: &str, alarm: &mut Alarm) -> bool {
+        self.look(container).is_none_or(|look| look.first_line.is_none() && alarm.reached(look.next))
     }
 
-    pub fn first_line_answered(&mut self, answer: Result<Option<Timestamp>, ApiError>, now: Timestamp) {
-        self.request = None;
-        if let Some(look) = self.first_lines.looks.get_mut(self.first_lines.asked) {
-            self.first_lines.has_gap |= answer.is_err() && look.pause == LONGEST_PAUSE;
-            (look.first_line, look.next, look.pause) =
-                (answer.ok().flatten(), after(now, look.pause), LONGEST_PAUSE.min(look.pause * 2));
-        }
+    pub fn answered(&mut self, container: String, answer: Result<Option<Timestamp>, ApiError>, now: Timestamp) {
+        let pause = self.look(&container).map_or(FIRST_PAUSE, |look| look.pause);
+        self.has_gap |= answer.is_err() && pause == LONGEST_PAUSE;
+        self.looks.retain(|look| look.container != container);
+        let first_line = answer.ok().flatten();
+        self.looks.push(Look { container, first_line, next: after(now, pause), pause: LONGEST_PAUSE.min(pause * 2) });
     }
 }

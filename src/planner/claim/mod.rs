@@ -1,360 +1,274 @@
-//! One claimed pod, from before its patch until its result is recorded: what is known about it.
+//! One pod, from before its patch until its result goes into a page.
 //!
-//! What that calls for is in `need`, `stopping`, `first_lines` and `logs`.
+//! `state` has the state machine, and each state has a file that says what is next in it. This file turns what happens
+//! to the pod into that machine's events.
 
+pub mod claimed;
+mod decided;
 mod first_lines;
-mod logs;
-mod need;
+mod injected;
+pub mod log_room;
+pub mod next;
+pub mod pod_view;
+mod requests;
+mod situation;
+pub mod state;
 mod stopping;
 
 use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::jiff::Timestamp;
-pub use logs::{Decided, LogRoom};
-pub use need::{Context, Need, PATCH_FAILED};
 
-use self::{first_lines::FirstLines, stopping::Stop};
+use self::{
+    claimed::{Claimed, PATCH_FAILED},
+    first_lines::FirstLines,
+    log_room::LogRoom,
+    next::{Next, Request},
+    pod_view::{Gone, PodView},
+    requests::Requests,
+    situation::Situation,
+    state::{Event, State},
+};
 use super::{
-    eligibility::{Obstacle, name_is_taken},
-    inherit,
-    outcome::{Containers, Decision, progress},
-    stall::Fault,
-    target,
-    timing::PATCH_LIFETIME,
-    waiting,
+    fault::Fault,
+    job_state::JobState,
+    protocol::{Action, LogTail, PodRef},
+    results::decision::{Basis, Decision},
+    scheduling::slots::{Place, Ticket},
+    timing::Alarm,
 };
 use crate::{
     api::{
-        container::Container,
         error::ApiError,
-        notes::warning,
-        page::ClaimRecord,
-        pod::{Detail, Ephemeral, Pod},
+        page::{ClaimRecord, Record},
+        pod::{Detail, Pod},
         spec::Spec,
     },
-    backoff::Backoff,
-    text,
-    time::after,
+    time::{after, stored},
 };
 
-/// A read can find a pod gone before the watch has delivered its last state. The watch gets this long.
-const WATCH_LAG: Duration = Duration::from_secs(10);
-/// After this many errors from a server that does answer, the pod is judged without reading it.
-const READ_ATTEMPTS: u32 = 8;
-const ACCESS_DENIED: &str = "AccessDenied";
-const POD_NOT_READ: &str = "PodNotRead";
-
 pub struct Claim {
-    pub record: ClaimRecord,
-    /// None for an inherited claim whose pod has not been seen.
-    pub pod: Option<Arc<Pod>>,
-    /// From the last read.
-    pub detail: Option<Box<Detail>>,
-    pub containers: Containers,
-    stoppers: Vec<Ephemeral>,
-    pub injected: bool,
-    /// Beyond a limit, since that was lowered. Of no consequence once it is injected.
-    pub surplus: bool,
-    /// Claimed under another `order`.
-    pub out_of_order: bool,
-    /// Towards `maxFailures`.
-    pub counted_as_failed: bool,
-    /// The last error of a patch that may be sent again.
-    pub patch_error: Option<String>,
-    /// Requests about the pod that fail and are sent again, with the reason for the status.
-    pub fault: Option<(&'static str, Fault)>,
+    namespace: Arc<str>,
+    record: ClaimRecord,
+    state: State,
+    pod: PodView,
+    requests: Requests,
     first_lines: FirstLines,
-    log_answered_at: Timestamp,
-    /// When this planner sent its first patch.
-    first_sent: Option<Timestamp>,
-    /// When the first request towards a patch was sent; once injected, when that became known.
-    pub since: Option<Timestamp>,
-    /// When a container was first seen to have started.
-    seen_started: Option<Timestamp>,
-    /// An unanswered patch, ours or a predecessor's, may have been applied or may be until this time.
-    doubt: Option<Timestamp>,
-    refusal: Option<String>,
-    request: Option<(Request, Timestamp)>,
-    /// When the last read that counts was sent.
-    read_at: Option<Timestamp>,
-    /// Reading has been given up.
-    blind: bool,
-    backoff: Backoff,
-    terminating_since: Option<Timestamp>,
-    /// When to give up before `startTimeoutSeconds`, for what the container is waiting for.
-    gives_up: Option<Timestamp>,
-    gone: Option<Gone>,
-    stop: Option<Stop>,
-    pub decided: Option<Decided>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Request {
-    Patch,
-    Stop,
-    Read,
-    Log,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Gone {
-    /// The deletion event showed the pod's last state.
-    Observed,
-    /// Until this time the deletion event may still come.
-    Unobserved(Timestamp),
 }
 
 impl Claim {
-    pub fn new(record: ClaimRecord, pod: Option<Arc<Pod>>, doubt: Option<Timestamp>) -> Claim {
-        Claim {
-            since: record.sent_at.as_ref().map(|time| time.0),
-            record,
-            pod,
-            detail: None,
-            containers: Containers::default(),
-            stoppers: Vec::new(),
-            injected: false,
-            surplus: false,
-            out_of_order: false,
-            counted_as_failed: false,
-            patch_error: None,
-            fault: None,
-            first_lines: FirstLines::default(),
-            first_sent: None,
-            seen_started: None,
-            doubt,
-            refusal: None,
-            request: None,
-            read_at: None,
-            blind: false,
-            backoff: Backoff::default(),
-            terminating_since: None,
-            gives_up: None,
-            log_answered_at: Timestamp::MIN,
-            gone: None,
-            stop: None,
-            decided: None,
+    pub fn new(pod: Arc<Pod>) -> Claim {
+        let record =
+            ClaimRecord { pod: pod.name.to_string(), uid: pod.uid.clone(), node: pod.node.to_string(), sent_at: None };
+        let mut claim = Claim::from_record(pod.namespace.clone(), record, None);
+        claim.pod.latest = Some(pod);
+        claim
+    }
+
+    pub fn from_record(namespace: Arc<str>, record: ClaimRecord, patch_may_land_until: Option<Timestamp>) -> Claim {
+        let since = record.sent_at.as_ref().map(|time| time.0);
+        let claimed = Claimed { since, since_is_noted: since.is_some(), patch_may_land_until, ..Claimed::default() };
+        let (pod, requests, first_lines) = Default::default();
+        Claim { namespace, record, state: State::Claimed(claimed), pod, requests, first_lines }
+    }
+
+    pub fn record(&self) -> &ClaimRecord {
+        &self.record
+    }
+
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    pub fn pod(&self) -> &PodView {
+        &self.pod
+    }
+
+    /// Requests that fail and are sent again, with the reason that the status gives for them.
+    pub fn fault(&self) -> Option<&(&'static str, Fault)> {
+        self.requests.fault()
+    }
+
+    pub fn next(&self, job: &JobState, log_room: Option<LogRoom>, alarm: &mut Alarm) -> Next {
+        let Claim { pod, requests, first_lines, .. } = self;
+        self.state.next(&Situation { job, log_room, pod, requests, first_lines }, alarm)
+    }
+
+    /// Where the claim belongs, if it has been in `place` so far.
+    pub fn place(&self, place: Place) -> Place {
+        match &self.state {
+            State::Claimed(_) if self.requests.is_patching() => Place::InFlight,
+            State::Claimed(_) if self.pod.is_leaving() => Place::Aside,
+            State::Claimed(_) => place,
+            State::Decided(decided) if decided.decision.basis == Basis::Fact => Place::Aside,
+            State::Injected(_) | State::Stopping(_) | State::Decided(_) => Place::InFlight,
         }
     }
 
-    pub fn watched(&mut self, pod: &Arc<Pod>, job_uid: &str, spec: &Spec, now: Timestamp) {
-        self.learn(pod, job_uid, now);
-        // A read may have been ahead of the watch.
-        let closed = |pod: &Pod| pod.is_leaving() || !pod.is_injected_by(job_uid) && name_is_taken(pod, spec);
-        if closed(pod) || !self.pod.as_deref().is_some_and(closed) {
-            self.pod = Some(pod.clone());
+    /// Whether the pod will get a result, as things stand.
+    pub fn counts_as_matched(&self, spec: &Spec) -> bool {
+        self.state.claimed().is_none_or(|claimed| self.requests.is_patching() || claimed.is_target(&self.pod, spec))
+    }
+
+    /// Changes a claim whose pod is not known to be injected.
+    pub fn if_claimed(&mut self, change: impl FnOnce(&mut Claimed)) {
+        if let State::Claimed(claimed) = &mut self.state {
+            change(claimed);
         }
     }
 
-    fn learn(&mut self, pod: &Pod, job_uid: &str, now: Timestamp) {
-        if pod.is_injected_by(job_uid) {
-            let is_inherited = !self.injected && self.first_sent.is_none();
-            self.mark_injected(now);
-            self.containers.observe(pod, job_uid);
-            self.first_lines.has_gap |= is_inherited && self.containers.any_started();
+    pub fn watched(&mut self, pod: &Arc<Pod>, job: &JobState, now: Timestamp) {
+        self.pod.watched(pod, job, now);
+        if pod.is_injected_by(&job.id.uid) {
+            self.injected(now);
         }
-        if self.containers.any_started() {
-            self.seen_started.get_or_insert(now);
+    }
+
+    pub fn gone(&mut self, how: Gone) {
+        self.pod.gone = Some(how);
+    }
+
+    fn injected(&mut self, now: Timestamp) {
+        if let Some(claimed) = self.state.claimed() {
+            self.first_lines.has_gap |= claimed.first_patch.is_none() && self.pod.containers.any_started();
+            self.requests.start_afresh();
+            self.state.apply(Event::Injected, now);
         }
-        for stopper in pod.ephemeral.iter().filter(|it| it.stop_reason(job_uid).is_some()) {
-            match self.stoppers.iter_mut().find(|known| known.name == stopper.name) {
-                Some(known) if progress(&stopper.state) >= progress(&known.state) => known.clone_from(stopper),
-                Some(_) => {}
-                None => self.stoppers.push(stopper.clone()),
+    }
+
+    /// Returns the action that makes this request.
+    pub fn send(&mut self, ticket: Ticket, request: Request, job: &JobState, now: Timestamp) -> Option<Action> {
+        let (namespace, name, uid) = (self.namespace.clone(), self.record.pod.clone(), self.record.uid.clone());
+        let pod = PodRef { ticket, namespace, name, uid };
+        let action = match &request {
+            Request::ReadForPatch | Request::Read => Action::ReadPod { pod },
+            Request::Patch => Action::Patch { pod, containers: self.pod.containers_to_inject(job)?.ok()? },
+            Request::Stop(stoppers) => Action::Patch { pod, containers: stoppers.clone() },
+            &Request::Log { ref container, tail_bytes, first_line } => {
+                Action::ReadLog { pod, container: container.clone(), tail_bytes, first_line }
             }
-        }
-        if pod.terminating {
-            self.terminating_since.get_or_insert(now);
-        }
-        let longest_wait = self.containers.waiting().and_then(|(_, message)| waiting::longest_wait(message));
-        self.gives_up = longest_wait.map(|wait| self.gives_up.unwrap_or(after(now, wait)));
-    }
-
-    fn mark_injected(&mut self, now: Timestamp) {
-        if !std::mem::replace(&mut self.injected, true) {
-            (self.patch_error, self.fault) = (None, None);
-            self.backoff = Backoff::default();
-            if self.record.sent_at.is_none() {
-                self.since = Some(now);
-            }
-        }
-    }
-
-    pub fn deleted(&mut self) {
-        self.gone = Some(Gone::Observed);
-    }
-
-    /// A new list came without the pod, so no deletion event will.
-    pub fn vanished(&mut self, now: Timestamp) {
-        self.gone = Some(Gone::Unobserved(now));
-    }
-
-    pub fn begin_stop(&mut self, decision: Decision, now: Timestamp) {
-        self.detail =
-            self.detail.take().filter(|it| self.containers.running().all(|(name, _)| it.container(name).is_some()));
-        self.stop = Some(Stop { since: now, decision, sending: Vec::new(), accepted: Vec::new(), refusal: None });
-    }
-
-    /// 1 the first time.
-    pub fn count_as_failed(&mut self) -> usize {
-        usize::from(!std::mem::replace(&mut self.counted_as_failed, true))
-    }
-
-    /// `need` is one that takes a request.
-    pub fn sent(&mut self, need: &Need, now: Timestamp) {
-        let request = match need {
-            Need::Patch => {
-                self.first_sent.get_or_insert(now);
-                self.since.get_or_insert(now);
-                Request::Patch
-            }
-            Need::Stop(stoppers) => {
-                self.stop
-                    .iter_mut()
-                    .for_each(|stop| stop.sending = stoppers.iter().map(|it| it.name.clone()).collect());
-                Request::Stop
-            }
-            Need::Prepare => {
-                self.since.get_or_insert(now);
-                Request::Read
-            }
-            Need::Log { .. } => Request::Log,
-            Need::FirstLine(container) => {
-                self.first_lines.asked_about(container);
-                Request::Log
-            }
-            _ => Request::Read,
+            Request::FirstLine(container) => Action::ReadFirstLine { pod, container: container.clone() },
         };
-        if matches!(request, Request::Patch | Request::Stop) {
-            self.read_at = None;
-        }
-        self.request = Some((request, now));
+        self.state.apply(Event::Sent(&request), now);
+        self.requests.sent(request, now);
+        Some(action)
+    }
+
+    pub fn access_denied(&mut self, error: &ApiError, now: Timestamp) {
+        self.requests.ended();
+        self.requests.failed("AccessDenied", error.clone(), now);
+        self.state.apply(Event::AccessDenied, now);
     }
 
     pub fn patch_answered(&mut self, answer: Result<(), ApiError>, now: Timestamp) {
-        let Some((request, sent)) = self.request.take() else { return };
-        let earlier = self.fault.take().map(|(_, fault)| fault);
-        match (answer, self.stop.as_mut().filter(|_| request == Request::Stop)) {
-            (Ok(()), Some(stop)) => stop.accepted.append(&mut stop.sending),
-            (Ok(()), None) => self.mark_injected(now),
-            (Err(_), None) if self.injected => {}
-            (Err(error), Some(stop)) if error.is_refusal() => stop.refusal = Some(text::without_echo(&error.message)),
-            (Err(error), None) if error.is_refusal() => self.refusal = Some(text::without_echo(&error.message)),
-            (Err(error), _) => {
-                if error.is_ambiguous() {
-                    self.doubt = self.doubt.max(Some(after(sent, PATCH_LIFETIME)));
+        let Some((request, sent)) = self.requests.ended() else { return };
+        // The watch may have been quicker than the answer, and have moved the claim on.
+        let still_matters = matches!(
+            (&request, &self.state),
+            (Request::Patch, State::Claimed(_)) | (Request::Stop(_), State::Stopping(_))
+        );
+        match answer {
+            Err(error) if still_matters => {
+                self.state.apply(Event::PatchFailed(&error, sent), now);
+                if !error.is_refusal() {
+                    return self.requests.failed(PATCH_FAILED, error, now);
                 }
-                self.backoff.fail(&error, now);
-                self.patch_error = Some(text::without_echo(&error.message));
-                self.fault = Some((PATCH_FAILED, Fault::add(earlier, error, now)));
+            }
+            Err(_) => {}
+            Ok(()) if let Request::Stop(stoppers) = request => self.state.apply(Event::StoppersAccepted(stoppers), now),
+            Ok(()) => self.injected(now),
+        }
+        self.requests.forget_fault();
+    }
+
+    pub fn read_answered(&mut self, answer: Result<(Arc<Pod>, Box<Detail>), ApiError>, job: &JobState, now: Timestamp) {
+        let Some((_, sent)) = self.requests.ended() else { return };
+        match answer {
+            Ok((pod, detail)) if pod.uid == self.record.uid => {
+                let is_injected = pod.is_injected_by(&job.id.uid);
+                self.pod.read(pod, detail, job, now);
+                self.requests.read_succeeded(sent);
+                if is_injected {
+                    self.injected(now);
+                }
+            }
+            Err(error) if !error.is_not_found() => {
+                self.requests.read_failed(error, sent, now);
+                // Once reads have been given up, only the one that a patch needs is sent again.
+                if self.requests.reads_are_given_up() && self.state.claimed().is_none() {
+                    self.requests.forget_fault();
+                }
+            }
+            // The pod is not there, or another has its name.
+            Ok(_) | Err(_) => {
+                self.requests.forget_fault();
+                self.pod.not_found(now);
             }
         }
     }
 
-    pub fn read_answered(
-        &mut self,
-        answer: Result<(Arc<Pod>, Box<Detail>), ApiError>,
-        job_uid: &str,
-        spec: &Spec,
-        now: Timestamp,
-    ) {
-        let Some((_, sent)) = self.request.take() else { return };
-        let earlier = self.fault.take().map(|(_, fault)| fault);
-        match answer {
-            Ok((pod, detail)) if pod.uid == self.record.uid => {
-                self.learn(&pod, job_uid, now);
-                if self.pod.is_none() || pod.is_leaving() || name_is_taken(&pod, spec) {
-                    self.pod = Some(pod);
-                }
-                self.detail = Some(detail);
-                self.read_at = Some(sent);
-                self.blind = false;
-            }
-            Err(error) if !error.is_not_found() => {
-                self.backoff.fail(&error, now);
-                // With no answer at all we keep trying: nothing could be stored either.
-                if error.is_refusal() || error.code.is_some() && self.backoff.failures >= READ_ATTEMPTS {
-                    self.read_at = Some(sent);
-                    self.blind = true;
-                }
-                // Once a read has been given up, only one that inherit needs is sent again.
-                if !self.blind || !self.injected {
-                    self.fault = Some((POD_NOT_READ, Fault::add(earlier, error, now)));
-                }
-            }
-            _ => {
-                let until = if self.pod.is_some() { after(now, WATCH_LAG) } else { now };
-                self.gone.get_or_insert(Gone::Unobserved(until));
-            }
+    pub fn first_line_answered(&mut self, answer: Result<Option<Timestamp>, ApiError>, now: Timestamp) {
+        if let Some((Request::FirstLine(container), _)) = self.requests.ended() {
+            self.first_lines.answered(container, answer, now);
         }
     }
 
     pub fn log_answered(&mut self, now: Timestamp) {
-        (self.request, self.fault, self.log_answered_at) = (None, None, now);
+        self.requests.ended();
+        self.requests.forget_fault();
+        self.state.apply(Event::LogAnswered, now);
     }
 
-    /// Our login or our rights were refused. The time until they are back is not held against the pod.
-    pub fn denied(&mut self, error: &ApiError, now: Timestamp) {
-        self.request = None;
-        self.backoff.fail(error, now);
-        let earlier = self.fault.take().map(|(_, fault)| fault);
-        self.fault = Some((ACCESS_DENIED, Fault::add(earlier, error.clone(), now)));
-        if !self.injected && self.record.sent_at.is_none() {
-            self.since = None;
+    /// Returns how much of the job's room the log took.
+    pub fn keep_log(&mut self, log: Result<LogTail, ApiError>, room: LogRoom) -> usize {
+        let State::Decided(decided) = &mut self.state else { return 0 };
+        decided.keep_log(log, room, &self.first_lines)
+    }
+
+    /// Whether requests have failed that will not be sent again: the watch has shown what they were to find out.
+    pub fn fault_is_past(&self, now: Timestamp) -> bool {
+        self.fault().is_some() && self.requests.may_send(&mut Alarm::new(now))
+    }
+
+    pub fn forget_fault(&mut self) {
+        self.requests.forget_fault();
+    }
+
+    pub fn note_start(&mut self, now: Timestamp) {
+        if let State::Injected(injected) = &self.state {
+            // It is rounded up, so that the next planner's timeout is not short.
+            self.record.sent_at = Some(stored(after(injected.since, Duration::from_secs(1))));
         }
-        self.stop.iter_mut().for_each(|stop| stop.since = now);
+        self.state.apply(Event::StartNoted, now);
     }
 
-    /// None if the pod has not been seen. The error is why they cannot go into this pod.
-    pub fn containers_to_inject(&self, spec: &Spec, job_uid: &str) -> Option<Result<Vec<Container>, &'static str>> {
-        Some(inherit::containers(spec, job_uid, self.pod.as_deref()?, self.detail.as_deref()))
+    pub fn stop(&mut self, decision: Decision, now: Timestamp) {
+        // A stopper copies from the container that it stops, which a read from before the patch does not show.
+        let PodView { detail, containers, .. } = &mut self.pod;
+        detail.take_if(|detail| containers.running().any(|(name, _)| detail.container(name).is_none()));
+        self.state.apply(Event::GivenUp(decision), now);
     }
 
-    /// What the result says besides its cause.
-    pub fn notes(&self, spec: &Spec) -> Vec<String> {
-        let Some(pod) = self.pod.as_deref().filter(|_| self.injected) else { return Vec::new() };
-        let mut notes = inherit::notes(spec, self.detail.as_deref());
-        if self.containers.any_started() {
-            notes.extend(target::notes(spec, pod));
-        } else if target::must_be_found(spec, pod)
-            && self.containers.hopeless().is_some_and(|it| it.message.contains("exec"))
-        {
-            notes.push(target::NEEDS_SHELL.into());
+    pub fn decide(&mut self, mut decision: Decision, spec: &Spec, now: Timestamp) {
+        if decision.basis == Basis::FailedStart && self.pod.containers.running().next().is_some() {
+            decision =
+                Decision { stopped: Some(false), ..decision }.noting("not stopped: another container still runs");
         }
-        if self.containers.any_message_may_be_cut(pod) {
-            notes.push(warning("the termination message is at the kubelet's limit, and may have been cut"));
+        if self.state.is_active() {
+            decision = self.pod.notes(spec).iter().fold(decision, |decision, note| decision.noting(note));
         }
-        notes
+        self.pod.detail = None;
+        self.requests.forget_fault();
+        self.state.apply(Event::Decided(decision, self.pod.containers.records()), now);
     }
 
-    pub fn may_ask_again(&self, now: Timestamp) -> bool {
-        self.request.is_some() || self.backoff.until > now
-    }
-
-    pub fn node_is_silent(&self) -> bool {
-        self.pod.as_ref().is_some_and(|pod| pod.node_is_silent)
-    }
-
-    /// By this planner.
-    pub fn was_patched(&self) -> bool {
-        self.first_sent.is_some()
-    }
-
-    pub fn is_patching(&self) -> bool {
-        matches!(self.request, Some((Request::Patch, _)))
-    }
-
-    pub fn is_gone(&self) -> bool {
-        self.gone.is_some()
-    }
-
-    /// Nothing can start in the pod any more.
-    pub fn is_leaving(&self) -> bool {
-        self.is_gone() || self.pod.as_ref().is_some_and(|pod| pod.is_leaving())
-    }
-
-    pub fn is_target(&self, spec: &Spec) -> bool {
-        let enterable = |pod: &Pod| spec.selects(pod) && Obstacle::of(pod, spec).is_none();
-        !self.surplus && !self.out_of_order && !self.is_gone() && self.pod.as_deref().is_some_and(enterable)
+    /// A claim that is decided has a result.
+    pub fn into_result(self) -> Option<(Record, Basis)> {
+        let (State::Decided(decided), ClaimRecord { pod, uid, node, .. }) = (self.state, self.record) else {
+            return None;
+        };
+        let (Decision { outcome, reason, message, stopped, basis }, containers) =
+            (decided.decision, decided.containers);
+        Some((Record { pod, uid, node, outcome, reason, message, stopped, containers }, basis))
     }
 }

@@ -102,3 +102,15 @@ fn a_termination_message_that_the_index_left_out_is_read() {
     rig.restart();
     assert_eq!(rig.records().next().unwrap().containers[0].termination_message, "the answer");
 }
+
+#[test]
+fn a_command_never_ends_before_it_starts() {
+    let mut rig = in_flight();
+    let (started, finished) = (Some(rig.now + std::time::Duration::from_secs(1)), Some(rig.now));
+    rig.report("a", ContainerState::Exited(Exit { started, finished, ..Exit::default() }));
+    let container = &rig.records().next().unwrap().containers[0];
+    assert_eq!(
+        (&container.started_at, container.finished_at.as_ref().map(|it| it.0)),
+        (&container.finished_at, finished)
+    );
+}

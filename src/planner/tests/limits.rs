@@ -120,7 +120,7 @@ fn a_failure_counts_towards_the_budget_while_its_result_waits_for_a_read() {
     let mut rig = Rig::new(json!({"parallelism": 2, "maxFailures": 0, "inherit": ["User"]}), pods(3));
     let [first, second] = <[String; 2]>::try_from(rig.patched.clone()).unwrap();
     [&first, &second].into_iter().for_each(|pod| rig.report(pod, running()));
-    // A successor has to read each pod for what its result says about inherit.
+    // The next planner has to read each pod for what its result says about inherit.
     rig.restart();
     rig.read_error = Some(error(500));
     rig.report(&first, exited(1));

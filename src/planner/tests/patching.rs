@@ -24,10 +24,11 @@ fn a_refused_pod_fails_with_the_servers_message_and_keeps_its_place() {
 
 #[test]
 fn a_refusal_from_a_pod_that_is_gone_or_replaced_is_forgotten() {
-    let successor = Pod { uid: "another".into(), ..pod("a") };
-    for rig in
-        [refused_while(|rig| _ = rig.pods.remove("a")), refused_while(|rig| _ = rig.pods.insert("a".into(), successor))]
-    {
+    let replacement = Pod { uid: "another".into(), ..pod("a") };
+    for rig in [
+        refused_while(|rig| _ = rig.pods.remove("a")),
+        refused_while(|rig| _ = rig.pods.insert("a".into(), replacement)),
+    ] {
         assert_eq!((rig.outcome("a"), rig.patched), (String::new(), vec!["a".to_owned(), "b".to_owned()]));
     }
 }

@@ -1,4 +1,4 @@
-//! What a planner makes of its predecessor's claims.
+//! What a planner makes of the claims of the one before it.
 
 use serde_json::json;
 

@@ -17,7 +17,7 @@ use crate::{
         spec::Spec,
         status::{FINISHED, Status},
     },
-    planner::{Action, Answer, History, LogTail, Past, Planner, Settings, Step, Ticket},
+    planner::{Action, Answer, History, LogTail, Past, Planner, Settings, Step, scheduling::slots::Ticket},
     time::after,
 };
 

@@ -97,7 +97,7 @@ fn a_node_that_is_silent_for_a_moment_costs_no_pod() {
     rig.pass(15);
     mark(&mut rig, "p0000", false);
     rig.report("p0000", exited(0));
-    rig.pass(15);
+    rig.pass(110);
     mark(&mut rig, "p0001", false);
     rig.finish_all(|_| exited(0));
     assert_eq!((rig.state().as_str(), rig.job.status.succeeded), ("Succeeded/Completed.", 2));

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     api::{Group, error::ApiError, job::Job, spec::Spec},
     executor,
-    planner::{Obstacle, Preview, target},
+    planner::{Preview, SkipReason, target},
     plugin::{
         choice::matches::{Matches, require_targets},
         display::{
@@ -105,8 +105,8 @@ fn table(
     });
     let beyond = preview.beyond_replicas.iter().map(|pod| ("-".into(), pod, "left out: beyond --replicas".into()));
     let skipped = preview.skipped.iter().map(|(pod, obstacle)| {
-        let verb = if *obstacle == Obstacle::NotRunning { "awaited, then skipped" } else { "skipped" };
-        ("-".into(), pod, format!("{verb} ({obstacle:?}): {}", one_line(&obstacle.explain(pod), 1000)))
+        let verb = if *obstacle == SkipReason::NotRunning { "awaited, then skipped" } else { "skipped" };
+        ("-".into(), pod, format!("{verb} ({}): {}", obstacle.name(), one_line(&obstacle.explain(pod), 1000)))
     });
     for (order, pod, fate) in targets.chain(beyond).chain(skipped) {
         writeln!(table, "{order}\t{}\t{}\t{fate}", one_line(&pod.name, 253), cell(&pod.node))?;

@@ -1,0 +1,108 @@
+//! The pod has the job's containers, and they are starting or running.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::{
+    next::{Change, Next, Request},
+    pod_view::{Gone, PodView},
+    situation::Situation,
+};
+use crate::{
+    api::{
+        page::{Outcome, POD_TIMEOUT},
+        pod::{Pod, PodPhase, is_starting},
+        spec::Spec,
+    },
+    planner::{job_state::Abort, results::decision::Decision, timing::Alarm},
+    time::after,
+};
+
+/// The kubelet reports a second or two late. So a terminating pod gets this long to show an exit that has happened, and
+/// a container that was just injected to show that it runs and can be stopped.
+const KUBELET_LAG: Duration = Duration::from_secs(5);
+/// A container that takes longer than this to start gets its time noted in the journal.
+const SLOW_START: Duration = Duration::from_secs(5);
+
+pub struct Injected {
+    /// When the injection became known. The start timeout counts from then.
+    pub since: Timestamp,
+    /// That time is in the journal.
+    pub since_is_noted: bool,
+    /// When this planner sent its first patch, if it sent one.
+    pub first_patch: Option<Timestamp>,
+}
+
+impl Injected {
+    pub fn next(&self, now: &Situation, alarm: &mut Alarm) -> Next {
+        let (Situation { job, pod, .. }, containers) = (now, &now.pod.containers);
+        let stop_for = |reason| Next::Make(Change::Stop(Decision::stopped_for(reason)));
+        if let Some(reason) = pod.stoppers.iter().find_map(|stopper| stopper.stop_reason(&job.id.uid)) {
+            return stop_for(reason);
+        }
+        // Deleting a pod kills its containers, and their exit codes show before the pod goes.
+        let is_killed = pod.is(Pod::is_leaving) || pod.gone == Some(Gone::Observed);
+        if let Some(decision) = containers.ended() {
+            let is_pod_gone = is_killed && decision.outcome == Outcome::Failed;
+            return now.once_complete(alarm, if is_pod_gone { Decision::pod_gone() } else { decision });
+        }
+        if pod.is_leaving() {
+            return as_the_pod_goes(pod, is_killed, alarm);
+        }
+        if let Some(decision) = containers.hopeless() {
+            return Next::decide(decision);
+        }
+        if let Some(Abort { since, reason }) = job.abort {
+            let may_be_starting =
+                !containers.all_started() && containers.waiting().is_none_or(|(reason, _)| is_starting(reason));
+            let known_by = if may_be_starting { after(self.since, KUBELET_LAG).max(since) } else { since };
+            return now.once_read(known_by, alarm, || stop_for(reason));
+        }
+        if let Some(limit) = self.run_limit(pod, &job.spec).filter(|limit| alarm.reached(*limit)) {
+            return now.once_read(limit, alarm, || stop_for(POD_TIMEOUT));
+        }
+        if containers.all_started() { while_running(now, alarm) } else { self.while_starting(now, alarm) }
+    }
+
+    fn while_starting(&self, now: &Situation, alarm: &mut Alarm) -> Next {
+        if !self.since_is_noted && alarm.reached(after(self.since, SLOW_START)) {
+            return Next::Make(Change::NoteStart);
+        }
+        // The slot is held that long on a silent node too: the command may be running, and the node may be back.
+        let timed_out = || match now.pod.node_is_silent() {
+            true => Decision::node_not_ready(),
+            false => now.pod.containers.start_timed_out(now.job.spec.start_timeout_seconds.0),
+        };
+        now.once_read(now.start_limit(Some(self.since)), alarm, || Next::decide(timed_out()))
+    }
+
+    /// The node's clock may be wrong, so its start time counts only between our patch and our seeing the start.
+    fn run_limit(&self, pod: &PodView, spec: &Spec) -> Option<Timestamp> {
+        let seen = pod.seen_started.filter(|_| pod.containers.running().next().is_some())?;
+        let reported = pod.containers.first_start().map_or(seen, |second| after(second, Duration::from_secs(1)));
+        Some(after(reported.max(self.first_patch.unwrap_or(Timestamp::MIN)).min(seen), spec.pod_timeout_seconds?.get()))
+    }
+}
+
+fn while_running(now: &Situation, alarm: &mut Alarm) -> Next {
+    if now.log_room.is_none() || now.requests.is_busy() || now.pod.node_is_silent() {
+        return Next::Wait;
+    }
+    let due = now.pod.containers.running().find(|(name, _)| now.first_lines.is_due(name, alarm));
+    due.map_or(Next::Wait, |(name, _)| Next::Send(Request::FirstLine(name.into())))
+}
+
+fn as_the_pod_goes(pod: &PodView, is_killed: bool, alarm: &mut Alarm) -> Next {
+    let has_said_all = pod.terminating_since.is_some_and(|since| alarm.reached(after(since, KUBELET_LAG)));
+    let is_over = match pod.gone {
+        Some(Gone::Observed) => true,
+        Some(Gone::Unobserved(until)) => alarm.reached(until),
+        None => false,
+    };
+    match pod.is(|pod| pod.phase == PodPhase::Finished) || has_said_all || is_over {
+        true if pod.node_is_silent() => Next::decide(Decision::node_not_ready()),
+        true => Next::decide(if is_killed { Decision::pod_gone() } else { Decision::lost() }),
+        false => Next::Wait,
+    }
+}

@@ -1,0 +1,137 @@
+//! What has been seen of a claimed pod, by the watch and by reads, which arrive in any order.
+
+use std::{sync::Arc, time::Duration};
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::{
+    api::{
+        container::Container,
+        notes::warning,
+        pod::{Detail, Ephemeral, Pod},
+        spec::Spec,
+    },
+    planner::{
+        containers::{
+            inherit::{self},
+            states::{Containers, progress},
+            target::{self},
+            waiting::{self},
+        },
+        job_state::JobState,
+        skip_reason::name_is_taken,
+    },
+    time::after,
+};
+
+/// A read can find a pod gone before the watch has delivered its last state. The watch gets this long.
+const WATCH_LAG: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub struct PodView {
+    /// A claim that was read from the pages has none until its pod is seen.
+    pub latest: Option<Arc<Pod>>,
+    /// What the last read showed beyond what the watch keeps.
+    pub detail: Option<Box<Detail>>,
+    pub containers: Containers,
+    pub stoppers: Vec<Ephemeral>,
+    /// When a container was first seen to have started.
+    pub seen_started: Option<Timestamp>,
+    pub terminating_since: Option<Timestamp>,
+    /// When to give up on what a container is waiting for, if that is before `startTimeoutSeconds`.
+    pub give_up_at: Option<Timestamp>,
+    pub gone: Option<Gone>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Gone {
+    /// The deletion event showed the pod's last state.
+    Observed,
+    /// The deletion event has not come, and may until this time.
+    Unobserved(Timestamp),
+}
+
+impl PodView {
+    pub fn watched(&mut self, pod: &Arc<Pod>, job: &JobState, now: Timestamp) {
+        self.learn(pod, &job.id.uid, now);
+        // A read may have been ahead of the watch, and a pod that is closed to the job never opens again.
+        let is_closed =
+            |pod: &Pod| pod.is_leaving() || !pod.is_injected_by(&job.id.uid) && name_is_taken(pod, &job.spec);
+        if is_closed(pod) || !self.latest.as_deref().is_some_and(is_closed) {
+            self.latest = Some(pod.clone());
+        }
+    }
+
+    pub fn read(&mut self, pod: Arc<Pod>, detail: Box<Detail>, job: &JobState, now: Timestamp) {
+        self.learn(&pod, &job.id.uid, now);
+        if self.latest.is_none() || pod.is_leaving() || name_is_taken(&pod, &job.spec) {
+            self.latest = Some(pod);
+        }
+        self.detail = Some(detail);
+    }
+
+    pub fn not_found(&mut self, now: Timestamp) {
+        let until = if self.latest.is_some() { after(now, WATCH_LAG) } else { now };
+        self.gone.get_or_insert(Gone::Unobserved(until));
+    }
+
+    fn learn(&mut self, pod: &Pod, job_uid: &str, now: Timestamp) {
+        self.containers.observe(pod, job_uid);
+        if self.containers.any_started() {
+            self.seen_started.get_or_insert(now);
+        }
+        for stopper in pod.ephemeral.iter().filter(|it| it.stop_reason(job_uid).is_some()) {
+            match self.stoppers.iter_mut().find(|known| known.name == stopper.name) {
+                Some(known) if progress(&stopper.state) >= progress(&known.state) => known.clone_from(stopper),
+                Some(_) => {}
+                None => self.stoppers.push(stopper.clone()),
+            }
+        }
+        if pod.terminating {
+            self.terminating_since.get_or_insert(now);
+        }
+        let longest_wait = self.containers.waiting().and_then(|(_, message)| waiting::longest_wait(message));
+        self.give_up_at = longest_wait.map(|wait| self.give_up_at.unwrap_or(after(now, wait)));
+    }
+
+    /// Whether the pod has been seen, and was like this.
+    pub fn is(&self, test: impl FnOnce(&Pod) -> bool) -> bool {
+        self.latest.as_deref().is_some_and(test)
+    }
+
+    pub fn node_is_silent(&self) -> bool {
+        self.is(|pod| pod.node_is_silent)
+    }
+
+    /// Whether nothing can start in the pod any more.
+    pub fn is_leaving(&self) -> bool {
+        self.gone.is_some() || self.is(Pod::is_leaving)
+    }
+
+    /// Whether `inherit` needs something that only a read shows.
+    pub fn lacks_detail(&self, spec: &Spec) -> bool {
+        self.detail.is_none() && self.is(|pod| inherit::needs_detail(spec, pod))
+    }
+
+    /// There are none until the pod has been seen. The error is why they cannot go into this pod.
+    pub fn containers_to_inject(&self, job: &JobState) -> Option<Result<Vec<Container>, &'static str>> {
+        Some(inherit::containers(&job.spec, &job.id.uid, self.latest.as_deref()?, self.detail.as_deref()))
+    }
+
+    /// What the result of an injected pod says besides its cause.
+    pub fn notes(&self, spec: &Spec) -> Vec<String> {
+        let Some(pod) = self.latest.as_deref() else { return Vec::new() };
+        let mut notes = inherit::notes(spec, self.detail.as_deref());
+        if self.containers.any_started() {
+            notes.extend(target::notes(spec, pod));
+        } else if target::must_be_found(spec, pod)
+            && self.containers.hopeless().is_some_and(|it| it.message.contains("exec"))
+        {
+            notes.push(target::NEEDS_SHELL.into());
+        }
+        if self.containers.any_message_may_be_cut(pod) {
+            notes.push(warning("the termination message is at the kubelet's limit, and may have been cut"));
+        }
+        notes
+    }
+}

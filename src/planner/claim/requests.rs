@@ -1,0 +1,88 @@
+//! The requests about one pod. They go one at a time, with backoff.
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::next::Request;
+use crate::{
+    api::error::ApiError,
+    backoff::Backoff,
+    planner::{fault::Fault, timing::Alarm},
+};
+
+/// After this many errors from a server that does answer, the pod is judged without reading it.
+const READ_ATTEMPTS: u32 = 8;
+
+#[derive(Default)]
+pub struct Requests {
+    /// The request that is out, and when it was sent.
+    out: Option<(Request, Timestamp)>,
+    backoff: Backoff,
+    /// Requests that fail and are sent again, with the reason that the status gives for them.
+    fault: Option<(&'static str, Fault)>,
+    /// When the last read was sent that has been answered or given up since the last patch.
+    read_at: Option<Timestamp>,
+    reads_are_given_up: bool,
+}
+
+impl Requests {
+    pub fn sent(&mut self, request: Request, now: Timestamp) {
+        if matches!(request, Request::Patch | Request::Stop(_)) {
+            self.read_at = None;
+        }
+        self.out = Some((request, now));
+    }
+
+    /// Returns the request that has ended, and when it was sent.
+    pub fn ended(&mut self) -> Option<(Request, Timestamp)> {
+        self.out.take()
+    }
+
+    pub fn failed(&mut self, reason: &'static str, error: ApiError, now: Timestamp) {
+        self.backoff.fail(&error, now);
+        self.fault = Some((reason, Fault::add(self.fault.take().map(|(_, earlier)| earlier), error, now)));
+    }
+
+    pub fn read_succeeded(&mut self, sent: Timestamp) {
+        (self.read_at, self.reads_are_given_up, self.fault) = (Some(sent), false, None);
+    }
+
+    pub fn read_failed(&mut self, error: ApiError, sent: Timestamp, now: Timestamp) {
+        // With no answer at all we keep trying, since nothing could be stored either.
+        if error.is_refusal() || error.code.is_some() && self.backoff.failures + 1 >= READ_ATTEMPTS {
+            (self.read_at, self.reads_are_given_up) = (Some(sent), true);
+        }
+        self.failed("PodNotRead", error, now);
+    }
+
+    pub fn forget_fault(&mut self) {
+        self.fault = None;
+    }
+
+    pub fn start_afresh(&mut self) {
+        (self.fault, self.backoff) = (None, Backoff::default());
+    }
+
+    pub fn fault(&self) -> Option<&(&'static str, Fault)> {
+        self.fault.as_ref()
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.out.is_some()
+    }
+
+    pub fn is_patching(&self) -> bool {
+        matches!(self.out, Some((Request::Patch, _)))
+    }
+
+    pub fn may_send(&self, alarm: &mut Alarm) -> bool {
+        !self.is_busy() && alarm.reached(self.backoff.until)
+    }
+
+    pub fn has_read_since(&self, time: Timestamp) -> bool {
+        self.read_at >= Some(time)
+    }
+
+    pub fn reads_are_given_up(&self) -> bool {
+        self.reads_are_given_up
+    }
+}

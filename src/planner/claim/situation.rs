@@ -1,0 +1,56 @@
+//! All that a claim's state looks at to say what is next, and the ways of waiting that the states share.
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::{
+    first_lines::FirstLines,
+    log_room::LogRoom,
+    next::{Next, Request},
+    pod_view::PodView,
+    requests::Requests,
+};
+use crate::{
+    planner::{job_state::JobState, results::decision::Decision, timing::Alarm},
+    time::after,
+};
+
+pub struct Situation<'a> {
+    pub job: &'a JobState,
+    /// There is none if the job keeps no logs.
+    pub log_room: Option<LogRoom>,
+    pub pod: &'a PodView,
+    pub requests: &'a Requests,
+    pub first_lines: &'a FirstLines,
+}
+
+impl Situation<'_> {
+    pub fn when_free(&self, alarm: &mut Alarm, request: Request) -> Next {
+        if self.requests.may_send(alarm) { Next::Send(request) } else { Next::Wait }
+    }
+
+    /// The watch may be behind, so that something has not happened by `time` is only known from a read after it.
+    pub fn once_read(&self, time: Timestamp, alarm: &mut Alarm, then: impl FnOnce() -> Next) -> Next {
+        if !alarm.reached(time) {
+            Next::Wait
+        } else if self.requests.has_read_since(time) {
+            then()
+        } else {
+            self.when_free(alarm, Request::Read)
+        }
+    }
+
+    /// Decides, but reads the pod first if the result would otherwise lack something.
+    pub fn once_complete(&self, alarm: &mut Alarm, decision: Decision) -> Next {
+        let lacks_something = self.pod.containers.lacks_message || self.pod.lacks_detail(&self.job.spec);
+        match lacks_something && self.pod.gone.is_none() && !self.requests.reads_are_given_up() {
+            true => self.when_free(alarm, Request::Read),
+            false => Next::decide(decision),
+        }
+    }
+
+    /// When a container that was to be injected `since` then has had its time to start.
+    pub fn start_limit(&self, since: Option<Timestamp>) -> Timestamp {
+        let timeout = since.map(|since| after(since, self.job.spec.start_timeout_seconds.get()));
+        timeout.into_iter().chain(self.pod.give_up_at).min().unwrap_or(Timestamp::MAX)
+    }
+}

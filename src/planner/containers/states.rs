@@ -1,0 +1,213 @@
+//! What the injected containers of one pod have come to.
+
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+
+use super::waiting::{
+    RUN_CONTAINER_ERROR, {self},
+};
+use crate::{
+    api::{
+        page::{ContainerRecord, Outcome},
+        pod::{ContainerState, Exit, Pod, is_starting},
+    },
+    planner::results::decision::{Basis, Decision, REASON_LIMIT},
+    text::{self},
+};
+
+/// The runtime reports a container that it could not start as exited, with one of these.
+const NEVER_RAN: [&str; 2] = ["StartError", "ContainerCannotRun"];
+/// The kubelet makes up an exit with this reason for a container that it can no longer find.
+const END_NOT_SEEN: &str = "ContainerStatusUnknown";
+/// The kubelet keeps this much of one termination message, and the containers of a pod share three times as much.
+const TERMINATION_MESSAGE_BYTES: usize = 4096;
+/// The kubelet's 4096 bytes, after the API server has replaced each one that is not UTF-8 with three.
+const TERMINATION_MESSAGE_LIMIT: usize = 3 * TERMINATION_MESSAGE_BYTES;
+
+/// The job's containers in one pod, each as far as it has been seen to get. Views of a pod arrive out of order, and
+/// the kubelet runs a container again if the runtime forgets it, so a container never goes back and its first exit
+/// stands.
+#[derive(Debug, Default)]
+pub struct Containers {
+    seen: Vec<(Box<str>, ContainerState)>,
+    /// An exit was read from an abridged pod.
+    pub lacks_message: bool,
+}
+
+impl Containers {
+    pub fn observe(&mut self, pod: &Pod, job_uid: &str) {
+        let refill = self.lacks_message && !pod.abridged;
+        for container in pod.ephemeral.iter().filter(|it| it.job.as_deref() == Some(job_uid)) {
+            let index = self.seen.iter().position(|(name, _)| *name == container.name).unwrap_or_else(|| {
+                self.seen.push((container.name.clone(), ContainerState::Unreported));
+                self.seen.len() - 1
+            });
+            let known = &mut self.seen[index].1;
+            let exited = matches!(known, ContainerState::Exited(_));
+            if progress(&container.state) >= progress(known) && (!exited || refill) {
+                *known = container.state.clone();
+                if matches!(known, ContainerState::Exited(_)) {
+                    self.lacks_message = pod.abridged;
+                }
+            }
+        }
+    }
+
+    fn started(&self) -> impl Iterator<Item = bool> {
+        self.seen.iter().map(|(_, state)| match state {
+            ContainerState::Running { .. } => true,
+            ContainerState::Exited(exit) => ran(exit),
+            ContainerState::Unreported | ContainerState::Waiting { .. } => false,
+        })
+    }
+
+    pub fn any_started(&self) -> bool {
+        self.started().any(|started| started)
+    }
+
+    pub fn all_started(&self) -> bool {
+        !self.seen.is_empty() && self.started().all(|started| started)
+    }
+
+    pub fn first_start(&self) -> Option<Timestamp> {
+        let starts = self.seen.iter().filter_map(|(_, state)| match state {
+            ContainerState::Running { started, .. } => *started,
+            ContainerState::Exited(exit) if ran(exit) => exit.started,
+            _ => None,
+        });
+        starts.min()
+    }
+
+    /// The name and ID of each container that runs.
+    pub fn running(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.seen.iter().filter_map(|(name, state)| match state {
+            ContainerState::Running { id, .. } => Some((&**name, &**id)),
+            _ => None,
+        })
+    }
+
+    /// Whether no container runs, and none will.
+    pub fn all_over(&self) -> bool {
+        let is_over = |state: &ContainerState| matches!(state, ContainerState::Exited(_)) || cannot_run(state);
+        !self.seen.is_empty() && self.seen.iter().all(|(_, state)| is_over(state))
+    }
+
+    pub fn any_end_is_guessed(&self) -> bool {
+        self.exits().any(|exit| &*exit.reason == END_NOT_SEEN)
+    }
+
+    /// Whether a termination message is as long as the kubelet lets one be in this pod.
+    pub fn any_message_may_be_cut(&self, pod: &Pod) -> bool {
+        let share = 3 * TERMINATION_MESSAGE_BYTES / (pod.containers.len() + pod.ephemeral.len()).max(3);
+        self.exits().any(|exit| ran(exit) && exit.message.len() >= share)
+    }
+
+    fn exits(&self) -> impl Iterator<Item = &Exit> {
+        self.seen
+            .iter()
+            .filter_map(|(_, state)| if let ContainerState::Exited(exit) = state { Some(exit) } else { None })
+    }
+
+    /// The result, if every container has run to its end.
+    pub fn ended(&self) -> Option<Decision> {
+        let mut first_failure = None;
+        for (name, state) in &self.seen {
+            match state {
+                ContainerState::Exited(exit) if ran(exit) && exit.code == 0 => {}
+                ContainerState::Exited(exit) if ran(exit) => _ = first_failure.get_or_insert((name, exit)),
+                _ => return None,
+            }
+        }
+        (!self.seen.is_empty()).then(|| match first_failure {
+            None => Decision {
+                outcome: Outcome::Succeeded,
+                reason: "Completed".into(),
+                message: String::new(),
+                stopped: None,
+                basis: Basis::Fact,
+            },
+            Some((name, exit)) => Decision::failed(
+                if exit.reason.is_empty() { "Error" } else { &exit.reason },
+                &format!("container {name} exited with code {}", exit.code),
+                Basis::Fact,
+            ),
+        })
+    }
+
+    /// The result, if a container will never start.
+    pub fn hopeless(&self) -> Option<Decision> {
+        self.seen.iter().find_map(|(_, state)| match state {
+            ContainerState::Waiting { reason, message } if waiting::is_hopeless(reason, message) => {
+                Some(not_started(reason, message))
+            }
+            ContainerState::Exited(exit) if !ran(exit) => Some(not_started(RUN_CONTAINER_ERROR, &exit.message)),
+            _ => None,
+        })
+    }
+
+    /// The kubelet's reason and message for a container that has not started; a complaint before `ContainerCreating`.
+    pub fn waiting(&self) -> Option<(&str, &str)> {
+        let waiting = self.seen.iter().filter_map(|(_, state)| match state {
+            ContainerState::Waiting { reason, message } if !reason.is_empty() => Some((&**reason, &**message)),
+            _ => None,
+        });
+        waiting.min_by_key(|(reason, _)| is_starting(reason))
+    }
+
+    pub fn start_timed_out(&self, seconds: u64) -> Decision {
+        let (reason, message) = self.waiting().unwrap_or(("StartTimeout", "the kubelet did not report on it"));
+        let message = format!("not started within {seconds}s: {}", if message.is_empty() { reason } else { message });
+        not_started(reason, &message)
+    }
+
+    /// They are sorted by name, as the server keeps no stable order.
+    pub fn records(&self) -> Vec<ContainerRecord> {
+        let mut records: Vec<_> = self.seen.iter().map(|(name, state)| record(name, state)).collect();
+        records.sort_by(|a, b| a.name.cmp(&b.name));
+        records
+    }
+}
+
+fn not_started(reason: &str, message: &str) -> Decision {
+    waiting::advice(message).into_iter().fold(Decision::failed(reason, message, Basis::FailedStart), Decision::noting)
+}
+
+fn ran(exit: &Exit) -> bool {
+    !NEVER_RAN.contains(&&*exit.reason)
+}
+
+pub fn cannot_run(state: &ContainerState) -> bool {
+    match state {
+        ContainerState::Waiting { reason, message } => waiting::is_hopeless(reason, message),
+        ContainerState::Exited(exit) => !ran(exit),
+        _ => false,
+    }
+}
+
+/// A container only ever goes on to a state of a higher number.
+pub fn progress(state: &ContainerState) -> u8 {
+    match state {
+        ContainerState::Unreported => 0,
+        ContainerState::Waiting { .. } => 1,
+        ContainerState::Running { .. } => 2,
+        ContainerState::Exited(_) => 3,
+    }
+}
+
+fn record(name: &str, state: &ContainerState) -> ContainerRecord {
+    let named = ContainerRecord { name: name.into(), ..ContainerRecord::default() };
+    match state {
+        ContainerState::Unreported => named,
+        ContainerState::Waiting { reason, .. } => ContainerRecord { reason: text::line(reason, REASON_LIMIT), ..named },
+        ContainerState::Running { started, .. } => ContainerRecord { started_at: started.map(Time), ..named },
+        ContainerState::Exited(exit) if !ran(exit) => ContainerRecord { reason: RUN_CONTAINER_ERROR.into(), ..named },
+        ContainerState::Exited(exit) => ContainerRecord {
+            exit_code: Some(exit.code),
+            reason: text::line(&exit.reason, REASON_LIMIT),
+            // The runtime notes a start once it has returned, and by then a quick command may have ended.
+            started_at: exit.started.map(|started| Time(exit.finished.map_or(started, |end| started.min(end)))),
+            finished_at: exit.finished.map(Time),
+            termination_message: exit.message[..exit.message.floor_char_boundary(TERMINATION_MESSAGE_LIMIT)].into(),
+            ..named
+        },
+    }
+}

@@ -1,0 +1,48 @@
+//! What the kubelet means by its reason and message for a container that waits. Runtimes differ in both.
+
+use std::time::Duration;
+
+pub const RUN_CONTAINER_ERROR: &str = "RunContainerError";
+/// What a kubelet says when the Node authorizer refuses it: for a moment on any cluster, and for good before Kubernetes
+/// 1.33. One that watches Secrets, as most do, only finds that its watch does not begin.
+const NOT_THE_NODES: [&str; 3] =
+    ["no relationship found between node", "failed to sync secret cache", "failed to sync configmap cache"];
+const AUTHORIZER_LAG: Duration = Duration::from_secs(60);
+
+/// The kubelet leaves such a container waiting for ever.
+pub fn is_hopeless(reason: &str, message: &str) -> bool {
+    match reason {
+        RUN_CONTAINER_ERROR | "InvalidImageName" | "ErrImageNeverPull" => true,
+        // CRI-O's reason for a command that cannot be run, in runc's words or crun's. It has passing causes too.
+        "CreateContainerError" => {
+            ["executable", "exec: ", "no command specified"].iter().any(|it| message.contains(it))
+        }
+        "CreateContainerConfigError" => is_about_root(message),
+        _ => false,
+    }
+}
+
+/// Less than `startTimeoutSeconds`, for what passes quickly if it passes at all.
+pub fn longest_wait(message: &str) -> Option<Duration> {
+    is_not_the_nodes(message).then_some(AUTHORIZER_LAG)
+}
+
+/// The way out, where the kubelet's message does not show it.
+pub fn advice(message: &str) -> Option<&'static str> {
+    if is_not_the_nodes(message) {
+        Some(
+            "before Kubernetes 1.33 a node cannot read a Secret or ConfigMap that only an ephemeral container refers \
+             to, so use one that the pod has already",
+        )
+    } else {
+        is_about_root(message).then_some("set runAsUser (--run-as-user), or inherit User")
+    }
+}
+
+fn is_not_the_nodes(message: &str) -> bool {
+    NOT_THE_NODES.iter().any(|it| message.contains(it))
+}
+
+fn is_about_root(message: &str) -> bool {
+    message.contains("container has runAsNonRoot") || message.contains("breaks non-root policy")
+}

@@ -1,0 +1,77 @@
+//! The planner's parts side by side, for the questions that no one of them can answer. It changes nothing.
+
+use std::time::Duration;
+
+use super::{
+    fleet::Fleet, job_state::JobState, pod_watch::PodWatch, status_writer::StatusWriter, store::ResultStore,
+    timing::Alarm,
+};
+use crate::{
+    api::{
+        STOP_FINALIZER,
+        limits::StopPolicy,
+        page::EndReason,
+        status::{Phase, Status},
+    },
+    time::after,
+};
+
+/// Cancelled or past its deadline, a job ends without its pages once they have been refused for this long.
+const REFUSED_PAGES: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy)]
+pub struct Overview<'a> {
+    pub job: &'a JobState,
+    pub watch: &'a PodWatch,
+    pub fleet: &'a Fleet,
+    pub store: &'a ResultStore,
+    pub writer: &'a StatusWriter,
+}
+
+impl Overview<'_> {
+    /// The status as it is stored.
+    pub fn old_status(&self) -> &Status {
+        &self.writer.job.status
+    }
+
+    /// Whether enough is known about the pages and the pods to decide anything.
+    pub fn is_informed(&self) -> bool {
+        self.store.is_read() && !self.watch.is_pending()
+    }
+
+    pub fn can_claim(&self) -> bool {
+        self.watch.is_listed() && self.fleet.can_claim(self.job)
+    }
+
+    pub fn free_slots(&self) -> usize {
+        self.fleet.slots().free(&self.job.limits()).saturating_sub(self.store.held_slots())
+    }
+
+    /// Whether the job has the finalizer that it needs to inject. A container that was injected without it could not be
+    /// stopped if the job were deleted.
+    pub fn is_guarded(&self) -> bool {
+        self.writer.is_there() && (self.job.spec.stop_policy == StopPolicy::Leave || self.writer.keeps(STOP_FINALIZER))
+    }
+
+    pub fn awaits_finalizer(&self) -> bool {
+        !self.fleet.claims().is_empty() && !self.is_guarded()
+    }
+
+    /// At a deadline the phase does not wait for the pods. It waits for the verdict's page, so that the next planner
+    /// cannot take it back.
+    pub fn shows_failed(&self) -> bool {
+        let old = self.old_status();
+        // OpenKruise writes no generation, and its Failed is not final.
+        old.phase == Phase::Failed && old.observed_generation.is_some()
+            || self.job.abort.is_some() && self.store.has_verdict() && !self.job.verdict_is(EndReason::Completed)
+    }
+
+    /// Whether the status may say that the job has finished.
+    pub fn is_over(&self, alarm: &mut Alarm) -> bool {
+        let refused = self.store.fault().filter(|fault| fault.error.is_refusal());
+        self.store.pages().is_sealed()
+            || self.job.abort.is_some()
+                && self.fleet.claims().is_empty()
+                && refused.is_some_and(|fault| alarm.reached(after(fault.since, REFUSED_PAGES)))
+    }
+}

@@ -1,0 +1,77 @@
+//! What a pod's result will say, and how sure that is.
+
+use crate::{
+    api::{
+        notes::{self},
+        page::{Outcome, POD_GONE, POD_TIMEOUT},
+    },
+    text::{self},
+};
+
+/// A failure that says nothing about the command, and so counts towards no limit.
+pub const NODE_NOT_READY: &str = "NodeNotReady";
+pub const DEADLINE_EXCEEDED: &str = "DeadlineExceeded";
+pub const CANCELLED: &str = "Cancelled";
+
+pub const REASON_LIMIT: usize = 64;
+const MESSAGE_LIMIT: usize = 1024;
+/// So that a long message does not crowd its notes out.
+const NOTED_MESSAGE_LIMIT: usize = 2 * MESSAGE_LIMIT;
+
+/// A pod's result, less the pod and its containers.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Decision {
+    pub outcome: Outcome,
+    pub reason: String,
+    pub message: String,
+    pub stopped: Option<bool>,
+    pub basis: Basis,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Basis {
+    /// The pod shows it for good, so any later planner would decide the same. The slot is free at once.
+    Fact,
+    /// We have stopped waiting. A later planner could see the container run, so the slot is held until this is stored.
+    Judgement,
+    /// A judgement that counts towards `CannotStart`.
+    FailedStart,
+}
+
+impl Decision {
+    pub fn failed(reason: &str, message: &str, basis: Basis) -> Decision {
+        Decision {
+            outcome: Outcome::Failed,
+            reason: text::line(reason, REASON_LIMIT),
+            message: text::line(message, MESSAGE_LIMIT),
+            stopped: None,
+            basis,
+        }
+    }
+
+    pub fn stopped_for(reason: &str) -> Decision {
+        let message = match reason {
+            POD_TIMEOUT => "the command ran for longer than podTimeoutSeconds",
+            DEADLINE_EXCEEDED => "the job's deadline passed before the command had ended",
+            _ => "the job was cancelled before the command had ended",
+        };
+        Decision::failed(reason, message, Basis::Judgement)
+    }
+
+    pub fn noting(self, note: &str) -> Decision {
+        Decision { message: text::line(&notes::join(&self.message, note), NOTED_MESSAGE_LIMIT), ..self }
+    }
+
+    pub fn node_not_ready() -> Decision {
+        let message = "the pod's node stopped reporting; the command may have run, or may still";
+        Decision { stopped: Some(false), ..Decision::failed(NODE_NOT_READY, message, Basis::Judgement) }
+    }
+
+    pub fn pod_gone() -> Decision {
+        Decision::failed(POD_GONE, "the pod was deleted or finished before the command had ended", Basis::Fact)
+    }
+
+    pub fn lost() -> Decision {
+        Decision::failed("Lost", "the pod vanished unobserved; the command may or may not have run", Basis::Fact)
+    }
+}

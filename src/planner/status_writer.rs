@@ -1,0 +1,144 @@
+//! Keeps the newest view of the job object, and writes its status and finalizers, one request at a time.
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::{fault::Fault, protocol::Action, timing::Alarm};
+use crate::{
+    api::{STOP_FINALIZER, error::ApiError, job::Job, status::Status},
+    backoff::Backoff,
+};
+
+pub struct StatusWriter {
+    pub job: Job,
+    /// Another job has its name.
+    pub replaced: bool,
+    /// Why the last write of the finalizers failed.
+    pub finalizer_error: Option<String>,
+    /// Writes that have failed in a row, conflicts included.
+    pub finalizer_fault: Option<Fault>,
+    status_fault: Option<Fault>,
+    /// The server did not find it. A proxy or a server that is starting can say that too, so the watch has the last word.
+    missing: bool,
+    /// Our view may be old, and the watch far behind, so the job is read.
+    outdated: bool,
+    request: Option<Call>,
+    backoff: Backoff,
+}
+
+enum Call {
+    Read,
+    Status,
+    Finalizers(Vec<String>),
+}
+
+impl StatusWriter {
+    pub fn new(job: Job) -> StatusWriter {
+        StatusWriter {
+            job,
+            replaced: false,
+            finalizer_error: None,
+            finalizer_fault: None,
+            status_fault: None,
+            missing: false,
+            outdated: false,
+            request: None,
+            backoff: Backoff::default(),
+        }
+    }
+
+    /// The watch can be behind our own writes. Returns the job if it shows a change that proves it is ahead.
+    pub fn watched(&mut self, watched: Job) -> Option<Job> {
+        let known = &self.job;
+        let is_news =
+            watched.generation > known.generation || watched.status.is_finished() && !known.status.is_finished();
+        // Somebody may have taken our finalizer off.
+        self.outdated |= !is_news && self.keeps(STOP_FINALIZER) && !watched.has_finalizer(STOP_FINALIZER);
+        is_news.then_some(watched)
+    }
+
+    /// The job, if the answer brought a view that is not older than ours.
+    pub fn answered(&mut self, answer: Result<Box<Job>, ApiError>, now: Timestamp) -> Option<Job> {
+        let request = self.request.take()?;
+        let was_read = matches!(request, Call::Read);
+        if let Call::Finalizers(_) = request {
+            self.finalizer_error = answer.as_ref().err().filter(|it| !it.is_conflict()).map(|it| it.message.clone());
+        }
+        let fault = match request {
+            Call::Read => &mut None,
+            Call::Status => &mut self.status_fault,
+            Call::Finalizers(_) => &mut self.finalizer_fault,
+        };
+        *fault = answer.as_ref().err().map(|error| Fault::add(fault.take(), error.clone(), now));
+        self.missing = answer.as_ref().map_or_else(|error| self.missing || error.is_not_found(), |_| false);
+        match answer {
+            Ok(job) if job.id.uid != self.job.id.uid => self.replaced = true,
+            Ok(job) => {
+                if !was_read {
+                    self.backoff = Backoff::default();
+                }
+                let older =
+                    job.generation < self.job.generation || self.job.status.is_finished() && !job.status.is_finished();
+                return (!older).then_some(*job);
+            }
+            Err(error) => {
+                // A write that may have been applied may have removed our finalizer.
+                self.outdated |= was_read || error.is_conflict() || error.is_not_found() || error.is_ambiguous();
+                let first_conflict = error.is_conflict() && self.backoff.failures == 0;
+                self.backoff.fail(&error, now);
+                if first_conflict {
+                    self.backoff.until = now;
+                }
+            }
+        }
+        None
+    }
+
+    pub fn finalizers_keep_failing(&self) -> bool {
+        self.finalizer_error.is_some() || self.finalizer_fault.as_ref().is_some_and(Fault::is_lasting)
+    }
+
+    pub fn status_keeps_failing(&self) -> bool {
+        self.status_fault.as_ref().is_some_and(Fault::is_lasting)
+    }
+
+    /// Whether a planner for this job has pods to look after.
+    pub fn needs_pods(&self) -> bool {
+        self.job.is_live() || !self.job.status.is_finished() && self.job.has_finalizer(STOP_FINALIZER)
+    }
+
+    pub fn is_there(&self) -> bool {
+        !self.missing
+    }
+
+    /// Whether the job has the finalizer, and no write of ours is taking it off.
+    pub fn keeps(&self, finalizer: &str) -> bool {
+        let removing = matches!(&self.request, Some(Call::Finalizers(list)) if !list.iter().any(|it| it == finalizer));
+        self.job.has_finalizer(finalizer) && !removing && !(self.outdated && self.finalizer_error.is_some())
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.request.is_none() && !self.outdated
+    }
+
+    pub fn can_write(&self, alarm: &mut Alarm) -> bool {
+        self.is_idle() && alarm.reached(self.backoff.until)
+    }
+
+    pub fn refresh(&mut self, alarm: &mut Alarm) -> Option<Action> {
+        (self.outdated && self.request.is_none() && alarm.reached(self.backoff.until)).then(|| {
+            self.outdated = false;
+            self.request = Some(Call::Read);
+            Action::ReadJob
+        })
+    }
+
+    pub fn write_status(&mut self, status: Status) -> Action {
+        self.request = Some(Call::Status);
+        Action::WriteStatus { status: Box::new(status), version: self.job.version.clone() }
+    }
+
+    pub fn write_finalizers(&mut self, finalizers: Vec<String>) -> Action {
+        self.request = Some(Call::Finalizers(finalizers.clone()));
+        Action::WriteFinalizers { finalizers, version: self.job.version.clone() }
+    }
+}

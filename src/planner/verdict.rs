@@ -1,0 +1,85 @@
+//! Decides that the job ends, and why.
+
+use std::time::Duration;
+
+use super::{
+    fleet::Fleet,
+    job_state::JobState,
+    scheduling::{
+        candidates::Candidates,
+        failure_budget::{MOST_FAILED_STARTS, Spent},
+    },
+    skip_reason::{Prospect, SkipReason},
+    timing::Alarm,
+};
+use crate::{
+    api::page::{EndReason, Verdict},
+    text::{self},
+    time::{after, stored},
+};
+
+/// How long pods that may soon be targets are waited for, once nothing else is left.
+const AWAIT: Duration = Duration::from_secs(30);
+/// Pods whose node went silent during the job get this much more. After an outage of the API server a kubelet may need a
+/// minute to reconnect, and only then marks its pods as ready again.
+const NODE_COMES_BACK: Duration = Duration::from_secs(90);
+
+/// The verdict for a job that has none yet, if it is to end. `is_listed` says whether all pods are known.
+pub fn find(job: &mut JobState, fleet: &Fleet, is_listed: bool, alarm: &mut Alarm) -> Option<Verdict> {
+    if let Some(error) = &job.spec_error {
+        return Some(Verdict { reason: EndReason::InvalidSpec, message: error.clone() });
+    }
+    // What is unknown in a spec may bear on any other end.
+    if job.spec.cancel || job.spec.unknown.is_some() {
+        return job.interruption(alarm);
+    }
+    spent_budget(job, fleet, is_listed)
+        .or_else(|| out_of_work(job, fleet, is_listed, alarm))
+        .or_else(|| job.interruption(alarm))
+}
+
+fn spent_budget(job: &JobState, fleet: &Fleet, is_listed: bool) -> Option<Verdict> {
+    let taken = fleet.entered() + fleet.claims().len();
+    Some(match fleet.budget().spent(&job.limits(), is_listed.then(|| taken + fleet.to_come(job, taken)))? {
+        Spent::CannotStart => Verdict {
+            reason: EndReason::CannotStart,
+            message: format!("{} in a row could not start the container", text::pods(MOST_FAILED_STARTS)),
+        },
+        Spent::TooManyFailures { allowed } => Verdict {
+            reason: EndReason::TooManyFailures,
+            message: format!("more pods failed than the {allowed} that maxFailures allows"),
+        },
+    })
+}
+
+fn out_of_work(job: &mut JobState, fleet: &Fleet, is_listed: bool, alarm: &mut Alarm) -> Option<Verdict> {
+    let completed = Verdict { reason: EndReason::Completed, message: String::new() };
+    if !fleet.claims().is_empty() {
+        return None;
+    }
+    if fleet.room(job) == 0 {
+        return Some(completed);
+    }
+    if !is_listed || fleet.candidates().targets() > 0 {
+        return None;
+    }
+    if fleet.entered() == 0 {
+        return no_targets(fleet.candidates());
+    }
+    if fleet.awaited() == 0 {
+        return Some(completed);
+    }
+    // The time is rounded up to a whole second, as it is stored.
+    let until = job.progress.await_until.get_or_insert(stored(after(alarm.now, AWAIT + Duration::from_secs(1))));
+    let longer = if fleet.awaited_on_silent_nodes() > 0 { NODE_COMES_BACK } else { Duration::ZERO };
+    alarm.reached(after(until.0, longer)).then_some(completed)
+}
+
+/// A job that has entered no pod waits for one, unless those that match show that it would wait in vain.
+fn no_targets(candidates: &Candidates<SkipReason>) -> Option<Verdict> {
+    let with = |prospect| candidates.reasons().rev().filter(move |reason| reason.prospect() == prospect);
+    let causes: Vec<_> = with(Prospect::Never).map(|it| format!("{}: {}", it.name(), it.message())).collect();
+    let message = format!("no matching pod can be entered ({})", causes.join("; "));
+    (with(Prospect::MayPass).count() == 0 && !causes.is_empty())
+        .then_some(Verdict { reason: EndReason::NoTargets, message })
+}

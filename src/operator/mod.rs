@@ -9,6 +9,7 @@ mod startup;
 mod work;
 
 pub use cli::main;
+pub use election::Election;
 pub use options::Options;
 pub use work::run;
 

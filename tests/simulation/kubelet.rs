@@ -1,4 +1,4 @@
-//! Pods, and what becomes of containers in them. A pod carries its fate in an annotation.
+//! Pods, and what becomes of containers in them. A pod carries the fate of each image in an annotation.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -11,6 +11,12 @@ use crate::{
     server::{Call, Change, Kind, Reply, Server},
     world::{World, items, millis, text},
 };
+
+/// The variables by which the operator marks a job's container, and a stopper.
+pub const JOB_ID: &str = "KRUISE_EJOB_ID";
+pub const STOP: &str = "EJOB_STOP";
+/// A container of this image has a pod's second fate, and any other has the first.
+pub const SECOND_IMAGE: &str = "second";
 
 /// Times are in milliseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,8 +36,9 @@ pub enum Stopper {
     HasNoEffect,
 }
 
-fn fate(pod: &Value) -> Option<Fate> {
-    serde_json::from_str(pod["metadata"]["annotations"]["fate"].as_str()?).ok()
+fn fate(pod: &Value, container: &Value) -> Option<Fate> {
+    let key = if container["image"] == SECOND_IMAGE { "second-fate" } else { "fate" };
+    serde_json::from_str(pod["metadata"]["annotations"][key].as_str()?).ok()
 }
 
 pub fn stopper(pod: &Value) -> Stopper {
@@ -39,7 +46,7 @@ pub fn stopper(pod: &Value) -> Stopper {
 }
 
 pub fn pod(plan: &PodPlan, user: usize) -> Value {
-    let annotations = json!({"fate": json!(plan.fate).to_string(), "stopper": json!(plan.stopper).to_string()});
+    let annotations = json!({"fate": json!(plan.fate).to_string(), "second-fate": json!(plan.second_fate).to_string(), "stopper": json!(plan.stopper).to_string()});
     let mut pod = json!({
         "metadata": {"name": plan.name, "labels": {"app": app(plan.matches)}, "annotations": annotations},
         "spec": {"nodeName": plan.node, "containers": [{"name": "app", "securityContext": {"runAsUser": user}}]},
@@ -53,8 +60,13 @@ pub fn app(matches: bool) -> &'static str {
     if matches { "web" } else { "other" }
 }
 
-pub fn has_env(container: &Value, name: &str) -> bool {
-    items(&container["env"]).iter().any(|variable| variable["name"] == name)
+pub fn env<'a>(container: &'a Value, name: &str) -> Option<&'a str> {
+    items(&container["env"]).iter().find(|variable| variable["name"] == name)?["value"].as_str()
+}
+
+/// What a container prints, and leaves as its termination message. No two print the same.
+pub fn output(pod_uid: &str, container: &str) -> String {
+    format!("{container} in {pod_uid}")
 }
 
 pub fn container_id(pod: &Value, container: &str) -> String {
@@ -69,7 +81,7 @@ pub fn log(server: &Server, call: &Call) -> Reply {
     if state(pod, call.query("container")).is_null() {
         Err(400)
     } else {
-        Ok(format!("{time}{}", text(&pod["metadata"]["uid"])))
+        Ok(format!("{time}{}", output(text(&pod["metadata"]["uid"]), call.query("container"))))
     }
 }
 
@@ -80,8 +92,9 @@ pub fn set_app_running(pod: &mut Value, running: bool) {
 
 /// As an admission webhook would.
 pub fn refuses(server: &Server, call: &Call) -> bool {
-    call.subresource == "ephemeralcontainers"
-        && server.get(Kind::Pod, &call.name).and_then(fate) == Some(Fate::RefusesPatch)
+    let is_refused =
+        |container| server.get(Kind::Pod, &call.name).and_then(|pod| fate(pod, container)) == Some(Fate::RefusesPatch);
+    call.subresource == "ephemeralcontainers" && items(&call.body["spec"]["ephemeralContainers"]).iter().any(is_refused)
 }
 
 pub fn is_leaving(pod: &Value) -> bool {
@@ -119,14 +132,14 @@ pub fn notice(world: &World, change: &Change) {
     let (pod, before) = (&change.new.value, items(&old.value["spec"]["ephemeralContainers"]).len());
     let containers = items(&pod["spec"]["ephemeralContainers"]);
     for container in &containers[..containers.len() - before] {
-        let Some(fate) = fate(pod) else { continue };
+        let Some(fate) = fate(pod, container) else { continue };
         let run = Run {
             world: world.clone(),
             pod: text(&pod["metadata"]["name"]).into(),
             uid: text(&pod["metadata"]["uid"]).into(),
             container: text(&container["name"]).into(),
         };
-        if has_env(container, "EJOB_STOP") {
+        if env(container, STOP).is_some() {
             let id = text(items(&container["command"]).last().unwrap());
             let victim = containers.iter().map(|it| text(&it["name"])).find(|name| container_id(pod, name) == id);
             tokio::spawn(run.stop(stopper(pod), victim.unwrap_or_default().into()));
@@ -173,7 +186,8 @@ impl Run {
         self.report(starts_after, running).await?;
         let (runs_for, code) = end?;
         let reason = if code == 0 { "Completed" } else { "Error" };
-        let exit = |now| json!({"exitCode": code, "reason": reason, "message": self.uid, "startedAt": started, "finishedAt": now});
+        let message = output(&self.uid, &self.container);
+        let exit = |now| json!({"exitCode": code, "reason": reason, "message": message, "startedAt": started, "finishedAt": now});
         self.report(runs_for, |now| json!({"terminated": exit(now)})).await
     }
 

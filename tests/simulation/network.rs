@@ -17,6 +17,7 @@ use tower::BoxError;
 
 use crate::{
     kubelet,
+    outage::{Begun, Purpose},
     server::{Call, Reply, Server, status_json},
     world::{World, millis},
 };
@@ -25,6 +26,8 @@ use crate::{
 pub enum Fault {
     /// Answered with this status, and not applied.
     Reject(u16),
+    /// Refused for want of an RBAC right.
+    Forbid,
     /// The connection breaks before the request arrives.
     Refuse,
     /// Neither applied nor answered.
@@ -50,17 +53,43 @@ pub struct Faults {
     pub watch_percent: u32,
     /// This call, counted from 0, meets this fault.
     pub planned: Option<(usize, Fault)>,
-    /// For each call so far, whether it was a write.
-    pub calls: Vec<bool>,
+    /// Every request takes this long each way. Without it the dice decide.
+    pub latency: Option<Duration>,
+    pub outages: Vec<Begun>,
+    /// Every call so far.
+    pub calls: Vec<Sent>,
     pub crash: Arc<Notify>,
 }
 
+#[derive(Clone, Debug)]
+pub struct Sent {
+    /// Counted from the start of the run.
+    pub at: Duration,
+    pub operator: usize,
+    pub purpose: Purpose,
+    pub name: String,
+    pub is_write: bool,
+}
+
 impl Faults {
-    fn draw(&mut self, call: &Call, rng: &mut Rng) -> Option<Fault> {
+    fn lasting(&self, now: Duration, operator: usize, call: &Call) -> Option<Fault> {
+        self.outages.iter().find(|it| now < it.ends && it.hits(operator, call)).map(|it| it.outage.fault)
+    }
+
+    fn draw(&mut self, now: Duration, operator: usize, call: &Call, rng: &mut Rng) -> Option<Fault> {
         let write = call.method != Method::GET;
-        self.calls.push(write);
+        self.calls.push(Sent {
+            at: now,
+            operator,
+            purpose: Purpose::of(call),
+            name: call.name.clone(),
+            is_write: write,
+        });
         if let Some((number, fault)) = self.planned {
             return (number + 1 == self.calls.len()).then_some(fault);
+        }
+        if let Some(fault) = self.lasting(now, operator, call) {
+            return Some(fault);
         }
         // The server gives a request up after 14 s.
         let late = millis(rng.u64(1..14_000));
@@ -94,15 +123,17 @@ async fn carry(world: World, operator: usize, request: Request<Body>) -> Answer 
     let call = Call::parse(&head, &body.collect_bytes().await?);
     let (fault, latency) = world.step(|state| {
         state.referee.sent(operator, &call, &state.server);
-        (state.faults.draw(&call, &mut state.rng), millis(state.rng.u64(1..40)))
+        let fault = state.faults.draw(world.elapsed(), operator, &call, &mut state.rng);
+        (fault, state.faults.latency.unwrap_or_else(|| millis(state.rng.u64(1..40))))
     });
     world.note(|| format!("operator {operator}: {} {} {fault:?}", head.method, head.uri));
     let delay = match fault {
         Some(Fault::Straggle(late) | Fault::Delay(late)) => late,
         _ => latency,
     };
-    let watched = (call.query("watch") == "true").then(|| watch(&world, operator, &call));
-    let applies = !matches!(fault, Some(Fault::Reject(_) | Fault::Refuse | Fault::Swallow)) && watched.is_none();
+    let watched = call.is_watch().then(|| watch(&world, operator, &call));
+    let applies =
+        !matches!(fault, Some(Fault::Reject(_) | Fault::Forbid | Fault::Refuse | Fault::Swallow)) && watched.is_none();
     // A task of its own: a request that has left is applied even if its sender dies.
     let server = world.clone();
     let reply = tokio::spawn(async move {
@@ -113,7 +144,10 @@ async fn carry(world: World, operator: usize, request: Request<Body>) -> Answer 
                 false if call.subresource == "log" => kubelet::log(&state.server, &call),
                 false => state.server.handle(&call),
             });
-            state.referee.arrived(operator, &call, reply.as_ref().is_some_and(Result::is_ok));
+            state.referee.arrived(operator, &call, reply.as_ref());
+            if matches!(reply, Some(Err(_))) || !matches!(fault, None | Some(Fault::Delay(_))) {
+                state.referee.failed(&call);
+            }
             if fault == Some(Fault::CrashAfter) {
                 state.faults.crash.notify_one();
             }
@@ -127,6 +161,7 @@ async fn carry(world: World, operator: usize, request: Request<Body>) -> Answer 
     sleep(latency).await;
     match (fault, watched) {
         (Some(Fault::Reject(code)), _) => respond(Err(code)),
+        (Some(Fault::Forbid), _) => forbid(),
         (Some(Fault::FailAfter), _) => respond(Err(500)),
         (Some(Fault::Refuse | Fault::LoseAnswer), _) => Err("connection reset".into()),
         (Some(Fault::Swallow | Fault::HangAfter), _) => pending().await,
@@ -144,6 +179,13 @@ fn respond(reply: Reply) -> Answer {
         Err(code) => Response::builder().status(*code),
     };
     Ok(response.body(Full::from(reply.unwrap_or_else(|code| status_json(code).to_string())).boxed_unsync())?)
+}
+
+/// Only these words tell a refusal by RBAC from one by a webhook.
+fn forbid() -> Answer {
+    let mut status = status_json(403);
+    status["message"] = r#"this is forbidden: User "ejob" cannot do it"#.into();
+    Ok(Response::builder().status(403).body(Full::from(status.to_string()).boxed_unsync())?)
 }
 
 struct Watch {
@@ -167,20 +209,34 @@ fn watch(world: &World, operator: usize, call: &Call) -> impl Stream<Item = Byte
 }
 
 impl Watch {
+    /// The next change that the watch is to show. `from` moves past those that it is not.
+    fn find(&self, from: &mut usize) -> Option<(usize, Bytes)> {
+        for change in self.world.look().server.history.iter().skip(*from) {
+            if change.kind == self.call.kind
+                && let Some(line) = change.line_for(|object| self.call.selects(object))
+            {
+                return Some((*from, line));
+            }
+            *from += 1;
+        }
+        None
+    }
+
     async fn next(&mut self) -> Option<Bytes> {
         let expired = || format!("{{\"type\":\"ERROR\",\"object\":{}}}\n", status_json(410)).into();
-        let Some(from) = self.position else { return Some(expired()) };
+        let Some(mut from) = self.position else { return Some(expired()) };
         let (index, line) = loop {
             let changed = self.world.changed.notified();
-            let found = self.world.look().server.history.iter().enumerate().skip(from).find_map(|(index, change)| {
-                let line = (change.kind == self.call.kind).then(|| change.line_for(|object| self.call.selects(object)));
-                Some((index, line??))
-            });
-            match found {
-                Some(found) => break found,
-                None => timeout_at(self.ends, changed).await.ok()?,
+            if let Some(found) = self.find(&mut from) {
+                break found;
             }
+            timeout_at(self.ends, changed).await.ok()?;
         };
+        // An outage breaks a watch that is open, but rights are checked only when one starts.
+        let lasting = self.world.look().faults.lasting(self.world.elapsed(), self.operator, &self.call);
+        if lasting.is_some_and(|fault| fault != Fault::Forbid) {
+            return None;
+        }
         let trouble = self
             .world
             .step(|it| (it.rng.u32(..100) < it.faults.watch_percent).then(|| (it.rng.u32(..8), it.rng.u64(..12_000))));
@@ -189,6 +245,9 @@ impl Watch {
                 format!("operator {}: watch of {:?} has trouble {kind}, {lag} ms", self.operator, self.call.kind)
             });
             sleep(millis(lag)).await;
+            if kind < 4 {
+                self.world.step(|it| it.referee.failed(&self.call));
+            }
             match kind {
                 0 => return None,
                 1 | 2 => {

@@ -2,234 +2,193 @@
 
 use std::{sync::Arc, time::Duration};
 
-use ejob::operator::{self, Cluster, Limits, Options};
+use ejob::operator::Options;
 use serde_json::{Value, json};
-use tokio::{
-    sync::Notify,
-    task::AbortHandle,
-    time::{Instant, sleep, sleep_until},
-};
+use tokio::time::{sleep, timeout};
 
 use crate::{
-    kubelet, network,
-    referee::End,
+    kubelet,
+    network::{Faults, Sent},
+    operators::Operators,
+    outage::Begun,
+    referee::{End, Referee},
     schedule::{Happening, PodPlan, STORM, Schedule},
-    server::{Kind, add_containers},
+    server::{Change, Kind, add_containers},
     world::{World, millis},
 };
 
-/// After the storm, a job that is still there and has stored no result for this long is stuck.
-const PATIENCE: Duration = Duration::from_secs(300);
-/// For requests that are still on their way when the job has gone.
+/// After the storm, how often the referee looks for a job that is stuck.
+const ROUND: Duration = Duration::from_secs(5);
+/// For requests that are still on their way when the last job has gone.
 const AFTERMATH: Duration = Duration::from_secs(15);
 
 pub struct Played {
-    /// The error is the first promise that was broken.
-    pub end: Result<End, String>,
-    /// For each call, whether it was a write.
-    pub calls: Vec<bool>,
+    /// How each job ended. The error is the first promise that was broken.
+    pub ends: Result<Vec<End>, String>,
+    pub calls: Vec<Sent>,
+    pub history: Vec<Change>,
     pub trace: Vec<String>,
 }
 
 pub fn play(schedule: &Schedule, trace: bool) -> Played {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     runtime.block_on(async {
-        let faults = network::Faults { crash: Arc::default(), ..schedule.faults.clone() };
-        let world = World::new(schedule.seed, faults, trace);
-        let mut stage = Stage { world: world.clone(), operators: Vec::new() };
-        world.look().referee.is_calm = schedule.is_calm();
-        stage.set(schedule);
-        stage.perform(schedule).await;
+        let world = World::new(schedule.seed, Faults { crash: Arc::default(), ..schedule.faults.clone() }, trace);
+        world.look().referee = Referee::new(schedule);
+        world.look().server.page_size = Some(4 + schedule.pods.len() / 4);
+        schedule.pods.iter().for_each(|plan| create(&world, plan));
+        let operators = Operators::deploy(&world, Options::default(), schedule.deployment.clone());
+        Stage { world: world.clone(), operators }.perform(schedule).await;
         sleep(AFTERMATH).await;
         let state = &mut *world.look();
         Played {
-            end: state.referee.end(),
-            calls: state.faults.calls.clone(),
+            ends: state.referee.ends(),
+            calls: std::mem::take(&mut state.faults.calls),
+            history: std::mem::take(&mut state.server.history),
             trace: state.trace.take().unwrap_or_default(),
         }
     })
 }
 
-/// Returns how to kill it, and how to terminate it.
-pub fn start_operator(world: &World, number: usize, after: u64, options: Options) -> (AbortHandle, Arc<Notify>) {
-    let (world, watcher, terminate) = (world.clone(), world.clone(), Arc::new(Notify::new()));
-    let terminated = terminate.clone();
-    let task = tokio::spawn(async move {
-        sleep(millis(after)).await;
-        world.step(|it| it.referee.started(number));
-        let (dialled, clock) = (world.clone(), world.clone());
-        let cluster = Cluster::new(
-            move || Ok(network::client(&dialled, number)),
-            Arc::new(move || clock.now()),
-            Limits::default(),
-        );
-        operator::run(cluster.unwrap(), options, format!("operator-{number}"), terminated.notified()).await;
-    });
-    let kill = task.abort_handle();
-    tokio::spawn(async move {
-        if task.await.is_err_and(|error| error.is_panic()) {
-            watcher.look().referee.complain(format!("operator {number} panicked"));
-        }
-    });
-    (kill, terminate)
-}
-
 struct Stage {
     world: World,
-    operators: Vec<(AbortHandle, Arc<Notify>)>,
+    operators: Operators,
 }
 
 impl Stage {
-    fn set(&mut self, schedule: &Schedule) {
-        self.world.look().server.page_size = Some(4 + schedule.pods.len() / 4);
-        schedule.pods.iter().for_each(|plan| self.create(plan));
-        self.start_operator(0);
-    }
-
-    async fn perform(&mut self, schedule: &Schedule) {
-        // The job is there before the operator has listed, or comes as an event.
-        sleep(millis(schedule.seed % 2 * 100)).await;
-        self.world
-            .step(|it| it.server.create(Kind::Job, json!({"metadata": {"name": "job"}, "spec": schedule.spec})))
-            .unwrap();
-        let began = Instant::now();
+    /// None if every job has gone, or a promise is broken, as is always the case in the end.
+    async fn perform(&mut self, schedule: &Schedule) -> Option<()> {
         for (time, happening) in &schedule.happenings {
-            if self.wait_until(began + millis(*time)).await {
-                return;
-            }
+            self.wait_until(millis(*time)).await?;
             self.world.note(|| format!("{happening:?}"));
             self.happen(happening.clone());
         }
-        if !self.wait_until(began + millis(STORM)).await {
-            self.world.step(|it| (it.faults.call_percent, it.faults.watch_percent) = (0, 0));
-            self.edit(Kind::Job, "job", |job| {
+        self.wait_until(millis(STORM)).await?;
+        self.world.step(|it| (it.faults.call_percent, it.faults.watch_percent) = (0, 0));
+        for job in schedule.jobs() {
+            edit(&self.world, Kind::Job, job, |job| {
                 (job["spec"]["paused"], job["spec"]["keep"]) = (false.into(), false.into());
                 job["spec"]["parallelism"] = job["spec"]["parallelism"].as_u64().max(Some(1)).into();
             });
-            self.await_end().await;
         }
-    }
-
-    async fn await_end(&mut self) {
         loop {
-            let results = self.world.look().referee.results();
-            if self.wait_until(Instant::now() + PATIENCE).await {
-                return;
-            }
-            let referee = &mut self.world.look().referee;
-            if referee.results() == results {
-                return referee.complain("the job never ended and went".into());
-            }
+            self.wait_until(self.world.elapsed() + ROUND).await?;
+            self.look_for_stuck_jobs();
         }
     }
 
-    /// Whether the job has gone, or a promise is broken.
-    async fn wait_until(&mut self, time: Instant) -> bool {
+    fn look_for_stuck_jobs(&self) {
+        let elapsed = self.world.elapsed();
+        self.world.step(|it| {
+            let (over, lasting): (Vec<_>, Vec<_>) = it.faults.outages.iter().partition(|begun| begun.ends <= elapsed);
+            let settled = over.iter().map(|begun| begun.ends).fold(millis(STORM), Duration::max);
+            let outages: Vec<_> = lasting.iter().map(|begun| &begun.outage).collect();
+            it.referee.check_progress(it.server.now - (elapsed - settled), &outages);
+        });
+    }
+
+    /// The time counts from the start of the run. None if every job has gone, or a promise is broken.
+    async fn wait_until(&mut self, time: Duration) -> Option<()> {
         let (world, crash) = (self.world.clone(), self.world.look().faults.crash.clone());
-        let mut time = std::pin::pin!(sleep_until(time));
-        loop {
-            let changed = world.changed.notified();
-            if world.step(|it| it.server.get(Kind::Job, "job").is_none() || it.referee.has_complaint()) {
-                return true;
-            }
-            tokio::select! {
-                biased;
-                () = crash.notified() => self.happen(Happening::Crash { down_for: 100 }),
-                () = &mut time => return false,
-                () = changed => {}
+        while !world.look().referee.is_done() {
+            let Some(rest) = time.checked_sub(world.elapsed()).filter(|rest| !rest.is_zero()) else { return Some(()) };
+            if timeout(rest.min(ROUND), crash.notified()).await.is_ok() {
+                self.happen(Happening::Crash { down_for: 100 });
             }
         }
-    }
-
-    fn start_operator(&mut self, after: u64) {
-        self.operators.push(start_operator(&self.world, self.operators.len(), after, Options::default()));
+        None
     }
 
     fn happen(&mut self, happening: Happening) {
-        let (leader, terminate) = self.operators.last().unwrap().clone();
+        let world = &self.world;
         match happening {
-            Happening::Create(plan) => self.create(&plan),
-            Happening::Delete(pod) => self.delete(Kind::Pod, &pod),
-            Happening::DeleteJob => self.delete(Kind::Job, "job"),
-            Happening::Terminate { pod, grace } => {
-                let now = self.world.now().to_string();
-                self.edit(Kind::Pod, &pod, |pod| pod["metadata"]["deletionTimestamp"] = now.into());
-                self.later(grace / 2, &pod, |stage, pod| stage.edit(Kind::Pod, pod, kubelet::kill_containers));
-                self.later(grace + 1, &pod, |stage, pod| stage.delete(Kind::Pod, pod));
+            Happening::Create(plan) => create(world, &plan),
+            Happening::Delete(pod) => delete(world, Kind::Pod, &pod),
+            Happening::CreateJob { name, spec } => {
+                world
+                    .step(|it| it.server.create(Kind::Job, json!({"metadata": {"name": name}, "spec": spec})))
+                    .unwrap();
             }
-            Happening::Evict(pod) => self.edit(Kind::Pod, &pod, |pod| {
+            Happening::DeleteJob(job) => delete(world, Kind::Job, job),
+            Happening::Terminate { pod, grace } => {
+                let now = world.now().to_string();
+                edit(world, Kind::Pod, &pod, |pod| pod["metadata"]["deletionTimestamp"] = now.into());
+                later(world, grace / 2, &pod, |world, pod| edit(world, Kind::Pod, pod, kubelet::kill_containers));
+                later(world, grace + 1, &pod, |world, pod| delete(world, Kind::Pod, pod));
+            }
+            Happening::Evict(pod) => edit(world, Kind::Pod, &pod, |pod| {
                 pod["status"]["phase"] = "Failed".into();
                 kubelet::kill_containers(pod);
             }),
             Happening::Relabel { pod, matches } => {
-                self.edit(Kind::Pod, &pod, |pod| pod["metadata"]["labels"]["app"] = kubelet::app(matches).into());
+                edit(world, Kind::Pod, &pod, |pod| pod["metadata"]["labels"]["app"] = kubelet::app(matches).into());
             }
             Happening::RestartApp { pod, down_for } => {
-                self.edit(Kind::Pod, &pod, |pod| {
+                edit(world, Kind::Pod, &pod, |pod| {
                     kubelet::set_app_running(pod, false);
                     kubelet::kill_containers(pod);
                 });
-                self.later(down_for, &pod, |stage, pod| {
-                    stage.edit(Kind::Pod, pod, |pod| kubelet::set_app_running(pod, true))
+                later(world, down_for, &pod, |world, pod| {
+                    edit(world, Kind::Pod, pod, |pod| kubelet::set_app_running(pod, true))
                 });
             }
             Happening::TakeName(pod) => {
                 let theirs = json!({"spec": {"ephemeralContainers": [{"name": "probe", "image": "theirs"}]}});
-                _ = self.world.step(|it| it.server.update(Kind::Pod, &pod, |pod| add_containers(pod, &theirs)));
+                _ = world.step(|it| it.server.update(Kind::Pod, &pod, |pod| add_containers(pod, &theirs)));
             }
-            Happening::Edit(change) => self.edit(Kind::Job, "job", |job| json_patch::merge(&mut job["spec"], &change)),
-            Happening::Crash { down_for } => {
-                leader.abort();
-                self.start_operator(down_for);
+            Happening::Edit { job, change } => {
+                edit(world, Kind::Job, job, |job| json_patch::merge(&mut job["spec"], &change))
             }
-            Happening::Terminated { down_for } => {
-                terminate.notify_one();
-                self.start_operator(down_for);
+            Happening::Outage(outage) => {
+                let begun =
+                    Begun { leader: self.operators.leader(), ends: world.elapsed() + millis(outage.lasts), outage };
+                world.look().faults.outages.push(begun);
             }
+            Happening::Crash { down_for } => self.operators.replace_leader(down_for).kill(),
+            Happening::Terminated { down_for } => self.operators.replace_leader(down_for).terminate(),
             Happening::Depose { overlap } => {
-                self.start_operator(0);
+                let deposed = self.operators.replace_leader(0);
                 tokio::spawn(async move {
                     sleep(millis(overlap)).await;
-                    leader.abort();
+                    deposed.kill();
                 });
             }
         }
     }
+}
 
-    fn create(&self, plan: &PodPlan) {
-        self.delete(Kind::Pod, &plan.name);
-        let created = self.world.step(|it| {
-            it.server.now -= Duration::from_secs(plan.age);
-            it.server.create(Kind::Pod, kubelet::pod(plan, it.server.history.len()))
-        });
-        created.unwrap();
-    }
+fn create(world: &World, plan: &PodPlan) {
+    delete(world, Kind::Pod, &plan.name);
+    let created = world.step(|it| {
+        it.server.now -= Duration::from_secs(plan.age);
+        it.server.create(Kind::Pod, kubelet::pod(plan, it.server.history.len()))
+    });
+    created.unwrap();
+}
 
-    fn delete(&self, kind: Kind, name: &str) {
-        _ = self.world.step(|it| it.server.delete(kind, name, &Value::Null));
-    }
+fn delete(world: &World, kind: Kind, name: &str) {
+    _ = world.step(|it| it.server.delete(kind, name, &Value::Null));
+}
 
-    fn edit(&self, kind: Kind, name: &str, change: impl FnOnce(&mut Value)) {
-        _ = self.world.step(|it| {
-            it.server.update(kind, name, |object| {
-                change(object);
-                Ok(())
-            })
-        });
-    }
+fn edit(world: &World, kind: Kind, name: &str, change: impl FnOnce(&mut Value)) {
+    _ = world.step(|it| {
+        it.server.update(kind, name, |object| {
+            change(object);
+            Ok(())
+        })
+    });
+}
 
-    /// Unless the pod has been replaced by then.
-    fn later(&self, after: u64, pod: &str, act: fn(&Stage, &str)) {
-        let (stage, pod) = (Stage { world: self.world.clone(), operators: Vec::new() }, pod.to_owned());
-        let uid = |stage: &Stage, pod: &str| {
-            stage.world.look().server.get(Kind::Pod, pod).map(|it| it["metadata"]["uid"].clone())
-        };
-        let before = uid(self, &pod);
-        tokio::spawn(async move {
-            sleep(millis(after)).await;
-            if uid(&stage, &pod) == before {
-                act(&stage, &pod);
-            }
-        });
-    }
+/// Does nothing if the pod has been replaced by then.
+fn later(world: &World, after: u64, pod: &str, act: fn(&World, &str)) {
+    let (world, pod) = (world.clone(), pod.to_owned());
+    let uid =
+        |world: &World, pod: &str| world.look().server.get(Kind::Pod, pod).map(|it| it["metadata"]["uid"].clone());
+    let before = uid(&world, &pod);
+    tokio::spawn(async move {
+        sleep(millis(after)).await;
+        if uid(&world, &pod) == before {
+            act(&world, &pod);
+        }
+    });
 }

@@ -1,22 +1,27 @@
-//! Makes a whole run from a seed: the job, the pods, and what happens to them when.
+//! What a run is made of: the operators, the pods, and what happens when.
 
-use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::{
     kubelet::{Fate, Stopper},
     network::Faults,
+    operators::Deployment,
+    outage::Outage,
+    world::millis,
 };
 
-/// In milliseconds. Everything happens, and every fault ends, before this.
+/// In milliseconds. Everything happens before this, and only an outage goes on after it.
 pub const STORM: u64 = 40_000;
+/// The name of the first job.
+pub const JOB: &str = "job";
 
 #[derive(Clone, Debug)]
 pub struct Schedule {
+    /// For the latencies and faults that are drawn during the run.
     pub seed: u64,
-    pub spec: Value,
+    pub deployment: Deployment,
     pub pods: Vec<PodPlan>,
-    /// In order of time.
+    /// In order of time, which is in milliseconds like every other here.
     pub happenings: Vec<(u64, Happening)>,
     pub faults: Faults,
 }
@@ -29,6 +34,8 @@ pub struct PodPlan {
     /// In seconds.
     pub age: u64,
     pub fate: Fate,
+    /// Of a container with the second image.
+    pub second_fate: Fate,
     pub stopper: Stopper,
 }
 
@@ -52,8 +59,16 @@ pub enum Happening {
     },
     /// Somebody's `kubectl debug` takes the container's name.
     TakeName(String),
-    Edit(Value),
-    DeleteJob,
+    CreateJob {
+        name: &'static str,
+        spec: Value,
+    },
+    Edit {
+        job: &'static str,
+        change: Value,
+    },
+    DeleteJob(&'static str),
+    Outage(Outage),
     Crash {
         down_for: u64,
     },
@@ -66,7 +81,7 @@ pub enum Happening {
     },
 }
 
-/// The pod that nothing happens to, so that the job always has a target.
+/// The pod that nothing happens to, so that every job has a target or a reason to end.
 pub const STEADY: &str = "pod-0";
 
 pub fn spec(change: Value) -> Value {
@@ -81,139 +96,53 @@ pub fn spec(change: Value) -> Value {
     spec
 }
 
-impl Schedule {
-    /// Whether the operator and its connections are left in peace.
-    pub fn is_calm(&self) -> bool {
-        use Happening::{Crash, Depose, Terminated};
-        let Faults { call_percent: 0, watch_percent: 0, planned: None, .. } = self.faults else { return false };
-        !self.happenings.iter().any(|(_, it)| matches!(it, Crash { .. } | Terminated { .. } | Depose { .. }))
-    }
-
-    pub fn from_seed(seed: u64) -> Schedule {
-        let mut dice =
-            Dice { rng: Rng::with_seed(seed), has_deadline: false, has_timeout: false, pods: 0, sickly: false };
-        dice.has_deadline = dice.one_in(4);
-        dice.has_timeout = dice.one_in(5);
-        dice.sickly = dice.one_in(6);
-        // Now and then enough pods for a second page.
-        dice.pods = if dice.one_in(200) { 80 } else { dice.rng.usize(2..7) };
-        let spec = dice.spec();
-        let pods = (0..dice.pods)
-            .map(|number| PodPlan { matches: number == 0 || !dice.one_in(8), ..dice.pod(number) })
-            .collect();
-        let mut happenings: Vec<_> = (0..dice.rng.u32(..9)).map(|_| (dice.moment(), dice.happening())).collect();
-        happenings.sort_by_key(|(time, _)| *time);
-        let faults = Faults {
-            call_percent: dice.pick([0, 3, 10, 25]),
-            watch_percent: dice.pick([0, 5, 20]),
-            ..Faults::default()
-        };
-        Schedule { seed, spec, pods, happenings, faults }
-    }
-}
-
-struct Dice {
-    rng: Rng,
-    has_deadline: bool,
-    has_timeout: bool,
-    pods: usize,
-    /// Most containers fail to start.
-    sickly: bool,
-}
-
-impl Dice {
-    fn one_in(&mut self, count: u32) -> bool {
-        self.rng.u32(..count) == 0
-    }
-
-    fn pick<T, const N: usize>(&mut self, options: [T; N]) -> T {
-        self.rng.choice(options).unwrap()
-    }
-
-    /// Mostly early, while the job is busy, and often within the flight of a request.
-    fn moment(&mut self) -> u64 {
-        let within = self.pick([300, 3_000, 10_000, 10_000, STORM - 1]);
-        self.rng.u64(..within)
-    }
-
-    fn spec(&mut self) -> Value {
-        spec(json!({
-            "parallelism": if self.pods > 10 { 20 } else { self.pick([1, 1, 2, 3, 10]) },
-            "replicas": self.one_in(2).then(|| self.rng.usize(1..=self.pods)),
-            "activeDeadlineSeconds": self.has_deadline.then(|| self.rng.u32(2..40)),
-            "startTimeoutSeconds": self.pick([8, 30]),
-            "ttlSecondsAfterFinished": self.pick([0, 3, 10]),
-            "ttlSecondsAfterFailed": self.one_in(5).then(|| self.pick([0, 20])),
-            "keep": self.one_in(10),
-            "podTimeoutSeconds": self.has_timeout.then(|| self.pick([2, 8])),
-            "maxFailures": self.one_in(4).then(|| self.pick([json!(0), json!(1), json!("40%")])),
-            "slowStart": self.one_in(5),
-            "maxPerNode": self.one_in(5).then(|| self.rng.u32(1..3)).filter(|_| self.pods < 10),
-            "order": self.order(),
-            "stopPolicy": if self.one_in(6) { "Leave" } else { "Stop" },
-            "captureLogs": self.one_in(4).then(|| json!({})),
-            "inherit": self.one_in(6).then_some(["User"]),
-            "uniqueNames": self.one_in(6),
-            "podNames": self.one_in(10).then_some([STEADY, "pod-2", "pod-3"]),
-        }))
-    }
-
-    fn order(&mut self) -> &'static str {
-        self.pick(["Oldest", "Newest", "Ordinal", "ReverseOrdinal"])
-    }
-
-    fn pod(&mut self, number: usize) -> PodPlan {
-        let fate = match self.rng.u32(..if self.sickly { 4 } else { 24 }) {
-            0 | 1 => Fate::CannotRun,
-            2 => Fate::NeverStarts,
-            4 => Fate::RefusesPatch,
-            5..8 if self.has_deadline || self.has_timeout => Fate::RunsForEver,
-            _ => Fate::Runs {
-                starts_after: self.pick([300, 300, 1_000, 4_000, 9_000]),
-                runs_for: self.pick([50, 800, 2_500, 12_000]),
-                code: self.pick([0, 0, 0, 0, 1]),
-            },
-        };
-        let works = Stopper::Works { after: self.pick([300, 10_000]), code: self.pick([0, 143]) };
+impl PodPlan {
+    /// A target in which stoppers work.
+    pub fn plain(number: usize, fate: Fate) -> PodPlan {
         PodPlan {
             name: format!("pod-{number}"),
-            matches: !self.one_in(3),
-            node: format!("node-{}", self.rng.u32(..2)),
-            age: self.rng.u64(..3),
+            matches: true,
+            node: "node".into(),
+            age: 0,
             fate,
-            stopper: self.pick([works, works, works, works, Stopper::NoShell, Stopper::HasNoEffect]),
+            second_fate: fate,
+            stopper: Stopper::Works { after: 300, code: 0 },
+        }
+    }
+}
+
+impl Schedule {
+    /// One job over a pod for each fate, with no churn and no faults. Nothing in its run is left to the dice.
+    pub fn plain(change: Value, fates: &[Fate]) -> Schedule {
+        Schedule {
+            seed: 0,
+            deployment: Deployment::default(),
+            pods: fates.iter().enumerate().map(|(number, fate)| PodPlan::plain(number, *fate)).collect(),
+            happenings: vec![(100, Happening::CreateJob { name: JOB, spec: spec(change) })],
+            faults: Faults { latency: Some(millis(10)), ..Faults::default() },
         }
     }
 
-    fn happening(&mut self) -> Happening {
-        let number = self.rng.usize(1..=self.pods);
-        let pod = format!("pod-{number}");
-        let awhile = self.pick([0, 100, 2_000, 8_000, 30_000]);
-        match self.rng.u32(..22) {
-            0..4 => Happening::Create(self.pod(number)),
-            4 | 5 => Happening::Delete(pod),
-            6 => Happening::Terminate { pod, grace: awhile },
-            7 => Happening::Evict(pod),
-            8 | 9 => Happening::Relabel { pod, matches: self.one_in(2) },
-            10 => Happening::RestartApp { pod, down_for: awhile },
-            11 => Happening::TakeName(pod),
-            12..16 => Happening::Edit(self.edit()),
-            16 if self.one_in(2) => Happening::DeleteJob,
-            16..19 => Happening::Crash { down_for: awhile },
-            19 => Happening::Terminated { down_for: awhile },
-            _ => Happening::Depose { overlap: awhile },
-        }
+    pub fn at(mut self, time: u64, happening: Happening) -> Schedule {
+        self.happenings.push((time, happening));
+        self.happenings.sort_by_key(|(time, _)| *time);
+        self
     }
 
-    fn edit(&mut self) -> Value {
-        match self.rng.u32(..9) {
-            6 => json!({"cancel": true}),
-            7 => json!({"order": self.order()}),
-            8 if self.pods < 10 => json!({"maxPerNode": self.one_in(2).then_some(1)}),
-            0 | 1 => json!({"parallelism": self.rng.u32(..5)}),
-            2 => json!({"replicas": self.rng.usize(..=self.pods + 1)}),
-            3 => json!({"ttlSecondsAfterFinished": self.rng.u32(..30)}),
-            _ => json!({"paused": !self.one_in(3)}),
-        }
+    /// Their names, in the order of their creation.
+    pub fn jobs(&self) -> impl Iterator<Item = &'static str> {
+        self.happenings
+            .iter()
+            .filter_map(|(_, it)| if let Happening::CreateJob { name, .. } = it { Some(*name) } else { None })
+    }
+
+    /// Whether the operator and its connections are left in peace.
+    pub fn is_calm(&self) -> bool {
+        use Happening::{Crash, Depose, Outage, Terminated};
+        let Faults { call_percent: 0, watch_percent: 0, planned: None, .. } = self.faults else { return false };
+        !self
+            .happenings
+            .iter()
+            .any(|(_, it)| matches!(it, Crash { .. } | Terminated { .. } | Depose { .. } | Outage(_)))
     }
 }

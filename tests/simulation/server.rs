@@ -12,6 +12,7 @@ pub enum Kind {
     Job,
     Page,
     Event,
+    Lease,
     Namespace,
     BatchJob,
     /// A custom kind.
@@ -38,6 +39,7 @@ impl Call {
             ("ephemeraljobs", Kind::Job),
             ("ephemeraljobresults", Kind::Page),
             ("events", Kind::Event),
+            ("leases", Kind::Lease),
             ("jobs", Kind::BatchJob),
             ("runs", Kind::Run),
         ];
@@ -65,6 +67,10 @@ impl Call {
 
     pub fn query(&self, key: &str) -> &str {
         self.query.get(key).map_or("", String::as_str)
+    }
+
+    pub fn is_watch(&self) -> bool {
+        self.query("watch") == "true"
     }
 
     /// Takes `key`, `!key` and `key=value` for labels, and `part.field=value` and `!=` for fields.

@@ -11,6 +11,9 @@ use tokio::{sync::Notify, time::Instant};
 
 use crate::{network::Faults, referee::Referee, server::Server};
 
+/// When every run starts. It is not on a whole second, so that rounding shows.
+pub const START: Timestamp = Timestamp::constant(1_800_000_000, 400_000_000);
+
 pub struct State {
     pub server: Server,
     pub referee: Referee,
@@ -46,9 +49,9 @@ impl World {
         self.began.elapsed()
     }
 
-    /// Not on a whole second, so that rounding shows.
+    /// By the clock of the API server and the kubelets.
     pub fn now(&self) -> Timestamp {
-        Timestamp::from_millisecond(1_800_000_000_400).unwrap() + self.elapsed()
+        START + self.elapsed()
     }
 
     pub fn look(&self) -> MutexGuard<'_, State> {
@@ -59,7 +62,7 @@ impl World {
     pub fn step<T>(&self, step: impl FnOnce(&mut State) -> T) -> T {
         let state = &mut *self.look();
         state.server.now = self.now();
-        state.referee.now = state.server.now;
+        state.referee.set_time(state.server.now);
         let result = step(state);
         for change in &state.server.history[state.judged..] {
             if let Some(trace) = &mut state.trace {

@@ -13,7 +13,7 @@ use tokio::time::{sleep, timeout};
 use self::referee::{FAILED, FINISHED, Record};
 use crate::{
     network::Faults,
-    run::start_operator,
+    operators::{Deployment, Operators},
     server::{Kind, Server},
     world::{World, millis},
 };
@@ -48,18 +48,19 @@ pub fn play(seed: u64, trace: bool) -> (Result<usize, String>, Vec<String>) {
         let flags = "operator --ttl-kind=pods --ttl-kind=jobs.batch \
             --ttl-kind=runs.example.com:succeeded=Complete,failed=Failed";
         let options = Flags::parse_from(flags.split(' ').chain(record.is_dry_run.then_some("--ttl-dry-run"))).options;
-        world.look().referee.is_off = true;
         world.look().server.page_size = Some(2);
         let namespace = json!({"metadata": {"name": "ns", "labels": labels(rng)}});
         world.step(|it| it.server.create(Kind::Namespace, namespace)).unwrap();
 
-        let mut operators = vec![start_operator(&world, 0, 0, options.clone()).0];
+        let mut operators = Operators::deploy(&world, options, Deployment::default());
         for _ in 0..rng.u32(10..50) {
             let crashed = timeout(millis(rng.choice([10, 300, 1500, 3000]).unwrap()), crash.notified()).await.is_ok();
             let deposed = !record.is_calm && rng.u32(..40) == 0;
             if crashed || deposed {
-                operators.last().filter(|_| crashed).inspect(|leader| leader.abort());
-                operators.push(start_operator(&world, operators.len(), 100, options.clone()).0);
+                let old = operators.replace_leader(100);
+                if crashed {
+                    old.kill();
+                }
             }
             world.step(|it| {
                 let before = it.server.history.len();

@@ -2,12 +2,19 @@
 
 use serde_json::Value;
 
-use super::{PodTruth, Referee, require, time};
-use crate::world::{items, text};
+use super::{
+    job::JobReferee,
+    pod::{PodTruth, containers_of},
+    require, time,
+};
+use crate::{
+    kubelet,
+    world::{items, text},
+};
 
-impl Referee {
+impl JobReferee {
     /// A patch is leaving.
-    pub(super) fn check_fields(&self, operator: usize, uid: &str) -> Result<(), String> {
+    pub fn check_fields(&self, operator: usize, uid: &str) -> Result<(), String> {
         let (spec, knowledge) = (&self.job()["spec"], &self.operators[&operator]);
         let percent = spec["maxFailures"].as_str().map(|it| it.trim_end_matches('%').parse::<usize>().unwrap());
         let budget =
@@ -15,7 +22,7 @@ impl Referee {
         let spent = knowledge.last_failure < self.now && budget.is_some_and(|budget| knowledge.failures.len() > budget);
         require(!spent, || format!("maxFailures: {uid} is patched after {:?} were seen to fail", knowledge.failures))?;
 
-        let successes = self.pods.values().filter(|pod| pod.state()["terminated"]["exitCode"] == 0).count();
+        let successes = self.pods.values().filter(|pod| pod.has_succeeded()).count();
         let rushed = spec["slowStart"] == true && self.in_flight().count() > successes + 1;
         require(!rushed, || format!("slowStart: {uid} is one too many after {successes} successes"))?;
         self.check_order(uid)
@@ -53,25 +60,39 @@ impl Referee {
     }
 
     /// A patch has been applied.
-    pub(super) fn check_container(&self, uid: &str) -> Result<(), String> {
+    pub fn check_containers(&self, uid: &str) -> Result<(), String> {
         let (spec, pod) = (&self.job()["spec"], &self.pods[uid]);
-        let container = pod.container().unwrap();
         require(self.selects(pod), || format!("podNames: {uid} is injected"))?;
-        let suffixed = container["name"] != "probe";
-        require(suffixed == (spec["uniqueNames"] == true), || format!("uniqueNames: {container}"))?;
         let user = if spec["inherit"].is_null() {
             &Value::Null
         } else {
             &pod.pod.value["spec"]["containers"][0]["securityContext"]
         };
-        require(container["securityContext"] == *user, || format!("inherit: {uid} has {container}"))
+        let template = items(&spec["template"]["ephemeralContainers"]);
+        require(pod.names().count() == template.len(), || {
+            format!("template: {uid} has too few or too many containers")
+        })?;
+        for wanted in template {
+            let is_wanted = |it: &&Value| text(&it["name"]).starts_with(text(&wanted["name"]));
+            let container = containers_of(&self.uid, &pod.pod.value).find(is_wanted).unwrap_or(&Value::Null);
+            require(container["image"] == wanted["image"], || format!("template: {uid} has {container} for {wanted}"))?;
+            let suffixed = container["name"] != wanted["name"];
+            require(suffixed == (spec["uniqueNames"] == true), || format!("uniqueNames: {container}"))?;
+            require(container["securityContext"] == *user, || format!("inherit: {uid} has {container}"))?;
+        }
+        Ok(())
     }
 
-    pub(super) fn check_log(&self, record: &Value) -> Result<(), String> {
-        let container = &record["containers"][0];
-        let wanted = !self.job()["spec"]["captureLogs"].is_null() && !container["exitCode"].is_null();
-        let excused = container["logError"].is_string() && (!self.is_calm || self.pods[text(&record["uid"])].deleted);
-        let right = if container["log"].is_null() { !wanted || excused } else { container["log"] == record["uid"] };
-        require(right, || format!("captureLogs: {record}"))
+    pub fn check_logs(&self, record: &Value) -> Result<(), String> {
+        let uid = text(&record["uid"]);
+        let is_right = |container: &Value| {
+            let wanted = !self.job()["spec"]["captureLogs"].is_null() && !container["exitCode"].is_null();
+            let excused = container["logError"].is_string() && (!self.conditions.is_calm || self.pods[uid].deleted);
+            match container["log"].as_str() {
+                None => !wanted || excused,
+                Some(log) => log == kubelet::output(uid, text(&container["name"])),
+            }
+        };
+        require(items(&record["containers"]).iter().all(is_right), || format!("captureLogs: {record}"))
     }
 }

@@ -4,25 +4,26 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::{PodTruth, Referee, require, time};
+use super::{job::JobReferee, pod::PodTruth, require, time};
+use crate::world::items;
 
 /// An operator that has been taken over from may go on for this long, within its claims.
 const MANDATE: Duration = Duration::from_secs(10);
 
-impl Referee {
+impl JobReferee {
     fn is_patched(&self, uid: &str, pod: &PodTruth) -> bool {
-        let name_is_free =
-            pod.pod.value["spec"]["ephemeralContainers"].is_null() || self.job()["spec"]["uniqueNames"] == true;
+        let spec = &self.job()["spec"];
+        let is_wanted =
+            |name: &Value| items(&spec["template"]["ephemeralContainers"]).iter().any(|it| it["name"] == *name);
+        let name_is_free = spec["uniqueNames"] == true
+            || !items(&pod.pod.value["spec"]["ephemeralContainers"]).iter().any(|it| is_wanted(&it["name"]));
         let can_land = !pod.deleted && name_is_free;
         pod.is_injected() || can_land && self.patches.iter().any(|(.., other)| other == uid)
     }
 
-    pub(super) fn in_flight(&self) -> impl Iterator<Item = (&String, &PodTruth)> {
+    pub fn in_flight(&self) -> impl Iterator<Item = (&String, &PodTruth)> {
         self.pods.iter().filter(|(uid, pod)| {
-            self.is_patched(uid, pod)
-                && pod.result.is_none()
-                && !pod.is_leaving()
-                && pod.state()["terminated"].is_null()
+            self.is_patched(uid, pod) && pod.result.is_none() && !pod.is_leaving() && !pod.has_ended()
         })
     }
 
@@ -48,14 +49,14 @@ impl Referee {
         require(entered <= replicas, || format!("promise 2: {entered} pods are entered at replicas {replicas}"))
     }
 
-    pub(super) fn known_generation(&self, operator: usize) -> usize {
+    pub fn known_generation(&self, operator: usize) -> usize {
         let knowledge = &self.operators[&operator];
         // An event of this very instant may not have been read yet.
         if knowledge.since < self.now { knowledge.generation } else { 0 }
     }
 
     /// A patch is leaving.
-    pub(super) fn check_patch(&self, operator: usize, uid: &str) -> Result<(), String> {
+    pub fn check_patch(&self, operator: usize, uid: &str) -> Result<(), String> {
         let known = self.known_generation(operator);
         let allows = |job: &Value| {
             job["spec"]["paused"] != true
@@ -70,7 +71,9 @@ impl Referee {
 
         let job = self.job();
         let deadline = time(&job["status"]["startTime"]).zip(job["spec"]["activeDeadlineSeconds"].as_u64());
-        let end = [self.verdict_at, deadline.map(|(start, seconds)| start + Duration::from_secs(seconds + 1))];
+        // The start time is from the clock of whichever operator stored it, and the patch is judged by its sender's.
+        let skew = self.operators[&operator].skew;
+        let end = [self.verdict_at, deadline.map(|(start, seconds)| start + Duration::from_secs(seconds + 1) - skew)];
         let grace = if self.operators.len() > 1 { MANDATE } else { Duration::ZERO };
         let late = end.into_iter().flatten().any(|end| self.now > end + grace);
         require(!late, || format!("promise 5: operator {operator} patches {uid} after the job's end was decided"))?;
@@ -81,7 +84,7 @@ impl Referee {
     }
 
     /// A patch has been applied.
-    pub(super) fn check_injection(&self, uid: &str) -> Result<(), String> {
+    pub fn check_injection(&self, uid: &str) -> Result<(), String> {
         let pod = &self.pods[uid];
         require(pod.ever_matched && pod.ever_patched(), || {
             format!("promise 3: {uid} is injected, and was never meant")
@@ -91,13 +94,15 @@ impl Referee {
         self.check_limits(uid, 0)
     }
 
-    /// The operator has deleted the job. The referee has not been shown that yet.
-    pub(super) fn check_deletion(&self) -> Result<(), String> {
+    /// The operator has deleted the job. The referee has not been shown that yet. An operator can only go by its own
+    /// clock, so that is the one that counts.
+    pub fn check_deletion(&self, operator: usize) -> Result<(), String> {
         let job = self.job();
         let failed_ttl = job["spec"]["ttlSecondsAfterFailed"].as_u64().filter(|_| job["status"]["phase"] == "Failed");
         let ttl = Duration::from_secs(failed_ttl.or(job["spec"]["ttlSecondsAfterFinished"].as_u64()).unwrap());
+        let now = self.now + self.operators[&operator].skew;
         let due = job["spec"]["keep"] != true
-            && time(&job["status"]["completionTime"]).is_some_and(|finish| self.now >= finish + ttl);
-        require(due, || format!("promise 7: deleted early, at {}: {job}", self.now))
+            && time(&job["status"]["completionTime"]).is_some_and(|finish| now >= finish + ttl);
+        require(due, || format!("promise 7: deleted early, at {now}: {job}"))
     }
 }

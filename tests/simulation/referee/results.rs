@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{PodTruth, Referee, require};
+use super::{job::JobReferee, pod::PodTruth, require};
 use crate::{
     schedule::STEADY,
     server::Change,
@@ -10,8 +10,8 @@ use crate::{
     world::{items, text},
 };
 
-impl Referee {
-    pub(super) fn page_stored(&mut self, change: &Change) -> Result<(), String> {
+impl JobReferee {
+    pub fn page_stored(&mut self, change: &Change) -> Result<(), String> {
         let page = &change.new.value;
         require(self.job()["status"]["completionTime"].is_null(), || {
             "a page is written after the job finished".into()
@@ -24,7 +24,9 @@ impl Referee {
         let added = items(&page["results"]).strip_prefix(before).ok_or("promise 4: a stored result has changed")?;
         for record in added {
             self.check_stop_result(record)?;
-            self.check_log(record)?;
+            self.check_logs(record)?;
+            self.check_refusal(record)?;
+            self.progress_at = self.now;
             let pod = self.pods.get_mut(text(&record["uid"])).ok_or("a result for a pod that never was")?;
             require(is_true(record, pod), || format!("a result is not true: {record} for {}", pod.pod.value))?;
             require(pod.result.replace(record.clone()).is_none(), || format!("promise 4: a second result: {record}"))?;
@@ -32,7 +34,13 @@ impl Referee {
         Ok(())
     }
 
-    pub(super) fn check_counts(&self) -> Result<(), String> {
+    /// No pod is blamed for a right that the operator lacks. Only a job that is cut short does not wait for the right.
+    fn check_refusal(&self, record: &Value) -> Result<(), String> {
+        let is_true = record["reason"] != "Refused" || self.pods[text(&record["uid"])].has_refused;
+        require(is_true || self.may_be_cut_short(), || format!("the pod has refused nothing: {record}"))
+    }
+
+    pub fn check_counts(&self) -> Result<(), String> {
         let status = &self.job()["status"];
         let finished = status["completionTime"].is_string();
         for (count, outcome) in [("succeeded", "Succeeded"), ("failed", "Failed"), ("skipped", "Skipped")] {
@@ -60,19 +68,24 @@ impl Referee {
 }
 
 fn is_true(record: &Value, pod: &PodTruth) -> bool {
-    let (exit, container) = (&pod.state()["terminated"], &record["containers"][0]);
-    let same_exit = !exit.is_null() && container["exitCode"] == exit["exitCode"];
-    // Nobody can read the message of a pod that has gone.
-    let same_message = container["terminationMessage"] == exit["message"] || pod.deleted;
+    let containers = items(&record["containers"]);
+    let has_true_exit = |container: &Value| {
+        let exit = &pod.state(text(&container["name"]))["terminated"];
+        // Nobody can read the message of a pod that has gone.
+        let same_message = container["terminationMessage"] == exit["message"] || pod.deleted;
+        !exit.is_null() && container["exitCode"] == exit["exitCode"] && same_message
+    };
+    let has_every_exit =
+        containers.iter().map(|it| text(&it["name"])).eq(pod.names()) && containers.iter().all(has_true_exit);
     match (text(&record["outcome"]), text(&record["reason"])) {
-        ("Succeeded", _) => same_exit && same_message && exit["exitCode"] == 0,
+        ("Succeeded", _) => has_every_exit && pod.has_succeeded(),
         ("Skipped", _) => !pod.is_injected() && pod.ever_matched,
-        (_, "Error") => same_exit && same_message && exit["exitCode"] != 0,
+        (_, "Error") => has_every_exit && pod.has_ended() && !pod.has_succeeded(),
         (_, "PodGone") => pod.is_injected() && pod.is_leaving(),
         (_, "Lost") => pod.deleted,
         (_, "Refused") => !pod.is_injected(),
         (_, "PatchFailed") => pod.ever_patched(),
-        (_, "RunContainerError" | "ImagePullBackOff") => pod.state()["waiting"]["reason"] == record["reason"],
+        (_, reason @ ("RunContainerError" | "ImagePullBackOff")) => pod.waits_for(reason),
         (_, "ContainerCreating" | "StartTimeout" | "DeadlineExceeded" | "Cancelled" | "PodTimeout") => {
             pod.is_injected()
         }

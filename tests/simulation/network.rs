@@ -146,7 +146,7 @@ async fn carry(world: World, operator: usize, request: Request<Body>) -> Answer 
             });
             state.referee.arrived(operator, &call, reply.as_ref());
             if matches!(reply, Some(Err(_))) || !matches!(fault, None | Some(Fault::Delay(_))) {
-                state.referee.failed(&call);
+                state.referee.failed(&call, fault);
             }
             if fault == Some(Fault::CrashAfter) {
                 state.faults.crash.notify_one();
@@ -246,7 +246,7 @@ impl Watch {
             });
             sleep(millis(lag)).await;
             if kind < 4 {
-                self.world.step(|it| it.referee.failed(&self.call));
+                self.world.step(|it| it.referee.failed(&self.call, None));
             }
             match kind {
                 0 => return None,

@@ -184,3 +184,19 @@ fn no_pod_fails_because_the_operator_loses_its_rights_for_45_s() {
         assert_eq!(run.outcomes(), ["Succeeded/Completed"; 4]);
     }
 }
+
+#[test]
+fn a_job_that_ends_without_its_pages_does_not_pass_for_a_success() {
+    // The only pod has failed, and so the job has run out of work, before the deadline or cancel comes.
+    let fails = Fate::Runs { starts_after: 300, runs_for: 2_000, code: 1 };
+    let job = |spec| Schedule::plain(spec, &[fails]).at(1_000, outage(&[Purpose::WritePage], Fault::Forbid, 100_000));
+    let cancel = Happening::Edit { job: JOB, change: json!({"cancel": true}) };
+    for (schedule, reason) in [
+        (job(json!({"activeDeadlineSeconds": 20})), "DeadlineExceeded"),
+        (job(json!({})).at(20_000, cancel), "Cancelled"),
+    ] {
+        let run = Kept::play(&schedule);
+        assert!(run.finished_at() < 100_000 && run.outcomes().is_empty());
+        assert_eq!(run.end.reason, reason);
+    }
+}

@@ -8,7 +8,12 @@ use crate::{
         page::{EndReason, Verdict},
         status::{Condition, FINISHED, Phase, STALLED, Status},
     },
-    planner::{claim::Claim, overview::Overview, results::tally::STATUS_MESSAGE_LIMIT},
+    planner::{
+        claim::Claim,
+        job_state::Abort,
+        overview::Overview,
+        results::{decision::CANCELLED, tally::STATUS_MESSAGE_LIMIT},
+    },
     text::{
         pods, {self},
     },
@@ -96,6 +101,13 @@ fn end(all: Overview, verdict: &Verdict, status: &Status) -> (EndReason, String)
         message += &format!("; the command was not stopped in {}", pods(all.store.tally().not_stopped));
     }
     match verdict.reason {
+        // The results that were not stored may be failures, so it is the deadline or the cancel that ends the job.
+        EndReason::Completed if !all.store.pages().is_sealed() => match all.job.abort {
+            Some(Abort { reason: CANCELLED, .. }) => {
+                (EndReason::Cancelled, format!("the job was cancelled; {message}"))
+            }
+            Some(_) | None => (EndReason::DeadlineExceeded, format!("the deadline passed; {message}")),
+        },
         EndReason::Completed if status.failed > 0 => (EndReason::PodsFailed, message),
         EndReason::Completed if all.job.spec.requires_all() && all.store.tally().skipped_live > 0 => (
             EndReason::PodsSkipped,

@@ -49,6 +49,8 @@ pub struct JobReferee {
     pub progress_at: Timestamp,
     /// When a request of each purpose last failed.
     pub failed_at: BTreeMap<Purpose, Timestamp>,
+    /// The purposes for which the operator has lacked a right.
+    pub forbidden: BTreeSet<Purpose>,
     /// The reasons for which the job has been stalled.
     pub stalls: BTreeSet<String>,
 }

@@ -18,6 +18,7 @@ pub use self::job::End;
 use self::job::{Conditions, JobReferee};
 use crate::{
     kubelet::{self, JOB_ID, STOP},
+    network::Fault,
     operators::identity,
     outage::{Outage, Purpose},
     schedule::Schedule,
@@ -118,9 +119,10 @@ impl Referee {
     }
 
     /// To the operator, a request or a watch has failed or is about to.
-    pub fn failed(&mut self, call: &Call) {
+    pub fn failed(&mut self, call: &Call, fault: Option<Fault>) {
         self.judge(self.subject(call).as_deref(), |job| {
             job.failed_at.insert(Purpose::of(call), job.now);
+            job.forbidden.extend((fault == Some(Fault::Forbid)).then(|| Purpose::of(call)));
             Ok(())
         });
     }

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{job::JobReferee, pod::PodTruth, require};
 use crate::{
+    outage::Purpose,
     schedule::STEADY,
     server::Change,
     status_rules::condition,
@@ -13,7 +14,7 @@ use crate::{
 impl JobReferee {
     pub fn page_stored(&mut self, change: &Change) -> Result<(), String> {
         let page = &change.new.value;
-        require(self.job()["status"]["completionTime"].is_null(), || {
+        require(!self.is_finished() || self.ended_without_pages(), || {
             "a page is written after the job finished".into()
         })?;
         if !page["journal"]["verdict"].is_null() {
@@ -25,32 +26,47 @@ impl JobReferee {
         for record in added {
             self.check_stop_result(record)?;
             self.check_logs(record)?;
-            self.check_refusal(record)?;
             self.progress_at = self.now;
+            let is_excused = self.is_excused(record);
             let pod = self.pods.get_mut(text(&record["uid"])).ok_or("a result for a pod that never was")?;
-            require(is_true(record, pod), || format!("a result is not true: {record} for {}", pod.pod.value))?;
+            require(is_true(record, pod) || is_excused, || {
+                format!("a result is not true: {record} for {}", pod.pod.value)
+            })?;
             require(pod.result.replace(record.clone()).is_none(), || format!("promise 4: a second result: {record}"))?;
         }
         Ok(())
     }
 
-    /// No pod is blamed for a right that the operator lacks. Only a job that is cut short does not wait for the right.
-    fn check_refusal(&self, record: &Value) -> Result<(), String> {
-        let is_true = record["reason"] != "Refused" || self.pods[text(&record["uid"])].has_refused;
-        require(is_true || self.may_be_cut_short(), || format!("the pod has refused nothing: {record}"))
+    /// No pod fails for a right that the operator lacks, unless the job is cut short and cannot wait for the right.
+    fn is_excused(&self, record: &Value) -> bool {
+        let lacked = |purpose| self.forbidden.contains(&purpose) && self.may_be_cut_short();
+        match text(&record["reason"]) {
+            "Refused" => lacked(Purpose::PatchPod) && !self.pods[text(&record["uid"])].is_injected(),
+            "Lost" => lacked(Purpose::ReadPod),
+            _ => false,
+        }
+    }
+
+    /// A deadline or cancel ends a job whose pages are refused. It must then fail, and say that results are missing.
+    fn ended_without_pages(&self) -> bool {
+        let failed = condition(&self.job()["status"], "JobFailed");
+        text(&failed["message"]).contains("results could not be stored")
+            && !["Completed", "PodsFailed"].contains(&text(&failed["reason"]))
+            && (self.forbidden.contains(&Purpose::WritePage) || self.forbidden.contains(&Purpose::ReadPages))
+            && self.may_be_cut_short()
     }
 
     pub fn check_counts(&self) -> Result<(), String> {
         let status = &self.job()["status"];
-        let finished = status["completionTime"].is_string();
+        let is_whole = self.is_finished() && !self.ended_without_pages();
         for (count, outcome) in [("succeeded", "Succeeded"), ("failed", "Failed"), ("skipped", "Skipped")] {
             let stored =
                 self.pods.values().filter(|pod| pod.result.as_ref().is_some_and(|it| it["outcome"] == outcome)).count();
             let counted = status[count].as_u64().unwrap_or_default() as usize;
-            let agrees = if finished { counted == stored } else { counted <= stored || count == "skipped" };
+            let agrees = if is_whole { counted == stored } else { counted <= stored || count == "skipped" };
             require(agrees, || format!("the status has {counted} {count}, and the pages {stored}"))?;
         }
-        if !finished {
+        if !is_whole {
             return Ok(());
         }
         if let Some((uid, _)) = self.pods.iter().find(|(_, pod)| pod.is_injected() && pod.result.is_none()) {
@@ -83,7 +99,7 @@ fn is_true(record: &Value, pod: &PodTruth) -> bool {
         (_, "Error") => has_every_exit && pod.has_ended() && !pod.has_succeeded(),
         (_, "PodGone") => pod.is_injected() && pod.is_leaving(),
         (_, "Lost") => pod.deleted,
-        (_, "Refused") => !pod.is_injected(),
+        (_, "Refused") => !pod.is_injected() && pod.has_refused,
         (_, "PatchFailed") => pod.ever_patched(),
         (_, reason @ ("RunContainerError" | "ImagePullBackOff")) => pod.waits_for(reason),
         (_, "ContainerCreating" | "StartTimeout" | "DeadlineExceeded" | "Cancelled" | "PodTimeout") => {

@@ -4,49 +4,75 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 
 use crate::{
-    kubelet::{Fate, Stopper},
-    network::Faults,
+    kubelet::{Fate, SECOND_IMAGE, Stopper},
+    network::{Fault, Faults},
     operators::Deployment,
+    outage::{Outage, Purpose, Victim},
     schedule::{Happening, JOB, PodPlan, STEADY, STORM, Schedule, spec},
+    world::millis,
 };
+
+const JOBS: [&str; 3] = [JOB, "job-b", "job-c"];
+/// For each job, the names of its first and second container, unless it takes one of the first job's.
+const CONTAINERS: [[&str; 2]; 3] = [["probe", "second"], ["trace", "dump"], ["scan", "list"]];
+/// An outage of this many milliseconds outlasts the referee's patience, so a job has to finish or say why not.
+const LONG: u64 = 220_000;
 
 impl Schedule {
     pub fn from_seed(seed: u64) -> Schedule {
-        let mut dice =
-            Dice { rng: Rng::with_seed(seed), has_deadline: false, has_timeout: false, pods: 0, sickly: false };
-        dice.has_deadline = dice.one_in(4);
-        dice.has_timeout = dice.one_in(5);
-        dice.sickly = dice.one_in(6);
-        // Now and then enough pods for a second page.
-        dice.pods = if dice.one_in(200) { 80 } else { dice.rng.usize(2..7) };
-        let spec = dice.spec();
+        let mut dice = Dice::new(seed);
         let pods = (0..dice.pods)
             .map(|number| PodPlan { matches: number == 0 || !dice.one_in(8), ..dice.pod(number) })
             .collect();
-        let mut happenings: Vec<_> = (0..dice.rng.u32(..9)).map(|_| (dice.moment(), dice.happening())).collect();
-        let created = seed % 2 * 100;
-        happenings.iter_mut().for_each(|(time, _)| *time += created);
-        happenings.insert(0, (created, Happening::CreateJob { name: JOB, spec }));
+        let mut happenings: Vec<_> = (0..dice.jobs).map(|number| dice.creation(number)).collect();
+        happenings.extend((0..dice.rng.u32(..9)).map(|_| (dice.moment(), dice.happening())));
+        if dice.elects {
+            happenings.push((dice.moment(), dice.handover()));
+        }
+        for _ in 0..dice.pick([0, 0, 0, 0, 0, 1, 1, 2]) {
+            happenings.push((dice.moment() / 4, Happening::Outage(dice.outage())));
+        }
         happenings.sort_by_key(|(time, _)| *time);
         let faults = Faults {
-            call_percent: dice.pick([0, 3, 10, 25]),
-            watch_percent: dice.pick([0, 5, 20]),
+            call_percent: dice.pick([0, 0, 3, 10, 25]),
+            watch_percent: dice.pick([0, 0, 5, 20]),
             ..Faults::default()
         };
-        Schedule { seed, deployment: Deployment::default(), pods, happenings, faults }
+        let mut schedule = Schedule { seed, deployment: Deployment::default(), pods, happenings, faults };
+        // The rules that hold only in a calm schedule allow for no skew.
+        if !schedule.is_calm() {
+            schedule.deployment = Deployment { elects: dice.elects, skews: dice.skews() };
+        }
+        schedule
     }
 }
 
+#[derive(Default)]
 struct Dice {
     rng: Rng,
+    /// These two hold for every job, so that a command may run for ever.
     has_deadline: bool,
     has_timeout: bool,
     pods: usize,
+    jobs: usize,
     /// Most containers fail to start.
     sickly: bool,
+    elects: bool,
 }
 
 impl Dice {
+    fn new(seed: u64) -> Dice {
+        let mut dice = Dice { rng: Rng::with_seed(seed), ..Dice::default() };
+        dice.has_deadline = dice.one_in(4);
+        dice.has_timeout = dice.one_in(5);
+        dice.sickly = dice.one_in(6);
+        dice.elects = dice.one_in(6);
+        // Now and then there are enough pods for a second page.
+        (dice.pods, dice.jobs) =
+            if dice.one_in(200) { (80, 1) } else { (dice.rng.usize(2..7), dice.pick([1, 1, 1, 1, 1, 2, 2, 3])) };
+        dice
+    }
+
     fn one_in(&mut self, count: u32) -> bool {
         self.rng.u32(..count) == 0
     }
@@ -61,8 +87,38 @@ impl Dice {
         self.rng.u64(..within)
     }
 
-    fn spec(&mut self) -> Value {
+    /// Any two clocks are within the 2 s that the operator assumes, and mostly at that limit.
+    fn skews(&mut self) -> Vec<i64> {
+        match self.rng.u32(..5) {
+            0 => vec![1_000, -1_000],
+            1 => vec![-1_000, 1_000],
+            2 => (0..3).map(|_| self.rng.i64(-1_000..=1_000)).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// A job is there before the operator has listed, or comes as an event, perhaps while the others are busy.
+    fn creation(&mut self, number: usize) -> (u64, Happening) {
+        let time = if number > 0 && self.one_in(2) { self.moment() } else { self.pick([0, 100]) };
+        (time, Happening::CreateJob { name: JOBS[number], spec: self.spec(number) })
+    }
+
+    fn job(&mut self) -> &'static str {
+        JOBS[self.rng.usize(..self.jobs)]
+    }
+
+    fn containers(&mut self, job: usize) -> Vec<Value> {
+        let count = self.pick([1, 1, 1, 2]);
+        let container = |(index, image): (usize, &str)| {
+            let name = CONTAINERS[self.pick([0, job, job])][index];
+            json!({"name": name, "image": image, "targetContainerName": "app"})
+        };
+        ["i", SECOND_IMAGE].into_iter().enumerate().take(count).map(container).collect()
+    }
+
+    fn spec(&mut self, job: usize) -> Value {
         spec(json!({
+            "template": {"ephemeralContainers": self.containers(job)},
             "parallelism": if self.pods > 10 { 20 } else { self.pick([1, 1, 2, 3, 10]) },
             "replicas": self.one_in(2).then(|| self.rng.usize(1..=self.pods)),
             "activeDeadlineSeconds": self.has_deadline.then(|| self.rng.u32(2..40)),
@@ -87,8 +143,8 @@ impl Dice {
         self.pick(["Oldest", "Newest", "Ordinal", "ReverseOrdinal"])
     }
 
-    fn pod(&mut self, number: usize) -> PodPlan {
-        let fate = match self.rng.u32(..if self.sickly { 4 } else { 24 }) {
+    fn fate(&mut self) -> Fate {
+        match self.rng.u32(..if self.sickly { 4 } else { 24 }) {
             0 | 1 => Fate::CannotRun,
             2 => Fate::NeverStarts,
             4 => Fate::RefusesPatch,
@@ -98,15 +154,18 @@ impl Dice {
                 runs_for: self.pick([50, 800, 2_500, 12_000]),
                 code: self.pick([0, 0, 0, 0, 1]),
             },
-        };
+        }
+    }
+
+    fn pod(&mut self, number: usize) -> PodPlan {
         let works = Stopper::Works { after: self.pick([300, 10_000]), code: self.pick([0, 143]) };
         PodPlan {
             name: format!("pod-{number}"),
             matches: !self.one_in(3),
             node: format!("node-{}", self.rng.u32(..2)),
             age: self.rng.u64(..3),
-            fate,
-            second_fate: fate,
+            fate: self.fate(),
+            second_fate: self.fate(),
             stopper: self.pick([works, works, works, works, Stopper::NoShell, Stopper::HasNoEffect]),
         }
     }
@@ -123,12 +182,50 @@ impl Dice {
             8 | 9 => Happening::Relabel { pod, matches: self.one_in(2) },
             10 => Happening::RestartApp { pod, down_for: awhile },
             11 => Happening::TakeName(pod),
-            12..16 => Happening::Edit { job: JOB, change: self.edit() },
-            16 if self.one_in(2) => Happening::DeleteJob(JOB),
-            16..19 => Happening::Crash { down_for: awhile },
-            19 => Happening::Terminated { down_for: awhile },
+            12..16 => Happening::Edit { job: self.job(), change: self.edit() },
+            16 if self.one_in(2) => Happening::DeleteJob(self.job()),
+            _ => self.handover(),
+        }
+    }
+
+    fn handover(&mut self) -> Happening {
+        let awhile = self.pick([0, 100, 2_000, 8_000, 30_000]);
+        match self.rng.u32(..11) {
+            0..5 => Happening::Crash { down_for: awhile },
+            5 | 6 => Happening::Terminated { down_for: awhile },
+            // The leader can do everything but renew its Lease.
+            _ if self.elects => Happening::Outage(Outage {
+                purposes: &[Purpose::Lease],
+                victim: Victim::Leader,
+                fault: self.pick([Fault::Swallow, Fault::Refuse, Fault::LoseAnswer]),
+                lasts: self.pick([8_000, 12_000, 30_000]),
+            }),
             _ => Happening::Depose { overlap: awhile },
         }
+    }
+
+    fn outage(&mut self) -> Outage {
+        use Purpose::{
+            ListPods, PatchPod, ReadLog, ReadPages, ReadPod, WatchPods, WriteFinalizers, WritePage, WriteStatus,
+        };
+        let slow = Fault::Delay(millis(self.pick([3_000, 6_000, 11_000, 13_500])));
+        let dead = self.pick([Fault::Reject(500), Fault::Reject(429), Fault::Refuse, Fault::Swallow, Fault::Forbid]);
+        let (purposes, fault): (&[Purpose], _) = match self.rng.u32(..16) {
+            0..3 => (&[WritePage], slow),
+            3 => (&[WritePage, PatchPod, WriteStatus, WriteFinalizers], slow),
+            4..7 => (&[WatchPods], dead),
+            7 => (&[ListPods, WatchPods], dead),
+            8 | 9 => (&[WritePage], dead),
+            10 => (&[ReadPages, WritePage], Fault::Forbid),
+            11 => (&[PatchPod], Fault::Forbid),
+            12 => (&[ReadPod, ReadLog], Fault::Forbid),
+            13 => (self.pick([&[WriteFinalizers], &[WriteStatus]]), Fault::Forbid),
+            _ => (Purpose::ALL, Fault::Forbid),
+        };
+        // What keeps one job from storing its results must not hold up the others.
+        let is_one_jobs = purposes == [WritePage] && self.one_in(2);
+        let victim = if is_one_jobs { Victim::Object(self.job().into()) } else { Victim::Everyone };
+        Outage { purposes, victim, fault, lasts: self.pick([20_000, 45_000, LONG, LONG]) }
     }
 
     fn edit(&mut self) -> Value {

@@ -20,7 +20,7 @@ mod status_rules;
 mod world;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     env,
     sync::{
         Mutex,
@@ -29,7 +29,7 @@ use std::{
     thread,
 };
 
-use self::{network::Faults, run::play, schedule::Schedule, world::World};
+use self::{network::Faults, operators::Deployment, outage::Purpose, run::play, schedule::Schedule, world::World};
 
 /// A run is mostly the allocation of JSON values.
 #[global_allocator]
@@ -37,6 +37,25 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn setting(name: &str) -> Option<u64> {
     env::var(name).ok().map(|value| value.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+}
+
+/// Plays a schedule, and names what came about in it: how jobs and pods ended, stalls, and handovers.
+fn situations(schedule: &Schedule) -> Result<Vec<String>, String> {
+    let played = play(schedule, false);
+    let mut reached = Vec::new();
+    for end in played.ends? {
+        reached.extend(end.outcomes.into_iter().map(|(_, outcome)| outcome));
+        reached.extend(end.stalls.into_iter().map(|reason| format!("Stalled/{reason}")));
+        reached.push(end.reason);
+    }
+    let Deployment { elects, skews } = &schedule.deployment;
+    let patches = played.calls.iter().filter(|call| call.purpose == Purpose::PatchPod);
+    if patches.map(|call| call.operator).collect::<BTreeSet<_>>().len() > 1 {
+        let (how, clocks) =
+            (if *elects { "Elected" } else { "Unelected" }, if skews.is_empty() { "" } else { "/skewed" });
+        reached.push(format!("Handover/{how}{clocks}"));
+    }
+    Ok(reached)
 }
 
 #[test]
@@ -47,7 +66,7 @@ fn the_promises_hold_in_every_schedule() {
         println!("{schedule:?}\n{}", played.trace.join("\n"));
         return println!("{:?}", played.ends.unwrap());
     }
-    let count = setting("EJOB_SCHEDULES").unwrap_or(2_000);
+    let count = setting("EJOB_SCHEDULES").unwrap_or(1_200);
     let next = AtomicU64::new(0);
     let (broken, seen) = (Mutex::new(BTreeMap::new()), Mutex::new(BTreeMap::<String, u64>::new()));
     let work = || {
@@ -58,18 +77,8 @@ fn the_promises_hold_in_every_schedule() {
             if seed > 0 && seed.is_multiple_of(50_000) {
                 println!("at seed {seed}; broken so far: {:?}", broken.lock().unwrap().keys());
             }
-            match play(&Schedule::from_seed(seed), false).ends {
-                Ok(ends) => {
-                    let mut seen = seen.lock().unwrap();
-                    for end in ends {
-                        let stalls = end.stalls.into_iter().map(|reason| format!("Stalled/{reason}"));
-                        for kind in
-                            end.outcomes.into_iter().map(|(_, outcome)| outcome).chain(stalls).chain([end.reason])
-                        {
-                            *seen.entry(kind).or_default() += 1;
-                        }
-                    }
-                }
+            match situations(&Schedule::from_seed(seed)) {
+                Ok(reached) => reached.into_iter().for_each(|it| *seen.lock().unwrap().entry(it).or_default() += 1),
                 Err(complaint) => _ = broken.lock().unwrap().insert(seed, complaint),
             }
         }
@@ -83,7 +92,7 @@ fn the_promises_hold_in_every_schedule() {
         broken.iter().map(|(seed, why)| format!("{why}\n    replay: make simulate SEED={seed}")).collect();
     assert!(broken.is_empty(), "{}", replays.join("\n"));
     let seen = seen.into_inner().unwrap();
-    println!("{count} schedules kept every promise. Ends and outcomes: {seen:#?}");
+    println!("{count} schedules kept every promise. They reached: {seen:#?}");
     let expected = [
         "Completed",
         "PodsFailed",
@@ -101,6 +110,15 @@ fn the_promises_hold_in_every_schedule() {
         "Failed/ImagePullBackOff",
         "Skipped/NameTaken",
         "Skipped/Finished",
+        "NoTargets",
+        "Stalled/ResultsNotStored",
+        "Stalled/PodsNotListed",
+        "Stalled/PodsNotWatched",
+        "Stalled/FinalizerNotWritten",
+        "Stalled/AccessDenied",
+        "Stalled/PatchFailed",
+        "Handover/Elected/skewed",
+        "Handover/Unelected/skewed",
     ];
     let missed: Vec<_> = expected.iter().filter(|kind| !seen.contains_key(**kind)).collect();
     assert!(missed.is_empty(), "no schedule reached {missed:?}");

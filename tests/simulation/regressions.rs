@@ -1,4 +1,4 @@
-//! Schedules that once broke a promise or misled the referee, written out so that no dice have a say in them.
+//! Schedules that once broke a promise or misled the referee, or that few seeds come to. No dice have a say in them.
 //!
 //! The referee judges them like any other. Each also asserts that its run came to the situation that it is about.
 
@@ -6,12 +6,12 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::{
-    kubelet::{self, Fate, Stopper},
+    kubelet::{self, Fate, SECOND_IMAGE, Stopper},
     network::{Fault, Sent},
     outage::{Outage, Purpose, Victim},
     referee::End,
     run::play,
-    schedule::{Happening, JOB, PodPlan, Schedule},
+    schedule::{Happening, JOB, PodPlan, Schedule, spec},
     server::{Change, Kind},
     world::{START, items, millis},
 };
@@ -199,4 +199,26 @@ fn a_job_that_ends_without_its_pages_does_not_pass_for_a_success() {
         assert!(run.finished_at() < 100_000 && run.outcomes().is_empty());
         assert_eq!(run.end.reason, reason);
     }
+}
+
+#[test]
+fn a_job_whose_pages_are_refused_does_not_hold_up_a_younger_one_that_wants_the_same_name() {
+    let run = Kept::play(
+        &Schedule::plain(json!({}), &[QUICK])
+            .at(0, outage_of(Victim::Object(JOB.into()), &[Purpose::WritePage], Fault::Forbid, 300_000))
+            .at(2_000, Happening::CreateJob { name: "job-b", spec: spec(json!({})) }),
+    );
+    let (succeeded, job) = run.stored(Kind::Job, |job| job["status"]["phase"] == "Succeeded");
+    assert!(job["metadata"]["name"] == "job-b" && succeeded < 10_000);
+    assert!(run.end.stalls.contains("ResultsNotStored"));
+    assert_eq!(run.outcomes(), ["Skipped/NameTaken"]);
+}
+
+#[test]
+fn a_timeout_stops_both_containers_and_a_failed_start_says_that_the_other_runs_on() {
+    let container = |name, image| json!({"name": name, "image": image, "targetContainerName": "app"});
+    let template = json!({"ephemeralContainers": [container("probe", "i"), container("second", SECOND_IMAGE)]});
+    let mut schedule = Schedule::plain(json!({"template": template, "podTimeoutSeconds": 60}), &[Fate::RunsForEver; 2]);
+    schedule.pods[1].second_fate = Fate::NeverStarts;
+    assert_eq!(Kept::play(&schedule).outcomes(), ["Failed/PodTimeout/stopped", "Failed/ImagePullBackOff/running"]);
 }

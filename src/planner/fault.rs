@@ -6,11 +6,15 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::{
     api::error::ApiError,
+    backoff::retry_after,
     text::{self},
     time::after,
 };
 
 const LASTING: Duration = Duration::from_secs(5);
+/// A request that is still being retried fails again within this time. One that is not, because it waits for something
+/// else, may well succeed by now.
+const RETRIED_WITHIN: Duration = Duration::from_secs(30);
 
 pub struct Fault {
     /// The error of the latest request.
@@ -26,6 +30,10 @@ impl Fault {
 
     pub fn is_lasting(&self) -> bool {
         self.last >= after(self.since, LASTING)
+    }
+
+    pub fn is_recent(&self, now: Timestamp) -> bool {
+        now <= after(self.last, RETRIED_WITHIN + retry_after(&self.error))
     }
 
     pub fn message(&self) -> String {

@@ -222,3 +222,22 @@ fn a_timeout_stops_both_containers_and_a_failed_start_says_that_the_other_runs_o
     schedule.pods[1].second_fate = Fate::NeverStarts;
     assert_eq!(Kept::play(&schedule).outcomes(), ["Failed/PodTimeout/stopped", "Failed/ImagePullBackOff/running"]);
 }
+
+#[test]
+fn a_stall_that_ends_does_not_uncover_one_that_is_long_over() {
+    // While pages are refused, the request that was forbidden is not sent again, so nothing shows that the right is back.
+    let job = |purposes| {
+        Schedule::plain(json!({}), &[QUICK])
+            .at(0, outage(purposes, Fault::Forbid, 20_000))
+            .at(8_000, outage(&[Purpose::WritePage], Fault::Forbid, 120_000))
+    };
+    let pause = Happening::Edit { job: JOB, change: json!({"paused": true}) };
+    for (schedule, reason) in [
+        (job(&[Purpose::PatchPod]), "AccessDenied"),
+        (job(&[Purpose::WriteFinalizers]).at(15_000, pause), "FinalizerNotWritten"),
+    ] {
+        let run = Kept::play(&schedule);
+        assert!(run.end.stalls.contains(reason) && run.finished_at() > 128_000);
+        assert_eq!(run.outcomes(), ["Succeeded/Completed"]);
+    }
+}

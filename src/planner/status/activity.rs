@@ -1,5 +1,7 @@
 //! What an unfinished job is doing or waiting for, and what keeps it from going on.
 
+use k8s_openapi::jiff::Timestamp;
+
 use crate::{
     api::{
         page::EndReason,
@@ -33,7 +35,7 @@ fn about(claim: &Claim, reason: &str, message: &str) -> Cause {
 }
 
 /// Of all that could be said, the most alarming comes first.
-pub fn activity(all: Overview, status: &Status) -> Cause {
+pub fn activity(all: Overview, status: &Status, now: Timestamp) -> Cause {
     let (job, claims) = (all.job, all.fleet.claims());
     if let Some(fault) = all.store.fault() {
         return cause(NOT_STORED, &fault.message());
@@ -41,7 +43,7 @@ pub fn activity(all: Overview, status: &Status) -> Cause {
     if let Some(verdict) = job.progress.verdict.as_ref().filter(|it| it.reason != EndReason::Completed) {
         return cause(verdict.reason.name(), &format!("{}; waiting for the pods in flight", verdict.message));
     }
-    if let Some(stall) = stall(all) {
+    if let Some(stall) = stall(all, now) {
         return stall;
     }
     if let Some(fault) = all.watch.fault().filter(|_| !all.watch.is_listed()) {
@@ -70,14 +72,16 @@ pub fn activity(all: Overview, status: &Status) -> Cause {
     }
 }
 
-pub fn stall(all: Overview) -> Option<Cause> {
+pub fn stall(all: Overview, now: Timestamp) -> Option<Cause> {
     let lasting =
         |fault: Option<&Fault>, reason| fault.filter(|it| it.is_lasting()).map(|it| cause(reason, &it.message()));
     let unknown = all.job.spec.unknown.as_ref().map(|path| {
         cause("UnknownField", &format!("{path} is unknown to this operator, so the job is held until it is upgraded"))
     });
     let of_a_pod = |claim: &Claim| match claim.fault() {
-        Some((reason, fault)) if fault.is_lasting() => Some(about(claim, reason, &fault.message())),
+        Some((reason, fault)) if fault.is_lasting() && fault.is_recent(now) => {
+            Some(about(claim, reason, &fault.message()))
+        }
         _ if claim.pod().node_is_silent() && claim.state().is_active() => {
             Some(about(claim, NODE_NOT_READY, "its node has stopped reporting since the pod was entered"))
         }
@@ -87,7 +91,8 @@ pub fn stall(all: Overview) -> Option<Cause> {
         .or(unknown)
         .or_else(|| lasting(all.watch.fault(), if all.watch.is_listed() { "PodsNotWatched" } else { NOT_LISTED }))
         .or_else(|| {
-            lasting(all.writer.finalizer_fault.as_ref(), FINALIZER_NOT_WRITTEN).filter(|_| all.awaits_finalizer())
+            lasting(all.writer.finalizer_fault.as_ref().filter(|it| it.is_recent(now)), FINALIZER_NOT_WRITTEN)
+                .filter(|_| all.awaits_finalizer())
         })
         .or_else(|| all.fleet.claims().iter().find_map(of_a_pod))
 }

@@ -51,7 +51,7 @@ pub fn status(all: Overview, over: bool, now: Timestamp) -> Status {
         None if started => Phase::Running,
         None => Phase::Waiting,
     };
-    let cause = end.map_or_else(|| activity(all, &status), |(reason, message)| (reason.name().into(), message));
+    let cause = end.map_or_else(|| activity(all, &status, now), |(reason, message)| (reason.name().into(), message));
     status.conditions = conditions(all, &status, &cause, now);
     status
 }
@@ -148,7 +148,7 @@ fn conditions(all: Overview, status: &Status, cause: &Cause, now: Timestamp) -> 
     // kstatus reads Reconciling as in progress, Stalled as failed, and neither as done. Of both it takes the first.
     if !over {
         add("Reconciling", true, cause);
-        stall(all).iter().for_each(|stall| add(STALLED, true, stall));
+        stall(all, now).iter().for_each(|stall| add(STALLED, true, stall));
     } else if status.phase == Phase::Failed {
         add(STALLED, true, cause);
     }

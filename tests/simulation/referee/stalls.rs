@@ -15,9 +15,9 @@ use crate::{
 const PATIENCE: SignedDuration = SignedDuration::from_secs(150);
 /// A finished job may wait for the longest backoff of a deletion.
 const PATIENCE_ONCE_FINISHED: SignedDuration = SignedDuration::from_secs(340);
-/// A status may name a failure for this long: a request hangs for 15 s, a watch is believed back after 30 s, and the
-/// write of the status can take 14 s.
-const STALE_CAUSE: SignedDuration = SignedDuration::from_secs(60);
+/// A status may name a failure for this long. A request hangs for 15 s, the operator believes in the failure for 30 s
+/// and a `Retry-After`, and the write of the status can take 14 s.
+const STALE_CAUSE: SignedDuration = SignedDuration::from_secs(65);
 
 /// The requests that a reason for a stall blames, as in docs/api.md.
 fn blamed(reason: &str) -> &'static [Purpose] {

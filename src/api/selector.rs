@@ -73,11 +73,11 @@ impl Selector {
 
     /// An equality goes into `matchLabels`, unless its key is there already.
     pub fn require(&mut self, mut requirement: Requirement) {
-        match (requirement.operator, requirement.values.len()) {
-            (Operator::In, 1) if !self.match_labels.contains_key(&requirement.key) => {
-                self.match_labels.insert(requirement.key, requirement.values.remove(0));
-            }
-            _ => self.match_expressions.push(requirement),
+        let is_equality = requirement.operator == Operator::In && requirement.values.len() == 1;
+        if is_equality && !self.match_labels.contains_key(&requirement.key) {
+            self.match_labels.insert(requirement.key, requirement.values.remove(0));
+        } else {
+            self.match_expressions.push(requirement);
         }
     }
 

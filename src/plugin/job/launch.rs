@@ -109,7 +109,7 @@ async fn hand_over(
             let created = create(session, group, request, matches).await?;
             match watch::own_job(session, created, patience, until, &mut interrupt).await? {
                 Followed::Job(stored) if was_too_new(session, &stored, request, matches).await? => {}
-                followed => break followed,
+                followed @ (Followed::Job(_) | Followed::Withdrawn(_)) => break followed,
             }
         };
         match followed {

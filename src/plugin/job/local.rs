@@ -38,7 +38,12 @@ impl Memory {
             Action::WriteStatus { status, .. } => self.job.status = *status,
             Action::WriteFinalizers { finalizers, .. } => self.job.finalizers = finalizers,
             Action::ReadJob => {}
-            other => return Err(other.into()),
+            Action::ReadPages
+            | Action::ReadPage { .. }
+            | Action::Patch { .. }
+            | Action::ReadLog { .. }
+            | Action::ReadFirstLine { .. }
+            | Action::ReadPod { .. } => return Err(action.into()),
         }
         Ok(Answer::Job(Ok(self.job.clone().into())))
     }

@@ -11,7 +11,7 @@ use syn::{UseTree, visit::Visit};
 
 /// A module may import from its own layer and from those before it.
 const LAYERS: [&[&str]; 6] = [
-    &["api", "backoff", "text", "time"],
+    &["api", "backoff", "text", "time", "watch_cache"],
     &["planner"],
     &["executor", "index", "metrics"],
     &["shared_flags"],

@@ -185,7 +185,7 @@ pub struct ClaimRecord {
     pub sent_at: Option<Time>,
 }
 
-/// What a successor could not work out from the records and the pods. The highest page has the current values.
+/// What the next planner could not work out from the records and the pods. The highest page has the current values.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Progress {

@@ -182,7 +182,7 @@ impl Requests {
     }
 
     async fn send_patch(&self, pod: &PodRef, containers: &[Container], dry_run: bool) -> Result<(), ApiError> {
-        // The UID is immutable, so naming it is a precondition: a successor of the same name refuses the patch.
+        // The UID is immutable, so naming it is a precondition: a new pod of the same name refuses the patch.
         let patch = PodPatch { metadata: PodUid { uid: &pod.uid }, spec: Added { ephemeral_containers: containers } };
         let params = PatchParams { dry_run, ..PatchParams::default() }.validation_strict();
         let request = Collection::pods(&pod.namespace).patch_subresource(
@@ -250,7 +250,7 @@ impl Requests {
         });
         let (object, pages) = (Object { head, page }, pages_of(job));
         let request = if version.is_some() { pages.replace(&name, &object) } else { pages.create(&object) };
-        // An older definition would drop fields silently, and with them what a successor needs.
+        // An older definition would drop fields silently, and with them what the next planner needs.
         let answer = self.cluster.write(request.strict()).await?;
         Ok(decode::<Versioned>(&answer)?.metadata.resource_version)
     }

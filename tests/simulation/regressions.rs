@@ -228,13 +228,13 @@ fn a_stall_that_ends_does_not_uncover_one_that_is_long_over() {
     // While pages are refused, the request that was forbidden is not sent again, so nothing shows that the right is back.
     let job = |purposes| {
         Schedule::plain(json!({}), &[QUICK])
-            .at(0, outage(purposes, Fault::Forbid, 20_000))
-            .at(8_000, outage(&[Purpose::WritePage], Fault::Forbid, 120_000))
+            .at(0, outage(purposes, Fault::Forbid, 30_000))
+            .at(18_000, outage(&[Purpose::WritePage], Fault::Forbid, 110_000))
     };
     let pause = Happening::Edit { job: JOB, change: json!({"paused": true}) };
     for (schedule, reason) in [
         (job(&[Purpose::PatchPod]), "AccessDenied"),
-        (job(&[Purpose::WriteFinalizers]).at(15_000, pause), "FinalizerNotWritten"),
+        (job(&[Purpose::WriteFinalizers]).at(25_000, pause), "FinalizerNotWritten"),
     ] {
         let run = Kept::play(&schedule);
         assert!(run.end.stalls.contains(reason) && run.finished_at() > 128_000);

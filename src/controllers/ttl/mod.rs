@@ -8,7 +8,7 @@ mod labels;
 mod queue;
 mod watches;
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, time::Duration};
 
 use futures::{
     StreamExt,
@@ -27,7 +27,7 @@ use self::{
     expiry::Facts,
     labels::Labels,
     queue::{DeletionQueue, Key},
-    watches::changes,
+    watches::{Scope, changes},
 };
 use crate::{
     api::event::Notice,
@@ -38,9 +38,6 @@ use crate::{
 const AT_ONCE: usize = 16;
 /// Timers run on the monotonic clock and TTLs on the wall clock, which can jump. Looking again costs no request.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
-
-/// A namespace, or None for all of them.
-type Scope = Option<Arc<str>>;
 
 enum Input {
     Object(Key, Option<Facts>),

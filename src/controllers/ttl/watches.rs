@@ -6,7 +6,6 @@ use futures::{Stream, StreamExt, future::ready, stream};
 use kube::{core::ApiResource, runtime::watcher::Event};
 
 use super::{
-    Scope,
     discovery::discover,
     kinds::Kind,
     labels::{AFTER_FAILED, AFTER_FINISHED},
@@ -20,6 +19,9 @@ use crate::{
 
 /// Each watch is a connection. With more labelled namespaces than this, one watch takes them all.
 const MOST_NAMESPACES: usize = 16;
+
+/// A namespace, or None for all of them.
+pub type Scope = Option<Arc<str>>;
 
 /// No object is in two of them.
 pub fn wanted<'a>(kind: &Kind, scopes: &[Scope], labelled: impl Iterator<Item = &'a Arc<str>>) -> BTreeSet<Selection> {

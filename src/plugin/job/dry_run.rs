@@ -104,9 +104,9 @@ fn table(
         ((index + 1).to_string(), pod, fate)
     });
     let beyond = preview.beyond_replicas.iter().map(|pod| ("-".into(), pod, "left out: beyond --replicas".into()));
-    let skipped = preview.skipped.iter().map(|(pod, obstacle)| {
-        let verb = if *obstacle == SkipReason::NotRunning { "awaited, then skipped" } else { "skipped" };
-        ("-".into(), pod, format!("{verb} ({}): {}", obstacle.name(), one_line(&obstacle.explain(pod), 1000)))
+    let skipped = preview.skipped.iter().map(|(pod, reason)| {
+        let verb = if *reason == SkipReason::NotRunning { "awaited, then skipped" } else { "skipped" };
+        ("-".into(), pod, format!("{verb} ({}): {}", reason.name(), one_line(&reason.explain(pod), 1000)))
     });
     for (order, pod, fate) in targets.chain(beyond).chain(skipped) {
         writeln!(table, "{order}\t{}\t{}\t{fate}", one_line(&pod.name, 253), cell(&pod.node))?;

@@ -66,7 +66,7 @@ impl StoredJob {
             .unwrap_or_else(|| cannot(format!("there is no job {name} in namespace {}; {why}", session.namespace))))
     }
 
-    /// The UID is a precondition: a successor of the same name is left alone.
+    /// The UID is a precondition: a new job of the same name is left alone.
     pub async fn edit(&self, session: &Session, spec: Value) -> std::result::Result<(), ApiError> {
         let patch = json!({"metadata": {"uid": self.job.id.uid}, "spec": spec});
         session.cluster.write(self.merge(patch)).await.map(drop)

@@ -4,6 +4,7 @@
 //! these docs is there for the package's own binaries, tests and benchmark, and may change in any release.
 
 mod api;
+mod backoff;
 mod controllers;
 mod executor;
 mod index;
@@ -13,3 +14,20 @@ pub mod operator;
 mod planner;
 #[doc(hidden)]
 pub mod plugin;
+mod shared_flags;
+mod text;
+mod time;
+mod watch_cache;
+
+/// What the benchmark needs to drive a planner with no cluster.
+#[doc(hidden)]
+pub mod benchmark {
+    pub use crate::{
+        api::{
+            job::Job,
+            pod::{AppContainer, ContainerState, Ephemeral, Exit, Pod, PodPhase},
+            raw::RawObject,
+        },
+        planner::{Action, Answer, Planner, Settings, Step},
+    };
+}

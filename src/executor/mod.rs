@@ -1,6 +1,7 @@
 //! Carries out the planner's actions against the API server. It decides nothing and retries nothing.
 
 mod causes;
+mod collection;
 mod connection;
 mod events;
 mod kubeconfig;
@@ -10,9 +11,10 @@ mod requests;
 mod watch;
 
 pub use causes::unanswered;
-pub use connection::{Cluster, READ_TIMEOUT, USER_AGENT, Verb};
+pub use collection::{Collection, Request};
+pub use connection::{Cluster, READ_TIMEOUT, USER_AGENT};
 pub use events::{Event, publish_events};
-pub use kubeconfig::{Kubeconfig, NoCluster, made_safe, without_password};
+pub use kubeconfig::{NoCluster, made_safe, without_password};
 pub use pool::Limits;
 pub use requests::{execute, list_pages, rehearse};
 pub use watch::{Selection, watch};

@@ -14,23 +14,17 @@ use kube::{Client, client::Body};
 use tokio::time::{sleep, timeout};
 
 use super::unanswered;
-use crate::{
-    metrics::METRICS,
-    planner::{ApiError, timing::REQUEST_TIMEOUT},
-};
+use crate::{api::error::ApiError, metrics::METRICS, time::REQUEST_TIMEOUT};
 
 type Dial = Box<dyn Fn() -> Result<Client, ApiError> + Send + Sync>;
 
-#[derive(Clone, Copy, Debug, Default, clap::Args)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Limits {
-    /// Most requests a second to the API server [default: no limit]
-    #[arg(long)]
+    /// The most requests a second. Without it there is no limit.
     pub qps: Option<NonZeroU32>,
-    /// Most requests at once above that rate [default: the same as --qps]
-    #[arg(long, requires = "qps")]
+    /// The most requests at once above that rate. The default is `qps`.
     pub burst: Option<NonZeroU32>,
-    /// In place of the usual wait for an answer.
-    #[arg(skip)]
+    /// How long to wait for an answer, in place of the usual time.
     pub request_timeout: Option<Duration>,
 }
 
@@ -57,8 +51,8 @@ impl Pool {
     }
 
     /// A job's limits rest on how long a write can live, so only a read is ever given longer than usual.
-    pub fn patience(&self, method: &Method) -> Duration {
-        if method == Method::GET { self.request_timeout } else { self.request_timeout.min(REQUEST_TIMEOUT) }
+    pub fn patience(&self, is_write: bool) -> Duration {
+        if is_write { self.request_timeout.min(REQUEST_TIMEOUT) } else { self.request_timeout }
     }
 
     pub fn take_token(&self) -> Result<(), Duration> {
@@ -66,7 +60,7 @@ impl Pool {
         limiter.check().map_err(|not_until| not_until.wait_time_from(limiter.clock().now()))
     }
 
-    /// kube's watcher does not look at `Retry-After`.
+    /// This waits out a `Retry-After`, since kube's watcher does not look at it.
     pub async fn send_for_watcher(self: Arc<Self>, request: Request<Body>) -> Result<Response<Body>, ApiError> {
         self.wait_for_token().await;
         let response = self.send(request, true).await?;
@@ -108,7 +102,7 @@ impl Pool {
     }
 
     async fn attempt(&self, client: &Arc<Client>, request: Request<Body>) -> Result<Response<Body>, ApiError> {
-        let patience = self.patience(request.method());
+        let patience = self.patience(request.method() != Method::GET);
         let response = timeout(patience, client.send(request)).await;
         METRICS.request_ended(response.iter().flatten().next().map(|it| it.status().as_u16()));
         let Ok(response) = response else {

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use crate::planner::{ApiError, text};
+use crate::{api::error::ApiError, text};
 
 pub type Result<T> = std::result::Result<T, Failure>;
 
@@ -32,7 +32,7 @@ pub fn timed_out(message: String) -> Failure {
     Failure { code: 124, message }
 }
 
-/// For `map_err`. `what` follows "cannot".
+/// Makes a function for `map_err`, whose message begins with "cannot" and `what`.
 pub fn trying_to(what: &str) -> impl Fn(ApiError) -> Failure {
     move |error| cannot(format!("cannot {what}: {}", text::line(&error.message, 2000)))
 }

@@ -1,24 +1,21 @@
-//! The cluster and namespace that a command is about, and the jobs that are stored there.
+//! The cluster and namespace that a command is about.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
-use kube::Resource;
-use serde::{Deserialize, de::DeserializeOwned};
+use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
+use kube::api::ListParams;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
     connection::{Connection, ConnectionFlags},
     failure::{Result, cannot, trying_to},
-    show::Report,
 };
 use crate::{
-    api::{self, Group, definitions::OWN_SHORT_NAME, job::Job, page::Record, raw::RawObject},
-    executor::{Cluster, Verb, list_pages},
-    planner::{ApiError, timing::Backoff},
+    api::{Group, error::ApiError},
+    executor::{Cluster, Collection},
 };
 
-pub const NOT_INSTALLED: &str = "ejob is not installed in this cluster";
-
-const RETRIES: u32 = 5;
+/// How many objects to ask for in each part of a list. kubectl does the same.
+pub const LIST_LIMIT: u32 = 500;
 
 pub struct Session {
     pub cluster: Cluster,
@@ -26,14 +23,6 @@ pub struct Session {
     pub namespace: String,
     pub namespace_is_given: bool,
     pub api_group: Option<Group>,
-}
-
-#[derive(Clone)]
-pub struct StoredJob {
-    pub group: Group,
-    pub job: Job,
-    /// As it is stored.
-    pub spec: Value,
 }
 
 impl Session {
@@ -48,70 +37,7 @@ impl Session {
         })
     }
 
-    /// The groups whose definition of jobs is ours, and not OpenKruise's.
-    pub async fn groups(&self) -> Result<Vec<Group>> {
-        let mut groups = Vec::new();
-        for group in self.api_group.map_or(vec![Group::Own, Group::Kruise], |group| vec![group]) {
-            let served: APIResourceList =
-                match self.cluster.get(&format!("/apis/{}/{}", group.name(), api::VERSION)).await {
-                    Err(error) if error.is_not_found() => continue,
-                    answer => answer.map_err(trying_to(&format!("use the cluster at {}", self.connection.server)))?,
-                };
-            let mut short_names = served.resources.into_iter().flat_map(|it| it.short_names).flatten();
-            groups.extend(short_names.any(|name| name == OWN_SHORT_NAME).then_some(group));
-        }
-        Ok(groups)
-    }
-
-    pub fn jobs_path(&self, group: Group) -> String {
-        RawObject::url_path(&group.jobs(), Some(&self.namespace))
-    }
-
-    pub fn job_path(&self, stored: &StoredJob) -> String {
-        format!("{}/{}", self.jobs_path(stored.group), stored.job.id.name)
-    }
-
-    pub async fn find_job(&self, name: &str) -> Result<StoredJob> {
-        let mut failure = None;
-        let groups = self.groups().await?;
-        for &group in &groups {
-            match self.cluster.get(&format!("{}/{name}", self.jobs_path(group))).await {
-                Ok(object) => return Ok(StoredJob::new(group, object)),
-                Err(error) if error.is_not_found() => {}
-                Err(error) => _ = failure.get_or_insert(trying_to("read the job")(error)),
-            }
-        }
-        let why = if groups.is_empty() { NOT_INSTALLED } else { "a finished job is deleted after its TTL" };
-        Err(failure.unwrap_or_else(|| cannot(format!("there is no job {name} in namespace {}; {why}", self.namespace))))
-    }
-
-    /// The UID is a precondition: a successor of the same name is left alone.
-    pub async fn edit(&self, stored: &StoredJob, spec: Value) -> std::result::Result<(), ApiError> {
-        let patch = json!({"metadata": {"uid": stored.job.id.uid}, "spec": spec});
-        self.cluster.write_only(Verb::Merge, &self.job_path(stored), &patch).await.map(drop)
-    }
-
-    pub async fn report(&self, stored: &StoredJob) -> Result<Report> {
-        #[derive(Deserialize)]
-        struct Page {
-            #[serde(default)]
-            results: Vec<Record>,
-        }
-        let mut backoff = Backoff::default();
-        loop {
-            let mut results = Vec::new();
-            match list_pages(&self.cluster, &stored.job.id, |page: Page| results.extend(page.results)).await {
-                Ok(()) => return Ok(Report::new(&stored.job, results, false)),
-                Err(error) if error.is_refusal() || backoff.failures >= RETRIES => {
-                    return Err(trying_to("read the job's results")(error));
-                }
-                Err(error) => backoff.fail(&error, self.cluster.now()),
-            }
-            tokio::time::sleep(self.cluster.time_until(backoff.until)).await;
-        }
-    }
-
-    /// `resource` is as kubectl writes it: `pods/log`, `jobs.batch`.
+    /// Fails unless the user has the right. `resource` is as kubectl writes it, such as `pods/log` or `jobs.batch`.
     pub async fn require(&self, verb: &str, resource: &str, purpose: &str) -> Result<()> {
         let (name, subresource) = resource.split_once('/').unwrap_or((resource, ""));
         let (name, group) = name.split_once('.').unwrap_or((name, ""));
@@ -119,8 +45,7 @@ impl Session {
             "namespace": self.namespace, "verb": verb, "group": group, "resource": name, "subresource": subresource,
         });
         let review = json!({"spec": {"resourceAttributes": what}});
-        let answer =
-            self.cluster.write(Verb::Create, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews", &review);
+        let answer = self.cluster.call(Collection::of::<SelfSubjectAccessReview>(None).create(&review));
         let answer: Value = answer.await.map_err(trying_to("check your rights"))?;
         match answer["status"]["allowed"] == true {
             true => Ok(()),
@@ -136,12 +61,8 @@ impl Session {
         labels: &str,
         each: impl FnMut(T),
     ) -> std::result::Result<(), ApiError> {
-        self.cluster.list(&format!("/api/v1/namespaces/{}/pods", self.namespace), labels, 500, each).await
-    }
-}
-
-impl StoredJob {
-    pub fn new(group: Group, object: RawObject) -> StoredJob {
-        StoredJob { group, spec: api::raw::decode(&object.spec).unwrap_or_default(), job: object.into() }
+        self.cluster
+            .list(&Collection::pods(&self.namespace), ListParams::default().labels(labels).limit(LIST_LIMIT), each)
+            .await
     }
 }

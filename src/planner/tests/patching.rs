@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::rig::*;
-use crate::{api::pod::Pod, planner::ApiError};
+use crate::api::{error::ApiError, pod::Pod};
 
 fn refused_while(behind_the_watch: impl FnOnce(&mut Rig)) -> Rig {
     let mut rig = Rig::new(json!({"replicas": 1}), [pod("a"), pod("b")]);
@@ -24,10 +24,11 @@ fn a_refused_pod_fails_with_the_servers_message_and_keeps_its_place() {
 
 #[test]
 fn a_refusal_from_a_pod_that_is_gone_or_replaced_is_forgotten() {
-    let successor = Pod { uid: "another".into(), ..pod("a") };
-    for rig in
-        [refused_while(|rig| _ = rig.pods.remove("a")), refused_while(|rig| _ = rig.pods.insert("a".into(), successor))]
-    {
+    let replacement = Pod { uid: "another".into(), ..pod("a") };
+    for rig in [
+        refused_while(|rig| _ = rig.pods.remove("a")),
+        refused_while(|rig| _ = rig.pods.insert("a".into(), replacement)),
+    ] {
         assert_eq!((rig.outcome("a"), rig.patched), (String::new(), vec!["a".to_owned(), "b".to_owned()]));
     }
 }

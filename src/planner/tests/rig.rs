@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     api::{
         container::Container,
+        error::ApiError,
         job::{Job, JobId},
         page::{Page, Record},
         pod::{AppContainer, ContainerState, Detail, Ephemeral, Exit, Pod, PodPhase},
@@ -16,7 +17,8 @@ use crate::{
         spec::Spec,
         status::{FINISHED, Status},
     },
-    planner::{Action, Answer, ApiError, History, LogTail, Past, Planner, Settings, Step, Ticket, timing::after},
+    planner::{Action, Answer, History, LogTail, Past, Planner, Settings, Step, scheduling::slots::Ticket},
+    time::after,
 };
 
 const JOB_UID: &str = "job-uid";
@@ -54,7 +56,7 @@ pub fn exited(code: i32) -> ContainerState {
 }
 
 pub fn error(code: u16) -> ApiError {
-    ApiError { code: Some(code), message: format!("the server said {code}"), retry_after: None }
+    ApiError { code: Some(code), message: format!("the server said {code}"), ..ApiError::default() }
 }
 
 pub fn settings(writer: &str) -> Settings {

@@ -2,18 +2,19 @@
 
 use serde_json::Value;
 
-use super::{PodTruth, Referee, require};
+use super::{job::JobReferee, pod::PodTruth, require};
 use crate::{
+    outage::Purpose,
     schedule::STEADY,
     server::Change,
     status_rules::condition,
     world::{items, text},
 };
 
-impl Referee {
-    pub(super) fn page_stored(&mut self, change: &Change) -> Result<(), String> {
+impl JobReferee {
+    pub fn page_stored(&mut self, change: &Change) -> Result<(), String> {
         let page = &change.new.value;
-        require(self.job()["status"]["completionTime"].is_null(), || {
+        require(!self.is_finished() || self.ended_without_pages(), || {
             "a page is written after the job finished".into()
         })?;
         if !page["journal"]["verdict"].is_null() {
@@ -24,25 +25,48 @@ impl Referee {
         let added = items(&page["results"]).strip_prefix(before).ok_or("promise 4: a stored result has changed")?;
         for record in added {
             self.check_stop_result(record)?;
-            self.check_log(record)?;
+            self.check_logs(record)?;
+            self.progress_at = self.now;
+            let is_excused = self.is_excused(record);
             let pod = self.pods.get_mut(text(&record["uid"])).ok_or("a result for a pod that never was")?;
-            require(is_true(record, pod), || format!("a result is not true: {record} for {}", pod.pod.value))?;
+            require(is_true(record, pod) || is_excused, || {
+                format!("a result is not true: {record} for {}", pod.pod.value)
+            })?;
             require(pod.result.replace(record.clone()).is_none(), || format!("promise 4: a second result: {record}"))?;
         }
         Ok(())
     }
 
-    pub(super) fn check_counts(&self) -> Result<(), String> {
+    /// No pod fails for a right that the operator lacks, unless the job is cut short and cannot wait for the right.
+    fn is_excused(&self, record: &Value) -> bool {
+        let lacked = |purpose| self.forbidden.contains(&purpose) && self.may_be_cut_short();
+        match text(&record["reason"]) {
+            "Refused" => lacked(Purpose::PatchPod) && !self.pods[text(&record["uid"])].is_injected(),
+            "Lost" => lacked(Purpose::ReadPod),
+            _ => false,
+        }
+    }
+
+    /// A deadline or cancel ends a job whose pages are refused. It must then fail, and say that results are missing.
+    fn ended_without_pages(&self) -> bool {
+        let failed = condition(&self.job()["status"], "JobFailed");
+        text(&failed["message"]).contains("results could not be stored")
+            && !["Completed", "PodsFailed"].contains(&text(&failed["reason"]))
+            && (self.forbidden.contains(&Purpose::WritePage) || self.forbidden.contains(&Purpose::ReadPages))
+            && self.may_be_cut_short()
+    }
+
+    pub fn check_counts(&self) -> Result<(), String> {
         let status = &self.job()["status"];
-        let finished = status["completionTime"].is_string();
+        let is_whole = self.is_finished() && !self.ended_without_pages();
         for (count, outcome) in [("succeeded", "Succeeded"), ("failed", "Failed"), ("skipped", "Skipped")] {
             let stored =
                 self.pods.values().filter(|pod| pod.result.as_ref().is_some_and(|it| it["outcome"] == outcome)).count();
             let counted = status[count].as_u64().unwrap_or_default() as usize;
-            let agrees = if finished { counted == stored } else { counted <= stored || count == "skipped" };
+            let agrees = if is_whole { counted == stored } else { counted <= stored || count == "skipped" };
             require(agrees, || format!("the status has {counted} {count}, and the pages {stored}"))?;
         }
-        if !finished {
+        if !is_whole {
             return Ok(());
         }
         if let Some((uid, _)) = self.pods.iter().find(|(_, pod)| pod.is_injected() && pod.result.is_none()) {
@@ -60,19 +84,24 @@ impl Referee {
 }
 
 fn is_true(record: &Value, pod: &PodTruth) -> bool {
-    let (exit, container) = (&pod.state()["terminated"], &record["containers"][0]);
-    let same_exit = !exit.is_null() && container["exitCode"] == exit["exitCode"];
-    // Nobody can read the message of a pod that has gone.
-    let same_message = container["terminationMessage"] == exit["message"] || pod.deleted;
+    let containers = items(&record["containers"]);
+    let has_true_exit = |container: &Value| {
+        let exit = &pod.state(text(&container["name"]))["terminated"];
+        // Nobody can read the message of a pod that has gone.
+        let same_message = container["terminationMessage"] == exit["message"] || pod.deleted;
+        !exit.is_null() && container["exitCode"] == exit["exitCode"] && same_message
+    };
+    let has_every_exit =
+        containers.iter().map(|it| text(&it["name"])).eq(pod.names()) && containers.iter().all(has_true_exit);
     match (text(&record["outcome"]), text(&record["reason"])) {
-        ("Succeeded", _) => same_exit && same_message && exit["exitCode"] == 0,
+        ("Succeeded", _) => has_every_exit && pod.has_succeeded(),
         ("Skipped", _) => !pod.is_injected() && pod.ever_matched,
-        (_, "Error") => same_exit && same_message && exit["exitCode"] != 0,
+        (_, "Error") => has_every_exit && pod.has_ended() && !pod.has_succeeded(),
         (_, "PodGone") => pod.is_injected() && pod.is_leaving(),
         (_, "Lost") => pod.deleted,
-        (_, "Refused") => !pod.is_injected(),
+        (_, "Refused") => !pod.is_injected() && pod.has_refused,
         (_, "PatchFailed") => pod.ever_patched(),
-        (_, "RunContainerError" | "ImagePullBackOff") => pod.state()["waiting"]["reason"] == record["reason"],
+        (_, reason @ ("RunContainerError" | "ImagePullBackOff")) => pod.waits_for(reason),
         (_, "ContainerCreating" | "StartTimeout" | "DeadlineExceeded" | "Cancelled" | "PodTimeout") => {
             pod.is_injected()
         }

@@ -1,0 +1,42 @@
+//! Events mark the start, each new cause of failure, each stall and the end: never one a pod.
+//!
+//! They are read off the stored status, so a restart repeats none.
+
+use super::report::NOT_STORED_BECAUSE;
+use crate::{
+    api::{
+        event::Notice,
+        status::{FINISHED, Phase, STALLED, Status},
+    },
+    text::pods,
+};
+
+pub fn between(old: &Status, new: &Status) -> Vec<Notice> {
+    let mut notices = Vec::new();
+    if old.start_time.is_none() && new.start_time.is_some() {
+        let message = format!("{} to run in so far", pods(new.matched));
+        notices.push(Notice { warning: false, reason: "Started".into(), message });
+    }
+    for failure in new.failures.iter().skip(old.failures.len()) {
+        let message = format!("pod {} failed with {}; status.failures has the details", failure.pod, failure.reason);
+        notices.push(Notice { warning: true, reason: "PodFailed".into(), message });
+    }
+    if let Some(stall) = new.stall().filter(|new| old.stall().is_none_or(|old| old.reason != new.reason)) {
+        let message = format!("the job cannot go on ({}); its Stalled condition has the cause", stall.reason);
+        notices.push(Notice { warning: true, reason: STALLED.into(), message });
+    }
+    if let Some(end) = new.condition(FINISHED).filter(|_| new.is_finished() && !old.is_finished()) {
+        notices.push(Notice {
+            warning: new.phase == Phase::Failed,
+            reason: end.reason.clone(),
+            message: end.message.split(NOT_STORED_BECAUSE).next().unwrap_or_default().into(),
+        });
+    }
+    notices
+}
+
+/// The one stall that the status cannot show.
+pub fn status_not_written() -> Notice {
+    let message = "the job's status cannot be written, so it is out of date; the operator's log has the cause";
+    Notice { warning: true, reason: STALLED.into(), message: message.into() }
+}

@@ -66,7 +66,7 @@ pub fn survives(mut world: World, outage: impl FnOnce(&World, &Proxy)) {
     world.operator.start();
     world.deployment(6);
     let job = world.run(json!({"replicas": 5, "parallelism": 2, "startTimeoutSeconds": 120}), shell("sleep 3"));
-    job.reaches(json!({"running": 2}));
+    eventually("the job is under way", || world.entered_pods().len() >= 2);
     outage(&world, &proxy);
     within(180, "the job finishes", || job.shows(&json!({"finished": true})));
     job.ends(json!({"phase": "Succeeded", "match": 5, "succeeded": 5}));

@@ -41,7 +41,10 @@ impl Release {
     }
 
     fn plugin(self, world: &World, words: &str) -> Ended {
-        let new = world.plugin_command(&words.replace("run ", &format!("run --image {} ", image())), None);
+        let new = world.plugin_command(
+            &words.strip_prefix("run ").map_or(words.into(), |rest| format!("run --image {} {rest}", image())),
+            None,
+        );
         let old = format!("{}/kubectl-ejob", setting("EJOB_E2E_RELEASED"));
         let mut command = Command::new(if self == New { new.get_program() } else { old.as_ref() });
         spawn(command.args(new.get_args()).env("KUBECONFIG", setting("EJOB_E2E_KUBECONFIG"))).end()

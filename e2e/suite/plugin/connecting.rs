@@ -118,14 +118,19 @@ fn no_credential_goes_over_plain_http_or_to_a_server_without_a_scheme() {
         let heads: Vec<_> = heads.try_iter().collect();
         assert!(!heads.is_empty() && heads.iter().all(|head| !head.contains("authorization")), "{heads:?}");
     };
+    let with_token = login.user.clone();
     for server in [format!("http://{address}"), address] {
         login.cluster = json!({"server": server});
         for kubectl in EITHER_WAY {
-            for flags in ["", "--token other", "--username me --password other"] {
+            for (user, flags) in
+                [(&with_token, ""), (&json!({}), "--token other"), (&json!({}), "--username me --password other")]
+            {
+                login.user = user.clone();
                 login.try_out(kubectl, flags).fails(2, "403 Forbidden");
                 sent_none();
             }
         }
+        login.user = with_token.clone();
         let ended = login.checked(login.equip(operator::command(), Kubectl::Absent).arg("--listen=off"));
         assert_ne!(ended.code, Some(0));
         sent_none();

@@ -237,12 +237,12 @@ impl Watch {
         if lasting.is_some_and(|fault| fault != Fault::Forbid) {
             return None;
         }
-        let trouble = self
+        let fault = self
             .world
             .step(|it| (it.rng.u32(..100) < it.faults.watch_percent).then(|| (it.rng.u32(..8), it.rng.u64(..12_000))));
-        if let Some((kind, lag)) = trouble {
+        if let Some((kind, lag)) = fault {
             self.world.note(|| {
-                format!("operator {}: watch of {:?} has trouble {kind}, {lag} ms", self.operator, self.call.kind)
+                format!("operator {}: watch of {:?} has fault {kind}, {lag} ms", self.operator, self.call.kind)
             });
             sleep(millis(lag)).await;
             if kind < 4 {

@@ -40,6 +40,7 @@ use super::{
 use crate::{
     api::{
         error::ApiError,
+        notes::warning,
         page::{ClaimRecord, Record},
         pod::{Detail, Pod},
         spec::Spec,
@@ -256,6 +257,9 @@ impl Claim {
         }
         if self.state.is_active() {
             decision = self.pod.notes(spec).iter().fold(decision, |decision, note| decision.noting(note));
+        }
+        if self.pod.containers.lacks_message && self.requests.reads_are_given_up() {
+            decision = decision.noting(&warning("the pod could not be read, so a termination message is missing"));
         }
         self.pod.detail = None;
         self.requests.forget_fault();

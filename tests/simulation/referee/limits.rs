@@ -8,7 +8,7 @@ use super::{job::JobReferee, pod::PodTruth, require, time};
 use crate::world::items;
 
 /// An operator that has been taken over from may go on for this long, within its claims.
-const MANDATE: Duration = Duration::from_secs(10);
+const PATCH_WINDOW: Duration = Duration::from_secs(10);
 
 impl JobReferee {
     fn is_patched(&self, uid: &str, pod: &PodTruth) -> bool {
@@ -74,7 +74,7 @@ impl JobReferee {
         // The start time is from the clock of whichever operator stored it, and the patch is judged by its sender's.
         let skew = self.operators[&operator].skew;
         let end = [self.verdict_at, deadline.map(|(start, seconds)| start + Duration::from_secs(seconds + 1) - skew)];
-        let grace = if self.operators.len() > 1 { MANDATE } else { Duration::ZERO };
+        let grace = if self.operators.len() > 1 { PATCH_WINDOW } else { Duration::ZERO };
         let late = end.into_iter().flatten().any(|end| self.now > end + grace);
         require(!late, || format!("promise 5: operator {operator} patches {uid} after the job's end was decided"))?;
 

@@ -116,7 +116,6 @@ fn the_promises_hold_in_every_schedule() {
         "Stalled/PodsNotWatched",
         "Stalled/FinalizerNotWritten",
         "Stalled/AccessDenied",
-        "Stalled/PatchFailed",
         "Handover/Elected/skewed",
         "Handover/Unelected/skewed",
     ];

@@ -241,3 +241,17 @@ fn a_stall_that_ends_does_not_uncover_one_that_is_long_over() {
         assert_eq!(run.outcomes(), ["Succeeded/Completed"]);
     }
 }
+
+#[test]
+fn a_result_says_so_if_its_termination_message_could_not_be_read() {
+    // The successor's write loses to its predecessor's last. It starts over from the index, which keeps no messages.
+    let run = Kept::play(
+        &Schedule::plain(json!({"activeDeadlineSeconds": 20, "parallelism": 2}), &[runs_for(2_000), QUICK])
+            .at(300, outage(&[Purpose::ReadPod], Fault::Forbid, 100_000))
+            .at(300, outage(&[Purpose::WritePage], Fault::Delay(millis(5_000)), 5_000))
+            .at(1_500, Happening::Crash { down_for: 2_000 }),
+    );
+    let (_, page) = run.stored(Kind::Page, |page| items(&page["results"]).len() == 2);
+    assert!(page["results"][1]["containers"][0]["terminationMessage"].is_null());
+    assert_eq!(run.outcomes(), ["Succeeded/Completed"; 2]);
+}

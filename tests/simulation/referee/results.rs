@@ -29,7 +29,7 @@ impl JobReferee {
             self.progress_at = self.now;
             let is_excused = self.is_excused(record);
             let pod = self.pods.get_mut(text(&record["uid"])).ok_or("a result for a pod that never was")?;
-            require(is_true(record, pod) || is_excused, || {
+            require(is_true(record, pod, self.failed_at.contains_key(&Purpose::ReadPod)) || is_excused, || {
                 format!("a result is not true: {record} for {}", pod.pod.value)
             })?;
             require(pod.result.replace(record.clone()).is_none(), || format!("promise 4: a second result: {record}"))?;
@@ -83,12 +83,15 @@ impl JobReferee {
     }
 }
 
-fn is_true(record: &Value, pod: &PodTruth) -> bool {
+fn is_true(record: &Value, pod: &PodTruth, reads_have_failed: bool) -> bool {
     let containers = items(&record["containers"]);
     let has_true_exit = |container: &Value| {
         let exit = &pod.state(text(&container["name"]))["terminated"];
-        // Nobody can read the message of a pod that has gone.
-        let same_message = container["terminationMessage"] == exit["message"] || pod.deleted;
+        // Nobody can read the message of a pod that has gone. If a pod cannot be read, the result has to say so.
+        let is_said_to_be_missing = reads_have_failed
+            && container["terminationMessage"].is_null()
+            && text(&record["message"]).contains("termination message is missing");
+        let same_message = container["terminationMessage"] == exit["message"] || pod.deleted || is_said_to_be_missing;
         !exit.is_null() && container["exitCode"] == exit["exitCode"] && same_message
     };
     let has_every_exit =

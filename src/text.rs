@@ -83,6 +83,15 @@ fn end(text: &str, most_bytes: usize, most_stored: usize) -> &str {
     fitting.last().map_or("", |(start, _)| &text[start..])
 }
 
+/// A shell script without its comments and indentation, for a place such as a pod's spec, where it stays for good.
+pub fn bare_script(script: &str) -> String {
+    script.lines().map(str::trim_start).filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join("\n")
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 pub fn pods(count: u32) -> String {
     if count == 1 { "1 pod".into() } else { format!("{count} pods") }
 }

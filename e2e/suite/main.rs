@@ -7,6 +7,7 @@ mod choosing_pods;
 mod contract;
 mod editing;
 mod examples;
+mod exec;
 mod expiry;
 mod faults;
 mod limits;

@@ -2,6 +2,8 @@
 //!
 //! This is a stored format. Later versions must read every page that this one writes.
 
+use std::sync::Arc;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -127,6 +129,27 @@ pub struct ContainerRecord {
     /// Why the log, or a part of it, could not be fetched.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub log_error: String,
+    /// What a command printed that was run through `pods/exec`. It is never stored.
+    #[serde(skip)]
+    pub streams: Option<Arc<Streams>>,
+}
+
+/// Pods that printed the same share one of these.
+#[derive(Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct Streams {
+    /// The end of each stream, as text.
+    pub stdout: String,
+    pub stderr: String,
+    /// The length and digest of all of standard output.
+    pub bytes: u64,
+    pub sha256: String,
+    /// Whether the last byte is known to have arrived.
+    pub verified: bool,
+    #[serde(skip)]
+    pub stderr_sha256: String,
+    /// The output has gone to files or to the terminal, and is not to be shown again.
+    #[serde(skip)]
+    pub is_delivered: bool,
 }
 
 /// The `logError` of a log whose start the log API no longer serves.

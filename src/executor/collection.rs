@@ -4,7 +4,7 @@
 use http::uri::Uri;
 use kube::{
     Resource,
-    api::{DeleteParams, GetParams, ListParams, LogParams, Patch, PatchParams, PostParams},
+    api::{AttachParams, DeleteParams, GetParams, ListParams, LogParams, Patch, PatchParams, PostParams},
     core::{self, ApiResource, request::Error},
 };
 use serde::Serialize;
@@ -42,6 +42,10 @@ impl Collection {
 
     pub fn logs(&self, name: &str, params: &LogParams) -> Request {
         Request(self.0.logs(name, params))
+    }
+
+    pub fn exec(&self, name: &str, command: &[String], params: &AttachParams) -> Request {
+        Request(self.0.exec(name, command, params))
     }
 
     pub fn create(&self, object: &impl Serialize) -> Request {

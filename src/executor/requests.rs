@@ -83,12 +83,31 @@ pub async fn execute(cluster: Cluster, group: Group, job: Arc<JobId>, action: Ac
 /// Asks whether the pod would admit the job's containers, and changes nothing.
 pub async fn rehearse(cluster: Cluster, job: Arc<JobId>, spec: &Spec, pod: &Pod) -> Result<(), ApiError> {
     let requests = Requests { cluster, group: Group::default(), job };
-    let named =
-        PodRef { ticket: 0, namespace: pod.namespace.clone(), name: pod.name.to_string(), uid: pod.uid.clone() };
+    let named = reference(pod);
     let detail = if inherit::needs_detail(spec, pod) { Some(requests.read_pod(&named).await?.1) } else { None };
     let containers = inherit::containers(spec, &requests.job.uid, pod, detail.as_deref());
     let containers = containers.map_err(|why| ApiError { code: Some(422), ..ApiError::unanswered(why) })?;
-    requests.send_patch(&named, &containers, true).await
+    send_patch(&requests.cluster, &named, &containers, true).await
+}
+
+/// Adds containers that belong to no job.
+pub async fn inject(cluster: &Cluster, pod: &Pod, containers: &[Container]) -> Result<(), ApiError> {
+    send_patch(cluster, &reference(pod), containers, false).await
+}
+
+fn reference(pod: &Pod) -> PodRef {
+    PodRef { ticket: 0, namespace: pod.namespace.clone(), name: pod.name.to_string(), uid: pod.uid.clone() }
+}
+
+async fn send_patch(cluster: &Cluster, pod: &PodRef, containers: &[Container], dry_run: bool) -> Result<(), ApiError> {
+    // The UID is immutable, so naming it is a precondition: a new pod of the same name refuses the patch.
+    let patch = PodPatch { metadata: PodUid { uid: &pod.uid }, spec: Added { ephemeral_containers: containers } };
+    let params = PatchParams { dry_run, ..PatchParams::default() }.validation_strict();
+    let pods = Collection::pods(&pod.namespace);
+    cluster
+        .write(pods.patch_subresource(&pod.name, "ephemeralcontainers", &params, Patch::Strategic(patch)))
+        .await
+        .map(drop)
 }
 
 /// A job's result pages, in order.
@@ -181,22 +200,9 @@ impl Requests {
         }
     }
 
-    async fn send_patch(&self, pod: &PodRef, containers: &[Container], dry_run: bool) -> Result<(), ApiError> {
-        // The UID is immutable, so naming it is a precondition: a new pod of the same name refuses the patch.
-        let patch = PodPatch { metadata: PodUid { uid: &pod.uid }, spec: Added { ephemeral_containers: containers } };
-        let params = PatchParams { dry_run, ..PatchParams::default() }.validation_strict();
-        let request = Collection::pods(&pod.namespace).patch_subresource(
-            &pod.name,
-            "ephemeralcontainers",
-            &params,
-            Patch::Strategic(patch),
-        );
-        self.cluster.write(request).await.map(drop)
-    }
-
     async fn patch(&self, pod: &PodRef, containers: &[Container]) -> Result<(), ApiError> {
         let sent = Instant::now();
-        let answer = self.send_patch(pod, containers, false).await;
+        let answer = send_patch(&self.cluster, pod, containers, false).await;
         // A webhook's text may quote the container, so the server's text is logged only if it is RBAC's. The
         // pod's result has the text in any case.
         match &answer {

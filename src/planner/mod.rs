@@ -39,7 +39,6 @@ use self::{
     overview::Overview,
     pace::StatusPace,
     pod_watch::PodWatch,
-    scheduling::limits::Limits,
     status::{
         finalizers::{self},
         notices::{self},
@@ -50,10 +49,15 @@ use self::{
     timing::Alarm,
 };
 pub use self::{
-    containers::{inherit, target},
+    containers::{inherit, states::why_it_cannot_run, target},
     preview::Preview,
     protocol::{Action, Answer, LogTail, Past, PodRef, Step},
     results::history::History,
+    scheduling::{
+        limits::Limits,
+        round::{Ending, Round},
+        slots::Ticket,
+    },
     settings::{Runner, Settings},
     skip_reason::SkipReason,
 };

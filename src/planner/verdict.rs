@@ -40,16 +40,22 @@ pub fn find(job: &mut JobState, fleet: &Fleet, is_listed: bool, alarm: &mut Alar
 
 fn spent_budget(job: &JobState, fleet: &Fleet, is_listed: bool) -> Option<Verdict> {
     let taken = fleet.entered() + fleet.claims().len();
-    Some(match fleet.budget().spent(&job.limits(), is_listed.then(|| taken + fleet.to_come(job, taken)))? {
-        Spent::CannotStart => Verdict {
-            reason: EndReason::CannotStart,
-            message: format!("{} in a row could not start the container", text::pods(MOST_FAILED_STARTS)),
-        },
-        Spent::TooManyFailures { allowed } => Verdict {
-            reason: EndReason::TooManyFailures,
-            message: format!("more pods failed than the {allowed} that maxFailures allows"),
-        },
-    })
+    fleet.budget().spent(&job.limits(), is_listed.then(|| taken + fleet.to_come(job, taken))).map(Verdict::from)
+}
+
+impl From<Spent> for Verdict {
+    fn from(spent: Spent) -> Verdict {
+        match spent {
+            Spent::CannotStart => Verdict {
+                reason: EndReason::CannotStart,
+                message: format!("{} in a row could not start the container", text::pods(MOST_FAILED_STARTS)),
+            },
+            Spent::TooManyFailures { allowed } => Verdict {
+                reason: EndReason::TooManyFailures,
+                message: format!("more pods failed than the {allowed} that maxFailures allows"),
+            },
+        }
+    }
 }
 
 fn out_of_work(job: &mut JobState, fleet: &Fleet, is_listed: bool, alarm: &mut Alarm) -> Option<Verdict> {

@@ -1,6 +1,6 @@
 //! How the program ends when it does not succeed.
 
-use std::io;
+use std::{io, path::Path};
 
 use crate::{api::error::ApiError, text};
 
@@ -35,6 +35,11 @@ pub fn timed_out(message: String) -> Failure {
 /// Makes a function for `map_err`, whose message begins with "cannot" and `what`.
 pub fn trying_to(what: &str) -> impl Fn(ApiError) -> Failure {
     move |error| cannot(format!("cannot {what}: {}", text::line(&error.message, 2000)))
+}
+
+/// For `map_err`: it puts the path into the error.
+pub fn cannot_write(path: &Path) -> impl Fn(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
 }
 
 impl From<io::Error> for Failure {

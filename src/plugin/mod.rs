@@ -1,12 +1,13 @@
 //! The `kubectl-ejob` program.
 //!
-//! A command parses its [`flags`], makes a [`choice`] of pods, runs a [`job`] in them, and hands the answers to the
+//! A command parses its [`flags`], makes a [`choice`] of pods, runs a [`job`] or an [`exec`] in them, and hands the answers to the
 //! [`display`]. Each of the [`commands`] calls those steps in that order.
 
 mod choice;
 mod commands;
 mod connection;
 mod display;
+mod exec;
 mod failure;
 mod flags;
 mod interrupt;
@@ -18,7 +19,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use self::{
-    commands::{completion, logs, results, run, steering},
+    commands::{completion, cp, logs, results, run, shell, steering},
     display::terminal::complain,
     failure::Result,
     flags::commands::{Cli, Command},
@@ -44,6 +45,9 @@ async fn execute(Cli { command, connection }: Cli) -> Result<()> {
     match command {
         Command::Completion { shell } => completion::script(shell),
         Command::Complete { words } => completion::candidates(&words).await,
+        Command::Exec(flags) => commands::exec::exec(&connection, *flags).await,
+        Command::Cp(flags) => cp::cp(&connection, *flags).await,
+        Command::Shell(flags) => shell::shell(&connection, *flags).await,
         Command::Run(run) => run::run(session.await?, *run).await,
         Command::Rerun(rerun) => run::rerun(session.await?, *rerun).await,
         Command::Results { job, view, require_all } => results::show(&session.await?, &job, &view, require_all).await,

@@ -76,6 +76,11 @@ impl World {
         )
     }
 
+    /// For what needs nothing installed.
+    pub fn without_ejob() -> World {
+        World::create(Rc::new(Tenancy::Shared(CLUSTER.read().unwrap_or_else(PoisonError::into_inner))), |_| {})
+    }
+
     /// With no other test running, and the process not started.
     pub fn alone_with_chart() -> World {
         World::alone(chart::ensure_installed)
@@ -84,6 +89,11 @@ impl World {
     /// The same, in a cluster that has nothing of ejob.
     pub fn alone_with_nothing() -> World {
         World::alone(|_| chart::remove_all())
+    }
+
+    /// The same, for a test that has no use for whatever is installed.
+    pub fn alone_without_ejob() -> World {
+        World::alone(|_| {})
     }
 
     fn alone(prepare: fn(&Api)) -> World {

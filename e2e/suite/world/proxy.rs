@@ -1,9 +1,9 @@
 //! A TCP proxy on loopback between the operator and the API server, for breaking that connection.
 
-use std::future::pending;
+use std::{future::pending, time::Duration};
 
 use tokio::{
-    io::copy_bidirectional,
+    io::{AsyncReadExt, AsyncWriteExt, copy},
     net::{TcpListener, TcpStream},
     sync::watch,
 };
@@ -17,6 +17,8 @@ pub enum Link {
     Down,
     /// Connections that exist stay open and carry nothing, for good. New ones work.
     Silenced,
+    /// New connections bring about 3 MB a second from the server.
+    Slow,
 }
 
 pub struct Proxy {
@@ -54,8 +56,21 @@ impl Proxy {
 
 async fn carry(mut client: TcpStream, server: (String, u16), mut link: watch::Receiver<Link>) {
     let Ok(mut server) = TcpStream::connect(server).await else { return };
+    let is_slow = *link.borrow() == Link::Slow;
+    let ((mut from_client, mut to_client), (mut from_server, mut to_server)) = (client.split(), server.split());
+    let download = async {
+        let mut buffer = vec![0; 32 << 10];
+        while let length @ 1.. = from_server.read(&mut buffer).await? {
+            to_client.write_all(&buffer[..length]).await?;
+            if is_slow {
+                tokio::time::sleep(Duration::from_micros(length as u64 / 3)).await;
+            }
+        }
+        std::io::Result::Ok(())
+    };
     tokio::select! {
-        _ = copy_bidirectional(&mut client, &mut server) => return,
+        _ = copy(&mut from_client, &mut to_server) => return,
+        _ = download => return,
         _ = link.changed() => {}
     }
     if *link.borrow() == Link::Silenced {

@@ -135,13 +135,7 @@ impl Containers {
 
     /// The result, if a container will never start.
     pub fn hopeless(&self) -> Option<Decision> {
-        self.seen.iter().find_map(|(_, state)| match state {
-            ContainerState::Waiting { reason, message } if waiting::is_hopeless(reason, message) => {
-                Some(not_started(reason, message))
-            }
-            ContainerState::Exited(exit) if !ran(exit) => Some(not_started(RUN_CONTAINER_ERROR, &exit.message)),
-            _ => None,
-        })
+        self.seen.iter().find_map(|(_, state)| why_it_cannot_run(state))
     }
 
     /// The kubelet's reason and message for a container that has not started; a complaint before `ContainerCreating`.
@@ -175,12 +169,19 @@ fn ran(exit: &Exit) -> bool {
     !NEVER_RAN.contains(&&*exit.reason)
 }
 
-pub fn cannot_run(state: &ContainerState) -> bool {
+/// The result, if a container in this state will never start.
+pub fn why_it_cannot_run(state: &ContainerState) -> Option<Decision> {
     match state {
-        ContainerState::Waiting { reason, message } => waiting::is_hopeless(reason, message),
-        ContainerState::Exited(exit) => !ran(exit),
-        _ => false,
+        ContainerState::Waiting { reason, message } => {
+            waiting::is_hopeless(reason, message).then(|| not_started(reason, message))
+        }
+        ContainerState::Exited(exit) => (!ran(exit)).then(|| not_started(RUN_CONTAINER_ERROR, &exit.message)),
+        ContainerState::Unreported | ContainerState::Running { .. } => None,
     }
+}
+
+pub fn cannot_run(state: &ContainerState) -> bool {
+    why_it_cannot_run(state).is_some()
 }
 
 /// A container only ever goes on to a state of a higher number.

@@ -1,12 +1,15 @@
 //! The target container's first process: giving it to the command, and warning where PID 1 is another.
 
-use crate::api::{
-    TARGET_PID, TARGET_ROOT,
-    container::{Container, literal, variable},
-    limits::Inherit,
-    notes::{self, warning},
-    pod::{Detail, Pod, Processes, bare_id},
-    spec::Spec,
+use crate::{
+    api::{
+        TARGET_PID, TARGET_ROOT,
+        container::{Container, literal, variable},
+        limits::Inherit,
+        notes::{self, warning},
+        pod::{Detail, Pod, Processes, bare_id},
+        spec::Spec,
+    },
+    text,
 };
 
 const SCRIPT: &str = include_str!("find-target.sh");
@@ -27,8 +30,7 @@ pub fn give_process(container: &mut Container, pod: &Pod, detail: Option<&Detail
 
 /// Puts the script before the command. Returns the placeholder that the script replaces with the PID.
 fn wrap(container: &mut Container, detail: Option<&Detail>) -> Result<String, &'static str> {
-    let target = detail.and_then(|pod| pod.container(container.target_container_name.as_deref()?));
-    let id = target.and_then(|it| bare_id(&it.id)).ok_or("the target container's ID is not of a known form")?;
+    let id = target_id(detail, container.target_container_name.as_deref().unwrap_or_default())?;
     let command = container.command.take().filter(|it| !it.is_empty()).ok_or(
         "in this pod the target's process is found by a script that then runs the command, so the container needs a \
          command: the image's entrypoint is not known",
@@ -39,11 +41,28 @@ fn wrap(container: &mut Container, detail: Option<&Detail>) -> Result<String, &'
     };
     let referring = container.env.iter().filter(|it| it.value.as_ref().is_some_and(|value| value.contains("$(")));
     let names: Vec<_> = referring.map(|it| it.name.as_str()).filter(is_shell_name).collect();
-    // It stays in the pod for good, so its comments do not go there.
-    let lines: Vec<_> = SCRIPT.lines().map(str::trim_start).filter(|line| !line.starts_with('#')).collect();
-    let start = ["sh", "-c", &literal(&lines.join("\n")), "ejob", id, &names.join(" ")].map(String::from);
+    let start = ["sh", "-c", &literal(&text::bare_script(SCRIPT)), "ejob", id, &names.join(" ")].map(String::from);
     container.command = Some(start.into_iter().chain(command).collect());
     Ok(format!("pid-of-{id}"))
+}
+
+fn target_id<'a>(pod: Option<&'a Detail>, target: &str) -> Result<&'a str, &'static str> {
+    pod.and_then(|pod| bare_id(&pod.container(target)?.id)).ok_or("the target container's ID is not of a known form")
+}
+
+/// The words to put before a command that `pods/exec` starts, so that it has the two variables.
+pub fn exec_prefix(pod: &Pod, detail: Option<&Detail>, target: &str) -> Result<Vec<String>, &'static str> {
+    let words = match pod.processes {
+        Processes::OfTarget => {
+            ["sh", "-c", r#"export TARGET_PID=1 TARGET_ROOT=/proc/1/root; exec "$@""#, "ejob"].map(String::from).into()
+        }
+        Processes::OfPod | Processes::OfNode | Processes::Sandboxed => {
+            let script =
+                format!("TARGET_PID=pid-of-$1 TARGET_ROOT=/proc/pid-of-$1/root\n{}", text::bare_script(SCRIPT));
+            ["sh", "-c", &script, "ejob", target_id(detail, target)?, ""].map(String::from).into()
+        }
+    };
+    Ok(words)
 }
 
 /// What the reader of this pod's answer must know about whose processes and files the command saw.

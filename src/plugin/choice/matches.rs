@@ -124,14 +124,14 @@ impl Matches {
     }
 
     /// The container that kubectl would pick in every pod. It is None if no pod can be entered anyway.
-    pub fn default_container(&self) -> Result<Option<&str>> {
+    pub fn default_container(&self, other_way_out: &str) -> Result<Option<&str>> {
         if self.default_containers.len() <= 1 {
             return Ok(self.default_containers.keys().next().map(|name| &**name));
         }
         let counts: Vec<_> =
             self.default_containers.iter().map(|(name, count)| format!("{name} in {}", text::pods(*count))).collect();
         Err(cannot(format!(
-            "the pods disagree on their default container: {}. Choose one with --target NAME, or none with --no-target",
+            "the pods disagree on their default container: {}. Choose one with --target NAME{other_way_out}",
             text::line(&counts.join(", "), 500)
         )))
     }

@@ -1,7 +1,10 @@
 //! What each command does with its flags.
 
 pub mod completion;
+pub mod cp;
+pub mod exec;
 pub mod logs;
 pub mod results;
 pub mod run;
+pub mod shell;
 pub mod steering;

@@ -45,7 +45,8 @@ pub async fn run(mut session: Session, flags: Run) -> Result<()> {
         complain(note);
     }
     if flags.container.wants_default_target() && flags.pods.filename.is_none() {
-        request.spec["template"]["ephemeralContainers"][0]["targetContainerName"] = json!(matches.default_container()?);
+        request.spec["template"]["ephemeralContainers"][0]["targetContainerName"] =
+            json!(matches.default_container(", or none with --no-target")?);
     }
     if matches.has_live_pods() {
         request.inherit_process(flags.container.runs_a_script())?;

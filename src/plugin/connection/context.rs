@@ -21,6 +21,7 @@ pub struct Context {
     pub namespace: String,
     /// Its user logs in through a program or a provider, which may wait for a person.
     pub may_prompt: bool,
+    pub has_proxy_url: bool,
 }
 
 pub struct Asked(Child);
@@ -59,6 +60,7 @@ impl Context {
             name,
             server: without_password(&chosen(&flags.server, &cluster["server"]).unwrap_or_default()),
             namespace: chosen(&None, &context["namespace"]).unwrap_or("default".into()),
+            has_proxy_url: chosen(&None, &cluster["proxy-url"]).is_some(),
             may_prompt: user["exec"].is_object() || user["auth-provider"].is_object(),
         }
     }

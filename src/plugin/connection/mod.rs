@@ -28,7 +28,10 @@ pub struct Connection {
     pub server: String,
     /// The flag's, or else the context's.
     pub namespace: String,
+    /// The context's name, or else the server's URL.
+    pub context: String,
     route: Route,
+    has_proxy_url: bool,
     limits: Limits,
 }
 
@@ -39,17 +42,29 @@ enum Route {
 
 impl Connection {
     pub async fn open(flags: &ConnectionFlags) -> Result<Connection> {
-        let (route, server, namespace) = match through_kubectl(flags).await? {
-            Some((socket, context)) => (Route::Kubectl(socket), context.server, context.namespace),
+        let (route, context) = match through_kubectl(flags).await? {
+            Some((socket, context)) => (Route::Kubectl(socket), context),
             None => {
                 let config = direct::config(flags).await.map_err(|error| cannot(error.to_string()))?;
                 let (server, namespace) = (config.cluster_url.to_string(), config.default_namespace.clone());
-                (Route::Direct(config.into()), server, namespace)
+                let name = flags.kubeconfig.context.clone();
+                (
+                    Route::Direct(config.into()),
+                    Context { name, server, namespace, may_prompt: false, has_proxy_url: false },
+                )
             }
         };
+        let Context { name, server, namespace, has_proxy_url, .. } = context;
         let namespace = flags.namespace.as_deref().unwrap_or(&namespace);
         let namespace = names::label(namespace).map_err(|why| cannot(format!("the context's namespace: {why}")))?;
-        Ok(Connection { server, namespace: namespace.to_string(), route, limits: flags.limits() })
+        Ok(Connection {
+            context: name.unwrap_or(server.clone()),
+            has_proxy_url,
+            server,
+            namespace: namespace.to_string(),
+            route,
+            limits: flags.limits(),
+        })
     }
 
     pub fn cluster(&self) -> Result<Cluster> {
@@ -59,6 +74,19 @@ impl Connection {
     /// For following logs, which may be quiet for any time.
     pub fn patient_cluster(&self) -> Result<Cluster> {
         self.cluster_with(None)
+    }
+
+    /// For `pods/exec`. `kubectl proxy` takes such a stream straight to the server, past any HTTP proxy, so where there is
+    /// one the plugin makes these connections by itself.
+    pub async fn cluster_for_streams(&self, flags: &ConnectionFlags) -> Result<Cluster> {
+        let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+        if (self.has_proxy_url || is_set("HTTPS_PROXY") || is_set("https_proxy"))
+            && let Ok(config) = direct::config(flags).await
+            && config.proxy_url.is_some()
+        {
+            return Cluster::connect_with(config, self.limits, None).map_err(trying_to("make a client for the proxy"));
+        }
+        self.patient_cluster()
     }
 
     fn cluster_with(&self, read_timeout: Option<Duration>) -> Result<Cluster> {

@@ -34,6 +34,7 @@ pub fn groups(records: &[Record]) -> Vec<Group<'_>> {
                     it.log.is_some(),
                     it.log_error.is_empty(),
                     it.log_error == ROTATED,
+                    &it.streams,
                 )
             })
             .collect();
@@ -56,11 +57,16 @@ pub fn commonest<'a, 'b>(groups: &'b [Group<'a>]) -> Option<&'b Group<'a>> {
 
 /// A log that was not kept is not an empty one.
 pub fn has_answer(record: &Record) -> bool {
-    record.containers.iter().any(|it| it.log.is_some() || !it.termination_message.is_empty())
+    record.containers.iter().any(|it| it.log.is_some() || it.streams.is_some() || !it.termination_message.is_empty())
 }
 
 /// The log and the termination message, less their last newline. The message may be the log's end over again.
+/// For a command that was run through `pods/exec`, they are standard output and standard error.
 fn parts(container: &ContainerRecord) -> [&str; 2] {
+    if let Some(streams) = &container.streams {
+        let stdout = if streams.is_delivered { "" } else { &streams.stdout };
+        return [stdout, &streams.stderr].map(|it| it.strip_suffix('\n').unwrap_or(it));
+    }
     let [log, message] = [container.log.as_deref().unwrap_or_default(), &container.termination_message]
         .map(|it| it.strip_suffix('\n').unwrap_or(it));
     [log, if log.ends_with(message) { "" } else { message }]
@@ -72,6 +78,9 @@ pub fn answer(record: &Record) -> Cow<'_, str> {
     for container in &record.containers {
         if record.containers.len() > 1 {
             pieces.push(format!("[{}]", container.name).into());
+        }
+        if let Some(streams) = container.streams.as_ref().filter(|it| it.is_delivered && it.bytes > 0) {
+            pieces.push(format!("({} bytes, sha256 {})", streams.bytes, &streams.sha256[..12]).into());
         }
         pieces.extend(parts(container).into_iter().filter(|it| !it.is_empty()).map(Cow::from));
     }

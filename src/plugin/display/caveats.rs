@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    report::Report,
+    report::{Origin, Report},
     terminal::{complain, one_line},
 };
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
     text::pods,
 };
 
-pub const USE_EXEC: &str = "Output of this size needs a stream, not a log: kubectl exec POD -- COMMAND >FILE";
+pub const USE_EXEC: &str = "Output of this size needs a stream, not a log: kubectl ejob exec --output-dir FOLDER";
 /// More pods than this are not named in full: a crowd is not what anybody looks for.
 const MOST_NAMED: usize = 12;
 
@@ -39,20 +39,22 @@ pub fn note_cut_logs<'a>(
     shown: impl Iterator<Item = &'a Record>,
 ) -> io::Result<()> {
     let cut = shown.filter_map(|record| Some((record, record.containers.iter().find(|it| it.lacks_output())?)));
+    let cut = cut.filter(|(_, container)| container.streams.as_ref().is_none_or(|it| !it.is_delivered));
     let (rotated, cut): (Vec<_>, Vec<_>) = cut.partition(|(_, container)| container.log_error == ROTATED);
     if !rotated.is_empty() {
         writeln!(out, "The start of the output is gone in {}. {USE_EXEC}\n", pods(rotated.len() as u32))?;
     }
     let Some((record, container)) = cut.first() else { return Ok(()) };
-    let hint = if container.log_error.is_empty() {
-        format!("; --tail-bytes keeps up to {}", if report.is_local { MOST_LOCAL_TAIL_BYTES } else { MOST_TAIL_BYTES })
-    } else {
-        String::new()
+    let (most, command) = match report.origin {
+        Origin::Stored => (MOST_TAIL_BYTES, format!("kubectl ejob logs -n {} {}", report.namespace, report.name)),
+        Origin::Local => (
+            MOST_LOCAL_TAIL_BYTES,
+            format!("kubectl logs -n {} {} -c {}", report.namespace, record.pod, container.name),
+        ),
+        Origin::Exec | Origin::Shell => (MOST_LOCAL_TAIL_BYTES, "kubectl ejob exec --output-dir FOLDER ...".into()),
     };
-    let command = match report.is_local {
-        true => format!("kubectl logs -n {} {} -c {}", report.namespace, record.pod, container.name),
-        false => format!("kubectl ejob logs -n {} {}", report.namespace, report.name),
-    };
+    let hint =
+        if container.log_error.is_empty() { format!("; --tail-bytes keeps up to {most}") } else { String::new() };
     writeln!(out, "Output was cut in {}{hint}. For all of it:", pods(cut.len() as u32))?;
     writeln!(out, "    {}\n", one_line(&command, 600))
 }

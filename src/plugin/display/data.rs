@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::{report::Report, terminal};
 use crate::api::{
     notes,
-    page::{ContainerRecord, Outcome, Record},
+    page::{ContainerRecord, Outcome, Record, Streams},
     status::Phase,
 };
 
@@ -38,7 +38,34 @@ struct PodData<'a> {
     warnings: Vec<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     stopped: Option<bool>,
-    containers: &'a [ContainerRecord],
+    containers: Vec<ContainerData<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged, rename_all_fields = "camelCase")]
+enum ContainerData<'a> {
+    Injected(&'a ContainerRecord),
+    Entered {
+        name: &'a str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        exit_code: Option<i32>,
+        #[serde(flatten)]
+        streams: &'a Streams,
+        #[serde(skip_serializing_if = "std::ops::Not::not")]
+        truncated: bool,
+    },
+}
+
+impl<'a> From<&'a ContainerRecord> for ContainerData<'a> {
+    fn from(record: &'a ContainerRecord) -> ContainerData<'a> {
+        let ContainerRecord { name, exit_code, log_truncated, .. } = record;
+        record.streams.as_deref().map_or(ContainerData::Injected(record), |streams| ContainerData::Entered {
+            name,
+            exit_code: *exit_code,
+            streams,
+            truncated: *log_truncated,
+        })
+    }
 }
 
 impl<'a> Data<'a> {
@@ -52,7 +79,7 @@ impl<'a> Data<'a> {
             message,
             warnings: notes::warnings(message).collect(),
             stopped: *stopped,
-            containers,
+            containers: containers.iter().map(ContainerData::from).collect(),
         });
         let (Report { name: job, namespace, status, .. }, (reason, message)) = (report, report.cause());
         Data {

@@ -14,7 +14,10 @@ use super::{
     terminal, wide,
 };
 use crate::{
-    api::page::{Outcome, Record},
+    api::{
+        notes,
+        page::{Outcome, Record},
+    },
     plugin::failure::Result,
 };
 
@@ -69,6 +72,14 @@ pub fn show(report: &Report, view: &View) -> Result<()> {
         }
         None | Some(Format::Json | Format::Yaml) => {}
     }
+    report.verdict()
+}
+
+/// Prints on standard error the pods that did not succeed or have a warning, for answers that have been shown already.
+pub fn show_problems(report: &Report) -> Result<()> {
+    let has_problem =
+        |record: &Record| record.outcome != Outcome::Succeeded || notes::warnings(&record.message).next().is_some();
+    _ = grouped::write(&mut io::stderr(), Screen::default(), report, has_problem, false);
     report.verdict()
 }
 

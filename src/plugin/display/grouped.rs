@@ -11,7 +11,7 @@ use similar::TextDiff;
 use super::{
     answers::{self, Group},
     caveats::{names, note_cut_logs},
-    report::Report,
+    report::{Origin, Report},
     terminal::{one_line, visible, width_of, wrap},
 };
 use crate::{
@@ -56,9 +56,9 @@ pub fn write(
     let groups = answers::groups(&report.results);
     let commonest = answers::commonest(&groups).map(Group::sample);
     let base = commonest.map(answers::answer).unwrap_or_default();
-    for group in groups.iter().filter(|group| is_shown(group.sample())) {
+    for (index, group) in groups.iter().enumerate().filter(|(_, group)| is_shown(group.sample())) {
         let is_commonest = commonest.is_some_and(|it| std::ptr::eq(it, group.sample()));
-        page.heading(group, is_commonest)?;
+        page.heading(group, is_commonest, (report.origin == Origin::Shell).then_some(index + 1))?;
         let answer = answers::answer(group.sample());
         let has_run = group.sample().containers.iter().any(ContainerRecord::has_started);
         if diff && answers::has_answer(group.sample()) && !is_commonest {
@@ -66,18 +66,22 @@ pub fn write(
         } else if !answer.is_empty() {
             answer.split('\n').try_for_each(|line| writeln!(page.out, "    {}", visible(line)))?;
         } else if has_run {
-            let is_known = group.sample().containers.iter().all(|it| it.log.is_some());
+            let is_known = group.sample().containers.iter().all(|it| it.log.is_some() || it.streams.is_some());
             page.line(Style::new().dimmed(), "    ", if is_known { "(no output)" } else { "(no log was kept)" })?;
         }
         writeln!(page.out)?;
     }
     note_cut_logs(page.out, report, report.results.iter().filter(|it| is_shown(it)))?;
-    // A failure's summary goes to standard error.
-    if report.verdict().is_ok() { page.line(Style::new(), "", &report.summary()) } else { Ok(()) }
+    // A failure's summary goes to standard error, and a shell's prompt says enough.
+    if report.verdict().is_ok() && report.origin != Origin::Shell {
+        page.line(Style::new(), "", &report.summary())
+    } else {
+        Ok(())
+    }
 }
 
 impl Page<'_> {
-    fn heading(&mut self, group: &Group, is_commonest: bool) -> io::Result<()> {
+    fn heading(&mut self, group: &Group, is_commonest: bool, number: Option<usize>) -> io::Result<()> {
         let record = group.sample();
         let (colour, what) = match record.outcome {
             Outcome::Succeeded if !answers::has_answer(record) => (AnsiColor::Green, "succeeded".into()),
@@ -86,11 +90,16 @@ impl Page<'_> {
             Outcome::Failed => (AnsiColor::Red, format!("failed ({})", record.reason)),
             Outcome::Skipped => (AnsiColor::Cyan, format!("skipped ({})", record.reason)),
         };
-        let names = names(&group.records);
-        self.line(colour.on_default().bold(), "", &format!("{} {what}: {names}", pods(group.records.len() as u32)))?;
+        let (names, number) = (names(&group.records), number.map(|it| format!("[{it}] ")).unwrap_or_default());
+        self.line(
+            colour.on_default().bold(),
+            "",
+            &format!("{number}{} {what}: {names}", pods(group.records.len() as u32)),
+        )?;
         let errors =
             record.containers.iter().filter(|it| !it.log_error.is_empty()).map(|it| format!("log: {}", it.log_error));
-        let cut = record.containers.iter().any(|it| it.log_truncated).then(|| "cut: only the end is shown".to_owned());
+        let is_cut = |it: &ContainerRecord| it.log_truncated && it.streams.as_ref().is_none_or(|it| !it.is_delivered);
+        let cut = record.containers.iter().any(is_cut).then(|| "cut: only the end is shown".to_owned());
         let stuck =
             record.containers.iter().filter(|it| !it.has_started() && !["", &record.reason].contains(&&*it.reason));
         let errors = stuck.map(|it| format!("the container was waiting: {}", it.reason)).chain(errors);

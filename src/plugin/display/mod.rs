@@ -5,6 +5,7 @@ pub mod caveats;
 mod data;
 pub mod formats;
 mod grouped;
+pub mod lines;
 pub mod progress;
 pub mod report;
 pub mod terminal;

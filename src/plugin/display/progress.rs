@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{BinaryBytes, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::terminal::{complain, one_line};
 use crate::api::{
@@ -76,6 +76,16 @@ impl Progress {
         });
         let parts: Vec<_> = [format!("{answered}/{}", status.matched)].into_iter().chain(counts).chain(cause).collect();
         self.say(&parts.join(", "));
+    }
+
+    /// Shows how far work is that has no job, and so no status.
+    pub fn count(&self, answered: usize, failed: usize, running: usize, all: usize, bytes: u64) {
+        self.bar.set_length(all.max(1) as u64);
+        self.bar.set_position(answered as u64);
+        let counts = [(failed, "failed"), (running, "running")].into_iter().filter(|(count, _)| *count > 0);
+        let counts: String = counts.map(|(count, what)| format!(", {count} {what}")).collect();
+        let bytes = if bytes >= 1 << 20 { format!(", {}", BinaryBytes(bytes)) } else { String::new() };
+        self.say(&format!("{answered}/{all}{counts}{bytes}"));
     }
 
     pub fn say(&self, message: &str) {

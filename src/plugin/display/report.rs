@@ -2,12 +2,12 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::terminal::one_line;
+use super::{answers, terminal::one_line};
 use crate::{
     api::{
         job::Job,
         notes,
-        page::{ContainerRecord, Outcome, Record},
+        page::{ContainerRecord, EndReason, Outcome, Record},
         pod::Pod,
         spec::Spec,
         status::{FINISHED, Phase, Status},
@@ -27,8 +27,19 @@ pub struct Report {
     pub missing: u32,
     /// Anything less than every live pod's whole answer is a failure.
     pub requires_all: bool,
-    /// The job is stored nowhere.
-    pub(super) is_local: bool,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    /// A job in the cluster.
+    Stored,
+    /// A job that ran with `--local`.
+    Local,
+    /// `exec` or `cp`, which make no job.
+    Exec,
+    /// One line of `shell`.
+    Shell,
 }
 
 impl Report {
@@ -53,7 +64,12 @@ impl Report {
         };
         let counts = [(Outcome::Succeeded, succeeded), (Outcome::Failed, failed), (Outcome::Skipped, skipped)];
         let missing = counts.map(lacking).into_iter().fold(0, u32::saturating_add);
-        Report { results, missing, is_local, ..Report::without_results(job) }
+        Report {
+            results,
+            missing,
+            origin: if is_local { Origin::Local } else { Origin::Stored },
+            ..Report::without_results(job)
+        }
     }
 
     pub fn without_results(job: &Job) -> Report {
@@ -64,8 +80,13 @@ impl Report {
             results: Vec::new(),
             missing: 0,
             requires_all: job.spec.as_ref().is_ok_and(|spec| spec.requires_all()),
-            is_local: false,
+            origin: Origin::Stored,
         }
+    }
+
+    /// The pods of each group, in the order in which the groups are shown.
+    pub fn groups(&self) -> Vec<Vec<&Record>> {
+        answers::groups(&self.results).into_iter().map(|group| group.records).collect()
     }
 
     /// Adds the notes about these pods that an operator of the first release does not make.
@@ -89,7 +110,9 @@ impl Report {
     pub fn summary(&self) -> String {
         let (Report { name, status, .. }, (reason, message)) = (self, self.cause());
         let stall = status.stall().map(|it| format!("; it is stalled ({}): {}", it.reason, it.message));
-        let summary = if status.phase == Phase::Succeeded {
+        let summary = if matches!(self.origin, Origin::Exec | Origin::Shell) {
+            message.to_owned()
+        } else if status.phase == Phase::Succeeded {
             format!("job {name} succeeded: {message}")
         } else if status.is_finished() {
             format!("job {name} failed ({reason}): {message}")
@@ -102,6 +125,10 @@ impl Report {
             )
         };
         one_line(&summary, 2000)
+    }
+
+    pub fn was_cancelled(&self) -> bool {
+        self.cause().0 == EndReason::Cancelled.name()
     }
 
     /// Pods that matched and have no result, because the job ended first.

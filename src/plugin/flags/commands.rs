@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::{container::ContainerFlags, job::JobFlags, pods::PodFlags};
+use super::{container::ContainerFlags, exec, job::JobFlags, pods::PodFlags};
 use crate::{
     api::{duration, names},
     plugin::{
@@ -21,6 +21,15 @@ Examples:
 
 Exit codes: 0 the job succeeded, 1 it failed, 2 it could not run.";
 
+const EXEC_EXAMPLES: &str = "\
+Examples:
+  kubectl ejob exec deploy/web -- cat /etc/app.conf
+  kubectl ejob exec -l app=db -i -- psql <check.sql
+  kubectl ejob exec -l app=web --image busybox:1.37 --sh 'du -sh $TARGET_ROOT/tmp'
+  kubectl ejob exec -l app=web --output-dir out -- tcpdump -c 1000 -w -
+
+Exit codes: 0 every pod succeeded, 1 one failed or could not be asked, 2 it could not run.";
+
 /// Runs a command in many running pods, and shows their answers grouped.
 #[derive(Parser)]
 #[command(name = "kubectl-ejob", bin_name = "kubectl ejob", version, after_help = EXAMPLES)]
@@ -33,7 +42,14 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a command in pods, and show what they answer
+    /// Run a command in each pod's own container, and show what they answer. It needs nothing installed
+    #[command(after_help = EXEC_EXAMPLES)]
+    Exec(Box<exec::Exec>),
+    /// Fetch a file or folder from each pod into FOLDER/POD
+    Cp(Box<exec::Cp>),
+    /// Keep a shell open in each pod, and send every line to all of them
+    Shell(Box<exec::Shell>),
+    /// Run a command in an ephemeral container in each pod, as a job, and show what they answer
     #[command(after_help = EXAMPLES)]
     Run(Box<Run>),
     /// Show a job's answers

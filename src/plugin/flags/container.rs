@@ -1,38 +1,24 @@
 //! The flags that say what to run.
 
-use std::path::PathBuf;
-
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 
-use super::text_file;
+use super::command_line::CommandLine;
 use crate::{
     api::{
         container::{PullPolicy, literal},
         names,
     },
-    plugin::{
-        display::terminal::complain,
-        failure::{Result, cannot},
-    },
+    plugin::failure::{Result, cannot},
 };
 
 pub const DEFAULT_IMAGE: &str = "busybox:1.37";
-/// A script is one argument, which Linux limits to 128 KiB, and it stays in each pod's spec.
-const MOST_SCRIPT_KIB: usize = 64;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "What to run")]
 pub struct ContainerFlags {
-    /// The command and its arguments, after --. No shell is involved unless you name one
-    #[arg(last = true)]
-    command: Vec<String>,
-    /// A script for sh, with $TARGET_PID and $TARGET_ROOT set. What follows -- is its arguments
-    #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    sh: Option<String>,
-    /// The same from a file, or - for standard input
-    #[arg(long, value_name = "FILE", conflicts_with = "sh")]
-    script: Option<PathBuf>,
+    #[command(flatten)]
+    command: CommandLine,
     // These two flags of kubectl's are taken only so that the error can say what to use in their place.
     #[arg(short = 'i', long, hide = true)]
     stdin: bool,
@@ -65,7 +51,7 @@ pub struct ContainerFlags {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Profile {
+pub enum Profile {
     Restricted,
     Baseline,
     General,
@@ -93,20 +79,29 @@ impl Profile {
 }
 
 impl ContainerFlags {
+    pub fn of_toolbox(
+        image: Option<String>,
+        image_pull_policy: Option<PullPolicy>,
+        profile: Option<Profile>,
+        run_as_user: Option<u32>,
+    ) -> ContainerFlags {
+        ContainerFlags { image, image_pull_policy, profile, run_as_user, ..ContainerFlags::default() }
+    }
+
     pub fn wants_default_target(&self) -> bool {
         self.target.is_none() && !self.no_target
     }
 
     pub fn runs_a_script(&self) -> bool {
-        self.sh.is_some() || self.script.is_some()
+        self.command.is_a_script()
     }
 
     /// Finds the mistakes that can be seen without asking the cluster.
     pub fn check(&self) -> Result<()> {
         if self.stdin || self.tty {
             return Err(cannot(
-                "run has no standard input or terminal for the command. To send input, use: kubectl exec -i POD -- \
-                 COMMAND. To send a script to every pod, use --script FILE, or --script - for a pipe",
+                "run has no standard input or terminal for the command. To send input, use: kubectl ejob exec -i. \
+                 To send a script to every pod, use --script FILE, or --script - for a pipe",
             ));
         }
         if self.run_as_user == Some(0) && matches!(self.profile, Some(Profile::Restricted)) {
@@ -124,38 +119,14 @@ impl ContainerFlags {
 
     /// Applies the flags to every container of the template.
     pub fn apply(&self, spec: &mut Value, is_from_file: bool) -> Result<()> {
-        let command = self.command_line()?;
+        // The words are escaped, so that the kubelet expands nothing in them.
+        let command: Vec<_> = self.command.words()?.iter().map(|word| literal(word)).collect();
         if command.is_empty() && self.image.is_none() && !is_from_file {
             return Err(cannot("no command: put it after --, as in: kubectl ejob run -l app=web -- ps"));
         }
         let containers = spec.pointer_mut("/template/ephemeralContainers").and_then(Value::as_array_mut);
         containers.into_iter().flatten().for_each(|container| self.change(container, &command));
         Ok(())
-    }
-
-    /// The words are escaped, so that the kubelet expands nothing in them.
-    fn command_line(&self) -> Result<Vec<String>> {
-        let read = |path: &PathBuf| {
-            let about = |problem: &dyn std::fmt::Display| cannot(format!("{}: {problem}", path.display()));
-            let script = text_file::read(path, MOST_SCRIPT_KIB).map_err(|error| about(&error))?;
-            if script.trim().is_empty() { Err(about(&"it is empty")) } else { Ok(script) }
-        };
-        let script = self.script.as_ref().map(read).transpose()?.or(self.sh.clone());
-        let mut words: Vec<_> = script.iter().flat_map(|script| ["sh", "-c", script]).collect();
-        // The word after a script is its $0.
-        words.extend((script.is_some() && !self.command.is_empty()).then_some("sh"));
-        words.extend(self.command.iter().map(String::as_str));
-        let is_unexpanded = |pair: &[&str]| {
-            let is_script = pair[0].starts_with('-') && pair[0].ends_with('c');
-            !is_script && ["$TARGET_", "${TARGET_", "$(TARGET_"].iter().any(|start| pair[1].starts_with(start))
-        };
-        if let Some(pair) = words.windows(2).find(|pair| is_unexpanded(pair)) {
-            complain(&format!(
-                "Note: {} arrives as you typed it. For its value, write the command as --sh '...'.",
-                pair[1]
-            ));
-        }
-        Ok(words.into_iter().map(literal).collect())
     }
 
     fn change(&self, container: &mut Value, command: &[String]) {

@@ -1,7 +1,9 @@
 //! Parses the command line. Nothing here talks to the cluster.
 
+mod command_line;
 pub mod commands;
 pub mod container;
+pub mod exec;
 mod job;
 mod limits;
 pub mod pods;

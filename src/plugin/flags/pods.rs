@@ -35,6 +35,10 @@ pub struct PodFlags {
 }
 
 impl PodFlags {
+    pub fn are_given(&self) -> bool {
+        self.workload.is_some() || self.selector.is_some() || self.all_pods || !self.pod_names.is_empty()
+    }
+
     pub fn comparisons(&self) -> &[String] {
         self.selector.as_ref().map_or(&[], |typed| &typed.comparisons)
     }

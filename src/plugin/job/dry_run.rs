@@ -11,7 +11,7 @@ use super::{
     stored::{self, NOT_INSTALLED, TRY_LOCAL},
 };
 use crate::{
-    api::{Group, error::ApiError, job::Job, spec::Spec},
+    api::{Group, error::ApiError, job::Job, pod::Pod},
     executor,
     planner::{Preview, SkipReason, target},
     plugin::{
@@ -54,7 +54,7 @@ pub async fn show(
     drop(progress);
     terminal::print(|out| match flags.output.and_then(Format::manifest_writer) {
         Some(write) => write(out, &manifest),
-        None => table(out, &spec, preview, &answers),
+        None => table(out, |pod| target::notes(&spec, pod), true, preview, &answers),
     })?;
 
     require_targets(preview)?;
@@ -90,22 +90,23 @@ fn why(error: &ApiError) -> String {
     one_line(&text::without_echo(&error.message), 1000)
 }
 
-fn table(
+pub fn table(
     out: &mut dyn Write,
-    spec: &Spec,
+    notes: impl Fn(&Pod) -> Vec<String>,
+    awaits: bool,
     preview: &Preview,
     answers: &[std::result::Result<(), ApiError>],
 ) -> std::io::Result<()> {
     let mut table = tabwriter::TabWriter::new(out).padding(3);
     writeln!(table, "ORDER\tPOD\tNODE\tWOULD BE")?;
-    let entered = |pod| one_line(&[vec!["entered".into()], target::notes(spec, pod)].concat().join("; "), 1000);
+    let entered = |pod| one_line(&[vec!["entered".into()], notes(pod)].concat().join("; "), 1000);
     let targets = preview.targets.iter().zip(answers).enumerate().map(|(index, (pod, answer))| {
         let fate = answer.as_ref().map_or_else(|error| format!("refused: {}", why(error)), |()| entered(pod));
         ((index + 1).to_string(), pod, fate)
     });
     let beyond = preview.beyond_replicas.iter().map(|pod| ("-".into(), pod, "left out: beyond --replicas".into()));
     let skipped = preview.skipped.iter().map(|(pod, reason)| {
-        let verb = if *reason == SkipReason::NotRunning { "awaited, then skipped" } else { "skipped" };
+        let verb = if awaits && *reason == SkipReason::NotRunning { "awaited, then skipped" } else { "skipped" };
         ("-".into(), pod, format!("{verb} ({}): {}", reason.name(), one_line(&reason.explain(pod), 1000)))
     });
     for (order, pod, fate) in targets.chain(beyond).chain(skipped) {

@@ -1,6 +1,6 @@
 //! Runs a command as an EphemeralJob, through the operator or from here, and finds the jobs that are stored.
 
-mod dry_run;
+pub mod dry_run;
 pub mod launch;
 mod local;
 pub mod manifest;

@@ -5,14 +5,11 @@ use std::{
     collections::HashSet,
     fs::{self, File},
     io::{self, Write},
-    path::{Path, PathBuf},
+    path::PathBuf,
 };
 
 use super::source::Source;
-use crate::plugin::display::terminal::{one_line, visible};
-
-/// A longer line is printed in pieces, so that memory is bounded.
-const LONGEST_LINE: usize = 1 << 20;
+use crate::plugin::{display::lines::Lines, failure::cannot_write};
 
 pub struct Sinks {
     folder: Option<PathBuf>,
@@ -21,17 +18,13 @@ pub struct Sinks {
 }
 
 pub enum Sink {
-    Lines { prefix: String, partial: Vec<u8> },
+    Lines(Lines),
     File(File),
-}
-
-fn about(path: &Path) -> impl Fn(io::Error) -> io::Error {
-    move |error| io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
 }
 
 impl Sinks {
     pub fn new(folder: Option<PathBuf>, names_containers: bool) -> io::Result<Sinks> {
-        folder.iter().try_for_each(|folder| fs::create_dir_all(folder).map_err(about(folder)))?;
+        folder.iter().try_for_each(|folder| fs::create_dir_all(folder).map_err(cannot_write(folder)))?;
         Ok(Sinks { folder, names_containers, files: RefCell::default() })
     }
 
@@ -39,12 +32,12 @@ impl Sinks {
         let name =
             if self.names_containers { format!("{}/{}", source.pod, source.container) } else { source.pod.clone() };
         let Some(folder) = &self.folder else {
-            return Ok(Sink::Lines { prefix: format!("[{}] ", one_line(&name, 320)), partial: Vec::new() });
+            return Ok(Sink::Lines(Lines::new(&name)));
         };
         let path = folder.join(self.file_name(&name));
         // Not opened in place, where it may be a link to something else.
         let file = tempfile::NamedTempFile::new_in(folder).and_then(|file| Ok(file.persist(&path)?));
-        file.map(Sink::File).map_err(about(&path))
+        file.map(Sink::File).map_err(cannot_write(&path))
     }
 
     /// A result says what it likes about its pod's name, and two pods may have had the same one.
@@ -60,27 +53,17 @@ impl Sinks {
 
 impl Sink {
     pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let (prefix, partial) = match self {
-            Sink::File(file) => return file.write_all(bytes),
-            Sink::Lines { prefix, partial } => (prefix, partial),
-        };
-        let mut lines = String::new();
-        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
-            partial.extend(piece);
-            if piece.ends_with(b"\n") || partial.len() >= LONGEST_LINE {
-                lines.extend([
-                    prefix.as_str(),
-                    &visible(&String::from_utf8_lossy(partial.strip_suffix(b"\n").unwrap_or(partial))),
-                    "\n",
-                ]);
-                partial.clear();
-            }
+        match self {
+            Sink::Lines(lines) => lines.write(bytes, &mut io::stdout()),
+            Sink::File(file) => file.write_all(bytes),
         }
-        io::stdout().write_all(lines.as_bytes())
     }
 
-    pub fn close(mut self) -> io::Result<()> {
-        if matches!(&self, Sink::Lines { partial, .. } if !partial.is_empty()) { self.write(b"\n") } else { Ok(()) }
+    pub fn close(self) -> io::Result<()> {
+        match self {
+            Sink::Lines(lines) => lines.close(&mut io::stdout()),
+            Sink::File(_) => Ok(()),
+        }
     }
 }
 

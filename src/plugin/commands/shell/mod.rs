@@ -1,0 +1,208 @@
+//! `shell`: one shell held open in each pod. Each line goes to all of them.
+
+mod prompt;
+
+use std::{cell::RefCell, collections::HashMap, sync::Arc};
+
+use futures::future::join_all;
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use self::prompt::Prompt;
+use crate::{
+    api::{Uid, pod::Pod},
+    planner::Limits,
+    plugin::{
+        connection::ConnectionFlags,
+        display::{
+            formats,
+            progress::Progress,
+            report::Origin,
+            terminal::{complain, one_line},
+        },
+        exec::{
+            outcome::Answer,
+            output::Outputs,
+            plan::Plan,
+            question,
+            remote::{Remote, Work},
+            sweep::{Sweep, Turn},
+        },
+        failure::{Failure, Result, cannot, failed},
+        flags::exec::{AnswerFlags, Shell},
+    },
+    text::pods,
+};
+
+/// Each is a connection to the API server, and from there to a kubelet, for as long as the shell is open.
+const MOST_PODS: usize = 500;
+/// Starting a process costs a node far more than a line does.
+const OPENED_AT_ONCE: usize = 16;
+const HELP: &str =
+    "Each line runs in every pod. :only N narrows to the pods of group N, and :all widens again. Ctrl-D leaves.";
+
+struct Shells<'a> {
+    plan: &'a Plan,
+    flags: &'a AnswerFlags,
+    /// A shell is taken out while it runs a line, and comes back only if it has answered.
+    open: RefCell<HashMap<Uid, Remote>>,
+    /// The pods that `:only` has narrowed to.
+    only: Option<Vec<Uid>>,
+    /// The pods in each group of the last answer.
+    groups: Vec<Vec<Uid>>,
+    signals: Signals,
+}
+
+struct Signals {
+    interrupt: Signal,
+    others: [Signal; 2],
+    /// The terminal has closed, or `kill` was used.
+    must_leave: bool,
+}
+
+impl Signals {
+    async fn next(&mut self) {
+        let [terminate, hangup] = &mut self.others;
+        tokio::select! {
+            _ = self.interrupt.recv() => {}
+            _ = terminate.recv() => self.must_leave = true,
+            _ = hangup.recv() => self.must_leave = true,
+        }
+    }
+}
+
+pub async fn shell(connection: &ConnectionFlags, flags: Shell) -> Result<()> {
+    let plan = &Plan::new(connection, &flags.fleet, "shell", &[], MOST_PODS).await?;
+    if flags.fleet.dry_run {
+        return plan.dry_run().await;
+    }
+    if let count @ 1.. = plan.preview.targets.len().saturating_sub(MOST_PODS) {
+        return Err(cannot(format!(
+            "a shell takes {MOST_PODS} pods at most, and that is {count} more: add --replicas, or use exec"
+        )));
+    }
+    plan.allow_open_files(MOST_PODS, 2, "take fewer pods with --replicas")?;
+    let prompt = Prompt::new()?;
+    let others = [signal(SignalKind::terminate())?, signal(SignalKind::hangup())?];
+    let signals = Signals { interrupt: signal(SignalKind::interrupt())?, others, must_leave: false };
+    let mut shells =
+        Shells { plan, flags: &flags.answers, open: RefCell::default(), only: None, groups: Vec::new(), signals };
+    let ended = shells.serve(&prompt).await;
+    join_all(shells.open.take().into_values().map(Remote::close)).await;
+    ended
+}
+
+impl Shells<'_> {
+    /// At a terminal every failure has been seen as it happened. A script's exit code must tell of any of them.
+    async fn serve(&mut self, prompt: &Prompt) -> Result<()> {
+        let mut failures = usize::from(is_failure(self.open_all().await?));
+        if prompt.is_interactive {
+            complain(HELP);
+        }
+        while !self.signals.must_leave {
+            let (chosen, open) = (self.chosen().len() as u32, self.open.borrow().len() as u32);
+            if open == 0 {
+                return Err(failed("no shell is open in any pod"));
+            }
+            let count = if self.only.is_some() { format!("{chosen} of {}", pods(open)) } else { pods(open) };
+            let place =
+                one_line(&format!("{}/{}", self.plan.session.connection.context, self.plan.session.namespace), 60);
+            let line = tokio::select! {
+                line = prompt.read(format!("{place} ({count})$ ")) => line?,
+                () = self.signals.next() => return Err(failed("it was cancelled")),
+            };
+            let Some(line) = line.filter(|line| !["exit", ":quit"].contains(&line.trim())) else { break };
+            let words: Vec<_> = line.split_whitespace().collect();
+            let done = match words[..] {
+                [] => Ok(()),
+                [first, ..] if first.starts_with('#') && !line.contains('\n') => Ok(()),
+                [first, ..] if first.len() > 1 && first.starts_with(':') => self.steer(&words),
+                _ => self.ask(&line).await?,
+            };
+            // A script must not go on in more pods than it meant to, nor after Ctrl-C.
+            match done {
+                Err(failure) if failure.code == 2 && !prompt.is_interactive => return Err(failed(failure.message)),
+                done => failures += usize::from(is_failure(done)),
+            }
+        }
+        match failures {
+            _ if self.signals.must_leave => Err(failed("it was cancelled")),
+            1.. if !prompt.is_interactive => Err(failed("not every line succeeded in every pod")),
+            _ => Ok(()),
+        }
+    }
+
+    fn chosen(&self) -> Vec<Arc<Pod>> {
+        let open = self.open.borrow();
+        let is_chosen = |uid: &Uid| self.only.as_ref().is_none_or(|only| only.contains(uid));
+        open.iter().filter(|(uid, _)| is_chosen(uid)).map(|(_, remote)| remote.place.pod.clone()).collect()
+    }
+
+    fn steer(&mut self, words: &[&str]) -> Result<()> {
+        self.only = match words {
+            [":all"] => None,
+            [":only", number] => {
+                let group = number.parse::<usize>().ok().and_then(|number| self.groups.get(number.checked_sub(1)?));
+                Some(
+                    group
+                        .ok_or_else(|| cannot(format!("the last answer has no group {}", one_line(number, 20))))?
+                        .clone(),
+                )
+            }
+            _ => return Err(cannot(HELP)),
+        };
+        Ok(())
+    }
+
+    /// The inner error is that some pod has no shell.
+    async fn open_all(&mut self) -> Result<Result<()>> {
+        let (limits, open) = (Limits::from(&*self.plan.spec), &self.open);
+        let limits = Limits { parallelism: limits.parallelism.min(OPENED_AT_ONCE), ..limits };
+        let work = async |turn: &Turn| match question::enter(turn, &Work::Shell).await {
+            Ok(remote) => {
+                turn.started();
+                open.borrow_mut().insert(turn.pod.uid.clone(), remote);
+                Answer::succeeded(&turn.pod, "")
+            }
+            Err(answer) => *answer,
+        };
+        let mut report = Sweep::new(self.plan, limits).run(Progress::new("shell"), self.signals.next(), work).await?;
+        report.origin = Origin::Shell;
+        self.signals.must_leave |= report.was_cancelled();
+        Ok(formats::show_problems(&report))
+    }
+
+    /// The inner error is that the line did not succeed everywhere.
+    async fn ask(&mut self, line: &str) -> Result<Result<()>> {
+        let chosen = self.chosen();
+        if chosen.is_empty() {
+            return Ok(Err(cannot("those pods have all gone; :all goes back to the others")));
+        }
+        let (outputs, open) = (&Outputs::new(self.flags.tail_bytes, None, false)?, &self.open);
+        let work = async |turn: &Turn| {
+            let remote = open.borrow_mut().remove(&turn.pod.uid);
+            let (Some(mut remote), Ok(output)) = (remote, outputs.open(&turn.pod.name)) else {
+                return Answer::failed(&turn.pod, "Interrupted", "its shell has gone");
+            };
+            remote.send(line);
+            match question::answer(turn, &mut remote, output).await {
+                (answer, false) => answer.noting("the pod is left out from here on"),
+                (answer, true) => {
+                    open.borrow_mut().insert(turn.pod.uid.clone(), remote);
+                    answer
+                }
+            }
+        };
+        let sweep = Sweep::over(self.plan, Limits::from(&*self.plan.spec), chosen);
+        let mut report = sweep.run(Progress::new("shell"), self.signals.next(), work).await?;
+        report.origin = Origin::Shell;
+        self.groups =
+            report.groups().iter().map(|group| group.iter().map(|record| record.uid.clone()).collect()).collect();
+        let shown = formats::show(&report, &self.flags.view);
+        Ok(if report.was_cancelled() { shown.map_err(|failure| cannot(failure.message)) } else { shown })
+    }
+}
+
+/// Says what went wrong, and goes on.
+fn is_failure(done: Result<()>) -> bool {
+    done.inspect_err(|Failure { message, .. }| complain(message)).is_err()
+}

@@ -1,0 +1,15 @@
+//! Works in pods through `pods/exec`: for `exec`, `cp` and `shell`.
+//!
+//! A [`plan`] says which pods and which container. A [`sweep`] goes over the pods within the limits. In each, [`entry`]
+//! starts a [`remote`] shell around the command, in the app's container or in a [`toolbox`].
+
+pub mod copy;
+pub mod entry;
+pub mod outcome;
+pub mod output;
+pub mod plan;
+pub mod question;
+pub mod remote;
+pub mod sweep;
+mod toolbox;
+mod trailer;

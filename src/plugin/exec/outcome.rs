@@ -1,0 +1,75 @@
+//! A pod's result in the making.
+
+use crate::{
+    api::{
+        notes,
+        page::{ContainerRecord, Outcome, Record},
+        pod::Pod,
+    },
+    planner::{Ending, SkipReason},
+    text,
+};
+
+pub const FORBIDDEN: &str = "Forbidden";
+pub const INTERRUPTED: &str = "Interrupted";
+const MESSAGE_LIMIT: usize = 1024;
+
+pub struct Answer {
+    pub record: Record,
+    /// What it counts as towards the limits.
+    pub ending: Ending,
+}
+
+impl Answer {
+    fn new(pod: &Pod, outcome: Outcome, reason: &str, message: &str, ending: Ending) -> Answer {
+        let (name, node, message) = (pod.name.to_string(), pod.node.to_string(), text::line(message, MESSAGE_LIMIT));
+        let record = Record {
+            pod: name,
+            uid: pod.uid.clone(),
+            node,
+            outcome,
+            reason: reason.into(),
+            message,
+            stopped: None,
+            containers: Vec::new(),
+        };
+        Answer { record, ending }
+    }
+
+    pub fn succeeded(pod: &Pod, message: &str) -> Answer {
+        Answer::new(pod, Outcome::Succeeded, "Completed", message, Ending::Succeeded)
+    }
+
+    pub fn failed(pod: &Pod, reason: &str, message: &str) -> Answer {
+        Answer::new(pod, Outcome::Failed, reason, message, Ending::Failed)
+    }
+
+    pub fn not_started(pod: &Pod, reason: &str, message: &str) -> Answer {
+        Answer::new(pod, Outcome::Failed, reason, message, Ending::FailedToStart)
+    }
+
+    pub fn missing(pod: &Pod, program: &str, is_toolbox: bool) -> Answer {
+        let way_out = if is_toolbox { "choose another --image" } else { "bring it along with --image IMAGE" };
+        Answer::not_started(pod, "CommandNotFound", &format!("the container has no {program}: {way_out}"))
+    }
+
+    pub fn skipped(pod: &Pod, reason: SkipReason) -> Answer {
+        Answer { record: reason.record(pod), ending: Ending::Skipped }
+    }
+
+    pub fn noting(mut self, note: &str) -> Answer {
+        self.record.message = notes::join(&self.record.message, &text::line(note, MESSAGE_LIMIT));
+        self
+    }
+
+    /// Says whether the command is known to have ended, and if not, why.
+    pub fn after_stop(mut self, stop: Result<(), String>) -> Answer {
+        self.record.stopped = Some(stop.is_ok());
+        stop.err().iter().fold(self, |answer, why| answer.noting(&format!("not stopped: {why}")))
+    }
+
+    pub fn with(mut self, container: ContainerRecord) -> Answer {
+        self.record.containers.push(container);
+        self
+    }
+}

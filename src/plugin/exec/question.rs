@@ -1,0 +1,135 @@
+//! One command in one pod, from its start to its result: for `exec`, and for each line of `shell`.
+
+use std::{pin::pin, time::Duration};
+
+use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
+use tokio::time::timeout;
+
+use super::{
+    entry,
+    outcome::{Answer, INTERRUPTED},
+    output::{Output, Outputs},
+    remote::{Cut, Remote, Work, names_a_missing_executable},
+    sweep::{Halt, Turn},
+};
+use crate::api::{
+    notes::warning,
+    page::{ContainerRecord, POD_GONE},
+};
+
+/// Output of up to this size is in the runtime's hands before the process can end, so it is not at risk.
+const SAFE_BYTES: u64 = 32 << 10;
+/// Once a command has been stopped, what it had printed gets this long to arrive.
+const LAST_OUTPUT: Duration = Duration::from_secs(10);
+
+/// Enters the pod, unless the sweep is aborted first.
+pub async fn enter(turn: &Turn<'_>, work: &Work) -> Result<Remote, Box<Answer>> {
+    tokio::select! {
+        biased;
+        Halt(reason, why) = turn.aborted() => Err(Answer::failed(&turn.pod, reason, &format!("{why} while the pod was being entered")).into()),
+        entered = entry::enter(turn.plan, &turn.pod, work) => entered,
+    }
+}
+
+pub async fn exec(turn: &Turn<'_>, work: &Work, outputs: &Outputs) -> Answer {
+    let output = match outputs.open(&turn.pod.name) {
+        Ok(output) => output,
+        Err(error) => return not_saved(turn, &error),
+    };
+    let mut remote = match enter(turn, work).await {
+        Ok(remote) => remote,
+        Err(answer) => return *answer,
+    };
+    let (answer, _) = answer(turn, &mut remote, output).await;
+    remote.close().await;
+    match work {
+        Work::Command { words, .. }
+            if answer.record.reason == INTERRUPTED && names_a_missing_executable(&answer.record.message) =>
+        {
+            Answer::missing(&turn.pod, &words[0], false)
+        }
+        Work::Command { .. } | Work::Shell => answer,
+    }
+}
+
+pub fn not_saved(turn: &Turn, error: &std::io::Error) -> Answer {
+    turn.cancel_all("the output could not be written");
+    Answer::failed(&turn.pod, "NotSaved", &error.to_string())
+}
+
+async fn interrupted(turn: &Turn<'_>, why: &str, stop: impl Future<Output = Result<(), String>>) -> Answer {
+    if entry::has_gone(turn.plan, &turn.pod).await {
+        return Answer::failed(&turn.pod, POD_GONE, "the pod was deleted before the command had ended");
+    }
+    let message = format!("the stream ended without the command's status, and it was not sent again: {why}");
+    Answer::failed(&turn.pod, INTERRUPTED, &message).after_stop(stop.await)
+}
+
+/// Waits for the command that has been started. Also returns whether its output came to its proper end.
+pub async fn answer(turn: &Turn<'_>, remote: &mut Remote, mut output: Output<'_>) -> (Answer, bool) {
+    let (pod, started, stopper, is_wrapped) = (&*turn.pod, Timestamp::now(), remote.stopper(), remote.is_wrapped());
+    if is_wrapped {
+        turn.started();
+    }
+    let stopper = stopper.as_ref().ok_or("the container has no sh to do that with");
+    let (stop, abandon) = (async || stopper?.stop().await, async || stopper?.abandon().await);
+    let (answer, code) = {
+        let sink = &mut |channel, bytes: &[u8]| {
+            turn.count_bytes(bytes.len());
+            output.write(channel, bytes)
+        };
+        let mut receiving = pin!(remote.receive(sink));
+        tokio::select! {
+            biased;
+            Halt(reason, why) = turn.halted() => {
+                // Its output is read meanwhile, or a command that prints as it ends could never do so.
+                let mut stopping = pin!(stop());
+                let (stopped, code) = tokio::select! {
+                    received = &mut receiving => (stopping.await, received.ok()),
+                    stopped = &mut stopping => match stopped {
+                        Ok(()) => (stopped, timeout(LAST_OUTPUT, receiving).await.ok().and_then(Result::ok)),
+                        Err(_) => (stopped, None),
+                    },
+                };
+                if stopped.is_ok() && code.is_none() {
+                    _ = abandon().await;
+                }
+                (Answer::failed(pod, reason, &why).after_stop(stopped), code)
+            }
+            received = &mut receiving => match received {
+                Ok(0) => (Answer::succeeded(pod, ""), Some(0)),
+                Ok(code) => (Answer::failed(pod, "Error", &format!("exit code {code}")), Some(code)),
+                Err(Cut::Sink(error)) => (not_saved(turn, &error).after_stop(abandon().await), None),
+                Err(Cut::Stream(why)) => (interrupted(turn, &why, abandon()).await, None),
+            },
+        }
+    };
+    if code.is_some() {
+        turn.started();
+    }
+    let (kept, closed) = output.close(code.is_some(), code.is_some() && is_wrapped);
+    let mut answer = closed.map_or_else(|error| not_saved(turn, &error), |()| answer);
+    let at_risk = !is_wrapped && kept.streams.bytes > SAFE_BYTES;
+    let warnings = [
+        (
+            at_risk,
+            "the container has no sh to prove the end of the output with, so some may be missing. With --image it is proved",
+        ),
+        (
+            kept.is_altered && !kept.streams.is_delivered,
+            "bytes that are not UTF-8 were replaced with U+FFFD, and --output-dir keeps them",
+        ),
+    ];
+    let warnings = warnings.into_iter().filter(|(holds, _)| *holds).map(|(_, what)| warning(what));
+    answer = turn.plan.notes(pod).into_iter().chain(warnings).fold(answer, |answer, note| answer.noting(&note));
+    let container = ContainerRecord {
+        name: remote.place.container.clone(),
+        exit_code: code,
+        started_at: Some(Time(started)),
+        finished_at: Some(Time(Timestamp::now())),
+        log_truncated: kept.is_cut,
+        streams: Some(kept.streams),
+        ..ContainerRecord::default()
+    };
+    (answer.with(container), code.is_some())
+}

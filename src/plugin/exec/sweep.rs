@@ -1,0 +1,206 @@
+//! Goes over the pods within the limits, shows how far it is, and gathers their results into a report.
+
+use std::{
+    cell::{Cell, RefCell},
+    future::pending,
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::{StreamExt, stream::FuturesUnordered};
+use tokio::{
+    sync::watch,
+    time::{interval, sleep},
+};
+
+use super::{
+    outcome::{Answer, FORBIDDEN},
+    plan::Plan,
+};
+use crate::{
+    api::{
+        job::Job,
+        limits::Seconds,
+        page::{EndReason, Outcome, POD_TIMEOUT, Record, Verdict},
+        pod::Pod,
+        status::{Condition, FINISHED, Phase, Status},
+    },
+    planner::{Limits, Round, Ticket},
+    plugin::{
+        display::{
+            progress::Progress,
+            report::{Origin, Report},
+        },
+        failure::{Result, cannot},
+    },
+    text::pods,
+    time::stored,
+};
+
+const REDRAW: Duration = Duration::from_millis(200);
+
+pub struct Sweep<'a> {
+    pub plan: &'a Plan,
+    round: RefCell<Round>,
+    /// Once there is a verdict here, nothing new starts and what runs is stopped.
+    abort: watch::Sender<Option<Verdict>>,
+    /// How many bytes have come from the pods.
+    bytes: Cell<u64>,
+    results: Vec<Record>,
+}
+
+/// One pod's share of a sweep.
+pub struct Turn<'a> {
+    sweep: &'a Sweep<'a>,
+    ticket: Ticket,
+    pub plan: &'a Plan,
+    pub pod: Arc<Pod>,
+}
+
+/// Why a command is to be stopped: the reason and message of its result.
+pub struct Halt(pub &'static str, pub String);
+
+impl Turn<'_> {
+    pub fn started(&self) {
+        self.sweep.round.borrow_mut().started(self.ticket);
+    }
+
+    pub fn count_bytes(&self, bytes: usize) {
+        self.sweep.bytes.update(|sum| sum + bytes as u64);
+    }
+
+    /// Ends the whole sweep, as when the disk is full.
+    pub fn cancel_all(&self, why: &str) {
+        self.sweep.abort(EndReason::Cancelled, why);
+    }
+
+    pub async fn aborted(&self) -> Halt {
+        match self.sweep.abort.subscribe().wait_for(Option::is_some).await.as_deref() {
+            Ok(Some(verdict)) => Halt(verdict.reason.name(), verdict.message.clone()),
+            Ok(None) | Err(_) => pending().await,
+        }
+    }
+
+    /// Completes at an abort, or when the pod's own time is up, which counts from this call.
+    pub async fn halted(&self) -> Halt {
+        tokio::select! {
+            halt = self.aborted() => halt,
+            seconds = elapse(self.plan.spec.pod_timeout_seconds) => Halt(POD_TIMEOUT, format!("it ran for longer than {seconds}s")),
+        }
+    }
+}
+
+async fn elapse(seconds: Option<Seconds>) -> u64 {
+    let Some(seconds) = seconds else { return pending().await };
+    sleep(seconds.get()).await;
+    seconds.0
+}
+
+impl<'a> Sweep<'a> {
+    /// Over all the plan's pods. Those that cannot be entered are in the report.
+    pub fn new(plan: &'a Plan, limits: Limits) -> Sweep<'a> {
+        let pods = plan.preview.targets.iter().chain(&plan.preview.beyond_replicas).cloned();
+        let results = plan.preview.skipped.iter().map(|(pod, reason)| reason.record(pod)).collect();
+        Sweep { results, ..Sweep::over(plan, limits, pods) }
+    }
+
+    pub fn over(plan: &'a Plan, limits: Limits, pods: impl IntoIterator<Item = Arc<Pod>>) -> Sweep<'a> {
+        let round = RefCell::new(Round::new(limits, pods));
+        Sweep { plan, round, abort: watch::Sender::new(None), bytes: Cell::new(0), results: Vec::new() }
+    }
+
+    fn abort(&self, reason: EndReason, message: &str) {
+        self.abort.send_modify(|verdict| _ = verdict.get_or_insert(Verdict { reason, message: message.into() }));
+    }
+
+    /// `cancelled` completes at Ctrl-C.
+    pub async fn run(
+        mut self,
+        progress: Progress,
+        cancelled: impl Future<Output = ()>,
+        work: impl AsyncFn(&Turn) -> Answer,
+    ) -> Result<Report> {
+        let mut results = std::mem::take(&mut self.results);
+        let (sweep, plan, work, skipped) = (&self, self.plan, &work, results.len());
+        let (mut cancelled, mut deadline) = (pin!(cancelled), pin!(elapse(plan.spec.active_deadline_seconds)));
+        let (mut in_flight, mut redraw, mut failed) = (FuturesUnordered::new(), interval(REDRAW), 0);
+        loop {
+            let is_aborted = self.abort.borrow().is_some();
+            while !is_aborted && let Some((ticket, pod)) = self.round.borrow_mut().admit() {
+                in_flight.push(async move { (ticket, work(&Turn { sweep, ticket, plan, pod }).await) });
+            }
+            tokio::select! {
+                biased;
+                () = &mut cancelled, if !is_aborted => {
+                    progress.note("Stopping the commands.");
+                    self.abort(EndReason::Cancelled, "it was cancelled");
+                }
+                seconds = &mut deadline, if !is_aborted => self.abort(EndReason::DeadlineExceeded, &format!("the deadline of {seconds}s passed")),
+                _ = redraw.tick() => {
+                    let (answered, running) = (results.len() - skipped, in_flight.len());
+                    progress.count(answered, failed, running, answered + running + self.round.borrow().to_come(), self.bytes.get());
+                }
+                ended = in_flight.next() => {
+                    let Some((ticket, Answer { record, ending })) = ended else { break };
+                    self.round.borrow_mut().ended(ticket, ending);
+                    failed += usize::from(record.outcome == Outcome::Failed);
+                    results.push(record);
+                }
+            }
+        }
+        let round = self.round.borrow();
+        report(plan, results, round.to_come(), self.abort.borrow().clone().or(round.spent().map(Verdict::from)))
+    }
+}
+
+fn report(plan: &Plan, results: Vec<Record>, not_reached: usize, verdict: Option<Verdict>) -> Result<Report> {
+    let mut entered = results.iter().filter(|record| record.outcome != Outcome::Skipped);
+    if let Some(first) = entered.clone().next().filter(|_| entered.all(|record| record.reason == FORBIDDEN)) {
+        return Err(cannot(&first.message));
+    }
+    let count = |test: &dyn Fn(&Record) -> bool| results.iter().filter(|record| test(record)).count() as u32;
+    let [succeeded, failed, skipped] =
+        [Outcome::Succeeded, Outcome::Failed, Outcome::Skipped].map(|it| count(&|record| record.outcome == it));
+    let mut message = format!("{} succeeded, {failed} failed, {skipped} skipped", pods(succeeded));
+    if not_reached > 0 {
+        message += &format!(", {not_reached} not reached");
+    }
+    if let running @ 1.. = count(&|record| record.stopped == Some(false)) {
+        message += &format!("; the command was not stopped in {}", pods(running));
+    }
+    let unasked = count(&|record| record.is_of_a_live_pod_that_was_skipped() && !plan.allow_skipped);
+    let (reason, message) = match verdict {
+        Some(Verdict { reason: EndReason::CannotStart, .. }) if not_reached == 0 => (EndReason::PodsFailed, message),
+        Some(Verdict { reason: EndReason::CannotStart, .. }) => (
+            EndReason::CannotStart,
+            format!("3 pods in a row could not start it, and only --max-failures goes on after that; {message}"),
+        ),
+        Some(verdict) => (verdict.reason, format!("{}; {message}", verdict.message)),
+        None if failed > 0 => (EndReason::PodsFailed, message),
+        None if unasked > 0 => (
+            EndReason::PodsSkipped,
+            format!("{} could not be asked, which only --allow-skipped accepts; {message}", pods(unasked)),
+        ),
+        None if succeeded == 0 && skipped > 0 => (EndReason::NoTargets, message),
+        None => (EndReason::Completed, message),
+    };
+    let status = Status {
+        phase: if reason == EndReason::Completed { Phase::Succeeded } else { Phase::Failed },
+        matched: succeeded + failed + not_reached as u32,
+        succeeded,
+        failed,
+        skipped,
+        completion_time: Some(stored(plan.streams.now())),
+        conditions: vec![Condition {
+            kind: FINISHED.into(),
+            reason: reason.name().into(),
+            message,
+            ..Condition::default()
+        }],
+        ..Status::default()
+    };
+    let mut report = Report::new(&Job { status, ..plan.job.clone() }, results, true);
+    report.origin = Origin::Exec;
+    Ok(report)
+}

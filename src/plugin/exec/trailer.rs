@@ -1,0 +1,71 @@
+//! Finds the end of a command's output in one stream: a mark that the command cannot know, and its exit code.
+
+use std::io;
+
+use memchr::memmem::Finder;
+
+pub struct Trailer {
+    mark: Finder<'static>,
+    /// What has arrived, and has not been passed on.
+    pending: Vec<u8>,
+    code: Option<i32>,
+}
+
+impl Trailer {
+    pub fn new(mark: &str) -> Trailer {
+        Trailer { mark: Finder::new(&format!("\x1f{mark} ")).into_owned(), pending: Vec::new(), code: None }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.pending.extend_from_slice(bytes);
+    }
+
+    /// Passes on all that surely comes before the trailer. Returns the exit code once the trailer has come.
+    pub fn drain(&mut self, pass_on: impl FnOnce(&[u8]) -> io::Result<()>) -> io::Result<Option<i32>> {
+        if self.code.is_some() {
+            return Ok(self.code);
+        }
+        let (mark, length) = (self.mark.needle(), self.pending.len());
+        let found = self.mark.find(&self.pending);
+        let may_begin = |start: &usize| mark.starts_with(&self.pending[*start..]);
+        let end = found.or_else(|| (length.saturating_sub(mark.len())..length).find(may_begin)).unwrap_or(length);
+        let mut used = end;
+        if let Some(rest) = found.map(|start| &self.pending[start + mark.len()..])
+            && let Some(digits) = memchr::memchr(b'\n', rest)
+        {
+            self.code = Some(String::from_utf8_lossy(&rest[..digits]).parse().unwrap_or(-1));
+            used += mark.len() + digits + 1;
+        }
+        let passed = if end > 0 { pass_on(&self.pending[..end]) } else { Ok(()) };
+        self.pending.drain(..used);
+        passed.map(|()| self.code)
+    }
+
+    /// Goes on to the output of the next command.
+    pub fn reset(&mut self) {
+        self.code = None;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_output_of_each_command_is_the_same_however_the_stream_is_split() {
+        let outputs: [&[u8]; 3] = [b"no newline \x1fmar", b"", b"\x1f\x1fmarks 0\n\xff\x1f"];
+        let stream: Vec<u8> =
+            (0..3).flat_map(|code| [outputs[code], format!("\x1fmark {code}\n").as_bytes()].concat()).collect();
+        for size in 1..=stream.len() {
+            let (mut trailer, mut output, mut answers) = (Trailer::new("mark"), Vec::new(), Vec::new());
+            for piece in stream.chunks(size) {
+                trailer.push(piece);
+                while let Some(code) = trailer.drain(|bytes| io::Write::write_all(&mut output, bytes)).unwrap() {
+                    answers.push((code, std::mem::take(&mut output)));
+                    trailer.reset();
+                }
+            }
+            assert_eq!(answers, Vec::from_iter((0..).zip(outputs.map(Vec::from))), "in pieces of {size}");
+        }
+    }
+}

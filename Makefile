@@ -1,4 +1,4 @@
-SCRIPTS := .ci/run $(shell grep -rls '^\#!/usr/bin/env bash' deploy e2e tests) $(shell find src -name '*.sh')
+SCRIPTS := .ci/run $(shell grep -rls '^\#!/usr/bin/env bash' deploy e2e tests) $(shell find src -name "*.sh")
 # The tests mostly wait for the kubelet, so more run at once than there are cores.
 E2E_THREADS ?= 10
 
@@ -59,9 +59,10 @@ simulate:
 	  cargo test --locked $(if $(SEED),,--release) --test simulation $(or $(T),every_schedule) -- --nocapture
 
 # B="throughput scale" picks measurements.
+BENCH = EJOB_CLUSTER=lab e2e/with-cluster cargo bench --frozen --bench fleet -- $(B)
 bench:
-	cargo bench --locked --no-run
-	EJOB_CLUSTER=lab LAB_NO_NODE=1 e2e/with-cluster cargo bench --frozen --bench fleet -- $(B)
+	cargo bench --locked --bench fleet --no-run
+	$(BENCH); on_a_node=$$?; LAB_NO_NODE=1 $(BENCH) && exit $$on_a_node
 
 generate:
 	EJOB_REGENERATE=1 cargo test --locked --lib up_to_date

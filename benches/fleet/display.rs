@@ -1,19 +1,12 @@
 //! What the plugin needs to show a large job's results.
 
-use std::{
-    fs,
-    process::Command,
-    thread::sleep,
-    time::{Duration, Instant},
-};
-
 use serde_json::{Value, json};
 
 use crate::{
     Report,
     cluster::Cluster,
     jobs::{clear, create, jobs_path},
-    meters::peak_mib,
+    meters::{measure, plugin},
 };
 
 /// 1.6 KB, so that 10,000 are as much log as a job keeps. One in ten differs from all others.
@@ -50,20 +43,11 @@ pub async fn results(cluster: &Cluster, report: &mut Report) {
     }
     let (mut times, mut peaks) = (Vec::new(), Vec::new());
     let views = ["--diff", "-owide", "-ojson", "-oyaml"];
-    for view in [None].into_iter().chain(views.map(Some)) {
-        let out = tempfile::NamedTempFile::new().unwrap();
-        let mut command = Command::new(env!("CARGO_BIN_EXE_kubectl-ejob"));
-        let (began, mut peak) = (Instant::now(), 0.0);
-        let mut plugin =
-            command.args(["results", "-n", "display", &name]).args(view).stdout(out.reopen().unwrap()).spawn().unwrap();
-        while let Some(so_far) = peak_mib(plugin.id()) {
-            peak = so_far;
-            sleep(Duration::from_millis(2));
-        }
-        assert!(plugin.wait().unwrap().success());
-        times.push(began.elapsed().as_secs_f64());
-        peaks.push(peak);
-        assert!(fs::read_to_string(out.path()).unwrap().contains("web-09990"));
+    for view in [""].into_iter().chain(views) {
+        let usage = measure(plugin(&format!("results -n display {name} {view}"))).await;
+        assert!(usage.out.contains("web-09990"));
+        times.push(usage.seconds);
+        peaks.push(usage.peak_mib);
     }
     for (what, figures, target) in [("s", times, 2.0), ("MiB", peaks, 100.0)] {
         let detail = format!("grouped, {}: {figures:.2?}", views.join(", "));

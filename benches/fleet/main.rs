@@ -1,13 +1,15 @@
-//! Measures the operator against a real API server. Run it with `make bench`; docs/performance.md has the method.
+//! Measures the operator and the plugin against a real API server. Run it with `make bench`; docs/performance.md has the method.
 
 mod cluster;
 mod display;
+mod exec;
 mod expiry;
 mod jobs;
 mod kubelet;
 mod leading;
 mod meters;
 mod planning;
+mod streams;
 
 use cluster::Cluster;
 
@@ -19,8 +21,16 @@ pub struct Report {
 
 impl Report {
     pub fn at_most(&mut self, what: &str, figure: f64, target: f64, detail: impl std::fmt::Display) {
-        self.missed += usize::from(figure > target || figure.is_nan());
-        println!("{} {what}: {figure:.3} (target {target}); {detail}", if figure <= target { "ok  " } else { "MISS" });
+        self.judge(figure <= target, format_args!("{what}: {figure:.3} (target {target}); {detail}"));
+    }
+
+    pub fn at_least(&mut self, what: &str, figure: f64, target: f64, detail: impl std::fmt::Display) {
+        self.judge(figure >= target, format_args!("{what}: {figure:.3} (target {target} or more); {detail}"));
+    }
+
+    fn judge(&mut self, is_met: bool, line: std::fmt::Arguments) {
+        self.missed += usize::from(!is_met);
+        println!("{} {line}", if is_met { "ok  " } else { "MISS" });
     }
 }
 
@@ -30,6 +40,26 @@ async fn main() -> std::process::ExitCode {
     let wanted = |name: &str| picked.is_empty() || picked.iter().any(|it| it == name);
     let report = &mut Report::default();
     let cluster = &Cluster::connect().await;
+    match std::env::var_os("LAB_NO_NODE") {
+        Some(_) => with_stand_ins(cluster, report, wanted).await,
+        None => on_a_real_node(cluster, report, wanted).await,
+    }
+    std::process::ExitCode::from(u8::from(report.missed > 0))
+}
+
+async fn on_a_real_node(cluster: &Cluster, report: &mut Report, wanted: impl Fn(&str) -> bool) {
+    if wanted("cp") {
+        exec::copying(report).await;
+    }
+    if wanted("output") {
+        exec::large_output(report).await;
+    }
+    if wanted("exec") {
+        exec::questions(cluster, report).await;
+    }
+}
+
+async fn with_stand_ins(cluster: &Cluster, report: &mut Report, wanted: impl Fn(&str) -> bool) {
     if wanted("throughput") {
         jobs::throughput(cluster, report).await;
     }
@@ -41,6 +71,9 @@ async fn main() -> std::process::ExitCode {
     }
     if wanted("scale") {
         jobs::scale(cluster, report).await;
+    }
+    if wanted("streams") {
+        streams::scale(cluster, report).await;
     }
     if wanted("idle") {
         jobs::idle(cluster, report).await;
@@ -60,5 +93,4 @@ async fn main() -> std::process::ExitCode {
     if wanted("planner") {
         planning::measure(report);
     }
-    std::process::ExitCode::from(u8::from(report.missed > 0))
 }

@@ -1,17 +1,51 @@
-//! The operator's process, and what the kernel and the audit log say about it.
+//! Our programs' processes, and what the kernel and the audit log say about them.
 
 use std::{
     env, fs,
     io::{BufRead, BufReader, Seek, SeekFrom},
     path::PathBuf,
     process::{Child, Command},
-    time::Duration,
+    thread,
+    time::{Duration, Instant},
 };
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::MicroTime, jiff::Timestamp};
 use serde::Deserialize;
 
 pub const OPERATOR: &str = env!("CARGO_BIN_EXE_ejob-operator");
+const PLUGIN: &str = env!("CARGO_BIN_EXE_kubectl-ejob");
+
+/// `words` are split at spaces.
+pub fn plugin(words: &str) -> Command {
+    let mut command = Command::new(PLUGIN);
+    command.args(words.split_whitespace());
+    command
+}
+
+/// What one run of a program took, and what it printed.
+pub struct Usage {
+    pub seconds: f64,
+    pub cpu: f64,
+    pub peak_mib: f64,
+    pub out: String,
+}
+
+/// Runs the command to its end, which must be a success. CPU time and memory leave out its children.
+pub async fn measure(mut command: Command) -> Usage {
+    let run = move || {
+        let (out, began, mut peak) = (tempfile::NamedTempFile::new().unwrap(), Instant::now(), 0.0);
+        let mut process = command.stdout(out.reopen().unwrap()).spawn().unwrap();
+        while let Some(so_far) = peak_mib(process.id()) {
+            peak = so_far;
+            thread::sleep(Duration::from_millis(2));
+        }
+        let (seconds, cpu) = (began.elapsed().as_secs_f64(), cpu_seconds(&process.id().to_string()));
+        let (status, out) = (process.wait().unwrap(), fs::read_to_string(out.path()).unwrap());
+        assert!(status.success(), "{command:?}: {out}");
+        Usage { seconds, cpu, peak_mib: peak, out }
+    };
+    tokio::task::spawn_blocking(run).await.unwrap()
+}
 
 fn lab(file: &str) -> PathBuf {
     PathBuf::from(env::var_os("LAB_STATE").unwrap()).join(file)
@@ -90,7 +124,7 @@ impl Operator {
 }
 
 /// None once the process has exited.
-pub fn peak_mib(pid: u32) -> Option<f64> {
+fn peak_mib(pid: u32) -> Option<f64> {
     Some(figure(pid, "status", "VmHWM:")? / 1024.0)
 }
 

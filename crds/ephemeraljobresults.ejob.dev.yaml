@@ -31,9 +31,8 @@ spec:
     schema:
       openAPIV3Schema:
         description: >-
-          One page of an EphemeralJob's per-pod results. Find a job's pages by the label
-          ejob.dev/job-uid. Only the operator writes them, and they are deleted with the
-          job.
+          One page of a job's per-pod results. Find a job's pages by the label
+          ejob.dev/job-uid. Only the operator writes them, and they are deleted with the job.
         properties:
           journal:
             description: The operator's own notes, from which it carries on after a restart.

@@ -60,9 +60,9 @@ spec:
         properties:
           spec:
             description: >-
-              What to run, in which pods, and within which limits. selector, allPods,
-              podNames, owners, template, uniqueNames and inherit cannot be changed; the rest can be
-              edited while the job runs.
+              What to run, in which pods, and within which limits. The fields that choose
+              pods and say what to run cannot be changed; the rest can be edited while the job
+              runs.
             properties:
               activeDeadlineSeconds:
                 description: >-
@@ -73,9 +73,7 @@ spec:
                 type: integer
               allPods:
                 default: false
-                description: >-
-                  Allows the empty selector, which picks every pod in the namespace. Cannot be
-                  changed.
+                description: Allows the empty selector, which picks every pod. Cannot be changed.
                 type: boolean
               cancel:
                 default: false
@@ -100,16 +98,20 @@ spec:
                     minimum: 1
                     type: integer
                 type: object
+              defaultTarget:
+                description: "A container with no targetContainerName targets each pod's own default container: the one that the annotation kubectl.kubernetes.io/default-container names, or else the first. Cannot be changed."
+                type: boolean
               inherit:
-                description: "What to take from each pod's target container: User (runAsUser, runAsGroup, runAsNonRoot), VolumeMounts (but for subPath mounts), Env (env and envFrom) and Process (the variables TARGET_PID and TARGET_ROOT: its first process and its root folder). What the template sets wins. Needs targetContainerName. Cannot be changed."
+                description: "What to take from each pod's target container: User (runAsUser, runAsGroup, runAsNonRoot), SecurityContext (that user, and its capabilities and profiles, but never privileged), VolumeMounts (but for subPath mounts), Env (env and envFrom) and Process (the variables TARGET_PID and TARGET_ROOT: its first process and its root folder). What the template sets wins. Needs targetContainerName or defaultTarget. Cannot be changed."
                 items:
                   enum:
                   - User
                   - VolumeMounts
                   - Process
                   - Env
+                  - SecurityContext
                   type: string
-                maxItems: 4
+                maxItems: 5
                 type: array
                 x-kubernetes-list-type: set
               keep:
@@ -130,6 +132,17 @@ spec:
                 maximum: 2147483647
                 minimum: 1
                 type: integer
+              nodeNames:
+                description: >-
+                  Narrows the selector to the pods on these nodes, 1 to 5000 of them. Cannot be
+                  changed.
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  type: string
+                maxItems: 5000
+                minItems: 1
+                type: array
               order:
                 default: Oldest
                 description: "Which pods go first: Oldest (the default), Newest, Ordinal (web-2 before web-10) or ReverseOrdinal. Ties go by name, and a pod with no ordinal goes last."
@@ -157,7 +170,7 @@ spec:
                       pattern: ^[A-Z][A-Za-z0-9]*$
                       type: string
                     name:
-                      description: Its name, in the job's namespace.
+                      description: Its name, in its pods' namespace.
                       maxLength: 253
                       minLength: 1
                       type: string
@@ -218,12 +231,11 @@ spec:
               selector:
                 default: {}
                 description: >-
-                  Picks pods by label, in the job's own namespace. Pods that come to match while
-                  the job is unfinished are taken too. Required, and not empty, unless allPods is
-                  true. Cannot be changed.
+                  Picks pods by label. Pods that come to match while the job is unfinished are
+                  taken too. Required, and not empty, unless allPods is true. Cannot be changed.
                 properties:
                   matchExpressions:
-                    description: Further requirements, all of which a pod must meet.
+                    description: Further requirements, all of which must be met.
                     items:
                       properties:
                         key:
@@ -232,7 +244,7 @@ spec:
                             ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
                           type: string
                         operator:
-                          description: In, NotIn, Exists or DoesNotExist. NotIn also matches a pod without the label.
+                          description: In, NotIn, Exists or DoesNotExist. NotIn also matches where the label is absent.
                           enum:
                           - In
                           - NotIn
@@ -261,7 +273,7 @@ spec:
                     additionalProperties:
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
-                    description: Labels that a pod must have, each with exactly this value.
+                    description: Labels that must be there, each with exactly this value.
                     maxProperties: 64
                     type: object
                     x-kubernetes-validations:
@@ -691,10 +703,11 @@ spec:
                 size(self.selector.matchLabels) > 0 || has(self.selector.matchExpressions) &&
                 size(self.selector.matchExpressions) > 0
             - fieldPath: .inherit
-              message: needs targetContainerName in every container
+              message: needs targetContainerName in every container, or defaultTarget
               optionalOldSelf: true
               rule: >-
                 oldSelf.hasValue() || !has(self.inherit) || size(self.inherit) == 0 ||
+                has(self.defaultTarget) && self.defaultTarget ||
                 self.template.ephemeralContainers.all(it, has(it.targetContainerName))
             - fieldPath: .inherit
               message: Process sets TARGET_PID and TARGET_ROOT, so no container may have them in env
@@ -836,6 +849,13 @@ spec:
             (!has(self.spec.podNames) || self.spec.podNames == oldSelf.spec.podNames) || has(self.status) &&
             has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason) &&
             it.reason == 'InvalidSpec')
+        - fieldPath: .spec.nodeNames
+          message: cannot be changed; create a new job
+          rule: >-
+            has(self.spec.nodeNames) == has(oldSelf.spec.nodeNames) &&
+            (!has(self.spec.nodeNames) || self.spec.nodeNames == oldSelf.spec.nodeNames) || has(self.status) &&
+            has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason) &&
+            it.reason == 'InvalidSpec')
         - fieldPath: .spec.owners
           message: cannot be changed; create a new job
           rule: >-
@@ -850,6 +870,13 @@ spec:
             (!has(self.spec.template) || self.spec.template == oldSelf.spec.template) || has(self.status) &&
             has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason) &&
             it.reason == 'InvalidSpec')
+        - fieldPath: .spec.defaultTarget
+          message: cannot be changed; create a new job
+          rule: >-
+            has(self.spec.defaultTarget) == has(oldSelf.spec.defaultTarget) &&
+            (!has(self.spec.defaultTarget) || self.spec.defaultTarget == oldSelf.spec.defaultTarget) ||
+            has(self.status) && has(self.status.conditions) &&
+            self.status.conditions.exists(it, has(it.reason) && it.reason == 'InvalidSpec')
         - fieldPath: .spec.uniqueNames
           message: cannot be changed; create a new job
           rule: >-

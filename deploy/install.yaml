@@ -11,6 +11,112 @@ kind: ValidatingAdmissionPolicy
 metadata:
   labels:
     app.kubernetes.io/name: ejob
+  name: clusterephemeraljobs.ejob.dev
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.operation == 'CREATE' || dyn(object).?spec != dyn(oldObject).?spec
+    name: spec-is-new
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ejob.dev
+      apiVersions:
+      - "*"
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - clusterephemeraljobs
+  validations:
+  - expression: >-
+      variables.onlyHalts ||
+      authorizer.group('').resource('pods').subresource('ephemeralcontainers').check('patch').allowed()
+    messageExpression: "'a job runs containers in pods, so you need the right to patch pods/ephemeralcontainers in all namespaces'"
+    reason: Forbidden
+  - expression: >-
+      variables.onlyHalts || !('captureLogs' in variables.new) ||
+      authorizer.group('').resource('pods').subresource('log').check('get').allowed()
+    messageExpression: "'captureLogs reads logs, so you need the right to get pods/log in all namespaces'"
+    reason: Forbidden
+  variables:
+  - expression: dyn(object).?spec.orValue({})
+    name: new
+  - expression: "oldObject == null ? {} : dyn(oldObject).?spec.orValue({})"
+    name: old
+  - expression: >-
+      request.operation == 'UPDATE' && variables.old.all(key, key in variables.new)
+      && variables.new.all(key, key in ['paused', 'cancel'] && variables.new[key] ==
+      true || key in variables.old && variables.new[key] == variables.old[key])
+    name: onlyHalts
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: ejob
+  name: clusterephemeraljobs.ejob.dev
+spec:
+  policyName: clusterephemeraljobs.ejob.dev
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/name: ejob
+  name: clusterephemeraljobresults.ejob.dev
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: >-
+      request.operation == 'CREATE' || dyn(object).?page != dyn(oldObject).?page ||
+      dyn(object).?results != dyn(oldObject).?results || dyn(object).?journal !=
+      dyn(oldObject).?journal || dyn(object).?metadata.?labels !=
+      dyn(oldObject).?metadata.?labels
+    name: content-is-new
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ejob.dev
+      apiVersions:
+      - "*"
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - clusterephemeraljobresults
+  validations:
+  - expression: >-
+      authorizer.group('ejob.dev').resource('clusterephemeraljobs').subresource('status').check('patch').allowed()
+    message: >-
+      only the operator writes results; it is known by its rights to patch
+      clusterephemeraljobs/status and pods/ephemeralcontainers
+    reason: Forbidden
+  - expression: >-
+      authorizer.group('').resource('pods').subresource('ephemeralcontainers').check('patch').allowed()
+    message: >-
+      only the operator writes results; it is known by its rights to patch
+      clusterephemeraljobs/status and pods/ephemeralcontainers
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: ejob
+  name: clusterephemeraljobresults.ejob.dev
+spec:
+  policyName: clusterephemeraljobresults.ejob.dev
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/name: ejob
   name: ephemeraljobs.apps.kruise.io
 spec:
   failurePolicy: Fail
@@ -197,9 +303,9 @@ spec:
           the pod's memory and can never be removed from the pod.
         properties:
           spec:
-            description: What to run, in which pods, and within which limits. selector,
-              allPods, podNames, owners, template, uniqueNames and inherit cannot
-              be changed; the rest can be edited while the job runs.
+            description: What to run, in which pods, and within which limits. The
+              fields that choose pods and say what to run cannot be changed; the rest
+              can be edited while the job runs.
             properties:
               activeDeadlineSeconds:
                 description: Seconds from status.startTime until the job ends as Failed
@@ -209,8 +315,8 @@ spec:
                 type: integer
               allPods:
                 default: false
-                description: Allows the empty selector, which picks every pod in the
-                  namespace. Cannot be changed.
+                description: Allows the empty selector, which picks every pod. Cannot
+                  be changed.
                 type: boolean
               cancel:
                 default: false
@@ -234,20 +340,28 @@ spec:
                     minimum: 1
                     type: integer
                 type: object
+              defaultTarget:
+                description: 'A container with no targetContainerName targets each
+                  pod''s own default container: the one that the annotation kubectl.kubernetes.io/default-container
+                  names, or else the first. Cannot be changed.'
+                type: boolean
               inherit:
                 description: 'What to take from each pod''s target container: User
-                  (runAsUser, runAsGroup, runAsNonRoot), VolumeMounts (but for subPath
-                  mounts), Env (env and envFrom) and Process (the variables TARGET_PID
-                  and TARGET_ROOT: its first process and its root folder). What the
-                  template sets wins. Needs targetContainerName. Cannot be changed.'
+                  (runAsUser, runAsGroup, runAsNonRoot), SecurityContext (that user,
+                  and its capabilities and profiles, but never privileged), VolumeMounts
+                  (but for subPath mounts), Env (env and envFrom) and Process (the
+                  variables TARGET_PID and TARGET_ROOT: its first process and its
+                  root folder). What the template sets wins. Needs targetContainerName
+                  or defaultTarget. Cannot be changed.'
                 items:
                   enum:
                   - User
                   - VolumeMounts
                   - Process
                   - Env
+                  - SecurityContext
                   type: string
-                maxItems: 4
+                maxItems: 5
                 type: array
                 x-kubernetes-list-type: set
               keep:
@@ -272,6 +386,16 @@ spec:
                 maximum: 2147483647
                 minimum: 1
                 type: integer
+              nodeNames:
+                description: Narrows the selector to the pods on these nodes, 1 to
+                  5000 of them. Cannot be changed.
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  type: string
+                maxItems: 5000
+                minItems: 1
+                type: array
               order:
                 default: Oldest
                 description: 'Which pods go first: Oldest (the default), Newest, Ordinal
@@ -301,7 +425,7 @@ spec:
                       pattern: ^[A-Z][A-Za-z0-9]*$
                       type: string
                     name:
-                      description: Its name, in the job's namespace.
+                      description: Its name, in its pods' namespace.
                       maxLength: 253
                       minLength: 1
                       type: string
@@ -358,12 +482,12 @@ spec:
                 type: boolean
               selector:
                 default: {}
-                description: Picks pods by label, in the job's own namespace. Pods
-                  that come to match while the job is unfinished are taken too. Required,
-                  and not empty, unless allPods is true. Cannot be changed.
+                description: Picks pods by label. Pods that come to match while the
+                  job is unfinished are taken too. Required, and not empty, unless
+                  allPods is true. Cannot be changed.
                 properties:
                   matchExpressions:
-                    description: Further requirements, all of which a pod must meet.
+                    description: Further requirements, all of which must be met.
                     items:
                       properties:
                         key:
@@ -372,7 +496,7 @@ spec:
                           type: string
                         operator:
                           description: In, NotIn, Exists or DoesNotExist. NotIn also
-                            matches a pod without the label.
+                            matches where the label is absent.
                           enum:
                           - In
                           - NotIn
@@ -401,7 +525,7 @@ spec:
                     additionalProperties:
                       pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
                       type: string
-                    description: Labels that a pod must have, each with exactly this
+                    description: Labels that must be there, each with exactly this
                       value.
                     maxProperties: 64
                     type: object
@@ -833,10 +957,11 @@ spec:
                 && size(self.selector.matchLabels) > 0 || has(self.selector.matchExpressions)
                 && size(self.selector.matchExpressions) > 0
             - fieldPath: .inherit
-              message: needs targetContainerName in every container
+              message: needs targetContainerName in every container, or defaultTarget
               optionalOldSelf: true
               rule: oldSelf.hasValue() || !has(self.inherit) || size(self.inherit)
-                == 0 || self.template.ephemeralContainers.all(it, has(it.targetContainerName))
+                == 0 || has(self.defaultTarget) && self.defaultTarget || self.template.ephemeralContainers.all(it,
+                has(it.targetContainerName))
             - fieldPath: .inherit
               message: Process sets TARGET_PID and TARGET_ROOT, so no container may
                 have them in env
@@ -972,6 +1097,12 @@ spec:
             || self.spec.podNames == oldSelf.spec.podNames) || has(self.status) &&
             has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason)
             && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.nodeNames
+          message: cannot be changed; create a new job
+          rule: has(self.spec.nodeNames) == has(oldSelf.spec.nodeNames) && (!has(self.spec.nodeNames)
+            || self.spec.nodeNames == oldSelf.spec.nodeNames) || has(self.status)
+            && has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason)
+            && it.reason == 'InvalidSpec')
         - fieldPath: .spec.owners
           message: cannot be changed; create a new job
           rule: has(self.spec.owners) == has(oldSelf.spec.owners) && (!has(self.spec.owners)
@@ -983,6 +1114,12 @@ spec:
             || self.spec.template == oldSelf.spec.template) || has(self.status) &&
             has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason)
             && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.defaultTarget
+          message: cannot be changed; create a new job
+          rule: has(self.spec.defaultTarget) == has(oldSelf.spec.defaultTarget) &&
+            (!has(self.spec.defaultTarget) || self.spec.defaultTarget == oldSelf.spec.defaultTarget)
+            || has(self.status) && has(self.status.conditions) && self.status.conditions.exists(it,
+            has(it.reason) && it.reason == 'InvalidSpec')
         - fieldPath: .spec.uniqueNames
           message: cannot be changed; create a new job
           rule: has(self.spec.uniqueNames) == has(oldSelf.spec.uniqueNames) && (!has(self.spec.uniqueNames)
@@ -1029,9 +1166,9 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: One page of an EphemeralJob's per-pod results. Find a job's pages
-          by the label ejob.dev/job-uid. Only the operator writes them, and they are
-          deleted with the job.
+        description: One page of a job's per-pod results. Find a job's pages by the
+          label ejob.dev/job-uid. Only the operator writes them, and they are deleted
+          with the job.
         properties:
           journal:
             description: The operator's own notes, from which it carries on after
@@ -1220,6 +1357,1201 @@ spec:
     served: true
     storage: true
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: ejob
+  name: clusterephemeraljobs.ejob.dev
+spec:
+  group: ejob.dev
+  names:
+    kind: ClusterEphemeralJob
+    plural: clusterephemeraljobs
+    shortNames:
+    - cejob
+    - cejobs
+    singular: clusterephemeraljob
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.phase
+      name: STATUS
+      type: string
+    - jsonPath: .status.match
+      name: MATCH
+      type: integer
+    - jsonPath: .status.succeeded
+      name: SUCCEED
+      type: integer
+    - jsonPath: .status.failed
+      name: FAILED
+      type: integer
+    - jsonPath: .status.running
+      name: RUNNING
+      type: integer
+    - jsonPath: .status.waiting
+      name: WAITING
+      type: integer
+    - jsonPath: .status.skipped
+      name: SKIPPED
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: AGE
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Finished")].reason
+      name: REASON
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Finished")].message
+      name: MESSAGE
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: An EphemeralJob over the pods of many namespaces. Its limits
+          hold across all of them.
+        properties:
+          spec:
+            description: What to run, in which pods, and within which limits. The
+              fields that choose pods and say what to run cannot be changed; the rest
+              can be edited while the job runs.
+            properties:
+              activeDeadlineSeconds:
+                description: Seconds from status.startTime until the job ends as Failed
+                  (DeadlineExceeded). The default is no deadline.
+                format: int64
+                minimum: 1
+                type: integer
+              allNamespaces:
+                description: Allows the empty namespaceSelector, which picks every
+                  namespace but kube-system. Cannot be changed.
+                type: boolean
+              allPods:
+                default: false
+                description: Allows the empty selector, which picks every pod. Cannot
+                  be changed.
+                type: boolean
+              cancel:
+                default: false
+                description: Ends the job as Failed (Cancelled), stops its containers
+                  and keeps its results. Cannot be taken back.
+                type: boolean
+                x-kubernetes-validations:
+                - message: cannot be taken back
+                  rule: self || !oldSelf
+              captureLogs:
+                description: Keeps the end of each container's log with its result,
+                  16 MiB a job at most. {} is enough to turn it on. A log that is
+                  cut or cannot be fetched never changes an outcome.
+                properties:
+                  tailBytes:
+                    default: 4096
+                    description: 'How much of the end of each log to keep: 1 to 65536
+                      bytes. The default is 4096.'
+                    format: int32
+                    maximum: 65536
+                    minimum: 1
+                    type: integer
+                type: object
+              defaultTarget:
+                description: 'A container with no targetContainerName targets each
+                  pod''s own default container: the one that the annotation kubectl.kubernetes.io/default-container
+                  names, or else the first. Cannot be changed.'
+                type: boolean
+              inherit:
+                description: 'What to take from each pod''s target container: User
+                  (runAsUser, runAsGroup, runAsNonRoot), SecurityContext (that user,
+                  and its capabilities and profiles, but never privileged), VolumeMounts
+                  (but for subPath mounts), Env (env and envFrom) and Process (the
+                  variables TARGET_PID and TARGET_ROOT: its first process and its
+                  root folder). What the template sets wins. Needs targetContainerName
+                  or defaultTarget. Cannot be changed.'
+                items:
+                  enum:
+                  - User
+                  - VolumeMounts
+                  - Process
+                  - Env
+                  - SecurityContext
+                  type: string
+                maxItems: 5
+                type: array
+                x-kubernetes-list-type: set
+              keep:
+                default: false
+                description: Never delete the job, whatever its TTL. A GitOps tool
+                  would create a deleted job again, and so rerun it.
+                type: boolean
+              maxFailures:
+                description: 'How many pods may fail: a number, or a percentage of
+                  status.match such as 10%, rounded down. With one more the job starts
+                  nothing new, lets those in flight end, and fails (TooManyFailures).
+                  Without it, only three pods in a row that fail to start do that
+                  (CannotStart).'
+                maximum: 2147483647
+                minimum: 0
+                pattern: ^(100|[1-9]?[0-9])%$
+                x-kubernetes-int-or-string: true
+              maxPerNode:
+                description: The most pods in flight on one node. The default is no
+                  limit.
+                format: int32
+                maximum: 2147483647
+                minimum: 1
+                type: integer
+              namespaceSelector:
+                description: Picks namespaces by label, as they are at each moment.
+                  kube-system is left out unless the selector names it, by the label
+                  kubernetes.io/metadata.name. Required, and not empty, unless allNamespaces
+                  is true. Cannot be changed.
+                properties:
+                  matchExpressions:
+                    description: Further requirements, all of which must be met.
+                    items:
+                      properties:
+                        key:
+                          description: The label's name.
+                          pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist. NotIn also
+                            matches where the label is absent.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-validations:
+                    - message: In and NotIn need values; Exists and DoesNotExist take
+                        none
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() || self.all(it, (it.operator in ['In',
+                        'NotIn']) == (has(it.values) && size(it.values) > 0))
+                  matchLabels:
+                    additionalProperties:
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels that must be there, each with exactly this
+                      value.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: a key is not a valid label name, so no pod could match
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() || self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                type: object
+              nodeNames:
+                description: Narrows the selector to the pods on these nodes, 1 to
+                  5000 of them. Cannot be changed.
+                items:
+                  maxLength: 253
+                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  type: string
+                maxItems: 5000
+                minItems: 1
+                type: array
+              order:
+                default: Oldest
+                description: 'Which pods go first: Oldest (the default), Newest, Ordinal
+                  (web-2 before web-10) or ReverseOrdinal. Ties go by name, and a
+                  pod with no ordinal goes last.'
+                enum:
+                - Oldest
+                - Newest
+                - Ordinal
+                - ReverseOrdinal
+                type: string
+              owners:
+                description: Narrows the selector to the pods that one of these workloads
+                  owns, 1 to 16 of them. A Deployment's pods are those of the ReplicaSets
+                  that it has made, or makes while the job runs. Cannot be changed.
+                items:
+                  properties:
+                    apiGroup:
+                      description: The workload's API group, such as apps or batch.
+                      maxLength: 253
+                      pattern: ^[-a-z0-9.]*$
+                      type: string
+                    kind:
+                      description: Its kind, such as Deployment, StatefulSet, DaemonSet,
+                        ReplicaSet or Job.
+                      maxLength: 63
+                      pattern: ^[A-Z][A-Za-z0-9]*$
+                      type: string
+                    name:
+                      description: Its name, in its pods' namespace.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - apiGroup
+                  - kind
+                  - name
+                  type: object
+                maxItems: 16
+                minItems: 1
+                type: array
+              parallelism:
+                default: 1
+                description: The most pods in flight at once. A pod is in flight from
+                  its patch until its result, so also while it pulls the image. 0
+                  holds the job. The default is 1.
+                format: int32
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+              paused:
+                default: false
+                description: Start nothing new. Running containers go on, their results
+                  are collected, and the deadline keeps counting.
+                type: boolean
+              podNames:
+                description: 'Narrows the selector to these pods, 1 to 5000 of them:
+                  NAMESPACE/NAME, or NAME in any. Cannot be changed.'
+                items:
+                  maxLength: 317
+                  pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?/)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                  type: string
+                maxItems: 5000
+                minItems: 1
+                type: array
+              podTimeoutSeconds:
+                description: The longest that the command may run in one pod. It is
+                  then stopped, and the pod fails (PodTimeout). The default is no
+                  limit.
+                format: int64
+                minimum: 1
+                type: integer
+              replicas:
+                description: The most pods to run in. A pod that is deleted after
+                  it was entered still counts. The default is every match; more than
+                  match is fine; 0 succeeds at once.
+                format: int32
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+              requireAll:
+                description: Fails the job (PodsSkipped) if it skips a matching pod
+                  that has not finished and is not being deleted.
+                type: boolean
+              selector:
+                default: {}
+                description: Picks pods by label. Pods that come to match while the
+                  job is unfinished are taken too. Required, and not empty, unless
+                  allPods is true. Cannot be changed.
+                properties:
+                  matchExpressions:
+                    description: Further requirements, all of which must be met.
+                    items:
+                      properties:
+                        key:
+                          description: The label's name.
+                          pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist. NotIn also
+                            matches where the label is absent.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-validations:
+                    - message: In and NotIn need values; Exists and DoesNotExist take
+                        none
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() || self.all(it, (it.operator in ['In',
+                        'NotIn']) == (has(it.values) && size(it.values) > 0))
+                  matchLabels:
+                    additionalProperties:
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels that must be there, each with exactly this
+                      value.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: a key is not a valid label name, so no pod could match
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() || self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                type: object
+              slowStart:
+                default: false
+                description: 'Start with one pod, and allow one more at once for each
+                  that succeeds, up to parallelism. With maxFailures: 0, the first
+                  pod is a canary.'
+                type: boolean
+              startTimeoutSeconds:
+                default: 300
+                description: Seconds that an injected container has to start, image
+                  pull included, before its pod counts as failed. The kubelet may
+                  still start it later. The default is 300.
+                format: int64
+                minimum: 1
+                type: integer
+              stopPolicy:
+                default: Stop
+                description: What happens to running containers at a deadline, timeout,
+                  cancel or deletion. Stop (the default) sends TERM, and KILL after
+                  10 s, from a second ephemeral container; that needs targetContainerName
+                  or a shared PID namespace, and sh in the image. Leave lets them
+                  run.
+                enum:
+                - Stop
+                - Leave
+                type: string
+              template:
+                description: What to run in each pod. Cannot be changed.
+                properties:
+                  ephemeralContainers:
+                    description: 1 to 16 containers, added to each pod together. A
+                      pod has succeeded when all of them have exited with 0.
+                    items:
+                      properties:
+                        args:
+                          description: Arguments that follow the command or the image's
+                            entrypoint.
+                          items:
+                            type: string
+                          type: array
+                        command:
+                          description: The program and its first arguments, in place
+                            of the image's entrypoint. No shell is involved unless
+                            you name one. Exit code 0 is success.
+                          items:
+                            type: string
+                          type: array
+                        env:
+                          description: Environment variables, as in any pod's container.
+                            The operator adds KRUISE_EJOB_ID, the job's UID.
+                          items:
+                            properties:
+                              name:
+                                type: string
+                              value:
+                                type: string
+                              valueFrom:
+                                properties:
+                                  configMapKeyRef:
+                                    properties:
+                                      key:
+                                        type: string
+                                      name:
+                                        type: string
+                                      optional:
+                                        type: boolean
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                  fieldRef:
+                                    properties:
+                                      apiVersion:
+                                        type: string
+                                      fieldPath:
+                                        type: string
+                                    required:
+                                    - fieldPath
+                                    type: object
+                                  fileKeyRef:
+                                    properties:
+                                      key:
+                                        type: string
+                                      optional:
+                                        type: boolean
+                                      path:
+                                        type: string
+                                      volumeName:
+                                        type: string
+                                    required:
+                                    - key
+                                    - path
+                                    - volumeName
+                                    type: object
+                                  resourceFieldRef:
+                                    properties:
+                                      containerName:
+                                        type: string
+                                      divisor:
+                                        x-kubernetes-int-or-string: true
+                                      resource:
+                                        type: string
+                                    required:
+                                    - resource
+                                    type: object
+                                  secretKeyRef:
+                                    properties:
+                                      key:
+                                        type: string
+                                      name:
+                                        type: string
+                                      optional:
+                                        type: boolean
+                                    required:
+                                    - key
+                                    - name
+                                    type: object
+                                type: object
+                            required:
+                            - name
+                            type: object
+                          maxItems: 1000
+                          type: array
+                        envFrom:
+                          description: ConfigMaps and Secrets whose keys become environment
+                            variables.
+                          items:
+                            properties:
+                              configMapRef:
+                                properties:
+                                  name:
+                                    type: string
+                                  optional:
+                                    type: boolean
+                                required:
+                                - name
+                                type: object
+                              prefix:
+                                type: string
+                              secretRef:
+                                properties:
+                                  name:
+                                    type: string
+                                  optional:
+                                    type: boolean
+                                required:
+                                - name
+                                type: object
+                            type: object
+                          type: array
+                        image:
+                          description: The image to run. Its pull counts towards startTimeoutSeconds.
+                          pattern: ^\S+$
+                          type: string
+                        imagePullPolicy:
+                          description: Always, IfNotPresent or Never. The default
+                            is Always for the tag latest or no tag, else IfNotPresent.
+                          enum:
+                          - Always
+                          - IfNotPresent
+                          - Never
+                          type: string
+                        lifecycle:
+                          description: Not allowed for an ephemeral container.
+                          maxProperties: 0
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        livenessProbe:
+                          description: Not allowed for an ephemeral container.
+                          maxProperties: 0
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        name:
+                          description: The container's name in each pod. An ephemeral
+                            container is never removed, so a pod that already has
+                            one of this name is skipped (NameTaken).
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        ports:
+                          description: Not allowed for an ephemeral container.
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        readinessProbe:
+                          description: Not allowed for an ephemeral container.
+                          maxProperties: 0
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        resizePolicy:
+                          description: Not allowed for an ephemeral container.
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          type: array
+                        resources:
+                          default: {}
+                          description: 'Must be empty: an ephemeral container uses
+                            what the pod already has.'
+                          maxProperties: 0
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        securityContext:
+                          description: The user, capabilities and other privileges.
+                            Pod Security admission judges them for each pod.
+                          properties:
+                            allowPrivilegeEscalation:
+                              type: boolean
+                            appArmorProfile:
+                              properties:
+                                localhostProfile:
+                                  type: string
+                                type:
+                                  type: string
+                              required:
+                              - type
+                              type: object
+                            capabilities:
+                              properties:
+                                add:
+                                  items:
+                                    type: string
+                                  type: array
+                                drop:
+                                  items:
+                                    type: string
+                                  type: array
+                              type: object
+                            privileged:
+                              type: boolean
+                            procMount:
+                              type: string
+                            readOnlyRootFilesystem:
+                              type: boolean
+                            runAsGroup:
+                              format: int64
+                              type: integer
+                            runAsNonRoot:
+                              type: boolean
+                            runAsUser:
+                              format: int64
+                              type: integer
+                            seLinuxOptions:
+                              properties:
+                                level:
+                                  type: string
+                                role:
+                                  type: string
+                                type:
+                                  type: string
+                                user:
+                                  type: string
+                              type: object
+                            seccompProfile:
+                              properties:
+                                localhostProfile:
+                                  type: string
+                                type:
+                                  type: string
+                              required:
+                              - type
+                              type: object
+                            windowsOptions:
+                              properties:
+                                gmsaCredentialSpec:
+                                  type: string
+                                gmsaCredentialSpecName:
+                                  type: string
+                                hostProcess:
+                                  type: boolean
+                                runAsUserName:
+                                  type: string
+                              type: object
+                          type: object
+                        startupProbe:
+                          description: Not allowed for an ephemeral container.
+                          maxProperties: 0
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        stdin:
+                          description: Keep standard input open, for kubectl attach.
+                          type: boolean
+                        stdinOnce:
+                          description: Close standard input when the first attached
+                            client leaves.
+                          type: boolean
+                        targetContainerName:
+                          description: 'A container or init container of the pod whose
+                            processes this one sees. With inherit: [Process] its files
+                            are under $TARGET_ROOT. The job enters a pod only while
+                            that container runs, and skips pods that do not have it.'
+                          maxLength: 63
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        terminationMessagePath:
+                          description: The file whose content is kept with the result,
+                            up to 4096 bytes. The default is /dev/termination-log.
+                          type: string
+                        terminationMessagePolicy:
+                          description: File, or FallbackToLogsOnError to keep the
+                            end of the log when the command fails and wrote no message.
+                          enum:
+                          - File
+                          - FallbackToLogsOnError
+                          type: string
+                        tty:
+                          description: Give the container a terminal.
+                          type: boolean
+                        volumeDevices:
+                          description: Block volumes of the pod to attach.
+                          items:
+                            properties:
+                              devicePath:
+                                type: string
+                              name:
+                                type: string
+                            required:
+                            - devicePath
+                            - name
+                            type: object
+                          type: array
+                        volumeMounts:
+                          description: Volumes of the pod to mount. A pod that lacks
+                            one refuses the container. subPath is not allowed.
+                          items:
+                            properties:
+                              bindMountOptions:
+                                items:
+                                  type: string
+                                type: array
+                              mountPath:
+                                type: string
+                              mountPropagation:
+                                type: string
+                              name:
+                                type: string
+                              readOnly:
+                                type: boolean
+                              recursiveReadOnly:
+                                type: string
+                              subPath:
+                                type: string
+                              subPathExpr:
+                                type: string
+                            required:
+                            - mountPath
+                            - name
+                            type: object
+                          maxItems: 1000
+                          type: array
+                        workingDir:
+                          description: The directory to start in, in place of the
+                            image's.
+                          type: string
+                      required:
+                      - image
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .ports
+                        message: not allowed for an ephemeral container
+                        optionalOldSelf: true
+                        rule: oldSelf.hasValue() || !has(self.ports) || size(self.ports)
+                          == 0
+                      - fieldPath: .resizePolicy
+                        message: not allowed for an ephemeral container
+                        optionalOldSelf: true
+                        rule: oldSelf.hasValue() || !has(self.resizePolicy) || size(self.resizePolicy)
+                          == 0
+                      - fieldPath: .env
+                        message: KRUISE_EJOB_ID is set by the operator
+                        optionalOldSelf: true
+                        rule: oldSelf.hasValue() || !has(self.env) || self.env.all(it,
+                          it.name != 'KRUISE_EJOB_ID')
+                      - fieldPath: .volumeMounts
+                        message: subPath is not allowed for an ephemeral container
+                        optionalOldSelf: true
+                        rule: oldSelf.hasValue() || !has(self.volumeMounts) || self.volumeMounts.all(it,
+                          (!has(it.subPath) || it.subPath == '') && (!has(it.subPathExpr)
+                          || it.subPathExpr == ''))
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                required:
+                - ephemeralContainers
+                type: object
+              ttlSecondsAfterFailed:
+                description: Takes the place of ttlSecondsAfterFinished if the job
+                  has failed.
+                format: int32
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+              ttlSecondsAfterFinished:
+                default: 1800
+                description: Seconds from status.completionTime until the job and
+                  its results are deleted. 0 is at once. Can be edited until then.
+                  The default is 1800.
+                format: int32
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+              uniqueNames:
+                default: false
+                description: Adds a suffix from the job's UID to each container's
+                  name, so that the same manifest can run again in the same pods.
+                  A name that is too long for it is cut. Cannot be changed.
+                type: boolean
+            required:
+            - template
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .selector
+              message: 'is missing or empty; to run in every pod of the namespace,
+                set allPods: true'
+              optionalOldSelf: true
+              rule: oldSelf.hasValue() || self.allPods || has(self.selector.matchLabels)
+                && size(self.selector.matchLabels) > 0 || has(self.selector.matchExpressions)
+                && size(self.selector.matchExpressions) > 0
+            - fieldPath: .inherit
+              message: needs targetContainerName in every container, or defaultTarget
+              optionalOldSelf: true
+              rule: oldSelf.hasValue() || !has(self.inherit) || size(self.inherit)
+                == 0 || has(self.defaultTarget) && self.defaultTarget || self.template.ephemeralContainers.all(it,
+                has(it.targetContainerName))
+            - fieldPath: .inherit
+              message: Process sets TARGET_PID and TARGET_ROOT, so no container may
+                have them in env
+              optionalOldSelf: true
+              rule: oldSelf.hasValue() || !has(self.inherit) || !('Process' in self.inherit)
+                || self.template.ephemeralContainers.all(it, !has(it.env) || it.env.all(variable,
+                variable.name != 'TARGET_PID' && variable.name != 'TARGET_ROOT'))
+            - fieldPath: .namespaceSelector
+              message: 'is missing or empty; to run in every namespace but kube-system,
+                set allNamespaces: true'
+              optionalOldSelf: true
+              rule: oldSelf.hasValue() || has(self.allNamespaces) && self.allNamespaces
+                || has(self.namespaceSelector) && (has(self.namespaceSelector.matchLabels)
+                && size(self.namespaceSelector.matchLabels) > 0 || has(self.namespaceSelector.matchExpressions)
+                && size(self.namespaceSelector.matchExpressions) > 0)
+          status:
+            description: How far the job has come. Counts are of pods. Each pod's
+              own result is in the job's EphemeralJobResult objects.
+            properties:
+              completionTime:
+                description: When the job finished, with every result stored. The
+                  TTL counts from here.
+                format: date-time
+                type: string
+              conditions:
+                description: Finished is true at either end and gives the reason;
+                  until then it says what the job is waiting for. Also Initialized,
+                  MatchedEmpty, JobSucceeded, JobFailed, Reconciling, and Stalled,
+                  which is true while something keeps the job from going on and once
+                  it has failed.
+                items:
+                  properties:
+                    lastProbeTime:
+                      description: Written by OpenKruise only.
+                      format: date-time
+                      type: string
+                    lastTransitionTime:
+                      description: When status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    type:
+                      description: What the condition is about.
+                      type: string
+                  type: object
+                maxItems: 32
+                type: array
+              failed:
+                description: Ended any other way. failures says why.
+                format: int32
+                minimum: 0
+                type: integer
+              failures:
+                description: The first ten distinct causes of failure.
+                items:
+                  properties:
+                    count:
+                      description: How many pods failed this way.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    message:
+                      description: What the kubelet or the API server said about that
+                        pod. Never the command's output.
+                      type: string
+                    pod:
+                      description: The first of them.
+                      type: string
+                    reason:
+                      description: The reason in these pods' results.
+                      type: string
+                  type: object
+                type: array
+              match:
+                description: Targets past, present and to come, capped by replicas.
+                  Skipped pods are not among them.
+                format: int32
+                minimum: 0
+                type: integer
+              observedGeneration:
+                description: The metadata.generation that this status answers to.
+                format: int64
+                type: integer
+              phase:
+                description: Waiting (nothing has started), Running, Paused, Succeeded
+                  or Failed. Only completionTime means that the job has finished.
+                type: string
+              running:
+                description: Started, and not ended yet.
+                format: int32
+                minimum: 0
+                type: integer
+              skipped:
+                description: Match the selector but cannot be entered. Final only
+                  once the job has finished.
+                format: int32
+                minimum: 0
+                type: integer
+              startTime:
+                description: When the operator took the job up. The deadline counts
+                  from here.
+                format: date-time
+                type: string
+              succeeded:
+                description: Every container exited with 0.
+                format: int32
+                minimum: 0
+                type: integer
+              waiting:
+                description: Injected, and not started yet.
+                format: int32
+                minimum: 0
+                type: integer
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - fieldPath: .spec.selector
+          message: cannot be changed; create a new job
+          rule: has(self.spec.selector) == has(oldSelf.spec.selector) && (!has(self.spec.selector)
+            || self.spec.selector == oldSelf.spec.selector) || has(self.status) &&
+            has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason)
+            && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.allPods
+          message: cannot be changed; create a new job
+          rule: has(self.spec.allPods) == has(oldSelf.spec.allPods) && (!has(self.spec.allPods)
+            || self.spec.allPods == oldSelf.spec.allPods) || has(self.status) && has(self.status.conditions)
+            && self.status.conditions.exists(it, has(it.reason) && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.podNames
+          message: cannot be changed; create a new job
+          rule: has(self.spec.podNames) == has(oldSelf.spec.podNames) && (!has(self.spec.podNames)
+            || self.spec.podNames == oldSelf.spec.podNames) || has(self.status) &&
+            has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason)
+            && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.nodeNames
+          message: cannot be changed; create a new job
+          rule: has(self.spec.nodeNames) == has(oldSelf.spec.nodeNames) && (!has(self.spec.nodeNames)
+            || self.spec.nodeNames == oldSelf.spec.nodeNames) || has(self.status)
+            && has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason)
+            && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.owners
+          message: cannot be changed; create a new job
+          rule: has(self.spec.owners) == has(oldSelf.spec.owners) && (!has(self.spec.owners)
+            || self.spec.owners == oldSelf.spec.owners) || has(self.status) && has(self.status.conditions)
+            && self.status.conditions.exists(it, has(it.reason) && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.template
+          message: cannot be changed; create a new job
+          rule: has(self.spec.template) == has(oldSelf.spec.template) && (!has(self.spec.template)
+            || self.spec.template == oldSelf.spec.template) || has(self.status) &&
+            has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason)
+            && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.defaultTarget
+          message: cannot be changed; create a new job
+          rule: has(self.spec.defaultTarget) == has(oldSelf.spec.defaultTarget) &&
+            (!has(self.spec.defaultTarget) || self.spec.defaultTarget == oldSelf.spec.defaultTarget)
+            || has(self.status) && has(self.status.conditions) && self.status.conditions.exists(it,
+            has(it.reason) && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.uniqueNames
+          message: cannot be changed; create a new job
+          rule: has(self.spec.uniqueNames) == has(oldSelf.spec.uniqueNames) && (!has(self.spec.uniqueNames)
+            || self.spec.uniqueNames == oldSelf.spec.uniqueNames) || has(self.status)
+            && has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason)
+            && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.inherit
+          message: cannot be changed; create a new job
+          rule: has(self.spec.inherit) == has(oldSelf.spec.inherit) && (!has(self.spec.inherit)
+            || self.spec.inherit == oldSelf.spec.inherit) || has(self.status) && has(self.status.conditions)
+            && self.status.conditions.exists(it, has(it.reason) && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.namespaceSelector
+          message: cannot be changed; create a new job
+          rule: has(self.spec.namespaceSelector) == has(oldSelf.spec.namespaceSelector)
+            && (!has(self.spec.namespaceSelector) || self.spec.namespaceSelector ==
+            oldSelf.spec.namespaceSelector) || has(self.status) && has(self.status.conditions)
+            && self.status.conditions.exists(it, has(it.reason) && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.allNamespaces
+          message: cannot be changed; create a new job
+          rule: has(self.spec.allNamespaces) == has(oldSelf.spec.allNamespaces) &&
+            (!has(self.spec.allNamespaces) || self.spec.allNamespaces == oldSelf.spec.allNamespaces)
+            || has(self.status) && has(self.status.conditions) && self.status.conditions.exists(it,
+            has(it.reason) && it.reason == 'InvalidSpec')
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: ejob
+  name: clusterephemeraljobresults.ejob.dev
+spec:
+  group: ejob.dev
+  names:
+    kind: ClusterEphemeralJobResult
+    plural: clusterephemeraljobresults
+    shortNames:
+    - cejobresult
+    - cejobresults
+    singular: clusterephemeraljobresult
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .metadata.ownerReferences[0].name
+      name: JOB
+      type: string
+    - jsonPath: .page
+      name: PAGE
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: AGE
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One page of a job's per-pod results. Find a job's pages by the
+          label ejob.dev/job-uid. Only the operator writes them, and they are deleted
+          with the job.
+        properties:
+          journal:
+            description: The operator's own notes, from which it carries on after
+              a restart.
+            properties:
+              awaitUntil:
+                description: When the one wait for pods that are not running yet is
+                  over.
+                format: date-time
+                type: string
+              claims:
+                description: Pods that the operator may inject, in this order. A claim
+                  lasts until a result or a release.
+                items:
+                  properties:
+                    namespace:
+                      description: The pod's namespace.
+                      type: string
+                    node:
+                      description: The pod's node.
+                      type: string
+                    pod:
+                      description: The pod's name.
+                      type: string
+                    sentAt:
+                      description: When the patch was first sent. Noted for slow starters,
+                        so that a restart does not reset their timeout.
+                      format: date-time
+                      type: string
+                    uid:
+                      description: The pod's UID.
+                      type: string
+                  required:
+                  - pod
+                  - uid
+                  type: object
+                type: array
+              failedStarts:
+                description: How many pods in a row have failed to start.
+                format: int32
+                minimum: 0
+                type: integer
+              released:
+                description: Claims given up without an injection, by pod UID. They
+                  apply before this page's claims.
+                items:
+                  type: string
+                type: array
+              state:
+                description: 'Open: the page is still being written. Full: the next
+                  page continues it. Last: the job has no more to say.'
+                enum:
+                - Open
+                - Full
+                - Last
+                type: string
+              unreached:
+                description: How many targets were left when the job ended.
+                format: int32
+                minimum: 0
+                type: integer
+              verdict:
+                description: Why the job ends. Once there is one, nothing more is
+                  injected.
+                properties:
+                  message:
+                    description: The cause, for people.
+                    type: string
+                  reason:
+                    description: The cause, in one word.
+                    enum:
+                    - Completed
+                    - PodsFailed
+                    - DeadlineExceeded
+                    - TooManyFailures
+                    - CannotStart
+                    - Cancelled
+                    - NoTargets
+                    - InvalidSpec
+                    - PodsSkipped
+                    - ResultsLost
+                    type: string
+                required:
+                - reason
+                type: object
+              writer:
+                description: The operator process that wrote the page last.
+                type: string
+              writtenAt:
+                description: When it did.
+                format: date-time
+                type: string
+            required:
+            - state
+            - writer
+            type: object
+          page:
+            description: This page's number, from 0.
+            format: int32
+            minimum: 0
+            type: integer
+          results:
+            description: One record a pod. A pod is on one page only, and its record
+              never changes.
+            items:
+              properties:
+                containers:
+                  description: What is known of each injected container. Absent for
+                    a pod that was not entered.
+                  items:
+                    properties:
+                      exitCode:
+                        description: Absent if the container was not seen to end.
+                        format: int32
+                        type: integer
+                      finishedAt:
+                        description: When the container ended, by its node's clock.
+                        format: date-time
+                        type: string
+                      log:
+                        description: With captureLogs, the end of the container's
+                          log, from the start of a line. Bytes that are not UTF-8
+                          are replaced.
+                        type: string
+                      logError:
+                        description: Why the log, or a part of it, could not be fetched.
+                        type: string
+                      logTruncated:
+                        description: True if log is not the whole log.
+                        type: boolean
+                      name:
+                        description: The container's name in the pod.
+                        type: string
+                      reason:
+                        description: The kubelet's word for how the container ended,
+                          or for why it had not started.
+                        type: string
+                      startedAt:
+                        description: When the container started, by its node's clock.
+                        format: date-time
+                        type: string
+                      terminationMessage:
+                        description: What the command wrote to its terminationMessagePath.
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  type: array
+                message:
+                  description: Why, for people, then the target container if the pod
+                    has several, and warnings about the answer. Never the command's
+                    output.
+                  type: string
+                namespace:
+                  description: The pod's namespace.
+                  type: string
+                node:
+                  description: The pod's node, if it had one.
+                  type: string
+                outcome:
+                  description: Succeeded, Failed or Skipped.
+                  enum:
+                  - Succeeded
+                  - Failed
+                  - Skipped
+                  type: string
+                pod:
+                  description: The pod's name.
+                  type: string
+                reason:
+                  description: Why, in one word.
+                  type: string
+                stopped:
+                  description: 'For a pod that was given up on, as at a deadline:
+                    whether the command is known to have ended. If not, message says
+                    why.'
+                  type: boolean
+                uid:
+                  description: The pod's UID.
+                  type: string
+              required:
+              - outcome
+              - pod
+              - reason
+              - uid
+              type: object
+            type: array
+        required:
+        - journal
+        - page
+        type: object
+    served: true
+    storage: true
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -1231,12 +2563,19 @@ metadata:
 rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-    resourceNames: [ephemeraljobs.apps.kruise.io, ephemeraljobresults.ejob.dev]
+    resourceNames:
+      - ephemeraljobs.apps.kruise.io
+      - ephemeraljobresults.ejob.dev
+      - clusterephemeraljobs.ejob.dev
+      - clusterephemeraljobresults.ejob.dev
     verbs: [get]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [ephemeraljobs.apps.kruise.io]
     verbs: [get]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, list, watch]
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch]
@@ -1258,6 +2597,15 @@ rules:
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
+  - apiGroups: [ejob.dev]
+    resources: [clusterephemeraljobs]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [ejob.dev]
+    resources: [clusterephemeraljobs/status]
+    verbs: [patch]
+  - apiGroups: [ejob.dev]
+    resources: [clusterephemeraljobresults]
+    verbs: [get, list, create, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -1289,6 +2637,29 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get]
+---
+# The cluster kinds and namespaces take a ClusterRoleBinding, of this role and of the one above.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ejob-cluster-runner
+  labels:
+    app.kubernetes.io/name: "ejob"
+    app.kubernetes.io/instance: "ejob"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [ejob.dev]
+    resources: [clusterephemeraljobs]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [ejob.dev]
+    resources: [clusterephemeraljobresults]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -1301,6 +2672,9 @@ metadata:
 rules:
   - apiGroups: [apps.kruise.io]
     resources: [ephemeraljobs]
+    verbs: [get, list, watch]
+  - apiGroups: [ejob.dev]
+    resources: [clusterephemeraljobs]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

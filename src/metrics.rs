@@ -59,7 +59,7 @@ impl Metrics {
         let registry = &mut it.registry;
         registry.register("build", "The operator's version", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
         registry.register("leader", "1 while this process runs the controllers", it.leader.clone());
-        registry.register("jobs", "EphemeralJobs that exist", it.jobs.clone());
+        registry.register("jobs", "EphemeralJobs and ClusterEphemeralJobs that exist", it.jobs.clone());
         registry.register("pods", "Pods whose result has been stored", it.pods.clone());
         registry.register("injection_duration_seconds", "From a pod's patch to its acceptance", it.injection.clone());
         registry.register("api_requests", "Requests to the API server", it.requests.clone());

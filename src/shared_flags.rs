@@ -1,4 +1,4 @@
-//! The flags that the operator and the plugin both take.
+//! What the flags of the operator and of the plugin have in common.
 
 use std::{env, path::PathBuf};
 

@@ -62,7 +62,9 @@ impl Cluster {
         if self.send("POST", "/api/v1/namespaces", &json!({"metadata": {"name": namespace}})).await.is_err() {
             return;
         }
-        eprintln!("making {count} pods");
+        if count > 100 {
+            eprintln!("making {count} pods");
+        }
         let account = format!("/api/v1/namespaces/{namespace}/serviceaccounts/default");
         while self.send("GET", &account, &Value::Null).await.is_err() {
             tokio::time::sleep(Duration::from_millis(50)).await;

@@ -26,21 +26,61 @@ fn record(number: usize) -> Value {
     })
 }
 
-pub async fn results(cluster: &Cluster, report: &mut Report) {
-    cluster.pods("display", 0).await;
-    let name = create(cluster, "display", json!({"keep": true})).await;
+/// Stores a finished job with 10,000 results, and returns its name.
+async fn store(cluster: &Cluster, namespace: &str, record: impl Fn(usize) -> Value) -> String {
+    let name = create(cluster, namespace, json!({"keep": true})).await;
     let status = json!({"status": {"phase": "Succeeded", "completionTime": "2026-01-01T00:00:00Z"}});
-    let job = cluster.call("PATCH", &format!("{}/{name}/status", jobs_path("display")), status).await;
+    let job = cluster.call("PATCH", &format!("{}/{name}/status", jobs_path(namespace)), status).await;
     for page in 0..80 {
         let metadata =
             json!({"name": format!("page-{page:02}"), "labels": {"ejob.dev/job-uid": job["metadata"]["uid"]}});
         let object = json!({
             "apiVersion": "ejob.dev/v1alpha1", "kind": "EphemeralJobResult", "metadata": metadata, "page": page,
             "journal": {"state": "Full", "writer": "bench"},
-            "results": (page * 125..(page + 1) * 125).map(record).collect::<Vec<_>>(),
+            "results": (page * 125..(page + 1) * 125).map(&record).collect::<Vec<_>>(),
         });
-        cluster.call("POST", "/apis/ejob.dev/v1alpha1/namespaces/display/ephemeraljobresults", object).await;
+        cluster
+            .call("POST", &format!("/apis/ejob.dev/v1alpha1/namespaces/{namespace}/ephemeraljobresults"), object)
+            .await;
     }
+    name
+}
+
+/// Every answer has its pod's name and a number of its own. Masked, they are ten, one for each node.
+pub async fn comparing(cluster: &Cluster, report: &mut Report) {
+    cluster.pods("fleet-10000", 10_000).await;
+    let distinct = |number: usize| {
+        let mut record = record(0);
+        let log = format!(
+            "web-{number:05} pid {number} zone {}\n{}",
+            number % 10,
+            &record["containers"][0]["log"].as_str().unwrap()[40..]
+        );
+        json_patch::merge(
+            &mut record,
+            &json!({"pod": format!("web-{number:05}"), "uid": number.to_string(), "node": format!("node-{}", number % 10)}),
+        );
+        record["containers"][0]["log"] = log.into();
+        record
+    };
+    let name = store(cluster, "fleet-10000", distinct).await;
+    let show = async |masks: &str| measure(plugin(&format!("results -n fleet-10000 {name} {masks}"))).await;
+    let (joined, apart) = (show(r"--mask-pod --mask pid\s\d+").await, show(r"--mask-pod --mask https?://\S+").await);
+    assert!(
+        joined.out.matches("said (all on node-").count() == 10 && apart.out.matches("1 pod said").count() == 10_000
+    );
+    for (what, [joined, apart], target) in
+        [("s", [joined.seconds, apart.seconds], 2.0), ("MiB", [joined.peak_mib, apart.peak_mib], 100.0)]
+    {
+        let detail = format!("{joined:.2} masked into ten groups, {apart:.2} masked and still distinct");
+        report.at_most(&format!("10,000 distinct answers with masks, most {what}"), joined.max(apart), target, detail);
+    }
+    clear(cluster, "fleet-10000").await;
+}
+
+pub async fn results(cluster: &Cluster, report: &mut Report) {
+    cluster.pods("display", 0).await;
+    let name = store(cluster, "display", record).await;
     let (mut times, mut peaks) = (Vec::new(), Vec::new());
     let views = ["--diff", "-owide", "-ojson", "-oyaml"];
     for view in [""].into_iter().chain(views) {

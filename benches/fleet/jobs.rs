@@ -22,8 +22,12 @@ pub fn instant(_: &str) -> Duration {
     Duration::ZERO
 }
 
+/// Here and below, an empty namespace is that of a cluster job.
 pub fn jobs_path(namespace: &str) -> String {
-    format!("/apis/apps.kruise.io/v1alpha1/namespaces/{namespace}/ephemeraljobs")
+    match namespace {
+        "" => "/apis/ejob.dev/v1alpha1/clusterephemeraljobs".into(),
+        _ => format!("/apis/apps.kruise.io/v1alpha1/namespaces/{namespace}/ephemeraljobs"),
+    }
 }
 
 fn container(name: &str) -> Value {
@@ -40,7 +44,10 @@ pub async fn create(cluster: &Cluster, namespace: &str, change: Value) -> String
     let mut spec =
         json!({"selector": {"matchLabels": {"app": "web"}}, "template": {"ephemeralContainers": [container(&name)]}});
     json_patch::merge(&mut spec, &change);
-    let job = json!({"apiVersion": "apps.kruise.io/v1alpha1", "kind": "EphemeralJob", "metadata": {"name": name}, "spec": spec});
+    let (group, kind) =
+        if namespace.is_empty() { ("ejob.dev", "ClusterEphemeralJob") } else { ("apps.kruise.io", "EphemeralJob") };
+    let job =
+        json!({"apiVersion": format!("{group}/v1alpha1"), "kind": kind, "metadata": {"name": name}, "spec": spec});
     cluster.call("POST", &jobs_path(namespace), job).await;
     name
 }
@@ -87,9 +94,8 @@ async fn run(cluster: &Cluster, namespace: &str, spec: Value, pods: usize, runs_
 
 /// Now, so that the garbage collector does not do it during the next measurement.
 pub async fn clear(cluster: &Cluster, namespace: &str) {
-    cluster
-        .call("DELETE", &format!("/apis/ejob.dev/v1alpha1/namespaces/{namespace}/ephemeraljobresults"), Value::Null)
-        .await;
+    let kind = if namespace.is_empty() { "cluster".into() } else { format!("namespaces/{namespace}/") };
+    cluster.call("DELETE", &format!("/apis/ejob.dev/v1alpha1/{kind}ephemeraljobresults"), Value::Null).await;
     cluster.call("DELETE", &jobs_path(namespace), Value::Null).await;
 }
 

@@ -29,6 +29,7 @@ struct Pod {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Metadata {
+    namespace: String,
     name: String,
     resource_version: String,
 }
@@ -58,9 +59,10 @@ pub struct Kubelet {
 }
 
 impl Kubelet {
-    /// `runs_for` takes the pod's name. A command of no duration is never seen running.
+    /// An empty namespace means all. `runs_for` takes the pod's name. A command of no duration is never seen running.
     pub async fn start(cluster: &Cluster, namespace: &str, runs_for: fn(&str) -> Duration) -> Kubelet {
-        let pods = format!("/api/v1/namespaces/{namespace}/pods");
+        let pods =
+            if namespace.is_empty() { "/api/v1/pods".into() } else { format!("/api/v1/namespaces/{namespace}/pods") };
         let list = cluster.call("GET", &format!("{pods}?limit=1"), Value::Null).await;
         let mut version = list["metadata"]["resourceVersion"].as_str().unwrap().to_owned();
         let (cluster, (count, ended), mut task) = (cluster.clone(), watch::channel(0), JoinSet::new());
@@ -80,13 +82,11 @@ impl Kubelet {
                     .ephemeral_containers
                     .into_iter()
                     .find(|new| !others.iter().any(|it| it["name"] == new.name));
-                let Some(Named { name }) =
-                    new.filter(|new| taken.insert((pod.metadata.name.clone(), new.name.clone())))
-                else {
+                let path = format!("/api/v1/namespaces/{}/pods/{}/status", pod.metadata.namespace, pod.metadata.name);
+                let Some(Named { name }) = new.filter(|new| taken.insert((path.clone(), new.name.clone()))) else {
                     continue;
                 };
-                let (cluster, count, path) =
-                    (cluster.clone(), count.clone(), format!("{pods}/{}/status", pod.metadata.name));
+                let (cluster, count) = (cluster.clone(), count.clone());
                 tokio::spawn(async move {
                     run(&cluster, &path, &name, others, runs_for(&pod.metadata.name)).await;
                     count.send_modify(|count| *count += 1);

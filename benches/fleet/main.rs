@@ -1,5 +1,6 @@
 //! Measures the operator and the plugin against a real API server. Run it with `make bench`; docs/performance.md has the method.
 
+mod choosing;
 mod cluster;
 mod display;
 mod exec;
@@ -75,6 +76,10 @@ async fn with_stand_ins(cluster: &Cluster, report: &mut Report, wanted: impl Fn(
     if wanted("streams") {
         streams::scale(cluster, report).await;
     }
+    if wanted("selecting") {
+        choosing::one_named_pod(cluster, report).await;
+        choosing::a_few_labelled_pods(cluster, report).await;
+    }
     if wanted("idle") {
         jobs::idle(cluster, report).await;
     }
@@ -85,9 +90,13 @@ async fn with_stand_ins(cluster: &Cluster, report: &mut Report, wanted: impl Fn(
     }
     if wanted("display") {
         display::results(cluster, report).await;
+        display::comparing(cluster, report).await;
     }
     if wanted("handover") {
         leading::handover(cluster, report).await;
+    }
+    if wanted("namespaces") {
+        choosing::many_namespaces(cluster, report).await;
     }
     // Last, when the control plane has settled.
     if wanted("planner") {

@@ -1,10 +1,15 @@
 //! `exec` over more pods than a node holds. A proxy before the API server stands in for the kubelets' streams.
 
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering},
+};
+
 use axum::{Router, body::Body, extract::Request, response::Response};
 use futures::{SinkExt, StreamExt};
 use http::header::{CONNECTION, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY, SEC_WEBSOCKET_PROTOCOL, UPGRADE};
 use hyper_util::rt::TokioIo;
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, task::JoinSet};
 use tokio_tungstenite::{
     WebSocketStream,
     tungstenite::{Message, handshake::derive_accept_key, protocol::Role},
@@ -48,15 +53,38 @@ async fn serve(cluster: Cluster, request: Request) -> Response {
     response.body(Body::empty()).unwrap()
 }
 
+pub struct Proxy {
+    /// The plugin's flag for going through it.
+    pub flag: String,
+    requests: Arc<AtomicUsize>,
+    _task: JoinSet<std::io::Result<()>>,
+}
+
+impl Proxy {
+    pub async fn start(cluster: &Cluster) -> Proxy {
+        let (listener, requests) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::<AtomicUsize>::default());
+        let flag = format!("--server http://{}", listener.local_addr().unwrap());
+        let (cluster, count, mut task) = (cluster.clone(), requests.clone(), JoinSet::new());
+        let router = Router::new().fallback(move |request| {
+            count.fetch_add(1, Ordering::Relaxed);
+            serve(cluster.clone(), request)
+        });
+        let listener = axum::serve::ListenerExt::tap_io(listener, |stream| stream.set_nodelay(true).unwrap());
+        task.spawn(axum::serve(listener, router).into_future());
+        Proxy { flag, requests, _task: task }
+    }
+
+    /// How many have come since the last call.
+    pub fn take_requests(&self) -> usize {
+        self.requests.swap(0, Ordering::Relaxed)
+    }
+}
+
 pub async fn scale(cluster: &Cluster, report: &mut Report) {
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (address, upstream) = (listener.local_addr().unwrap(), cluster.clone());
-    let router = Router::new().fallback(move |request| serve(upstream.clone(), request));
-    let listener = axum::serve::ListenerExt::tap_io(listener, |stream| stream.set_nodelay(true).unwrap());
-    let proxy = tokio::spawn(axum::serve(listener, router).into_future());
+    let proxy = Proxy::start(cluster).await;
     let cost = async |pods: usize| {
         cluster.pods(&format!("fleet-{pods}"), pods).await;
-        let words = format!("exec --server http://{address} -n fleet-{pods} -l app=web -- hostname");
+        let words = format!("exec {} -n fleet-{pods} -l app=web -- hostname", proxy.flag);
         let usage = measure(plugin(&words)).await;
         assert_eq!(usage.out.lines().filter(|line| line.starts_with("    web-")).count(), pods);
         let [cpu, time] = [usage.cpu, usage.seconds].map(|seconds| 1000.0 * seconds / pods as f64);
@@ -68,5 +96,4 @@ pub async fn scale(cluster: &Cluster, report: &mut Report) {
         report.at_most(&what, large / small, 1.3, format_args!("{large:.2}/{small:.2} ms"));
     }
     report.at_most("exec over 10,000 pods, MiB", large.2, 100.0, "peak RSS");
-    proxy.abort();
 }

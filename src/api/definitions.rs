@@ -29,13 +29,38 @@ struct EphemeralJob {
 }
 
 pub fn job_definition(group: Group) -> Value {
-    let finished = r#".status.conditions[?(@.type=="Finished")]"#;
     let mut schema = schema_of::<EphemeralJob>();
+    remove_properties(&mut schema["properties"]["spec"], &spec::OF_CLUSTER_JOBS);
+    jobs(&group.jobs(), &["ejob", OWN_SHORT_NAME], schema, &spec::IMMUTABLE)
+}
+
+pub fn cluster_job_definition() -> Value {
+    let mut schema = schema_of::<EphemeralJob>();
+    schema["description"] =
+        "An EphemeralJob over the pods of many namespaces. Its limits hold across all of them.".into();
+    let spec = &mut schema["properties"]["spec"];
+    let selects = "has(self.allNamespaces) && self.allNamespaces || has(self.namespaceSelector) && (\
+        has(self.namespaceSelector.matchLabels) && size(self.namespaceSelector.matchLabels) > 0 || \
+        has(self.namespaceSelector.matchExpressions) && size(self.namespaceSelector.matchExpressions) > 0)";
+    let rule = rules::at_creation(".namespaceSelector", selects, spec::EMPTY_NAMESPACE_SELECTOR);
+    spec["x-kubernetes-validations"].as_array_mut().expect("a spec has rules").push(rule);
+    let names = &mut spec["properties"]["podNames"];
+    names["description"] =
+        "Narrows the selector to these pods, 1 to 5000 of them: NAMESPACE/NAME, or NAME in any. Cannot be changed."
+            .into();
+    names["items"]["maxLength"] = (63 + 1 + 253).into();
+    names["items"]["pattern"] = "^([a-z0-9]([-a-z0-9]*[a-z0-9])?/)?[a-z0-9]([-a-z0-9.]*[a-z0-9])?$".into();
+    let immutable = [&spec::IMMUTABLE[..], &spec::OF_CLUSTER_JOBS].concat();
+    jobs(&super::cluster_jobs(), &["cejob", "cejobs"], schema, &immutable)
+}
+
+fn jobs(resource: &ApiResource, short_names: &[&str], mut schema: Value, immutable: &[&str]) -> Value {
+    let finished = r#".status.conditions[?(@.type=="Finished")]"#;
     remove_defaults(&mut schema["properties"]["status"]);
-    schema["x-kubernetes-validations"] = spec::IMMUTABLE.map(rules::immutable).to_vec().into();
+    schema["x-kubernetes-validations"] = immutable.iter().copied().map(rules::immutable).collect();
     definition(
-        &group.jobs(),
-        &["ejob", OWN_SHORT_NAME],
+        resource,
+        short_names,
         json!({
             "schema": {"openAPIV3Schema": schema},
             "subresources": {"status": {}},
@@ -57,10 +82,20 @@ pub fn job_definition(group: Group) -> Value {
 
 pub fn page_definition() -> Value {
     let mut schema = schema_of::<Page>();
+    remove_properties(&mut schema["properties"]["results"]["items"], &["namespace"]);
+    remove_properties(&mut schema["properties"]["journal"]["properties"]["claims"]["items"], &["namespace"]);
+    pages(&super::pages(), &["ejobresult", "ejobresults"], schema)
+}
+
+pub fn cluster_page_definition() -> Value {
+    pages(&super::cluster_pages(), &["cejobresult", "cejobresults"], schema_of::<Page>())
+}
+
+fn pages(resource: &ApiResource, short_names: &[&str], mut schema: Value) -> Value {
     remove_defaults(&mut schema);
     definition(
-        &super::pages(),
-        &["ejobresult", "ejobresults"],
+        resource,
+        short_names,
         json!({
             "schema": {"openAPIV3Schema": schema},
             "additionalPrinterColumns": [
@@ -86,12 +121,12 @@ fn definition(resource: &ApiResource, short_names: &[&str], mut version: Value) 
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
         "metadata": {
-            "name": format!("{}.{}", resource.plural, resource.group),
+            "name": super::full_name(resource),
             "labels": {"app.kubernetes.io/name": "ejob"},
         },
         "spec": {
             "group": resource.group,
-            "scope": "Namespaced",
+            "scope": if resource.kind.starts_with("Cluster") { "Cluster" } else { "Namespaced" },
             "names": {
                 "kind": resource.kind,
                 "plural": resource.plural,
@@ -136,6 +171,10 @@ fn tidy(schema: &mut Schema) {
     if let Some(Value::String(text)) = schema.get_mut("description") {
         *text = text.replace('\n', " ");
     }
+}
+
+fn remove_properties(schema: &mut Value, names: &[&str]) {
+    schema["properties"].as_object_mut().expect("it is an object's schema").retain(|name, _| !names.contains(&&**name));
 }
 
 /// Defaults in what the operator writes are for lenient reading; the server has no need to fill them in.

@@ -1,4 +1,4 @@
-//! An `EphemeralJob` as the planner sees it.
+//! An `EphemeralJob` or a `ClusterEphemeralJob`, as the planner sees it.
 
 use std::sync::Arc;
 
@@ -6,24 +6,43 @@ use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use serde::Deserialize;
 
 use super::{
-    Uid, later,
+    Uid, later, namespaces,
     raw::{self, RawObject},
     spec::Spec,
     status::Status,
 };
 
+/// Before a name, it says that a `ClusterEphemeralJob` is meant.
+pub const CLUSTER_JOB_PREFIX: &str = "cejob/";
+
 /// What never changes about a job. Jobs sort by namespace, and then oldest first.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct JobId {
+    /// Empty for a `ClusterEphemeralJob`.
     pub namespace: String,
     pub created: Timestamp,
     pub name: String,
     pub uid: Uid,
 }
 
+impl JobId {
+    /// The words that name the job in one of the plugin's commands.
+    pub fn as_arguments(&self) -> String {
+        match self.scope() {
+            Some(namespace) => format!("-n {namespace} {}", self.name),
+            None => format!("{CLUSTER_JOB_PREFIX}{}", self.name),
+        }
+    }
+
+    /// Its namespace, if it has one.
+    pub fn scope(&self) -> Option<&str> {
+        Some(self.namespace.as_str()).filter(|it| !it.is_empty())
+    }
+}
+
 impl std::fmt::Display for JobId {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(out, "{}/{}", self.namespace, self.name)
+        out.write_str(&namespaces::qualified(&self.namespace, &self.name))
     }
 }
 
@@ -55,7 +74,8 @@ impl From<RawObject> for Job {
         let meta = object.metadata;
         let uid: Uid = meta.uid.unwrap_or_default().into();
         let spec = raw::text(&object.spec);
-        let spec = Spec::parse(spec).or_else(|error| later::read(spec).ok_or(error));
+        let fitting = Spec::parse(spec).and_then(|spec| spec.fitting(meta.namespace.is_none()));
+        let spec = fitting.or_else(|error| later::read(spec).ok_or(error));
         Job {
             id: Arc::new(JobId {
                 namespace: meta.namespace.unwrap_or_default(),

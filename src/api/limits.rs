@@ -55,7 +55,7 @@ impl JsonSchema for Budget {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize)]
 #[serde(try_from = "String", into = "String")]
-pub struct Percent(u8);
+pub struct Percent(pub u8);
 
 impl TryFrom<String> for Percent {
     type Error = &'static str;
@@ -94,6 +94,7 @@ pub enum Inherit {
     VolumeMounts,
     Process,
     Env,
+    SecurityContext,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]

@@ -1,4 +1,4 @@
-//! What is stored in the cluster: the two kinds, their schemas, and the part of a pod that matters to a job.
+//! What is stored in the cluster: the kinds, their schemas, and the part of a pod that matters to a job.
 
 pub mod container;
 pub mod definitions;
@@ -9,6 +9,7 @@ pub mod job;
 mod later;
 pub mod limits;
 pub mod names;
+pub mod namespaces;
 pub mod notes;
 pub mod owner;
 pub mod page;
@@ -63,6 +64,29 @@ impl Group {
     pub fn jobs(self) -> ApiResource {
         ApiResource::from_gvk(&GroupVersionKind::gvk(self.name(), VERSION, "EphemeralJob"))
     }
+
+    /// The kind of a job in this namespace, or in none.
+    pub fn jobs_in(self, namespace: Option<&str>) -> ApiResource {
+        if namespace.is_some() { self.jobs() } else { cluster_jobs() }
+    }
+}
+
+/// Such as `ephemeraljobs.ejob.dev`. A kind's definition and its admission policy are named so too.
+pub fn full_name(resource: &ApiResource) -> String {
+    format!("{}.{}", resource.plural, resource.group)
+}
+
+pub fn cluster_jobs() -> ApiResource {
+    ApiResource::from_gvk(&GroupVersionKind::gvk(OWN_GROUP, VERSION, "ClusterEphemeralJob"))
+}
+
+pub fn cluster_pages() -> ApiResource {
+    ApiResource::from_gvk(&GroupVersionKind::gvk(OWN_GROUP, VERSION, "ClusterEphemeralJobResult"))
+}
+
+/// The kind of the pages of a job in this namespace, or in none.
+pub fn pages_in(namespace: Option<&str>) -> ApiResource {
+    if namespace.is_some() { pages() } else { cluster_pages() }
 }
 
 pub fn pages() -> ApiResource {

@@ -16,6 +16,10 @@ pub fn target(container: &str) -> String {
     format!("{TARGET}{container}")
 }
 
+pub fn target_in(message: &str) -> Option<&str> {
+    message.split(SEPARATOR).find_map(|part| part.strip_prefix(TARGET))
+}
+
 /// The target and the warnings, as they stand in the message.
 pub fn about_the_answer(message: &str) -> impl Iterator<Item = &str> {
     message.split(SEPARATOR).filter(|part| part.starts_with(WARNING) || part.starts_with(TARGET))

@@ -17,7 +17,7 @@ pub struct Owner {
     /// Its kind, such as Deployment, StatefulSet, DaemonSet, ReplicaSet or Job.
     #[schemars(length(max = 63), regex(pattern = "^[A-Z][A-Za-z0-9]*$"))]
     pub kind: String,
-    /// Its name, in the job's namespace.
+    /// Its name, in its pods' namespace.
     #[schemars(length(min = 1, max = LONGEST_NAME))]
     pub name: String,
 }

@@ -8,14 +8,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Uid, notes};
+use super::{Uid, namespaces::qualified, notes};
 
 /// The reason in the result of a pod that was deleted, or finished, before its command had ended.
 pub const POD_GONE: &str = "PodGone";
 /// The reason in the result of a pod whose command ran for longer than `podTimeoutSeconds`.
 pub const POD_TIMEOUT: &str = "PodTimeout";
 
-/// One page of an EphemeralJob's per-pod results. Find a job's pages by the label ejob.dev/job-uid. Only the operator
+/// One page of a job's per-pod results. Find a job's pages by the label ejob.dev/job-uid. Only the operator
 /// writes them, and they are deleted with the job.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -37,6 +37,13 @@ pub fn page_name(job_uid: &str, page: u32) -> String {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
+    /// The pod's namespace.
+    // It is empty where all the pods are in the job's own.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    /// The kubeconfig's context, where several clusters were asked. It is never stored.
+    #[serde(skip)]
+    pub context: String,
     /// The pod's name.
     pub pod: String,
     /// The pod's UID.
@@ -61,6 +68,11 @@ pub struct Record {
 }
 
 impl Record {
+    /// The pod's name, after its context and namespace where those may differ.
+    pub fn name(&self) -> String {
+        qualified(&self.context, &qualified(&self.namespace, &self.pod))
+    }
+
     /// What sets this failure apart from others of its reason. The API server's messages differ by the pod's name. The
     /// kubelet's differ by addresses and IDs as well, so for those the reason alone is the cause.
     pub fn cause_detail(&self) -> String {
@@ -135,7 +147,7 @@ pub struct ContainerRecord {
 }
 
 /// Pods that printed the same share one of these.
-#[derive(Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct Streams {
     /// The end of each stream, as text.
     pub stdout: String,
@@ -196,6 +208,10 @@ pub enum PageState {
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ClaimRecord {
+    /// The pod's namespace.
+    // It is empty where all the pods are in the job's own.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
     /// The pod's name.
     pub pod: String,
     /// The pod's UID.
@@ -287,5 +303,13 @@ mod tests {
         assert_eq!(serde_json::json!(page), stored);
         assert_eq!(page.results[0].containers[0].log_error, ROTATED);
         assert_eq!(notes::about_the_answer(&page.results[0].message).count(), 2);
+    }
+
+    /// The third is a cluster job's, whose records and claims have a namespace.
+    #[test]
+    fn a_page_of_the_third_format_opens_whole() {
+        let stored: serde_json::Value = serde_json::from_str(include_str!("../../tests/stored/page-3.json")).unwrap();
+        let page: Page = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!((serde_json::json!(page), page.results[0].name()), (stored, "shop/web-0".into()));
     }
 }

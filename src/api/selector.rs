@@ -14,7 +14,7 @@ const VALUE: &str = r"^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$";
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Selector {
-    /// Labels that a pod must have, each with exactly this value.
+    /// Labels that must be there, each with exactly this value.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend(
         "maxProperties" = 64,
@@ -22,7 +22,7 @@ pub struct Selector {
         "x-kubernetes-validations" = key_rule(),
     ))]
     pub match_labels: BTreeMap<String, String>,
-    /// Further requirements, all of which a pod must meet.
+    /// Further requirements, all of which must be met.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64), extend("x-kubernetes-validations" = values_rule()))]
     pub match_expressions: Vec<Requirement>,
@@ -43,7 +43,7 @@ pub struct Requirement {
     /// The label's name.
     #[schemars(regex(pattern = KEY))]
     pub key: String,
-    /// In, NotIn, Exists or DoesNotExist. NotIn also matches a pod without the label.
+    /// In, NotIn, Exists or DoesNotExist. NotIn also matches where the label is absent.
     pub operator: Operator,
     /// The values for In and NotIn.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -90,10 +90,10 @@ impl Selector {
         equalities.chain(other.match_expressions).for_each(|requirement| self.require(requirement));
     }
 
-    pub(super) fn check(&self) -> Result<(), String> {
+    pub(super) fn check(&self, field: &str) -> Result<(), String> {
         let takes_values = |it: &Requirement| matches!(it.operator, Operator::In | Operator::NotIn);
         match self.match_expressions.iter().position(|it| takes_values(it) == it.values.is_empty()) {
-            Some(index) => Err(format!("spec.selector.matchExpressions[{index}].values: {VALUES_RULE}")),
+            Some(index) => Err(format!("spec.{field}.matchExpressions[{index}].values: {VALUES_RULE}")),
             None => Ok(()),
         }
     }

@@ -10,25 +10,33 @@ use super::{
     TARGET_PID, TARGET_ROOT,
     container::Container,
     limits::{Budget, CaptureLogs, Count, Inherit, MOST_TAIL_BYTES, Order, Seconds, StopPolicy},
+    namespaces,
     owner::Owner,
     pod::Pod,
     rules::at_creation,
     selector::Selector,
 };
 
-/// What to run, in which pods, and within which limits. selector, allPods, podNames, owners, template, uniqueNames and
-/// inherit cannot be changed; the rest can be edited while the job runs.
+/// What to run, in which pods, and within which limits. The fields that choose pods and say what to run cannot be
+/// changed; the rest can be edited while the job runs.
 // A new field must have no schema default. The API server would add it to every running job while the older operator
 // still leads, and that one would hold or fail them all.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = rules()))]
 pub struct Spec {
-    /// Picks pods by label, in the job's own namespace. Pods that come to match while the job is unfinished are taken
+    /// Picks namespaces by label, as they are at each moment. kube-system is left out unless the selector names it, by the
+    /// label kubernetes.io/metadata.name. Required, and not empty, unless allNamespaces is true. Cannot be changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub namespace_selector: Option<Selector>,
+    /// Allows the empty namespaceSelector, which picks every namespace but kube-system. Cannot be changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub all_namespaces: Option<bool>,
+    /// Picks pods by label. Pods that come to match while the job is unfinished are taken
     /// too. Required, and not empty, unless allPods is true. Cannot be changed.
     #[serde(default)]
     pub selector: Selector,
-    /// Allows the empty selector, which picks every pod in the namespace. Cannot be changed.
+    /// Allows the empty selector, which picks every pod. Cannot be changed.
     #[serde(default)]
     pub all_pods: bool,
     /// Narrows the selector to the pods of these names, 1 to 5000 of them. Cannot be changed.
@@ -39,6 +47,14 @@ pub struct Spec {
         inner(length(max = 253), regex(pattern = POD_NAME))
     )]
     pub pod_names: Option<BTreeSet<String>>,
+    /// Narrows the selector to the pods on these nodes, 1 to 5000 of them. Cannot be changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(
+        with = "Option<Vec<String>>",
+        length(min = 1, max = MOST_POD_NAMES),
+        inner(length(max = 253), regex(pattern = POD_NAME))
+    )]
+    pub node_names: Option<BTreeSet<String>>,
     /// Narrows the selector to the pods that one of these workloads owns, 1 to 16 of them. A Deployment's pods are
     /// those of the ReplicaSets that it has made, or makes while the job runs. Cannot be changed.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -49,15 +65,21 @@ pub struct Spec {
     pub require_all: Option<bool>,
     /// What to run in each pod. Cannot be changed.
     pub template: Template,
+    /// A container with no targetContainerName targets each pod's own default container: the one that the annotation
+    /// kubectl.kubernetes.io/default-container names, or else the first. Cannot be changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub default_target: Option<bool>,
     /// Adds a suffix from the job's UID to each container's name, so that the same manifest can run again in the same
     /// pods. A name that is too long for it is cut. Cannot be changed.
     #[serde(default)]
     pub unique_names: bool,
-    /// What to take from each pod's target container: User (runAsUser, runAsGroup, runAsNonRoot), VolumeMounts (but
+    /// What to take from each pod's target container: User (runAsUser, runAsGroup, runAsNonRoot),
+    /// SecurityContext (that user, and its capabilities and profiles, but never privileged), VolumeMounts (but
     /// for subPath mounts), Env (env and envFrom) and Process (the variables TARGET_PID and TARGET_ROOT: its first
-    /// process and its root folder). What the template sets wins. Needs targetContainerName. Cannot be changed.
+    /// process and its root folder). What the template sets wins. Needs targetContainerName or defaultTarget.
+    /// Cannot be changed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(length(max = 4), extend("x-kubernetes-list-type" = "set"))]
+    #[schemars(length(max = 5), extend("x-kubernetes-list-type" = "set"))]
     pub inherit: Vec<Inherit>,
     /// Which pods go first: Oldest (the default), Newest, Ordinal (web-2 before web-10) or ReverseOrdinal. Ties go by
     /// name, and a pod with no ordinal goes last.
@@ -139,9 +161,11 @@ pub const MOST_POD_NAMES: usize = 5000;
 pub const MOST_OWNERS: usize = 16;
 const MAX_CONTAINERS: usize = 16;
 const POD_NAME: &str = "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
-const NEEDS_TARGET: &str = "needs targetContainerName in every container";
+const NEEDS_TARGET: &str = "needs targetContainerName in every container, or defaultTarget";
 const PROCESS_SETS: &str = "Process sets TARGET_PID and TARGET_ROOT, so no container may have them in env";
 const EMPTY_SELECTOR: &str = "is missing or empty; to run in every pod of the namespace, set allPods: true";
+pub(super) const EMPTY_NAMESPACE_SELECTOR: &str =
+    "is missing or empty; to run in every namespace but kube-system, set allNamespaces: true";
 
 fn default_parallelism() -> Count {
     Count(1)
@@ -155,14 +179,16 @@ pub fn default_ttl() -> Count {
     Count(1800)
 }
 
-pub(super) const IMMUTABLE: [&str; 7] =
-    ["selector", "allPods", "podNames", "owners", "template", "uniqueNames", "inherit"];
+pub(super) const IMMUTABLE: [&str; 9] =
+    ["selector", "allPods", "podNames", "nodeNames", "owners", "template", "defaultTarget", "uniqueNames", "inherit"];
+/// Only a `ClusterEphemeralJob` has these, and they cannot be changed either.
+pub(super) const OF_CLUSTER_JOBS: [&str; 2] = ["namespaceSelector", "allNamespaces"];
 
 fn rules() -> Vec<Value> {
     let selects = "self.allPods \
         || has(self.selector.matchLabels) && size(self.selector.matchLabels) > 0 \
         || has(self.selector.matchExpressions) && size(self.selector.matchExpressions) > 0";
-    let has_targets = "!has(self.inherit) || size(self.inherit) == 0 \
+    let has_targets = "!has(self.inherit) || size(self.inherit) == 0 || has(self.defaultTarget) && self.defaultTarget \
         || self.template.ephemeralContainers.all(it, has(it.targetContainerName))";
     let leaves_variables = format!(
         "!has(self.inherit) || !('Process' in self.inherit) || self.template.ephemeralContainers.all(it, \
@@ -176,6 +202,20 @@ fn rules() -> Vec<Value> {
 }
 
 impl Spec {
+    /// Whether it is the spec of a `ClusterEphemeralJob`.
+    pub fn spans_namespaces(&self) -> bool {
+        self.all_namespaces == Some(true) || self.narrowing_namespace_selector().is_some()
+    }
+
+    /// There is none if it would pick every namespace.
+    pub fn narrowing_namespace_selector(&self) -> Option<&Selector> {
+        self.namespace_selector.as_ref().filter(|selector| !selector.is_empty())
+    }
+
+    pub fn leaves_out_system(&self) -> bool {
+        self.spans_namespaces() && !self.namespace_selector.as_ref().is_some_and(namespaces::names_system)
+    }
+
     /// The schema refuses all of these, but a job may have been stored under another one. The error names the field.
     pub fn parse(json: &str) -> Result<Spec, String> {
         match Spec::decode(json) {
@@ -209,12 +249,13 @@ impl Spec {
         if self.selector.is_empty() && !self.all_pods {
             return Err(format!("spec.selector: {EMPTY_SELECTOR}"));
         }
-        self.selector.check()?;
+        self.selector.check("selector")?;
+        self.namespace_selector.iter().try_for_each(|selector| selector.check("namespaceSelector"))?;
         let containers = self.containers();
         if !(1..=MAX_CONTAINERS).contains(&containers.len()) {
             return Err(format!("spec.template.ephemeralContainers: needs 1 to {MAX_CONTAINERS} containers"));
         }
-        if !self.inherit.is_empty() && containers.iter().any(|it| it.target_container_name.is_none()) {
+        if !self.inherit.is_empty() && !containers.iter().all(|it| self.has_target(it)) {
             return Err(format!("spec.inherit: {NEEDS_TARGET}"));
         }
         if self.inherits(Inherit::Process) && containers.iter().any(|it| it.sets(TARGET_PID) || it.sets(TARGET_ROOT)) {
@@ -236,6 +277,15 @@ impl Spec {
         Ok(())
     }
 
+    /// Fails unless it suits the kind of job that it is in.
+    pub fn fitting(self, is_cluster_job: bool) -> Result<Spec, String> {
+        match (is_cluster_job, self.spans_namespaces()) {
+            (true, false) => Err(format!("spec.namespaceSelector: {EMPTY_NAMESPACE_SELECTOR}")),
+            (false, true) => Err("spec.namespaceSelector: only a ClusterEphemeralJob spans namespaces".into()),
+            (true, true) | (false, false) => Ok(self),
+        }
+    }
+
     /// Stands in for a spec that cannot be used: nothing to run, and the default limits.
     pub fn placeholder() -> Spec {
         serde_json::from_value(json!({"template": {"ephemeralContainers": []}})).expect("the rest has defaults")
@@ -245,6 +295,8 @@ impl Spec {
     pub fn has_same_work(&self, other: &Spec) -> bool {
         (&self.selector, &self.pod_names, &self.owners, &self.template, &self.inherit)
             == (&other.selector, &other.pod_names, &other.owners, &other.template, &other.inherit)
+            && (&self.namespace_selector, &self.node_names, self.default_target)
+                == (&other.namespace_selector, &other.node_names, other.default_target)
     }
 
     /// With the containers named as they are in the pods.
@@ -261,10 +313,27 @@ impl Spec {
         self
     }
 
+    /// A pod does not show its namespace's labels, so whoever brings the pods applies `namespaceSelector`.
     pub fn selects(&self, pod: &Pod) -> bool {
+        let is_named = |names: &BTreeSet<String>| {
+            names.contains(&*pod.name)
+                || self.spans_namespaces() && names.contains(&namespaces::qualified(&pod.namespace, &pod.name))
+        };
         self.selector.matches(&pod.labels)
-            && self.pod_names.as_ref().is_none_or(|names| names.contains(&*pod.name))
+            && !(&*pod.namespace == namespaces::SYSTEM && self.leaves_out_system())
+            && self.pod_names.as_ref().is_none_or(is_named)
+            && self.node_names.as_ref().is_none_or(|names| names.contains(&*pod.node))
             && self.owners.as_ref().is_none_or(|owners| owners.iter().any(|owner| owner.owns(pod)))
+    }
+
+    pub fn has_target(&self, container: &Container) -> bool {
+        container.target_container_name.is_some() || self.default_target == Some(true)
+    }
+
+    /// The name of the container that this one targets in this pod.
+    pub fn target<'a>(&self, container: &'a Container, pod: &'a Pod) -> Option<&'a str> {
+        let default = || pod.default_container().filter(|_| self.default_target == Some(true));
+        container.target_container_name.as_deref().or_else(default)
     }
 
     pub fn inherits(&self, what: Inherit) -> bool {

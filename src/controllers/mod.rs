@@ -1,4 +1,5 @@
 //! The two long-running loops: one runs jobs, one deletes what has finished.
 
+pub mod cluster_kinds;
 pub mod jobs;
 pub mod ttl;

@@ -80,6 +80,11 @@ impl Collection {
 }
 
 impl Request {
+    /// Asks discovery for the API groups.
+    pub fn groups() -> Request {
+        Request(core::Request::new("/apis").list(&ListParams::default()))
+    }
+
     /// Asks discovery for the versions of an API group.
     pub fn versions(group: &str) -> Request {
         Request(core::Request::new("/apis").get(group, &GetParams::default()))
@@ -87,7 +92,10 @@ impl Request {
 
     /// Asks discovery for the resources in one version of an API group.
     pub fn resources(group: &str, version: &str) -> Request {
-        Request(core::Request::new("/apis").get_subresource(version, group))
+        Request(match group {
+            "" => core::Request::new("/api").get(version, &GetParams::default()),
+            _ => core::Request::new("/apis").get_subresource(version, group),
+        })
     }
 
     /// Has the server refuse a field that it does not know. kube's builders offer that only for a patch.

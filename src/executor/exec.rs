@@ -23,6 +23,8 @@ const CLOSE: u8 = 255;
 const LONGEST_MESSAGE: usize = 32 << 10;
 /// Load balancers drop a connection that has been quiet for a minute.
 const PING_EVERY: Duration = Duration::from_secs(15);
+/// The API server gives up on a kubelet after 30 s, and its word is worth waiting for.
+const OPENS_WITHIN: Duration = Duration::from_secs(35);
 const LAST_WRITE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,7 +65,9 @@ impl Exec {
     ) -> Result<Exec, ApiError> {
         let params = AttachParams::default().container(container).stdin(has_input);
         let request = Collection::pods(&pod.namespace).exec(&pod.name, command, &params).build()?;
-        let connection = cluster.client.connect(request).await.map_err(|error| match error {
+        let connection = timeout(OPENS_WITHIN, cluster.client.connect(request)).await;
+        let connection = connection.map_err(|_| ApiError::unanswered(format!("no answer within {OPENS_WITHIN:?}")))?;
+        let connection = connection.map_err(|error| match error {
             kube::Error::Api(status) => ApiError { code: Some(status.code), ..ApiError::unanswered(status.message) },
             other => unanswered(&other),
         })?;

@@ -18,4 +18,4 @@ pub use events::{Event, publish_events};
 pub use kubeconfig::{NoCluster, made_safe, without_password};
 pub use pool::Limits;
 pub use requests::{execute, inject, list_pages, rehearse};
-pub use watch::{Selection, watch};
+pub use watch::{Selection, watch, watch_pods};

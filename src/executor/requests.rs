@@ -121,7 +121,7 @@ pub async fn list_pages<T: DeserializeOwned>(
 }
 
 fn pages_of(job: &JobId) -> Collection {
-    Collection::new(&api::pages(), Some(&job.namespace))
+    Collection::new(&api::pages_in(job.scope()), job.scope())
 }
 
 fn log_of<'a>(pod: &'a PodRef, container: &'a str) -> ContainerLog<'a> {
@@ -175,7 +175,7 @@ struct Version {
 
 impl Requests {
     fn jobs(&self) -> Collection {
-        Collection::new(&self.group.jobs(), Some(&self.job.namespace))
+        Collection::new(&self.group.jobs_in(self.job.scope()), self.job.scope())
     }
 
     async fn read_pod(&self, pod: &PodRef) -> Result<(Arc<Pod>, Box<Detail>), ApiError> {
@@ -236,7 +236,8 @@ impl Requests {
             #[serde(flatten)]
             page: &'a Page,
         }
-        let (pages, jobs, job) = (api::pages(), self.group.jobs(), &self.job);
+        let job = &self.job;
+        let (pages, jobs) = (api::pages_in(job.scope()), self.group.jobs_in(job.scope()));
         let mut labels = json!({JOB_UID_LABEL: job.uid});
         if job.name.len() <= LONGEST_LABEL {
             labels[JOB_NAME_LABEL] = job.name.as_str().into();

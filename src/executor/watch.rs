@@ -2,8 +2,11 @@
 
 use std::{fmt::Debug, sync::Arc, time::Duration};
 
-use futures::{Stream, StreamExt, stream};
-use k8s_openapi::jiff::Timestamp;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use k8s_openapi::{
+    api::core::v1::{Namespace, Pod},
+    jiff::Timestamp,
+};
 use kube::{
     Api, Resource,
     core::{ApiResource, DynamicResourceScope},
@@ -13,7 +16,13 @@ use serde::de::DeserializeOwned;
 use tracing::{debug, warn};
 
 use super::{Cluster, unanswered};
-use crate::{api::error::ApiError, backoff::Backoff, text, time::after};
+use crate::{
+    api::error::ApiError,
+    backoff::Backoff,
+    index::{Input, PodSelection},
+    text,
+    time::after,
+};
 
 /// A connection that has gone silent looks like a quiet watch. This is how long that can last.
 const WATCH_SECONDS: u32 = 30;
@@ -65,6 +74,19 @@ where
     let events = watcher::watcher(api, config.timeout(WATCH_SECONDS).page_size(PAGE_SIZE)).boxed();
     let watch = Watch { events, cluster: cluster.clone(), what, backoff: Backoff::default(), retry_at: None };
     stream::unfold(Box::new(watch), |mut watch| async move { Some((watch.next().await?, watch)) })
+}
+
+/// Two watches at most, however many namespaces there are.
+pub fn watch_pods(cluster: &Cluster, selection: &PodSelection) -> stream::BoxStream<'static, Result<Input, ApiError>> {
+    let PodSelection { namespace, labels, fields, namespace_labels } = selection.clone();
+    let pods =
+        watch(cluster, &ApiResource::erase::<Pod>(&()), &Selection { namespace, labels, fields }).map_ok(Input::Pod);
+    if namespace_labels.is_empty() {
+        return pods.boxed();
+    }
+    let selection = Selection { labels: namespace_labels, ..Selection::default() };
+    let namespaces = watch(cluster, &ApiResource::erase::<Namespace>(&()), &selection);
+    stream::select(pods, namespaces.map_ok(|event| Input::Namespace(event.into()))).boxed()
 }
 
 struct Watch<K> {

@@ -7,7 +7,12 @@ use crate::api::{Group, definitions, policy};
 /// The policies come first, so that no job gets in before them.
 pub fn manifests(group: Group) -> String {
     let definitions = [definitions::job_definition(group), definitions::page_definition()];
-    documents(&[policy::jobs_policy(group), policy::results_policy(), definitions].concat())
+    let policies = [&policy::jobs_policy(group)[..], &policy::results_policy(), &policy::cluster_policies()].concat();
+    documents(&[&policies[..], &definitions, &cluster_definitions()].concat())
+}
+
+fn cluster_definitions() -> [Value; 2] {
+    [definitions::cluster_job_definition(), definitions::cluster_page_definition()]
 }
 
 fn documents(objects: &[Value]) -> String {
@@ -30,6 +35,10 @@ mod tests {
         for (file, objects) in [
             ("crds/ephemeraljobs.apps.kruise.io.yaml", &jobs[..]),
             ("crds/ephemeraljobresults.ejob.dev.yaml", &pages),
+            ("crds/clusterephemeraljobs.ejob.dev.yaml", &cluster_definitions()[..1]),
+            ("crds/clusterephemeraljobresults.ejob.dev.yaml", &cluster_definitions()[1..]),
+            ("deploy/chart/files/cluster-definition.yaml", &cluster_definitions()),
+            ("deploy/chart/files/cluster-policy.yaml", &policy::cluster_policies()),
             ("deploy/chart/files/jobs-definition.yaml", &jobs),
             ("deploy/chart/files/results-definition.yaml", &pages),
             ("deploy/chart/files/jobs-policy.yaml", &policy::jobs_policy(Group::Kruise)),

@@ -14,7 +14,7 @@ use tracing::warn;
 
 use super::options::Options;
 use crate::{
-    api::{self, Group, policy},
+    api::{self, Group},
     executor::{Cluster, Collection, Request},
     text,
 };
@@ -44,7 +44,7 @@ pub async fn check(cluster: &Cluster, options: &Options) -> Result<(), NotReady>
         check_openkruise(cluster).await?;
     }
     check_scopes(cluster, options, &api::pages()).await?;
-    warn_without_policies(cluster, group).await;
+    warn_without_policies(cluster, options).await;
     Ok(())
 }
 
@@ -77,12 +77,16 @@ async fn check_openkruise(cluster: &Cluster) -> Result<(), NotReady> {
     Ok(())
 }
 
-async fn warn_without_policies(cluster: &Cluster, group: Group) {
-    let risks = [
-        (policy::jobs_policy_name(group), "whoever can create a job can enter any pod of its namespace"),
-        (policy::RESULTS_POLICY.into(), "whoever has a wide role can forge results"),
-    ];
-    for (name, risk) in risks {
+async fn warn_without_policies(cluster: &Cluster, options: &Options) {
+    let (group, forgery) = (options.api_group, "whoever has a wide role can forge results");
+    let mut risks =
+        vec![(group.jobs(), "whoever can create a job can enter any pod of its namespace"), (api::pages(), forgery)];
+    let cluster_jobs = Collection::new(&api::cluster_jobs(), None).list(&ListParams::default().limit(1));
+    if options.scopes() == [None] && cluster.call::<IgnoredAny>(cluster_jobs).await.is_ok() {
+        risks.push((api::cluster_jobs(), "whoever can create a cluster job can enter any pod"));
+        risks.push((api::cluster_pages(), forgery));
+    }
+    for (name, risk) in risks.iter().map(|(kind, risk)| (api::full_name(kind), risk)) {
         for kind in [
             Collection::of::<ValidatingAdmissionPolicy>(None),
             Collection::of::<ValidatingAdmissionPolicyBinding>(None),
@@ -116,7 +120,7 @@ async fn check_served(
     resource: &ApiResource,
     scope: Option<&str>,
 ) -> Result<(), NotReady> {
-    let kind = format!("{}.{}", resource.plural, resource.group);
+    let kind = api::full_name(resource);
     let (objects, one) = (Collection::new(resource, scope), ListParams::default().limit(1));
     let mut missing_since = None;
     while let Err(error) = cluster.call::<IgnoredAny>(objects.list(&one)).await {

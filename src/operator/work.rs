@@ -2,12 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
-use futures::channel::mpsc;
+use futures::{FutureExt, channel::mpsc, future::pending};
 use tokio::task::JoinSet;
 
 use super::options::Options;
 use crate::{
     controllers::{
+        cluster_kinds,
         jobs::JobController,
         ttl::{self, TtlController},
     },
@@ -26,11 +27,16 @@ pub async fn run(cluster: Cluster, options: Options, instance: String, shutdown:
     // Dropping a set ends its tasks.
     let (mut publishing, mut reaping) = (JoinSet::new(), JoinSet::new());
     publishing.spawn(publish_events(cluster.clone(), instance.clone(), queued_events));
+    let reaper =
+        |kind| TtlController::new(&cluster, kind, &options.ttl_kinds, &scopes, options.ttl_dry_run, events.clone());
     for kind in options.ttl_kinds.iter().cloned().chain([ttl::Kind::EphemeralJob(options.api_group)]) {
-        reaping.spawn(
-            TtlController::new(&cluster, kind, &options.ttl_kinds, &scopes, options.ttl_dry_run, events.clone()).run(),
-        );
+        reaping.spawn(reaper(kind).run());
     }
+    // An operator for some namespaces leaves cluster jobs alone.
+    let cluster_jobs =
+        if scopes == [None] { cluster_kinds::served(cluster.clone()).boxed() } else { pending().boxed() };
+    let (cluster_jobs, their_reaper) = (cluster_jobs.shared(), reaper(ttl::Kind::ClusterEphemeralJob));
+    reaping.spawn(cluster_jobs.clone().then(|()| their_reaper.run()));
     let stop_image = options.stop_image.map(Arc::from);
     let jobs = JobController::new(&cluster, options.api_group, instance, stop_image, events);
     let _leading = Leading::begin();
@@ -44,7 +50,7 @@ pub async fn run(cluster: Cluster, options: Options, instance: String, shutdown:
     };
     tokio::select! {
         biased;
-        () = jobs.run(&scopes, shutdown) => {}
+        () = jobs.run(&scopes, cluster_jobs, shutdown) => {}
         // It is better to be restarted than to go on, healthy to all appearances, and delete nothing.
         Some(error) = first_failure => panic!("the TTL controller has ended: {error}"),
     }

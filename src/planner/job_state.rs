@@ -15,6 +15,7 @@ use crate::{
         error::ApiError,
         job::{Job, JobId},
         page::{EndReason, Progress, Verdict},
+        pod::Pod,
         spec::Spec,
     },
     time::after,
@@ -61,6 +62,11 @@ impl JobState {
 
     pub fn limits(&self) -> Limits {
         Limits::from(&*self.spec)
+    }
+
+    /// Only a cluster job's records name the pod's namespace.
+    pub fn namespace_to_record(&self, pod: &Pod) -> String {
+        if self.id.scope().is_some() { String::new() } else { pod.namespace.to_string() }
     }
 
     pub fn may_inject(&self) -> bool {

@@ -181,6 +181,11 @@ impl Planner {
         self.fleet.pod_gone(uid, Gone::Unobserved(now));
     }
 
+    /// The watch no longer selects the pod, which may or may not exist. Returns whether it was of any concern to this job.
+    pub fn pod_left(&mut self, uid: &str) -> bool {
+        self.fleet.pod_left(uid)
+    }
+
     pub fn pods_listed(&mut self) {
         self.watch.listed();
         self.fleet.pods_listed(&self.job, &self.store);
@@ -360,7 +365,7 @@ impl Planner {
             if !job.verdict_is(EndReason::Completed) && !job.verdict_is(EndReason::NoTargets) {
                 job.progress.unreached = u32::try_from(fleet.to_come(job, fleet.entered())).unwrap_or(u32::MAX);
             }
-            fleet.close(store);
+            fleet.close(job, store);
         }
     }
 

@@ -32,7 +32,7 @@ impl SkipReason {
     /// Why a pod that this job has not injected cannot be entered. Reasons that cannot go away come first.
     pub fn of(pod: &Pod, spec: &Spec) -> Option<SkipReason> {
         let targets = || {
-            let names = spec.containers().iter().filter_map(|it| it.target_container_name.as_deref());
+            let names = spec.containers().iter().filter_map(|it| spec.target(it, pod));
             names.map(|name| pod.containers.iter().find(|container| &*container.name == name))
         };
         if pod.terminating {
@@ -90,8 +90,11 @@ impl SkipReason {
         self.facts().2
     }
 
+    /// The record names no namespace.
     pub fn record(self, pod: &Pod) -> Record {
         Record {
+            namespace: String::new(),
+            context: String::new(),
             pod: pod.name.to_string(),
             uid: pod.uid.clone(),
             node: pod.node.to_string(),

@@ -21,7 +21,7 @@ use clap::Parser;
 use self::{
     commands::{completion, cp, logs, results, run, shell, steering},
     display::terminal::complain,
-    failure::Result,
+    failure::{Result, cannot},
     flags::commands::{Cli, Command},
     session::Session,
 };
@@ -41,6 +41,11 @@ pub fn main() -> ExitCode {
 }
 
 async fn execute(Cli { command, connection }: Cli) -> Result<()> {
+    // clap would keep only those after the command, and the others' clusters would go unasked.
+    let typed = std::env::args_os().take_while(|word| word != "--").map(|word| word.to_string_lossy().into_owned());
+    if typed.filter(|word| word == "--context" || word.starts_with("--context=")).count() > connection.contexts.len() {
+        return Err(cannot("give every --context after the command's name"));
+    }
     let session = Session::open(&connection);
     match command {
         Command::Completion { shell } => completion::script(shell),
@@ -50,7 +55,7 @@ async fn execute(Cli { command, connection }: Cli) -> Result<()> {
         Command::Shell(flags) => shell::shell(&connection, *flags).await,
         Command::Run(run) => run::run(session.await?, *run).await,
         Command::Rerun(rerun) => run::rerun(session.await?, *rerun).await,
-        Command::Results { job, view, require_all } => results::show(&session.await?, &job, &view, require_all).await,
+        Command::Results(flags) => results::show(&session.await?, *flags).await,
         Command::Logs(flags) => logs::show(&session.await?, &flags).await,
         Command::Wait { job, timeout } => results::wait(&session.await?, &job, timeout).await,
         Command::Pause { job } => steering::pause(&session.await?, &job, true).await,

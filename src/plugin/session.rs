@@ -1,8 +1,6 @@
 //! The cluster and namespace that a command is about.
 
 use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
-use kube::api::ListParams;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::{
@@ -10,7 +8,7 @@ use super::{
     failure::{Result, cannot, trying_to},
 };
 use crate::{
-    api::{Group, error::ApiError},
+    api::Group,
     executor::{Cluster, Collection},
 };
 
@@ -20,6 +18,7 @@ pub const LIST_LIMIT: u32 = 500;
 pub struct Session {
     pub cluster: Cluster,
     pub connection: Connection,
+    /// Empty for all of them.
     pub namespace: String,
     pub namespace_is_given: bool,
     pub api_group: Option<Group>,
@@ -27,10 +26,13 @@ pub struct Session {
 
 impl Session {
     pub async fn open(flags: &ConnectionFlags) -> Result<Session> {
+        if flags.contexts.len() > 1 {
+            return Err(cannot("a job is in one cluster, so only exec, cp and shell take --context more than once"));
+        }
         let connection = Connection::open(flags).await?;
         Ok(Session {
             cluster: connection.cluster()?,
-            namespace: connection.namespace.clone(),
+            namespace: if flags.all_namespaces { String::new() } else { connection.namespace.clone() },
             namespace_is_given: flags.namespace.is_some(),
             api_group: flags.api_group,
             connection,
@@ -50,19 +52,23 @@ impl Session {
         match answer["status"]["allowed"] == true {
             true => Ok(()),
             false => Err(cannot(format!(
-                "forbidden: {purpose}, you need the right to {verb} {resource} in namespace {}",
-                self.namespace
+                "forbidden: {purpose}, you need the right to {verb} {resource} in {}",
+                self.place()
             ))),
         }
     }
 
-    pub async fn list_pods<T: DeserializeOwned>(
-        &self,
-        labels: &str,
-        each: impl FnMut(T),
-    ) -> std::result::Result<(), ApiError> {
-        self.cluster
-            .list(&Collection::pods(&self.namespace), ListParams::default().labels(labels).limit(LIST_LIMIT), each)
-            .await
+    /// The namespace, unless the command is about all of them.
+    pub fn scope(&self) -> Option<&str> {
+        Some(self.namespace.as_str()).filter(|it| !it.is_empty())
+    }
+
+    /// The same, for a message.
+    pub fn place(&self) -> String {
+        self.scope().map_or("all namespaces".into(), |namespace| format!("namespace {namespace}"))
+    }
+
+    pub fn span_namespaces(&mut self) {
+        self.namespace.clear();
     }
 }

@@ -171,6 +171,9 @@ impl Contract {
         let selectors = "labelSelector=a,!b&fieldSelector=metadata.name!%3Dother";
         let events = self.watch("pods", &format!("{}&{selectors}", version(&pod)), 3).await;
         assert_eq!(events.iter().map(|event| &event["type"]).collect::<Vec<_>>(), ["ADDED", "MODIFIED", "DELETED"]);
+        let left = &events[2]["object"]["metadata"];
+        let is_as_it_was = left["labels"]["b"].is_null() && left["deletionGracePeriodSeconds"].is_null();
+        assert!(is_as_it_was, "a pod that leaves a watch is shown as it last matched: {left}");
         assert_eq!(self.call("GET", "pods", &format!("?{selectors}"), Value::Null).await.unwrap()["items"], json!([]));
     }
 
@@ -185,6 +188,7 @@ impl Contract {
         assert_eq!(events[0]["type"], "MODIFIED");
         let last = &events.last().unwrap()["object"];
         assert_eq!(last["spec"]["ephemeralContainers"][0]["name"], "one", "a deletion shows the last state");
+        assert_eq!(last["metadata"]["deletionGracePeriodSeconds"], 0, "which tells it from a pod that has left");
 
         let expired = &self.watch("ephemeraljobresults", "1", 1).await[0];
         assert_eq!((&expired["type"], &expired["object"]["code"]), (&json!("ERROR"), &json!(410)));

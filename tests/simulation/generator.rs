@@ -8,7 +8,7 @@ use crate::{
     network::{Fault, Faults},
     operators::Deployment,
     outage::{Outage, Purpose, Victim},
-    schedule::{Happening, JOB, PodPlan, STEADY, STORM, Schedule, spec},
+    schedule::{HOME, Happening, JOB, OTHER, PodPlan, STEADY, STORM, Schedule, spec},
     world::millis,
 };
 
@@ -26,6 +26,12 @@ impl Schedule {
             .collect();
         let mut happenings: Vec<_> = (0..dice.jobs).map(|number| dice.creation(number)).collect();
         happenings.extend((0..dice.rng.u32(..9)).map(|_| (dice.moment(), dice.happening())));
+        if dice.selects_namespaces {
+            happenings.push((dice.pick([0, 0, 1_500, STORM - 1]), Happening::RelabelNamespace { matches: true }));
+            for _ in 0..dice.rng.u32(..3) {
+                happenings.push((dice.moment(), Happening::RelabelNamespace { matches: dice.one_in(2) }));
+            }
+        }
         if dice.elects {
             happenings.push((dice.moment(), dice.handover()));
         }
@@ -58,6 +64,9 @@ struct Dice {
     /// Most containers fail to start.
     sickly: bool,
     elects: bool,
+    /// Some pods are in another namespace, and some jobs are cluster jobs. Those may choose namespaces by label.
+    spans_namespaces: bool,
+    selects_namespaces: bool,
 }
 
 impl Dice {
@@ -67,6 +76,8 @@ impl Dice {
         dice.has_timeout = dice.one_in(5);
         dice.sickly = dice.one_in(6);
         dice.elects = dice.one_in(6);
+        dice.spans_namespaces = dice.one_in(3);
+        dice.selects_namespaces = dice.spans_namespaces && !dice.one_in(3);
         // Now and then there are enough pods for a second page.
         (dice.pods, dice.jobs) =
             if dice.one_in(200) { (80, 1) } else { (dice.rng.usize(2..7), dice.pick([1, 1, 1, 1, 1, 2, 2, 3])) };
@@ -117,7 +128,10 @@ impl Dice {
     }
 
     fn spec(&mut self, job: usize) -> Value {
+        let is_cluster_job = self.spans_namespaces && !self.one_in(4);
         spec(json!({
+            "allNamespaces": (is_cluster_job && !self.selects_namespaces).then_some(true),
+            "namespaceSelector": (is_cluster_job && self.selects_namespaces).then(|| json!({"matchLabels": {"app": "web"}})),
             "template": {"ephemeralContainers": self.containers(job)},
             "parallelism": if self.pods > 10 { 20 } else { self.pick([1, 1, 2, 3, 10]) },
             "replicas": self.one_in(2).then(|| self.rng.usize(1..=self.pods)),
@@ -160,6 +174,7 @@ impl Dice {
     fn pod(&mut self, number: usize) -> PodPlan {
         let works = Stopper::Works { after: self.pick([300, 10_000]), code: self.pick([0, 143]) };
         PodPlan {
+            namespace: if number > 0 && self.spans_namespaces && self.one_in(2) { OTHER } else { HOME },
             name: format!("pod-{number}"),
             matches: !self.one_in(3),
             node: format!("node-{}", self.rng.u32(..2)),

@@ -48,7 +48,7 @@ pub fn stopper(pod: &Value) -> Stopper {
 pub fn pod(plan: &PodPlan, user: usize) -> Value {
     let annotations = json!({"fate": json!(plan.fate).to_string(), "second-fate": json!(plan.second_fate).to_string(), "stopper": json!(plan.stopper).to_string()});
     let mut pod = json!({
-        "metadata": {"name": plan.name, "labels": {"app": app(plan.matches)}, "annotations": annotations},
+        "metadata": {"namespace": plan.namespace, "name": plan.name, "labels": {"app": app(plan.matches)}, "annotations": annotations},
         "spec": {"nodeName": plan.node, "containers": [{"name": "app", "securityContext": {"runAsUser": user}}]},
         "status": {"phase": "Running"},
     });

@@ -260,7 +260,7 @@ impl Watch {
         }
         self.position = Some(index + 1);
         self.world.step(|state| {
-            state.referee.delivered(self.operator, &state.server.history[index]);
+            state.referee.delivered(self.operator, &self.call, &state.server.history[index]);
             Some(line)
         })
     }

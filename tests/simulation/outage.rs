@@ -44,8 +44,8 @@ impl Purpose {
         match (call.kind, &call.method, call.subresource.as_str()) {
             (Kind::Page, &Method::GET, _) => Purpose::ReadPages,
             (Kind::Page, ..) => Purpose::WritePage,
-            (Kind::Pod, &Method::GET, _) if call.is_watch() => Purpose::WatchPods,
-            (Kind::Pod, &Method::GET, _) if call.name.is_empty() => Purpose::ListPods,
+            (Kind::Pod | Kind::Namespace, &Method::GET, _) if call.is_watch() => Purpose::WatchPods,
+            (Kind::Pod | Kind::Namespace, &Method::GET, _) if call.name.is_empty() => Purpose::ListPods,
             (Kind::Pod, &Method::GET, "log") => Purpose::ReadLog,
             (Kind::Pod, &Method::GET, _) => Purpose::ReadPod,
             (Kind::Pod, &Method::PATCH, "ephemeralcontainers") => Purpose::PatchPod,

@@ -11,7 +11,7 @@ use crate::{
     outage::{Outage, Purpose, Victim},
     referee::End,
     run::play,
-    schedule::{Happening, JOB, PodPlan, Schedule, spec},
+    schedule::{Happening, JOB, OTHER, PodPlan, Schedule, spec},
     server::{Change, Kind},
     world::{START, items, millis},
 };
@@ -254,4 +254,33 @@ fn a_result_says_so_if_its_termination_message_could_not_be_read() {
     let (_, page) = run.stored(Kind::Page, |page| items(&page["results"]).len() == 2);
     assert!(page["results"][1]["containers"][0]["terminationMessage"].is_null());
     assert_eq!(run.outcomes(), ["Succeeded/Completed"; 2]);
+}
+
+#[test]
+fn a_command_is_followed_to_its_end_when_its_pod_or_namespace_loses_its_label_while_no_operator_runs() {
+    let losses =
+        [Happening::Relabel { pod: "pod-1".into(), matches: false }, Happening::RelabelNamespace { matches: false }];
+    for (loss, crashes) in losses.iter().flat_map(|loss| [(loss, false), (loss, true)]) {
+        let spec = json!({"namespaceSelector": {"matchLabels": {"app": "web"}}, "parallelism": 2});
+        let mut schedule = Schedule::plain(spec, &[QUICK, runs_for(12_000)])
+            .at(0, Happening::RelabelNamespace { matches: true })
+            .at(3_000, loss.clone());
+        schedule.pods[1].namespace = OTHER;
+        let kept =
+            Kept::play(&if crashes { schedule.at(2_900, Happening::Crash { down_for: 2_000 }) } else { schedule });
+        assert_eq!(kept.outcomes(), ["Succeeded/Completed"; 2]);
+        assert!(kept.sent(|call| call.purpose == Purpose::ReadPod) >= 3_000 && kept.finished_at() < 16_000);
+    }
+}
+
+#[test]
+fn no_pod_is_entered_once_its_namespace_has_lost_its_label_though_it_was_claimed() {
+    let spec = json!({"namespaceSelector": {"matchLabels": {"app": "web"}}});
+    let mut schedule = Schedule::plain(spec, &[runs_for(5_000), QUICK])
+        .at(0, Happening::RelabelNamespace { matches: true })
+        .at(3_000, Happening::RelabelNamespace { matches: false });
+    schedule.pods[1].namespace = OTHER;
+    let kept = Kept::play(&schedule);
+    assert!(kept.stored(Kind::Page, |page| page["journal"]["claims"][1]["namespace"] == OTHER).0 < 3_000);
+    assert_eq!(kept.outcomes(), ["Succeeded/Completed"]);
 }

@@ -12,7 +12,7 @@ use crate::{
     operators::Operators,
     outage::Begun,
     referee::{End, Referee},
-    schedule::{Happening, PodPlan, STORM, Schedule},
+    schedule::{HOME, Happening, OTHER, PodPlan, STORM, Schedule},
     server::{Change, Kind, add_containers},
     world::{World, millis},
 };
@@ -36,6 +36,10 @@ pub fn play(schedule: &Schedule, trace: bool) -> Played {
         let world = World::new(schedule.seed, Faults { crash: Arc::default(), ..schedule.faults.clone() }, trace);
         world.look().referee = Referee::new(schedule);
         world.look().server.page_size = Some(4 + schedule.pods.len() / 4);
+        for (name, matches) in [(HOME, true), (OTHER, false)] {
+            let namespace = json!({"metadata": {"name": name, "labels": {"app": kubelet::app(matches)}}});
+            world.step(|it| it.server.create(Kind::Namespace, namespace)).unwrap();
+        }
         schedule.pods.iter().for_each(|plan| create(&world, plan));
         let operators = Operators::deploy(&world, Options::default(), schedule.deployment.clone());
         Stage { world: world.clone(), operators }.perform(schedule).await;
@@ -105,9 +109,10 @@ impl Stage {
             Happening::Create(plan) => create(world, &plan),
             Happening::Delete(pod) => delete(world, Kind::Pod, &pod),
             Happening::CreateJob { name, spec } => {
-                world
-                    .step(|it| it.server.create(Kind::Job, json!({"metadata": {"name": name}, "spec": spec})))
-                    .unwrap();
+                let namespace =
+                    (spec["allNamespaces"].is_null() && spec["namespaceSelector"].is_null()).then_some(HOME);
+                let job = json!({"metadata": {"namespace": namespace, "name": name}, "spec": spec});
+                world.step(|it| it.server.create(Kind::Job, job)).unwrap();
             }
             Happening::DeleteJob(job) => delete(world, Kind::Job, job),
             Happening::Terminate { pod, grace } => {
@@ -122,6 +127,11 @@ impl Stage {
             }),
             Happening::Relabel { pod, matches } => {
                 edit(world, Kind::Pod, &pod, |pod| pod["metadata"]["labels"]["app"] = kubelet::app(matches).into());
+            }
+            Happening::RelabelNamespace { matches } => {
+                edit(world, Kind::Namespace, OTHER, |it| {
+                    it["metadata"]["labels"]["app"] = kubelet::app(matches).into()
+                });
             }
             Happening::RestartApp { pod, down_for } => {
                 edit(world, Kind::Pod, &pod, |pod| {

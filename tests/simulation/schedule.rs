@@ -28,6 +28,7 @@ pub struct Schedule {
 
 #[derive(Clone, Debug)]
 pub struct PodPlan {
+    pub namespace: &'static str,
     pub name: String,
     pub matches: bool,
     pub node: String,
@@ -51,6 +52,10 @@ pub enum Happening {
     Evict(String),
     Relabel {
         pod: String,
+        matches: bool,
+    },
+    /// The other namespace gets or loses the label that cluster jobs select.
+    RelabelNamespace {
         matches: bool,
     },
     RestartApp {
@@ -81,6 +86,11 @@ pub enum Happening {
     },
 }
 
+/// Every job that has a namespace is in this one, which every cluster job selects.
+pub const HOME: &str = "ns";
+/// It starts without the label.
+pub const OTHER: &str = "other";
+
 /// The pod that nothing happens to, so that every job has a target or a reason to end.
 pub const STEADY: &str = "pod-0";
 
@@ -100,6 +110,7 @@ impl PodPlan {
     /// A target in which stoppers work.
     pub fn plain(number: usize, fate: Fate) -> PodPlan {
         PodPlan {
+            namespace: HOME,
             name: format!("pod-{number}"),
             matches: true,
             node: "node".into(),

@@ -1,4 +1,4 @@
-//! An API server in memory, for one namespace. `tests/rules/contract.rs` holds it to the real one's behaviour.
+//! An API server in memory, where no two objects of a kind have one name. `tests/rules/contract.rs` holds it to the real one's behaviour.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -26,6 +26,10 @@ pub enum Kind {
 pub struct Call {
     pub method: http::Method,
     pub kind: Kind,
+    /// None for all of them, and for a kind that has none.
+    pub namespace: Option<String>,
+    /// It is about the cluster's own jobs or pages. Those are the ones without a namespace.
+    is_cluster_kind: bool,
     pub name: String,
     pub subresource: String,
     query: BTreeMap<String, String>,
@@ -44,8 +48,11 @@ impl Call {
             ("runs", Kind::Run),
         ];
         let path = head.uri.path();
-        let mut parts = path.split('/');
-        let kind = parts.find_map(|part| kinds.iter().find(|(name, _)| *name == part)).map(|(_, kind)| *kind);
+        let namespace = path.split_once("/namespaces/").and_then(|(_, rest)| Some(rest.split_once('/')?.0.into()));
+        let (mut parts, is_cluster_kind) = (path.split('/'), path.contains("/clusterephemeraljob"));
+        let kind = parts
+            .find_map(|part| kinds.iter().find(|(name, _)| *name == part.trim_start_matches("cluster")))
+            .map(|(_, kind)| *kind);
         let (kind, mut path) = match (kind, path.strip_prefix("/api/v1/namespaces")) {
             (Some(kind), _) => (kind, parts),
             (None, Some(name)) => (Kind::Namespace, name.trim_start_matches('/').split('/')),
@@ -54,6 +61,8 @@ impl Call {
         Call {
             method: head.method.clone(),
             kind,
+            namespace,
+            is_cluster_kind,
             name: path.next().unwrap_or_default().into(),
             subresource: path.next().unwrap_or_default().into(),
             query: form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect(),
@@ -73,6 +82,14 @@ impl Call {
         self.query("watch") == "true"
     }
 
+    fn reaches(&self, object: &Value) -> bool {
+        let namespace = object["metadata"]["namespace"].as_str();
+        match &self.namespace {
+            Some(ours) => namespace == Some(ours),
+            None => self.kind == Kind::Namespace || namespace.is_none() == self.is_cluster_kind,
+        }
+    }
+
     /// Takes `key`, `!key` and `key=value` for labels, and `part.field=value` and `!=` for fields.
     pub fn selects(&self, object: &Value) -> bool {
         let terms = |key| self.query(key).split(',').filter(|term| !term.is_empty());
@@ -87,7 +104,7 @@ impl Call {
             let (part, name) = field.trim_end_matches('!').split_once('.').unwrap();
             (object[part][name] == value) != field.ends_with('!')
         };
-        terms("labelSelector").all(has_label) && terms("fieldSelector").all(has_field)
+        self.reaches(object) && terms("labelSelector").all(has_label) && terms("fieldSelector").all(has_field)
     }
 }
 
@@ -114,7 +131,13 @@ impl Change {
         let was = self.old.as_ref().is_some_and(|old| selects(&old.value));
         let verb = match (was, !self.deleted && selects(&self.new.value)) {
             (true, true) => "MODIFIED",
-            (true, false) => "DELETED",
+            (true, false) if self.deleted => "DELETED",
+            // It is shown as it was when it last matched.
+            (true, false) => {
+                let mut last = self.old.as_ref()?.value.clone();
+                last["metadata"]["resourceVersion"] = self.new.value["metadata"]["resourceVersion"].clone();
+                return Some(format!("{{\"type\":\"DELETED\",\"object\":{last}}}\n").into());
+            }
             (false, true) => "ADDED",
             (false, false) => return None,
         };
@@ -187,7 +210,7 @@ impl Server {
         }
         let meta = &mut value["metadata"];
         meta["uid"] = format!("uid-{}", self.history.len()).into();
-        if kind != Kind::Namespace {
+        if kind != Kind::Namespace && meta.get("namespace").is_none() {
             meta["namespace"] = "ns".into();
         }
         meta["generation"] = 1.into();
@@ -218,11 +241,14 @@ impl Server {
     }
 
     pub fn delete(&mut self, kind: Kind, name: &str, preconditions: &Value) -> Reply {
-        let object = self.get(kind, name).ok_or(404u16)?.clone();
+        let mut object = self.get(kind, name).ok_or(404u16)?.clone();
         if preconditions.as_object().into_iter().flatten().any(|(field, value)| object["metadata"][field] != *value) {
             return Err(409);
         }
         if object["metadata"]["finalizers"].as_array().is_none_or(Vec::is_empty) {
+            if kind == Kind::Pod {
+                object["metadata"]["deletionGracePeriodSeconds"] = 0.into();
+            }
             return Ok(self.commit(kind, object, true));
         }
         let now = self.second();
@@ -238,7 +264,12 @@ impl Server {
         match (call.method.as_str(), *kind, call.subresource.as_str()) {
             (_, Kind::Discovery, _) => Ok(DISCOVERY.into()),
             ("POST", Kind::Event, _) => Ok("{}".into()),
-            ("POST", ..) => self.create(*kind, body.clone()),
+            ("POST", ..) => {
+                let mut object = body.clone();
+                object["metadata"]["namespace"] = json!(call.namespace);
+                self.create(*kind, object)
+            }
+            _ if self.get(*kind, name).is_some_and(|object| !call.reaches(object)) => Err(404),
             ("GET", ..) if name.is_empty() => Ok(self.list(call)),
             ("GET", ..) => self.objects.get(&(*kind, name.clone())).map(|object| object.json.clone()).ok_or(404),
             ("DELETE", ..) => self.delete(*kind, name, &body["preconditions"]),

@@ -37,7 +37,11 @@
 {{- define "ejob.clusterRules" }}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-  resourceNames: [ephemeraljobs.{{ .Values.apiGroup }}, ephemeraljobresults.ejob.dev]
+  resourceNames:
+    - ephemeraljobs.{{ .Values.apiGroup }}
+    - ephemeraljobresults.ejob.dev
+    - clusterephemeraljobs.ejob.dev
+    - clusterephemeraljobresults.ejob.dev
   verbs: [get]
 {{- if eq .Values.apiGroup "apps.kruise.io" }}
 - apiGroups: [apiextensions.k8s.io]
@@ -45,7 +49,7 @@
   resourceNames: [ephemeraljobs.apps.kruise.io]
   verbs: [get]
 {{- end }}
-{{- if .Values.ttl.kinds }}
+{{- if or .Values.ttl.kinds (not .Values.watchNamespaces) }}
 - apiGroups: [""]
   resources: [namespaces]
   {{- with .Values.watchNamespaces }}
@@ -55,6 +59,15 @@
 {{- end }}
 {{- if not .Values.watchNamespaces }}
 {{- include "ejob.namespacedRules" . }}
+- apiGroups: [ejob.dev]
+  resources: [clusterephemeraljobs]
+  verbs: [get, list, watch, patch, delete]
+- apiGroups: [ejob.dev]
+  resources: [clusterephemeraljobs/status]
+  verbs: [patch]
+- apiGroups: [ejob.dev]
+  resources: [clusterephemeraljobresults]
+  verbs: [get, list, create, update]
 {{- end }}
 {{- end }}
 

@@ -31,6 +31,27 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [get]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [get]
+---
+# The cluster kinds and namespaces take a ClusterRoleBinding, of this role and of the one above.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "ejob.fullname" . }}-cluster-runner
+  labels:
+    {{- include "ejob.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [ejob.dev]
+    resources: [clusterephemeraljobs]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
+  - apiGroups: [ejob.dev]
+    resources: [clusterephemeraljobresults]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -44,5 +65,8 @@ metadata:
 rules:
   - apiGroups: [{{ .Values.apiGroup }}]
     resources: [ephemeraljobs]
+    verbs: [get, list, watch]
+  - apiGroups: [ejob.dev]
+    resources: [clusterephemeraljobs]
     verbs: [get, list, watch]
 {{- end }}

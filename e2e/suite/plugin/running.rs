@@ -147,13 +147,14 @@ fn a_dry_run_lists_the_pods_in_order_asks_the_server_and_changes_nothing() {
 fn every_field_has_a_flag_and_the_manifest_can_be_applied() {
     let world = World::without_operator();
     world.create_workload("statefulsets", "web", 2, json!({"app": "web"}));
-    world.running_pods(2);
+    let node = world.running_pods(2)[0]["spec"]["nodeName"].clone();
     let flags = "sts/web --require-all --dry-run -o yaml --name job -l !canary --pods web-0,web-1 --parallelism 3 --replicas 4 \
         --max-per-node 2 --slow-start --max-failures 10% --order newest --inherit User,VolumeMounts \
         --paused --deadline 1h30m --pod-timeout 90 --start-timeout 2m --stop-policy leave --tail-bytes \
         100 --ttl 1d --ttl-after-failed 2D --keep --profile netadmin --run-as-user 7 --container-name \
         look --image-pull-policy never";
-    world.kubectl(&["apply", "-f", "-"], &world.ask(flags, "true").succeeds()).unwrap();
+    let flags = format!("{flags} --node {}", node.as_str().unwrap());
+    world.kubectl(&["apply", "-f", "-"], &world.ask(&flags, "true").succeeds()).unwrap();
     let container = json!({
         "name": "look", "image": image(), "imagePullPolicy": "Never", "command": ["sh", "-c", "true"], "resources": {},
         "targetContainerName": "app",
@@ -163,7 +164,7 @@ fn every_field_has_a_flag_and_the_manifest_can_be_applied() {
         "selector": {"matchLabels": {"app": "web"}, "matchExpressions": [{"key": "canary", "operator": "DoesNotExist"}]},
         "owners": [{"apiGroup": "apps", "kind": "StatefulSet", "name": "web"}], "requireAll": true,
         "allPods": false, "podNames": ["web-0", "web-1"], "template": {"ephemeralContainers": [container]},
-        "uniqueNames": true,
+        "uniqueNames": true, "nodeNames": [node],
         "parallelism": 3, "replicas": 4, "maxPerNode": 2, "slowStart": true, "maxFailures": "10%", "order": "Newest",
         "inherit": ["User", "VolumeMounts"], "paused": true, "cancel": false, "activeDeadlineSeconds": 5400,
         "podTimeoutSeconds": 90, "startTimeoutSeconds": 120, "stopPolicy": "Leave", "captureLogs": {"tailBytes": 100},
@@ -172,7 +173,9 @@ fn every_field_has_a_flag_and_the_manifest_can_be_applied() {
     assert_eq!(world.job("job").get()["spec"], expected);
     let definition = world.api.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/ephemeraljobs.ejob.dev");
     let fields = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"];
-    assert!(fields.as_object().unwrap().keys().eq(expected.as_object().unwrap().keys()), "a field has no flag");
+    // These stand in for fields above, and have tests of their own.
+    let fields = fields.as_object().unwrap().keys().filter(|field| !["defaultTarget"].contains(&field.as_str()));
+    assert!(fields.eq(expected.as_object().unwrap().keys()), "a field has no flag");
 
     let plain = json(&world.plugin("run --all-pods --dry-run -o json -- ps").succeeds())["spec"].take();
     let container = json!({"name": "ejob", "image": "busybox:1.37", "command": ["ps"], "targetContainerName": "app"});
@@ -255,7 +258,9 @@ fn the_target_is_the_container_that_kubectl_would_pick() {
     };
     let targets = ["pod/annotated", "pod/plain", "-l app --target main", "-l app --no-target"].map(target);
     assert_eq!(targets, [json!("main"), json!("app"), json!("main"), Value::Null]);
-    world.ask("-l app", "true").fails(2, "disagree on their default container: app in 1 pod, main in 1 pod");
+    world.ask("-l app --local", "true").succeeds();
+    let entered = |pod| world.pod(pod)["spec"]["ephemeralContainers"][0]["targetContainerName"].clone();
+    assert_eq!(["annotated", "plain"].map(entered), ["main", "app"]);
     world.ask("-l app --target typo", "true").fails(2, "2 pods: the pod has no container of the name");
 }
 

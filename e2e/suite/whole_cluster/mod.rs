@@ -6,3 +6,4 @@ mod outage;
 mod plugin;
 mod schema;
 mod timing;
+mod two_clusters;

@@ -89,14 +89,16 @@ fn clear_cluster() {
     let kinds = "deployments,pods,services,serviceaccounts,poddisruptionbudgets,roles,rolebindings,\
         clusterroles,clusterrolebindings";
     kubectl(&[&["delete", kinds, "--namespace", NAMESPACE][..], &ours].concat(), "").unwrap();
-    for kind in ["ephemeraljobs.apps.kruise.io", "ephemeraljobs.ejob.dev"] {
+    let job_kinds = ["ephemeraljobs.apps.kruise.io", "ephemeraljobs.ejob.dev", "clusterephemeraljobs.ejob.dev"];
+    for kind in job_kinds {
         let jobs = kubectl(&["get", kind, "--all-namespaces", "-o", "json"], "").unwrap_or("{}".into());
         for job in items(&serde_json::from_str::<Value>(&jobs).unwrap()["items"]) {
             let (namespace, patch) = (text(&job["metadata"]["namespace"]), r#"{"metadata": {"finalizers": null}}"#);
             _ = kubectl(&["patch", kind, name(job), "--namespace", namespace, "--type=merge", "--patch", patch], "");
         }
     }
-    let definitions = ["ephemeraljobs.apps.kruise.io", "ephemeraljobs.ejob.dev", "ephemeraljobresults.ejob.dev"];
+    let definitions =
+        [&job_kinds[..], &["ephemeraljobresults.ejob.dev", "clusterephemeraljobresults.ejob.dev"]].concat();
     // The policies have the same names. kubectl 1.30 cannot read an empty list of them.
     let kinds = "crd,validatingadmissionpolicies,validatingadmissionpolicybindings";
     kubectl(&[&["delete", kinds, "--ignore-not-found"][..], &definitions].concat(), "").unwrap();

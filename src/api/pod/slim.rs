@@ -75,6 +75,8 @@ pub struct AppContainer {
     pub name: Box<str>,
     pub running: bool,
     pub role: Role,
+    /// The pod's annotation names it as the one for kubectl to pick.
+    pub is_default: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -143,6 +145,11 @@ impl Pod {
     /// The init container that a Pending pod has got as far as.
     pub fn awaited_init(&self) -> Option<&AppContainer> {
         self.containers.iter().find(|it| it.role == Role::AwaitedInit).filter(|_| self.phase == PodPhase::Pending)
+    }
+
+    /// The container that kubectl would pick.
+    pub fn default_container(&self) -> Option<&str> {
+        self.containers.iter().find(|it| it.is_default).or(self.containers.first()).map(|it| &*it.name)
     }
 
     /// Init containers that have done their work do not count: nobody could take one for the target.

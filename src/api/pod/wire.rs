@@ -21,6 +21,11 @@ impl WirePod {
     pub fn take_version(&mut self) -> Option<String> {
         self.metadata.resource_version.take()
     }
+
+    /// The API server sets a pod's grace period to 0 before it removes it.
+    pub fn is_removed(&self) -> bool {
+        self.metadata.deletion_grace_period_seconds == Some(0)
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -32,6 +37,7 @@ struct Metadata {
     resource_version: Option<String>,
     creation_timestamp: Option<Time>,
     deletion_timestamp: Option<IgnoredAny>,
+    deletion_grace_period_seconds: Option<i64>,
     labels: Labels,
     annotations: Annotations,
     owner_references: Vec<OwnerReference>,
@@ -50,6 +56,8 @@ struct OwnerReference {
 struct Annotations {
     #[serde(rename = "kubernetes.io/config.mirror")]
     mirror: Option<IgnoredAny>,
+    #[serde(rename = "kubectl.kubernetes.io/default-container")]
+    default_container: Option<Box<str>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -139,7 +147,7 @@ impl Status {
             true if reported.is_some_and(is_past) => Role::PastInit,
             true => Role::AwaitedInit,
         };
-        AppContainer { name, running: reported.is_some_and(|it| it.state.running.is_some()), role }
+        AppContainer { name, running: reported.is_some_and(|it| it.state.running.is_some()), role, is_default: false }
     }
 }
 
@@ -185,7 +193,9 @@ impl From<WirePod> for Pod {
         let processes = spec.processes();
         let controller = metadata.owner_references.iter().find(|it| it.controller);
         let apps = spec.containers.into_iter().map(|it| status.of_container(it, false));
-        let containers = apps.chain(spec.init_containers.into_iter().map(|it| status.of_container(it, true))).collect();
+        let all = apps.chain(spec.init_containers.into_iter().map(|it| status.of_container(it, true)));
+        let default = metadata.annotations.default_container.as_ref();
+        let containers = all.map(|it| AppContainer { is_default: Some(&it.name) == default, ..it }).collect();
         let ephemeral = spec.ephemeral_containers.into_iter().map(|WithEnv { name, env }| {
             let reported = status.ephemeral_container_statuses.iter_mut().find(|it| it.name == name);
             let value = |name| env.iter().find(|variable| variable.name == name)?.value.clone();

@@ -27,13 +27,13 @@ use self::{
 };
 use crate::{
     api::{
-        Group,
+        self, Group,
         error::ApiError,
         job::{Job, JobId},
         raw::RawObject,
     },
     executor::{self, Cluster, Event, Selection},
-    index::{PodIndex, WatchedPod},
+    index::{Input, PodSelection},
     metrics::METRICS,
     planner::{Action, Answer, Past, Planner, Runner, Settings, Step},
     time::after,
@@ -46,7 +46,8 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 /// Before a planner that was superseded starts over. Two operators then take turns instead of racing.
 const COOL_DOWN: Duration = Duration::from_secs(1);
 
-type PodEvent = (Arc<str>, Result<Watched<WatchedPod>, ApiError>);
+/// With the namespace of the jobs that it is for, which is empty for cluster jobs, and the watch that it comes from.
+type PodEvent = (Arc<str>, Arc<PodSelection>, Result<Input, ApiError>);
 
 pub struct JobController {
     cluster: Cluster,
@@ -89,13 +90,20 @@ impl JobController {
         }
     }
 
-    /// A scope is a namespace, or None for all.
-    pub async fn run(mut self, scopes: &[Option<Arc<str>>], shutdown: impl Future<Output = ()>) {
+    /// A scope is a namespace, or None for all. Cluster jobs are served from when `cluster_jobs` completes.
+    pub async fn run(
+        mut self,
+        scopes: &[Option<Arc<str>>],
+        cluster_jobs: impl Future<Output = ()> + Send + 'static,
+        shutdown: impl Future<Output = ()>,
+    ) {
         let mut jobs = stream::select_all(scopes.iter().cloned().map(|scope| {
             let watch =
                 executor::watch::<RawObject>(&self.cluster, &self.group.jobs(), &Selection::all_in(scope.clone()));
             watch.map(move |event| (scope.clone(), event)).boxed()
         }));
+        let watch = executor::watch::<RawObject>(&self.cluster, &api::cluster_jobs(), &Selection::default());
+        jobs.push(cluster_jobs.map(|()| watch).flatten_stream().map(|event| (Some("".into()), event)).boxed());
         let mut shutdown = std::pin::pin!(shutdown);
         let mut give_up_at = None;
         let mut timer = std::pin::pin!(sleep(LONGEST_SLEEP));
@@ -124,9 +132,9 @@ impl JobController {
                         self.job_event(scope, event);
                     }
                 }
-                Some((name, event)) = self.pod_watches.next() => {
+                Some((name, selection, input)) = self.pod_watches.next() => {
                     if let Some(namespace) = self.namespaces.get_mut(&*name) {
-                        namespace.pod_event(event, self.cluster.now(), &mut self.turns);
+                        namespace.pod_event(&selection, input, self.cluster.now(), &mut self.turns);
                     }
                 }
                 () = &mut timer => {}
@@ -178,14 +186,16 @@ impl JobController {
         }
     }
 
-    /// Starts or stops the namespace's pod watch, and drops the namespace with its last job.
+    /// Starts or stops the namespace's pod watches, and drops the namespace with its last job.
     fn tend(&mut self, name: &str) {
         let Some(namespace) = self.namespaces.get_mut(name) else { return };
-        if let Some(stop) = namespace.tend_watch() {
-            let name: Arc<str> = name.into();
-            let pods = executor::watch(&self.cluster, &PodIndex::resource(), &Selection::all_in(Some(name.clone())));
-            self.pod_watches.push(stream::Abortable::new(pods, stop).map(move |event| (name.clone(), event)).boxed());
-        } else if namespace.is_empty() {
+        for (selection, stop) in namespace.tend_watches() {
+            let (name, inputs) = (Arc::<str>::from(name), executor::watch_pods(&self.cluster, &selection));
+            let events =
+                stream::Abortable::new(inputs, stop).map(move |input| (name.clone(), selection.clone(), input));
+            self.pod_watches.push(events.boxed());
+        }
+        if namespace.is_empty() {
             self.namespaces.remove(name);
         }
     }
@@ -237,6 +247,7 @@ impl JobController {
             Step::Superseded(job, past) => {
                 warn!(job = %id, "this job's results were written or deleted by somebody else; is a second operator running?");
                 self.add_planner(*job, Some(past));
+                self.tend(&id.namespace);
                 self.turns.hold_until(id, after(now, COOL_DOWN));
             }
             Step::Done => {
@@ -254,11 +265,11 @@ impl JobController {
     }
 
     fn reference(&self, id: &JobId) -> ObjectReference {
-        let jobs = self.group.jobs();
+        let jobs = self.group.jobs_in(id.scope());
         ObjectReference {
             api_version: Some(jobs.api_version),
             kind: Some(jobs.kind),
-            namespace: Some(id.namespace.clone()),
+            namespace: id.scope().map(String::from),
             name: Some(id.name.clone()),
             uid: Some(id.uid.to_string()),
             ..ObjectReference::default()

@@ -1,23 +1,25 @@
-//! The jobs of one namespace, and the pod index that they share.
+//! The jobs of one namespace, or the cluster's own, and the watches on pods that they need.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use futures::stream::{AbortHandle, AbortRegistration};
 use k8s_openapi::jiff::Timestamp;
-use kube::runtime::watcher::Event;
 
 use super::turns::{JobKey, Turns};
 use crate::{
     api::{error::ApiError, event::Notice, job::Job},
-    index::{self, PodIndex, WatchedPod},
+    index::{self, Input, PodIndex, PodSelection},
     planner::{Planner, Step},
 };
+
+/// Each costs the API server a pass over all the pods, so jobs beyond these share one watch that selects nothing.
+const MOST_WATCHES: usize = 4;
 
 #[derive(Default)]
 pub struct Namespace {
     /// The oldest comes first.
     jobs: BTreeMap<JobKey, Entry>,
-    pods: Option<PodWatch>,
+    watches: BTreeMap<Arc<PodSelection>, PodWatch>,
 }
 
 struct Entry {
@@ -25,6 +27,8 @@ struct Entry {
     planner: Option<(Box<Planner>, u64)>,
     /// Whether the job, as the watch last showed it, needs a planner.
     needed: bool,
+    /// Which watch it gets its pods from.
+    selection: Arc<PodSelection>,
 }
 
 struct PodWatch {
@@ -70,7 +74,7 @@ impl Namespace {
     pub fn job_seen(&mut self, job: Job) -> Option<Job> {
         let needed = Planner::is_needed(&job);
         match self.jobs.get_mut(&job.id) {
-            Some(Entry { planner: Some((planner, _)), needed: was_needed }) => {
+            Some(Entry { planner: Some((planner, _)), needed: was_needed, .. }) => {
                 *was_needed = needed;
                 planner.job_changed(job);
                 None
@@ -84,7 +88,8 @@ impl Namespace {
     }
 
     pub fn add(&mut self, mut planner: Planner, number: u64, now: Timestamp) {
-        if let Some(PodWatch { index, .. }) = self.pods.as_ref().filter(|_| planner.needs_pods()) {
+        let selection = self.selection_for(planner.job());
+        if let Some(PodWatch { index, .. }) = self.watches.get(&selection).filter(|_| planner.needs_pods()) {
             for pod in index.pods() {
                 planner.pod_changed(pod, now);
             }
@@ -92,31 +97,55 @@ impl Namespace {
                 planner.pods_listed();
             }
         }
-        self.jobs.insert(planner.job().id.clone(), Entry { planner: Some((Box::new(planner), number)), needed: true });
+        let id = planner.job().id.clone();
+        self.jobs.insert(id, Entry { planner: Some((Box::new(planner), number)), needed: true, selection });
+    }
+
+    /// A watch that is there is joined, if it has all the job's pods.
+    fn selection_for(&self, job: &Job) -> Arc<PodSelection> {
+        let everything = || PodSelection { namespace: job.id.scope().map(Arc::from), ..PodSelection::default() };
+        let own = job.spec.as_ref().map_or_else(|_| everything(), |spec| PodSelection::of(job.id.scope(), spec));
+        let wide = own.widened();
+        match self.watches.get_key_value(&own).or_else(|| self.watches.get_key_value(&wide)) {
+            Some((shared, _)) => shared.clone(),
+            None => Arc::new(if self.watches.len() < MOST_WATCHES { own } else { wide }),
+        }
     }
 
     pub fn remove(&mut self, id: &JobKey) {
         self.jobs.remove(id);
     }
 
-    /// Some if a pod watch is to be started.
-    pub fn tend_watch(&mut self) -> Option<AbortRegistration> {
-        if !self.planners().any(|(_, planner)| planner.needs_pods()) {
-            self.pods = None;
-        } else if self.pods.is_none() {
-            let (stop, registration) = AbortHandle::new_pair();
-            self.pods = Some(PodWatch { index: PodIndex::default(), stop });
-            return Some(registration);
+    /// Ends the watches that no job needs, and returns those that are to be started.
+    pub fn tend_watches(&mut self) -> Vec<(Arc<PodSelection>, AbortRegistration)> {
+        let needing = self.jobs.values().filter(|it| it.planner.as_ref().is_some_and(|(it, _)| it.needs_pods()));
+        let mut old = std::mem::take(&mut self.watches);
+        let mut started = Vec::new();
+        for Entry { selection, .. } in needing {
+            self.watches.entry(selection.clone()).or_insert_with(|| {
+                old.remove(selection).unwrap_or_else(|| {
+                    let (stop, registration) = AbortHandle::new_pair();
+                    started.push((selection.clone(), registration));
+                    PodWatch { index: PodIndex::new(selection), stop }
+                })
+            });
         }
-        None
+        started
     }
 
-    pub fn pod_event(&mut self, event: Result<Event<WatchedPod>, ApiError>, now: Timestamp, turns: &mut Turns) {
-        let Some(watch) = &mut self.pods else { return };
-        let Some(change) = event.map(|event| watch.index.apply(event)).transpose() else { return };
-        for (id, planner) in self.planners().filter(|(_, planner)| planner.needs_pods()) {
-            if index::tell(planner, &change, now) {
-                turns.wake(id);
+    pub fn pod_event(
+        &mut self,
+        of: &Arc<PodSelection>,
+        input: Result<Input, ApiError>,
+        now: Timestamp,
+        turns: &mut Turns,
+    ) {
+        let Some(watch) = self.watches.get_mut(of) else { return };
+        for change in watch.index.apply(input) {
+            for (id, Entry { planner, .. }) in self.jobs.iter_mut().filter(|(_, entry)| entry.selection == *of) {
+                if planner.as_mut().is_some_and(|(it, _)| it.needs_pods() && index::tell(it, &change, now)) {
+                    turns.wake(id);
+                }
             }
         }
     }

@@ -35,7 +35,7 @@ pub async fn discover(cluster: &Cluster, kind: &Kind) -> (ApiResource, bool) {
 /// A kind need not be in its group's preferred version. The server lists versions best first.
 pub async fn look_up(cluster: &Cluster, kind: &Kind) -> Result<Option<(ApiResource, bool)>, ApiError> {
     let (plural, group) = match kind.resource() {
-        Ok(resource) => return Ok(Some((resource, true))),
+        Ok(resource) => return Ok(Some((resource, *kind != Kind::ClusterEphemeralJob))),
         Err(names) => names,
     };
     for served in cluster.call::<APIGroup>(Request::versions(group)).await?.versions {

@@ -97,7 +97,7 @@ impl Claimed {
 
     pub fn is_target(&self, pod: &PodView, spec: &Spec) -> bool {
         let can_be_entered = |pod: &Pod| spec.selects(pod) && SkipReason::of(pod, spec).is_none();
-        !self.is_surplus && !self.is_out_of_order && pod.gone.is_none() && pod.is(can_be_entered)
+        !self.is_surplus && !self.is_out_of_order && pod.is_watched && pod.gone.is_none() && pod.is(can_be_entered)
     }
 }
 

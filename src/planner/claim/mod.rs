@@ -49,7 +49,6 @@ use crate::{
 };
 
 pub struct Claim {
-    namespace: Arc<str>,
     record: ClaimRecord,
     state: State,
     pod: PodView,
@@ -58,19 +57,19 @@ pub struct Claim {
 }
 
 impl Claim {
-    pub fn new(pod: Arc<Pod>) -> Claim {
-        let record =
-            ClaimRecord { pod: pod.name.to_string(), uid: pod.uid.clone(), node: pod.node.to_string(), sent_at: None };
-        let mut claim = Claim::from_record(pod.namespace.clone(), record, None);
-        claim.pod.latest = Some(pod);
+    pub fn new(pod: Arc<Pod>, job: &JobState) -> Claim {
+        let (namespace, name, node) = (job.namespace_to_record(&pod), pod.name.to_string(), pod.node.to_string());
+        let record = ClaimRecord { namespace, pod: name, uid: pod.uid.clone(), node, sent_at: None };
+        let mut claim = Claim::from_record(record, None);
+        (claim.pod.latest, claim.pod.is_watched) = (Some(pod), true);
         claim
     }
 
-    pub fn from_record(namespace: Arc<str>, record: ClaimRecord, patch_may_land_until: Option<Timestamp>) -> Claim {
+    pub fn from_record(record: ClaimRecord, patch_may_land_until: Option<Timestamp>) -> Claim {
         let since = record.sent_at.as_ref().map(|time| time.0);
         let claimed = Claimed { since, since_is_noted: since.is_some(), patch_may_land_until, ..Claimed::default() };
         let (pod, requests, first_lines) = Default::default();
-        Claim { namespace, record, state: State::Claimed(claimed), pod, requests, first_lines }
+        Claim { record, state: State::Claimed(claimed), pod, requests, first_lines }
     }
 
     pub fn record(&self) -> &ClaimRecord {
@@ -92,7 +91,16 @@ impl Claim {
 
     pub fn next(&self, job: &JobState, log_room: Option<LogRoom>, alarm: &mut Alarm) -> Next {
         let Claim { pod, requests, first_lines, .. } = self;
-        self.state.next(&Situation { job, log_room, pod, requests, first_lines }, alarm)
+        let situation = Situation { job, log_room, pod, requests, first_lines };
+        match self.state.next(&situation, alarm) {
+            Next::Wait if self.is_polled() => situation.poll(alarm),
+            next => next,
+        }
+    }
+
+    /// A command is followed to its end, by reads once the watch no longer shows its pod.
+    fn is_polled(&self) -> bool {
+        !self.pod.is_watched && self.pod.gone.is_none() && self.state.is_active()
     }
 
     /// Where the claim belongs, if it has been in `place` so far.
@@ -125,6 +133,10 @@ impl Claim {
         }
     }
 
+    pub fn left_the_watch(&mut self) {
+        self.pod.is_watched = false;
+    }
+
     pub fn gone(&mut self, how: Gone) {
         self.pod.gone = Some(how);
     }
@@ -139,7 +151,8 @@ impl Claim {
 
     /// Returns the action that makes this request.
     pub fn send(&mut self, ticket: Ticket, request: Request, job: &JobState, now: Timestamp) -> Option<Action> {
-        let (namespace, name, uid) = (self.namespace.clone(), self.record.pod.clone(), self.record.uid.clone());
+        let namespace = job.id.scope().unwrap_or(&self.record.namespace).into();
+        let (name, uid) = (self.record.pod.clone(), self.record.uid.clone());
         let pod = PodRef { ticket, namespace, name, uid };
         let action = match &request {
             Request::ReadForPatch | Request::Read => Action::ReadPod { pod },
@@ -195,8 +208,8 @@ impl Claim {
             }
             Err(error) if !error.is_not_found() => {
                 self.requests.read_failed(error, sent, now);
-                // Once reads have been given up, only the one that a patch needs is sent again.
-                if self.requests.reads_are_given_up() && self.state.claimed().is_none() {
+                // Once reads have been given up, only those that a patch or a poll needs are sent again.
+                if self.requests.reads_are_given_up() && self.state.claimed().is_none() && !self.is_polled() {
                     self.requests.forget_fault();
                 }
             }
@@ -228,7 +241,7 @@ impl Claim {
 
     /// Whether requests have failed that will not be sent again: the watch has shown what they were to find out.
     pub fn fault_is_past(&self, now: Timestamp) -> bool {
-        self.fault().is_some() && self.requests.may_send(&mut Alarm::new(now))
+        self.fault().is_some() && !self.is_polled() && self.requests.may_send(&mut Alarm::new(now))
     }
 
     pub fn forget_fault(&mut self) {
@@ -268,11 +281,14 @@ impl Claim {
 
     /// A claim that is decided has a result.
     pub fn into_result(self) -> Option<(Record, Basis)> {
-        let (State::Decided(decided), ClaimRecord { pod, uid, node, .. }) = (self.state, self.record) else {
+        let (State::Decided(decided), ClaimRecord { namespace, pod, uid, node, .. }) = (self.state, self.record) else {
             return None;
         };
         let (Decision { outcome, reason, message, stopped, basis }, containers) =
             (decided.decision, decided.containers);
-        Some((Record { pod, uid, node, outcome, reason, message, stopped, containers }, basis))
+        Some((
+            Record { namespace, context: String::new(), pod, uid, node, outcome, reason, message, stopped, containers },
+            basis,
+        ))
     }
 }

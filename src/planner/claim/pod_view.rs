@@ -31,6 +31,8 @@ const WATCH_LAG: Duration = Duration::from_secs(10);
 pub struct PodView {
     /// A claim that was read from the pages has none until its pod is seen.
     pub latest: Option<Arc<Pod>>,
+    /// Whether the watch shows the pod. It does not once the pod or its namespace has lost a label that the job selects.
+    pub is_watched: bool,
     /// What the last read showed beyond what the watch keeps.
     pub detail: Option<Box<Detail>>,
     pub containers: Containers,
@@ -54,6 +56,7 @@ pub enum Gone {
 impl PodView {
     pub fn watched(&mut self, pod: &Arc<Pod>, job: &JobState, now: Timestamp) {
         self.learn(pod, &job.id.uid, now);
+        self.is_watched = true;
         // A read may have been ahead of the watch, and a pod that is closed to the job never opens again.
         let is_closed =
             |pod: &Pod| pod.is_leaving() || !pod.is_injected_by(&job.id.uid) && name_is_taken(pod, &job.spec);
@@ -64,14 +67,14 @@ impl PodView {
 
     pub fn read(&mut self, pod: Arc<Pod>, detail: Box<Detail>, job: &JobState, now: Timestamp) {
         self.learn(&pod, &job.id.uid, now);
-        if self.latest.is_none() || pod.is_leaving() || name_is_taken(&pod, &job.spec) {
+        if !self.is_watched || pod.is_leaving() || name_is_taken(&pod, &job.spec) {
             self.latest = Some(pod);
         }
         self.detail = Some(detail);
     }
 
     pub fn not_found(&mut self, now: Timestamp) {
-        let until = if self.latest.is_some() { after(now, WATCH_LAG) } else { now };
+        let until = if self.is_watched { after(now, WATCH_LAG) } else { now };
         self.gone.get_or_insert(Gone::Unobserved(until));
     }
 
@@ -121,7 +124,7 @@ impl PodView {
     /// What the result of an injected pod says besides its cause.
     pub fn notes(&self, spec: &Spec) -> Vec<String> {
         let Some(pod) = self.latest.as_deref() else { return Vec::new() };
-        let mut notes = inherit::notes(spec, self.detail.as_deref());
+        let mut notes = inherit::notes(spec, pod, self.detail.as_deref());
         if self.containers.any_started() {
             notes.extend(target::notes(spec, pod));
         } else if target::must_be_found(spec, pod)

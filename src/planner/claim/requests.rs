@@ -78,6 +78,10 @@ impl Requests {
         !self.is_busy() && alarm.reached(self.backoff.until)
     }
 
+    pub fn last_read(&self) -> Option<Timestamp> {
+        self.read_at
+    }
+
     pub fn has_read_since(&self, time: Timestamp) -> bool {
         self.read_at >= Some(time)
     }

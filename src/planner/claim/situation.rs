@@ -1,5 +1,7 @@
 //! All that a claim's state looks at to say what is next, and the ways of waiting that the states share.
 
+use std::time::Duration;
+
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
@@ -13,6 +15,8 @@ use crate::{
     planner::{job_state::JobState, results::decision::Decision, timing::Alarm},
     time::after,
 };
+
+const POLL_EVERY: Duration = Duration::from_secs(2);
 
 pub struct Situation<'a> {
     pub job: &'a JobState,
@@ -37,6 +41,12 @@ impl Situation<'_> {
         } else {
             self.when_free(alarm, Request::Read)
         }
+    }
+
+    /// Stands in for the watch.
+    pub fn poll(&self, alarm: &mut Alarm) -> Next {
+        let due = self.requests.last_read().map_or(Timestamp::MIN, |last| after(last, POLL_EVERY));
+        if alarm.reached(due) { self.when_free(alarm, Request::Read) } else { Next::Wait }
     }
 
     /// Decides, but reads the pod first if the result would otherwise lack something.

@@ -1,5 +1,7 @@
 //! Shapes the job's containers for one pod, with what they take from its target container.
 
+use k8s_openapi::api::core::v1::Capabilities;
+
 use super::target;
 use crate::api::{
     JOB_ID_ENV, STOP_ENV, TARGET_PID, TARGET_ROOT,
@@ -21,7 +23,7 @@ pub fn containers(
     pod: &Pod,
     detail: Option<&Detail>,
 ) -> Result<Vec<Container>, &'static str> {
-    let (mut containers, _) = take_all(spec, job_uid, detail);
+    let (mut containers, _) = take_all(spec, job_uid, pod, detail);
     if spec.inherits(Inherit::Process) {
         containers.iter_mut().try_for_each(|container| target::give_process(container, pod, detail))?;
     }
@@ -29,25 +31,29 @@ pub fn containers(
 }
 
 /// What could not be inherited.
-pub fn notes(spec: &Spec, detail: Option<&Detail>) -> Vec<String> {
-    detail.map(|detail| take_all(spec, "", Some(detail)).1).unwrap_or_default()
+pub fn notes(spec: &Spec, pod: &Pod, detail: Option<&Detail>) -> Vec<String> {
+    detail.map(|detail| take_all(spec, "", pod, Some(detail)).1).unwrap_or_default()
 }
 
-fn take_all(spec: &Spec, job_uid: &str, pod: Option<&Detail>) -> (Vec<Container>, Vec<String>) {
+fn take_all(spec: &Spec, job_uid: &str, pod: &Pod, detail: Option<&Detail>) -> (Vec<Container>, Vec<String>) {
     let mut notes = Vec::new();
     let mut containers: Vec<_> = spec.containers().iter().map(|container| container.marked(job_uid)).collect();
     for container in &mut containers {
+        container.target_container_name = spec.target(container, pod).map(String::from);
         // A runAsNonRoot that is set for the whole pod would keep root waiting for ever.
         if let Some(context) = container.security_context.as_mut().filter(|it| it.run_as_user == Some(0)) {
             context.run_as_non_root.get_or_insert(false);
         }
         let Some(target) =
-            pod.zip(container.target_container_name.as_deref()).and_then(|(pod, name)| pod.container(name))
+            detail.zip(container.target_container_name.as_deref()).and_then(|(pod, name)| pod.container(name))
         else {
             continue;
         };
-        if spec.inherits(Inherit::User) {
-            notes.extend(take_user(container, target, pod.is_some_and(|pod| pod.sets_user)));
+        if spec.inherits(Inherit::User) || spec.inherits(Inherit::SecurityContext) {
+            notes.extend(take_user(container, target, detail.is_some_and(|pod| pod.sets_user)));
+        }
+        if spec.inherits(Inherit::SecurityContext) {
+            take_privileges(container, target);
         }
         if spec.inherits(Inherit::VolumeMounts) {
             notes.extend(take_mounts(container, target));
@@ -89,10 +95,30 @@ fn take_user(container: &mut Container, target: &ContainerDetail, pod_sets_user:
     }
     ours.run_as_user = theirs.run_as_user.or(reported_user);
     if ours.run_as_user.is_none() && !pod_sets_user {
-        return Some(format!("the user was not inherited: the pod does not say which one {} runs as", target.name));
+        return Some("the user was not inherited: the pod does not say which one its container runs as".into());
     }
     ours.run_as_non_root = ours.run_as_non_root.or(theirs.run_as_non_root);
     None
+}
+
+/// Whatever Pod Security or a like policy asks of the target, the container then has too.
+fn take_privileges(container: &mut Container, target: &ContainerDetail) {
+    let mut theirs = target.security_context.clone().unwrap_or_default();
+    let ours = container.security_context.get_or_insert_default();
+    // Only a process that has all of another's capabilities, or this one, can read the other's files.
+    if theirs.privileged == Some(true) {
+        theirs.capabilities = Some(Capabilities { add: Some(vec!["SYS_PTRACE".into()]), drop: None });
+    }
+    ours.capabilities = ours.capabilities.take().or(theirs.capabilities);
+    ours.seccomp_profile = ours.seccomp_profile.take().or(theirs.seccomp_profile);
+    ours.app_armor_profile = ours.app_armor_profile.take().or(theirs.app_armor_profile);
+    ours.se_linux_options = ours.se_linux_options.take().or(theirs.se_linux_options);
+    ours.read_only_root_filesystem = ours.read_only_root_filesystem.or(theirs.read_only_root_filesystem);
+    ours.run_as_non_root = ours.run_as_non_root.or(theirs.run_as_non_root);
+    // The API server refuses a privileged container that may not escalate.
+    if ours.privileged != Some(true) {
+        ours.allow_privilege_escalation = ours.allow_privilege_escalation.or(theirs.allow_privilege_escalation);
+    }
 }
 
 fn take_mounts(container: &mut Container, target: &ContainerDetail) -> Option<String> {
@@ -123,11 +149,16 @@ mod tests {
     use super::*;
 
     fn inherited(ours: Value, pod: Value) -> (Value, Vec<String>) {
+        taking(&["User", "VolumeMounts", "Env"], ours, pod)
+    }
+
+    fn taking(inherit: &[&str], ours: Value, pod: Value) -> (Value, Vec<String>) {
         let mut container = json!({"name": "probe", "image": "i", "targetContainerName": "app"});
         json_patch::merge(&mut container, &ours);
-        let spec = json!({"allPods": true, "inherit": ["User", "VolumeMounts", "Env"], "template": {"ephemeralContainers": [container]}});
+        let spec = json!({"allPods": true, "inherit": inherit, "template": {"ephemeralContainers": [container]}});
         let detail = serde_json::from_value(pod).unwrap();
-        let (containers, notes) = take_all(&Spec::parse(&spec.to_string()).unwrap(), "uid", Some(&detail));
+        let (containers, notes) =
+            take_all(&Spec::parse(&spec.to_string()).unwrap(), "uid", &Pod::default(), Some(&detail));
         (json!(containers[0]), notes)
     }
 
@@ -142,6 +173,24 @@ mod tests {
         let mut privileged = user.clone();
         privileged["privileged"] = json!(true);
         assert_eq!(inherited(json!({}), app(json!({"securityContext": privileged}))).0["securityContext"], user);
+    }
+
+    #[test]
+    fn a_security_context_is_taken_whole_but_never_privileged() {
+        let taken = |ours: Value, theirs: &Value| {
+            let (ours, pod) = (json!({"securityContext": ours}), app(json!({"securityContext": theirs})));
+            taking(&["SecurityContext"], ours, pod).0["securityContext"].take()
+        };
+        let mut restricted = json!({
+            "runAsUser": 7, "runAsNonRoot": true, "allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true,
+            "capabilities": {"drop": ["ALL"], "add": ["NET_BIND_SERVICE"]}, "seLinuxOptions": {"level": "s0:c1"},
+            "seccompProfile": {"type": "RuntimeDefault"}, "appArmorProfile": {"type": "RuntimeDefault"},
+        });
+        assert_eq!(taken(json!({}), &restricted), restricted);
+        let as_root = taken(json!({"runAsUser": 0}), &restricted);
+        json_patch::merge(&mut restricted, &json!({"runAsUser": 0, "runAsNonRoot": false}));
+        assert_eq!(as_root, restricted);
+        assert_eq!(taken(json!({}), &json!({"privileged": true})), json!({"capabilities": {"add": ["SYS_PTRACE"]}}));
     }
 
     #[test]

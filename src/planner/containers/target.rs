@@ -67,8 +67,8 @@ pub fn exec_prefix(pod: &Pod, detail: Option<&Detail>, target: &str) -> Result<V
 
 /// What the reader of this pod's answer must know about whose processes and files the command saw.
 pub fn notes(spec: &Spec, pod: &Pod) -> Vec<String> {
-    let targeting = || spec.containers().iter().filter(|it| it.target_container_name.is_some());
-    let mut targets: Vec<_> = targeting().filter_map(|it| it.target_container_name.as_deref()).collect();
+    let targeting = || spec.containers().iter().filter(|it| spec.has_target(it));
+    let mut targets: Vec<_> = targeting().filter_map(|it| spec.target(it, pod)).collect();
     targets.dedup();
     let mut notes = Vec::new();
     if !targets.is_empty() && pod.has_several_containers() {

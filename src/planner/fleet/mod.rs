@@ -30,7 +30,12 @@ use super::{
     store::{Inheritance, ResultStore, next_page::Entry},
     timing::Alarm,
 };
-use crate::api::{Uid, error::ApiError, page::Outcome, pod::Pod};
+use crate::api::{
+    Uid,
+    error::ApiError,
+    page::{Outcome, Record},
+    pod::Pod,
+};
 
 /// While pods go by quickly, up to this many are claimed ahead whatever the parallelism.
 const MOST_CLAIMS_AHEAD: usize = 64;
@@ -83,13 +88,8 @@ impl Fleet {
         (self.decided, self.skipped, self.log_bytes) = (inheritance.decided, tally.skipped as usize, tally.log_bytes);
         self.slots.count_successes(tally.succeeded as usize);
         self.budget = FailureBudget::after((tally.failed - tally.excused) as usize, job.progress.failed_starts);
-        let namespace: Arc<str> = job.id.namespace.as_str().into();
         for record in inheritance.claims {
-            store.had_claim(self.add(Claim::from_record(
-                namespace.clone(),
-                record,
-                Some(inheritance.patch_may_land_until),
-            )));
+            store.had_claim(self.add(Claim::from_record(record, Some(inheritance.patch_may_land_until))));
         }
         for (pod, is_deleted) in early.values() {
             self.pod_changed(pod, job, store, now);
@@ -114,7 +114,7 @@ impl Fleet {
             return false;
         }
         // Without a claim, it was OpenKruise that injected the pod.
-        let ticket = ticket.or_else(|| is_injected.then(|| self.claim(pod.clone(), store)));
+        let ticket = ticket.or_else(|| is_injected.then(|| self.claim(pod.clone(), job, store)));
         let Some(claim) = ticket.and_then(|ticket| self.claims.change(ticket)) else {
             let was_reporting = self.candidates.get(&pod.uid).is_some_and(|old| !old.node_is_silent);
             self.saw_node_go_silent |= pod.node_is_silent && was_reporting;
@@ -141,6 +141,14 @@ impl Fleet {
         };
         self.has_changed |= is_of_concern;
         is_of_concern
+    }
+
+    /// The watch will say no more of the pod. Returns whether it was of any concern to the job.
+    pub fn pod_left(&mut self, uid: &str) -> bool {
+        match self.claims.ticket(uid) {
+            Some(ticket) => self.claims.change(ticket).map(Claim::left_the_watch).is_some(),
+            None => self.pod_gone(uid, Gone::Unobserved(Timestamp::MIN)),
+        }
     }
 
     /// Takes in a pod that has neither a claim nor a result. Returns whether it is or was a candidate.
@@ -176,14 +184,14 @@ impl Fleet {
             && self.slots.line().len() < ahead
             && let Some(pod) = self.candidates.take_next()
         {
-            self.claim(pod, store);
+            self.claim(pod, job, store);
             self.park_full_nodes(&job.limits());
         }
     }
 
-    fn claim(&mut self, pod: Arc<Pod>, store: &mut ResultStore) -> Ticket {
+    fn claim(&mut self, pod: Arc<Pod>, job: &JobState, store: &mut ResultStore) -> Ticket {
         self.candidates.remove(&pod.uid);
-        let claim = Claim::new(pod);
+        let claim = Claim::new(pod, job);
         let (record, ticket) = (claim.record().clone(), self.add(claim));
         store.append(Entry::Claim(ticket, record), false);
         ticket
@@ -272,7 +280,8 @@ impl Fleet {
             Change::Release(basis) => {
                 let claim = self.remove(ticket)?;
                 store.append(Entry::Release(claim.record().uid.clone()), basis != Basis::Fact);
-                self.consider(claim.pod().latest.as_ref().filter(|_| claim.pod().gone.is_none())?, job);
+                let pod = claim.pod();
+                self.consider(pod.latest.as_ref().filter(|_| pod.is_watched && pod.gone.is_none())?, job);
             }
             // The failure counts from now, so that nothing is injected past the budget while the stop takes its time.
             Change::Stop(decision) => {
@@ -318,12 +327,13 @@ impl Fleet {
     }
 
     /// Gives each pod that is skipped its result. Only at the job's end is it final which those are.
-    pub fn close(&mut self, store: &mut ResultStore) {
+    pub fn close(&mut self, job: &JobState, store: &mut ResultStore) {
         self.phase = FleetPhase::Closed;
         for (pod, reason) in self.candidates.take_blocked() {
             self.decided.insert(pod.uid.clone());
             self.skipped += 1;
-            store.append(Entry::Result(reason.record(&pod)), false);
+            let record = Record { namespace: job.namespace_to_record(&pod), ..reason.record(&pod) };
+            store.append(Entry::Result(record), false);
         }
     }
 

@@ -54,7 +54,7 @@ impl Tally {
             self.causes[index].1.count += 1;
         } else if self.causes.len() < MOST_CAUSES {
             let message = text::line(&notes::without_warnings(&record.message), STATUS_MESSAGE_LIMIT);
-            let failure = Failure { reason: record.reason.clone(), count: 1, pod: record.pod.clone(), message };
+            let failure = Failure { reason: record.reason.clone(), count: 1, pod: record.name(), message };
             self.causes.push((detail, failure));
         }
     }

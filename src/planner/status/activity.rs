@@ -4,6 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::{
     api::{
+        namespaces::qualified,
         page::EndReason,
         pod::is_starting,
         status::{Phase, Status},
@@ -11,7 +12,6 @@ use crate::{
     planner::{
         claim::{Claim, claimed::PATCH_FAILED},
         fault::Fault,
-        fleet::Fleet,
         overview::Overview,
         results::decision::NODE_NOT_READY,
     },
@@ -31,7 +31,8 @@ fn cause(reason: &str, message: &str) -> Cause {
 }
 
 fn about(claim: &Claim, reason: &str, message: &str) -> Cause {
-    cause(reason, &format!("pod {}: {}", claim.record().pod, if message.is_empty() { reason } else { message }))
+    let pod = qualified(&claim.record().namespace, &claim.record().pod);
+    cause(reason, &format!("pod {pod}: {}", if message.is_empty() { reason } else { message }))
 }
 
 /// Of all that could be said, the most alarming comes first.
@@ -63,7 +64,7 @@ pub fn activity(all: Overview, status: &Status, now: Timestamp) -> Cause {
         Some((claim, (reason, message))) if !is_starting(reason) || status.phase == Phase::Waiting => {
             about(claim, reason, message)
         }
-        _ if status.matched == 0 => why_no_target(all.fleet),
+        _ if status.matched == 0 => why_no_target(all),
         _ if claims.is_empty() && job.progress.await_until.is_some() => {
             cause("AwaitingPods", "only pods that are not running yet are left")
         }
@@ -97,10 +98,13 @@ pub fn stall(all: Overview, now: Timestamp) -> Option<Cause> {
         .or_else(|| all.fleet.claims().iter().find_map(of_a_pod))
 }
 
-pub fn why_no_target(fleet: &Fleet) -> Cause {
+pub fn why_no_target(Overview { job, fleet, .. }: Overview) -> Cause {
     const BLOCKED: &str = "pods match the selector, but none can be entered";
     match fleet.candidates().most_hopeful() {
-        Some((pod, reason)) => cause(MATCHED_EMPTY, &format!("{BLOCKED}; pod {}: {}", pod.name, reason.explain(pod))),
+        Some((pod, reason)) => {
+            let name = qualified(&job.namespace_to_record(pod), &pod.name);
+            cause(MATCHED_EMPTY, &format!("{BLOCKED}; pod {name}: {}", reason.explain(pod)))
+        }
         None if fleet.skipped() > 0 => cause(MATCHED_EMPTY, BLOCKED),
         None => cause(MATCHED_EMPTY, "no pod matches the selector"),
     }

@@ -138,7 +138,7 @@ fn conditions(all: Overview, status: &Status, cause: &Cause, now: Timestamp) -> 
     add("Initialized", true, &("Initialized".into(), String::new()));
     let looked = all.watch.is_listed() && all.is_informed() && all.job.spec_error.is_none();
     if looked && status.matched == 0 && all.fleet.room(all.job) > 0 {
-        add(MATCHED_EMPTY, true, &why_no_target(all.fleet));
+        add(MATCHED_EMPTY, true, &why_no_target(all));
     }
     match status.phase {
         Phase::Succeeded => add("JobSucceeded", true, cause),

@@ -65,5 +65,6 @@ fn record_size(record: &Record) -> usize {
         let texts = [&it.termination_message, &it.log_error].into_iter().chain(&it.log);
         300 + texts.map(|text| stored_size(text)).sum::<usize>()
     });
-    200 + record.pod.len() + record.node.len() + stored_size(&record.message) + containers.sum::<usize>()
+    let names = record.namespace.len() + record.pod.len() + record.node.len();
+    200 + names + stored_size(&record.message) + containers.sum::<usize>()
 }

@@ -109,7 +109,7 @@ fn lowering_replicas_gives_back_claims_and_match_stays_above_those_in_flight() {
 }
 
 #[test]
-fn a_senior_job_gets_a_moment_to_take_a_pod_but_cannot_hold_it() {
+fn an_older_job_gets_a_moment_to_take_a_pod_but_cannot_hold_it() {
     let mut rig = Rig::new(json!({}), []);
     rig.contested = true;
     rig.add(pod("a"));
@@ -124,4 +124,35 @@ fn a_job_contests_only_the_pods_that_it_has_a_slot_for() {
     let rig = Rig::new(json!({}), [pod("a"), pod("b")]);
     let same_names = rig.job.spec.as_ref().unwrap();
     assert!(rig.planner.contests(same_names, "uid-a") && !rig.planner.contests(same_names, "uid-b"));
+}
+
+#[test]
+fn a_pod_that_leaves_the_watch_is_read_until_its_command_ends_and_one_not_yet_entered_is_let_go() {
+    let mut rig = Rig::new(json!({}), ["a", "b", "c"].map(pod));
+    rig.report("a", running());
+    ["uid-a", "uid-b"].iter().for_each(|uid| _ = rig.planner.pod_left(uid));
+    rig.run();
+    rig.pods.get_mut("a").unwrap().ephemeral = probe("job-uid", exited(3));
+    rig.pass(3);
+    rig.report("c", exited(0));
+    assert_eq!((rig.outcome("a").starts_with("Failed/"), rig.records().count()), (true, 2));
+    assert_eq!(rig.patched, ["a", "c"]);
+}
+
+#[test]
+fn a_job_says_so_if_it_cannot_read_a_pod_that_has_left_the_watch() {
+    let mut rig = Rig::new(json!({}), [pod("a")]);
+    rig.report("a", running());
+    rig.read_error = Some(error(500));
+    rig.planner.pod_left("uid-a");
+    rig.run();
+    rig.pass(120);
+    assert_eq!(rig.job.status.stall().map(|it| &*it.reason), Some("PodNotRead"));
+}
+
+#[test]
+fn node_names_narrow_the_selector() {
+    let mut rig = Rig::new(json!({"nodeNames": ["other"]}), [pod("a"), Pod { node: "other".into(), ..pod("b") }]);
+    rig.finish_all(|_| exited(0));
+    assert_eq!((rig.records().count(), rig.patched), (1, vec!["b".into()]));
 }

@@ -68,7 +68,7 @@ pub fn forbidden() -> ApiError {
 }
 
 fn read(spec: &Value) -> Result<Arc<Spec>, String> {
-    let object = json!({"metadata": {}, "spec": spec}).to_string();
+    let object = json!({"metadata": {"namespace": "ns"}, "spec": spec}).to_string();
     Job::from(serde_json::from_str::<RawObject>(&object).unwrap()).spec
 }
 

@@ -8,7 +8,7 @@ use super::rig::*;
 use crate::planner::{Runner, Settings};
 
 #[test]
-fn a_job_finishes_though_every_page_write_takes_longer_than_a_mandate() {
+fn a_job_finishes_though_every_page_write_takes_longer_than_a_patch_window() {
     let mut rig = Rig::new(json!({"parallelism": 2}), []);
     rig.page_takes = Duration::from_secs(11);
     pods(6).into_iter().for_each(|pod| rig.add(pod));
@@ -20,7 +20,7 @@ fn a_job_finishes_though_every_page_write_takes_longer_than_a_mandate() {
 }
 
 #[test]
-fn a_successor_waits_for_the_whole_mandate_of_a_write_that_is_dated_ahead() {
+fn a_successor_waits_for_the_whole_patch_window_of_a_write_that_is_dated_ahead() {
     let mut rig = Rig::new(json!({}), []);
     rig.page_takes = Duration::from_secs(11);
     rig.add(pod("a"));

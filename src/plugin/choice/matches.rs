@@ -6,21 +6,21 @@ use std::{
 };
 
 use k8s_openapi::api::apps::v1::ReplicaSet;
-use serde::Deserialize;
-use serde_json::value::RawValue;
 
+use super::listing;
 use crate::{
     api::{
         names,
+        namespaces::{self, qualified},
         owner::Owner,
-        pod::{Pod, WirePod},
+        pod::Pod,
         raw::RawObject,
         spec::{MOST_OWNERS, Spec},
     },
     executor::Collection,
     planner::Preview,
     plugin::{
-        display::terminal::complain,
+        display::{terminal::complain, traits::TraitsByPod},
         failure::{Result, cannot, trying_to},
         session::Session,
     },
@@ -29,111 +29,98 @@ use crate::{
 
 pub struct Matches {
     pub pods: Vec<Arc<Pod>>,
-    /// The spec's owners, and the ReplicaSets that they have adopted.
-    pub owners: Option<Vec<Owner>>,
-    /// Says which of the pods that the job names are not among them, if any.
-    pub missing: Option<String>,
+    pub traits: TraitsByPod,
+    /// What was asked for. Its owners include the ReplicaSets that they have adopted.
+    pub spec: Spec,
     /// Whether the selector also picks pods that the job's owners do not own.
     pub has_strangers: bool,
-    /// For each container name, in how many of the pods that could be entered kubectl would pick that container.
-    default_containers: BTreeMap<Box<str>, u32>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Annotated {
-    metadata: Metadata,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Metadata {
-    annotations: Annotations,
-}
-
-#[derive(Default, Deserialize)]
-struct Annotations {
-    #[serde(rename = "kubectl.kubernetes.io/default-container")]
-    default_container: Option<Box<str>>,
+    /// Where they were looked for, and by which labels, for messages.
+    place: String,
+    labels: String,
 }
 
 impl Matches {
-    /// Only the spec's selector, owners and pod names are read. It is an error if no pod matches.
+    /// Only the spec's fields that choose pods are read.
     pub async fn list(session: &Session, mut spec: Spec, comparisons: &[String]) -> Result<Matches> {
-        let (owners, mut picked) = (spec.owners.take(), Vec::new());
-        let selector = [&[spec.selector.to_string()], comparisons].concat().join(",");
-        let add = |json: Box<RawValue>| {
-            let pod = serde_json::from_str::<WirePod>(json.get()).map(Pod::from);
-            let annotated: Annotated = serde_json::from_str(json.get()).unwrap_or_default();
-            let annotation = annotated.metadata.annotations.default_container;
-            picked.extend(pod.ok().filter(|pod| spec.selects(pod)).map(|pod| (pod, annotation)));
+        let (mut pods, mut traits) = (Vec::new(), TraitsByPod::new());
+        // Across namespaces a ReplicaSet's name says too little, so none is taken to be adopted.
+        let owners = spec.owners.take_if(|_| session.scope().is_some());
+        let add = |pod: Pod, its_traits| {
+            traits.insert(pod.uid.clone(), its_traits);
+            pods.push(Arc::new(pod));
         };
-        session.list_pods(&selector, add).await.map_err(trying_to("list the pods"))?;
+        let listed = listing::list(&session.cluster, session.scope(), &spec, comparisons, add).await;
+        listed.map_err(trying_to("list the pods"))?;
         if let Some(mut owners) = owners {
-            owners.extend(adopted(session, &owners, picked.iter().map(|(pod, _)| pod)).await?);
+            owners.extend(adopted(session, &owners, pods.iter().map(|pod| &**pod)).await?);
             if owners.len() > MOST_OWNERS {
                 return Err(cannot("it has adopted too many ReplicaSets for one job; choose the pods with -l alone"));
             }
             spec.owners = Some(owners);
         }
-        let has_strangers = picked.iter().any(|(pod, _)| !spec.selects(pod));
-        let mut matches = Matches {
-            pods: Vec::new(),
-            owners: spec.owners.clone(),
-            missing: None,
-            has_strangers,
-            default_containers: BTreeMap::new(),
+        let has_strangers = pods.extract_if(.., |pod| !spec.selects(pod)).count() > 0;
+        let place = match spec.narrowing_namespace_selector() {
+            Some(selector) => format!("the namespaces with {selector}"),
+            None if spec.leaves_out_system() => format!("any namespace but {}", namespaces::SYSTEM),
+            None => session.place(),
         };
-        picked.into_iter().filter(|(pod, _)| spec.selects(pod)).for_each(|(pod, default)| matches.add(pod, default));
-        if matches.pods.is_empty() {
-            let names = spec
-                .pod_names
+        let labels = [&[spec.selector.to_string()], comparisons].concat().join(",").trim_matches(',').into();
+        Ok(Matches { pods, traits, spec, has_strangers, place, labels })
+    }
+
+    /// Takes in the pods of another cluster. One that two contexts lead to is taken once.
+    pub fn add(&mut self, mut other: Matches) {
+        other.pods.retain(|pod| !self.traits.contains_key(&pod.uid));
+        self.pods.extend(other.pods);
+        self.traits.extend(other.traits);
+    }
+
+    /// Says that no pod matches, if none does.
+    pub fn nothing(&self) -> Option<String> {
+        let listed = |what, names: &Option<BTreeSet<String>>| {
+            names
                 .as_ref()
-                .map(|names| format!("the names {}", Vec::from_iter(names.iter().map(|it| &**it)).join(", ")));
-            let owner = spec.owners.iter().flatten().next().map(|it| format!("belongs to {} {}", it.kind, it.name));
-            let wanted: Vec<_> =
-                [Some(selector).filter(|it| !it.is_empty()), names, owner].into_iter().flatten().collect();
-            let verb = if wanted.is_empty() { "exists" } else { "matches " };
-            return Err(cannot(text::line(
-                &format!("no pod in namespace {} {verb}{}", session.namespace, wanted.join(" and ")),
-                500,
-            )));
-        }
-        let found = matches.names();
-        let named = spec.pod_names.iter().flat_map(|names| names.iter().map(|it| &**it));
-        let missing: Vec<_> = named.filter(|name| !found.contains(name)).collect();
-        let why = format!("no matching pod in namespace {} is named {}", session.namespace, missing.join(" or "));
-        matches.missing = (!missing.is_empty()).then(|| text::line(&why, 500));
-        Ok(matches)
+                .map(|names| format!("the {what} {}", Vec::from_iter(names.iter().map(|it| &**it)).join(", ")))
+        };
+        let Matches { spec, place, labels, .. } = self;
+        let owner = spec.owners.iter().flatten().next().map(|it| format!("belongs to {} {}", it.kind, it.name));
+        let labels = Some(labels.clone()).filter(|it| !it.is_empty());
+        let wanted = [labels, listed("names", &spec.pod_names), listed("nodes", &spec.node_names), owner];
+        let wanted = Vec::from_iter(wanted.into_iter().flatten()).join(" and ");
+        let verb = if wanted.is_empty() { "exists" } else { "matches " };
+        self.pods.is_empty().then(|| text::line(&format!("no pod in {place} {verb}{wanted}"), 500))
     }
 
-    fn add(&mut self, pod: Pod, annotation: Option<Box<str>>) {
-        let named = pod.containers.iter().find(|it| Some(&it.name) == annotation.as_ref());
-        if let Some(container) = named.or(pod.containers.first()).filter(|_| !pod.is_leaving() && !pod.is_static) {
-            *self.default_containers.entry(container.name.clone()).or_default() += 1;
-        }
-        self.pods.push(Arc::new(pod));
+    /// Says which of the pods or nodes that the job names have no match, if any.
+    pub fn missing(&self) -> Option<String> {
+        let absent = |names: &Option<BTreeSet<String>>, found: BTreeSet<String>| {
+            let absent = Vec::from_iter(names.iter().flatten().filter(|name| !found.contains(*name)).map(|it| &**it));
+            (!absent.is_empty()).then(|| absent.join(" or "))
+        };
+        let names = self.pods.iter().flat_map(|pod| [pod.name.to_string(), qualified(&pod.namespace, &pod.name)]);
+        let nodes = self.pods.iter().map(|pod| pod.node.to_string());
+        let what = match &self.spec {
+            Spec { pod_names: None, node_names: None, .. } => None,
+            Spec { pod_names, node_names, .. } => (absent(pod_names, names.collect()).map(|it| format!("named {it}")))
+                .or_else(|| absent(node_names, nodes.collect()).map(|it| format!("on {it}"))),
+        };
+        what.map(|what| text::line(&format!("no matching pod in {} is {what}", self.place), 500))
     }
 
-    pub fn has_live_pods(&self) -> bool {
-        !self.default_containers.is_empty()
+    /// As a job's `podNames` would have them.
+    pub fn names(&self) -> BTreeSet<String> {
+        let name =
+            |pod: &Arc<Pod>| qualified(if self.spec.spans_namespaces() { &pod.namespace } else { "" }, &pod.name);
+        self.pods.iter().map(name).collect()
     }
 
-    pub fn names(&self) -> BTreeSet<&str> {
-        self.pods.iter().map(|pod| &*pod.name).collect()
-    }
-
-    /// The container that kubectl would pick in every pod. It is None if no pod can be entered anyway.
-    pub fn default_container(&self, other_way_out: &str) -> Result<Option<&str>> {
-        if self.default_containers.len() <= 1 {
-            return Ok(self.default_containers.keys().next().map(|name| &**name));
-        }
-        let counts: Vec<_> =
-            self.default_containers.iter().map(|(name, count)| format!("{name} in {}", text::pods(*count))).collect();
-        Err(cannot(format!(
-            "the pods disagree on their default container: {}. Choose one with --target NAME{other_way_out}",
-            text::line(&counts.join(", "), 500)
-        )))
+    /// The containers that kubectl would pick, in the pods that could be entered.
+    pub fn default_containers(&self) -> BTreeSet<&str> {
+        self.pods
+            .iter()
+            .filter(|pod| !pod.is_leaving() && !pod.is_static)
+            .filter_map(|pod| pod.default_container())
+            .collect()
     }
 }
 
@@ -148,10 +135,11 @@ pub fn require_targets(preview: &Preview) -> Result<()> {
     }
 }
 
-/// A Deployment also owns a ReplicaSet that it found without a controller, whatever that is named. Only the ReplicaSet
-/// says so.
+/// A Deployment also owns a ReplicaSet that it found without a controller, whatever that is named, and a custom kind such
+/// as a Rollout may own its pods through ReplicaSets too. Only the ReplicaSet says so.
 async fn adopted(session: &Session, owners: &[Owner], pods: impl Iterator<Item = &Pod>) -> Result<Vec<Owner>> {
-    let strangers = pods.filter(|pod| owners.iter().any(Owner::is_deployment) && !owners.iter().any(|it| it.owns(pod)));
+    let may_adopt = |owner: &Owner| owner.is_deployment() || owner.api_group.contains('.');
+    let strangers = pods.filter(|pod| owners.iter().any(may_adopt) && !owners.iter().any(|it| it.owns(pod)));
     let controllers: BTreeSet<_> =
         strangers.filter_map(|pod| Some((&*pod.namespace, pod.controller.as_ref()?.parts()))).collect();
     let mut adopted = Vec::new();
@@ -171,7 +159,7 @@ async fn adopted(session: &Session, owners: &[Owner], pods: impl Iterator<Item =
             Err(error) => return Err(trying_to("find out whose a ReplicaSet is")(error)),
         };
         if let Some(parent) = references.iter().flatten().find(|it| it.controller == Some(true))
-            && owners.iter().any(|it| it.is_deployment() && (&it.kind, &it.name) == (&parent.kind, &parent.name))
+            && owners.iter().any(|it| may_adopt(it) && (&it.kind, &it.name) == (&parent.kind, &parent.name))
         {
             adopted.push(Owner { api_group: group.into(), kind: kind.into(), name: name.into() });
         }

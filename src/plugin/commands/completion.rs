@@ -68,7 +68,7 @@ async fn job_names(words: &[String]) -> Option<Vec<String>> {
     let line = ["kubectl-ejob"].into_iter().chain(words.iter().map(String::as_str)).chain(["any-job"]);
     let session = Session::open(&Cli::try_parse_from(line).ok()?.connection).await.ok()?;
     let mut names = Vec::new();
-    for group in stored::served_groups(&session).await.ok()? {
+    for group in stored::groups_to_create_in(&session).await.ok()? {
         let add = |job: RawObject| names.extend(job.metadata.name);
         _ = session.cluster.list(&stored::jobs(&session, group), ListParams::default().limit(LIST_LIMIT), add).await;
     }

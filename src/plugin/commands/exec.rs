@@ -46,9 +46,10 @@ pub async fn exec(connection: &ConnectionFlags, flags: Exec) -> Result<()> {
     let outputs = &Outputs::new(flags.answers.tail_bytes, flags.output_dir, flags.follow)?;
     let (work, mut interrupt) = (&Work::Command { words, input }, Interrupt::catch(true)?);
     let progress = if flags.follow { Progress::without_bar() } else { Progress::new("exec") };
-    let report = Sweep::new(plan, limits)
+    let mut report = Sweep::new(plan, limits)
         .run(progress, interrupt.first(), async |turn| question::exec(turn, work, outputs).await)
         .await?;
+    report.reading = flags.answers.reading;
     let sums = outputs.write_sums();
     // The lines have been shown, so only what went wrong is left to say.
     match flags.follow {

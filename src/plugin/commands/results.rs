@@ -2,21 +2,35 @@
 
 use std::time::Duration;
 
+use crate::api::{page::Record, pod::Pod, spec::Spec};
 use crate::plugin::{
-    display::{
-        formats::{self, View},
-        report::Report,
-        terminal,
-    },
+    choice::listing,
+    display::{formats, report::Report, terminal},
     failure::{Result, timed_out},
+    flags::commands::Results,
     job::{stored::StoredJob, watch},
     session::Session,
 };
 
-pub async fn show(session: &Session, name: &str, view: &View, require_all: bool) -> Result<()> {
-    let mut report = StoredJob::find(session, name).await?.report(session).await?;
-    report.requires_all |= require_all;
-    formats::show(&report, view)
+/// Listing more pods than this takes far longer than reading their results, and a heading is not worth that.
+const MOST_LOOKED_UP: usize = 1000;
+
+pub async fn show(session: &Session, Results { job, view, require_all, reading }: Results) -> Result<()> {
+    let stored = StoredJob::find(session, &job).await?;
+    let mut report = stored.report(session).await?;
+    // A result has no image, owner or address. Without the pods a heading is poorer, or less is masked.
+    let needs_addresses = reading.mask_pod && report.may_hold_addresses();
+    let has_headings = view.output.is_none() && report.results.len() <= MOST_LOOKED_UP && report.groups().len() > 1;
+    if let Some(spec) = stored.job.spec.as_ref().ok().filter(|_| needs_addresses || has_headings) {
+        let spec = Spec { pod_names: Some(report.results.iter().map(Record::name).collect()), ..Spec::clone(spec) };
+        let add = |pod: Pod, traits| _ = report.traits.insert(pod.uid, traits);
+        let listed = listing::list(&session.cluster, stored.job.id.scope(), &spec, &[], add).await;
+        if let Some(error) = listed.err().filter(|_| needs_addresses) {
+            terminal::complain(&format!("Note: only the pods' names are masked, and not their addresses: {error}"));
+        }
+    }
+    (report.requires_all, report.reading) = (report.requires_all || require_all, reading);
+    formats::show(&report, &view)
 }
 
 pub async fn wait(session: &Session, name: &str, timeout: Option<Duration>) -> Result<()> {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
-    api::page::Outcome,
+    api::page::{Outcome, Record},
     plugin::{
         choice::selection,
         display::terminal::complain,
@@ -33,9 +33,10 @@ pub async fn run(mut session: Session, flags: Run) -> Result<()> {
     flags.launch.job.apply(&mut request.spec, flags.launch.local)?;
     let comparisons = flags.pods.comparisons();
     let matches = request.list_matches(&session, comparisons).await?;
-    if let Some(missing) = matches.missing.as_ref().filter(|_| !flags.pods.pod_names.is_empty()) {
+    if let Some(missing) = matches.missing().filter(|_| flags.pods.has_names()) {
         return Err(cannot(missing));
     }
+    flags.launch.job.pace.apply_share(&mut request.spec, &matches.pods);
     if !comparisons.is_empty() {
         request.narrow_to(matches.names())?;
     }
@@ -44,21 +45,30 @@ pub async fn run(mut session: Session, flags: Run) -> Result<()> {
             runAsUser. For others, add --inherit User or --run-as-user.";
         complain(note);
     }
+    let defaults = matches.default_containers();
     if flags.container.wants_default_target() && flags.pods.filename.is_none() {
-        request.spec["template"]["ephemeralContainers"][0]["targetContainerName"] =
-            json!(matches.default_container(", or none with --no-target")?);
+        // Where one name serves, an operator of the first release can run the job too.
+        match defaults.len() > 1 || session.scope().is_none() {
+            true => request.spec["defaultTarget"] = true.into(),
+            false => {
+                request.spec["template"]["ephemeralContainers"][0]["targetContainerName"] = json!(defaults.first())
+            }
+        }
+    } else if flags.container.wants_no_target() {
+        request.spec["defaultTarget"] = Value::Null;
     }
-    if matches.has_live_pods() {
+    if !defaults.is_empty() {
         request.inherit_process(flags.container.runs_a_script())?;
     }
     launch(&session, request, &matches, &flags.launch).await
 }
 
-pub async fn rerun(session: Session, flags: Rerun) -> Result<()> {
+pub async fn rerun(mut session: Session, flags: Rerun) -> Result<()> {
     let stored = StoredJob::find(&session, &flags.job).await?;
     if !stored.job.status.is_finished() {
         return Err(cannot(format!("job {} has not finished; wait for it or cancel it first", flags.job)));
     }
+    session.namespace.clone_from(&stored.job.id.namespace);
     let mut request = Request::again(&stored, flags.launch.name.as_deref());
     if flags.failed {
         let report = stored.report(&session).await?;
@@ -73,7 +83,7 @@ pub async fn rerun(session: Session, flags: Rerun) -> Result<()> {
                 text::pods(count)
             )));
         }
-        let names: BTreeSet<_> = failures.map(|it| &*it.pod).collect();
+        let names: BTreeSet<_> = failures.map(Record::name).collect();
         if names.is_empty() {
             return Err(cannot(format!("no pod failed in job {}", flags.job)));
         }
@@ -82,6 +92,7 @@ pub async fn rerun(session: Session, flags: Rerun) -> Result<()> {
     flags.launch.job.apply(&mut request.spec, flags.launch.local)?;
     request.inherit_process(false)?;
     let matches = request.list_matches(&session, &[]).await?;
+    flags.launch.job.pace.apply_share(&mut request.spec, &matches.pods);
     launch(&session, request, &matches, &flags.launch).await
 }
 
@@ -96,7 +107,7 @@ async fn request(session: &mut Session, flags: &PodFlags, name: Option<&str>) ->
             (json!({"name": fresh_name(flags.workload.as_ref().map_or("run", |it| &it.name))}), spec)
         }
     };
-    selection::narrow_by_names(&mut spec, flags)?;
+    selection::narrow(session, &mut spec, flags)?;
     if spec["captureLogs"].is_null() {
         spec["captureLogs"] = json!({});
     }

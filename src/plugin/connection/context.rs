@@ -29,7 +29,7 @@ pub struct Asked(Child);
 pub fn ask(flags: &ConnectionFlags) -> io::Result<Asked> {
     let mut kubectl = Command::new("kubectl");
     kubectl.args(["config", "view", "--output=json"]);
-    kubectl.args(flags.kubeconfig.kubeconfig.iter().flat_map(|path| ["--kubeconfig".as_ref(), path.as_os_str()]));
+    kubectl.args(flags.kubeconfig().kubeconfig.iter().flat_map(|path| ["--kubeconfig".as_ref(), path.as_os_str()]));
     kubectl.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().map(Asked)
 }
 
@@ -52,7 +52,7 @@ impl Context {
             let mut entries = config[format!("{kind}s")].as_array().into_iter().flatten();
             entries.find(|it| it["name"].as_str() == name.as_deref()).map_or(&Value::Null, |it| &it[kind])
         };
-        let name = chosen(&flags.kubeconfig.context, &config["current-context"]);
+        let name = chosen(&flags.kubeconfig().context, &config["current-context"]);
         let context = entry("context", name.clone());
         let cluster = entry("cluster", chosen(&flags.cluster, &context["cluster"]));
         let user = entry("user", chosen(&flags.user, &context["user"]));

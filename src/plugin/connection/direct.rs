@@ -17,7 +17,7 @@ pub async fn config(flags: &ConnectionFlags) -> Result<Config, NoCluster> {
         || flags.insecure_skip_tls_verify.is_some();
     let mut config = match changes_the_context {
         true => Config::from_custom_kubeconfig(changed(flags)?, &KubeConfigOptions::default()).await?,
-        false => flags.kubeconfig.load().await?,
+        false => flags.kubeconfig().load().await?,
     };
     change_user(&mut config.auth_info, flags);
     made_safe(config)
@@ -25,13 +25,12 @@ pub async fn config(flags: &ConnectionFlags) -> Result<Config, NoCluster> {
 
 /// A kubeconfig whose only context is the one that the flags make.
 fn changed(flags: &ConnectionFlags) -> Result<Kubeconfig, NoCluster> {
-    let mut file = match flags.kubeconfig.read_named()?.map_or_else(Kubeconfig::read, Ok) {
+    let mut file = match flags.kubeconfig().read_named()?.map_or_else(Kubeconfig::read, Ok) {
         Err(KubeconfigError::ReadConfig(..) | KubeconfigError::FindPath) => Kubeconfig::default(),
         file => file?,
     };
     let absent = |kind: &str, name: &str| NoCluster(format!("the kubeconfig has no {kind} {name}"));
-    let context = match flags.kubeconfig.context.as_ref().or(file.current_context.as_ref()).filter(|it| !it.is_empty())
-    {
+    let context = match flags.contexts.first().or(file.current_context.as_ref()).filter(|it| !it.is_empty()) {
         Some(name) => {
             file.contexts.iter().find(|it| it.name == *name).ok_or_else(|| absent("context", name))?.context.clone()
         }

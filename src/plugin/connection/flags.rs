@@ -14,14 +14,21 @@ use crate::{
 /// credentials, and leaves alone the real one that comes with each request.
 const WITHHELD: &str = "withheld";
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Cluster")]
 pub struct ConnectionFlags {
     /// The namespace [default: the context's]
     #[arg(short, long, global = true, value_name = "NAME", value_parser = names::label)]
     pub namespace: Option<Arc<str>>,
-    #[command(flatten)]
-    pub kubeconfig: Kubeconfig,
+    /// Every namespace but kube-system. A job is then a ClusterEphemeralJob
+    #[arg(short = 'A', long, global = true)]
+    pub all_namespaces: bool,
+    /// The kubeconfig file [default: $KUBECONFIG or ~/.kube/config]
+    #[arg(long, global = true, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// The kubeconfig context; exec, cp and shell take several [default: the current one]
+    #[arg(long = "context", global = true, value_name = "NAME")]
+    pub contexts: Vec<String>,
     /// The user to impersonate
     #[arg(long = "as", global = true, value_name = "USER")]
     pub as_user: Option<String>,
@@ -80,7 +87,7 @@ pub struct ConnectionFlags {
 }
 
 /// Flags that mean something to kubectl alone.
-#[derive(Args)]
+#[derive(Args, Clone)]
 struct ForKubectl {
     /// How much kubectl logs about the connection
     #[arg(short, long = "v", global = true, hide_short_help = true, value_name = "LEVEL")]
@@ -100,6 +107,16 @@ fn server(text: &str) -> Result<String, std::convert::Infallible> {
 }
 
 impl ConnectionFlags {
+    /// With the first context.
+    pub fn kubeconfig(&self) -> Kubeconfig {
+        Kubeconfig { kubeconfig: self.kubeconfig.clone(), context: self.contexts.first().cloned() }
+    }
+
+    /// The flags for one of several contexts.
+    pub fn only(&self, context: &str) -> ConnectionFlags {
+        ConnectionFlags { contexts: vec![context.into()], ..self.clone() }
+    }
+
     /// As for kubectl, an empty one is none.
     pub fn token(&self) -> Option<&str> {
         self.token.as_deref().filter(|token| !token.is_empty())
@@ -116,8 +133,8 @@ impl ConnectionFlags {
         let switch = |value: Option<bool>| value.map(|on| on.to_string().into());
         let ForKubectl { verbosity, cache_dir, kuberc, disable_compression, match_server_version } = &self.for_kubectl;
         let single = [
-            ("kubeconfig", path(&self.kubeconfig.kubeconfig)),
-            ("context", text(&self.kubeconfig.context)),
+            ("kubeconfig", path(&self.kubeconfig)),
+            ("context", text(&self.kubeconfig().context)),
             ("as", text(&self.as_user)),
             ("as-uid", text(&self.as_uid)),
             ("cluster", text(&self.cluster)),

@@ -47,7 +47,7 @@ impl Connection {
             None => {
                 let config = direct::config(flags).await.map_err(|error| cannot(error.to_string()))?;
                 let (server, namespace) = (config.cluster_url.to_string(), config.default_namespace.clone());
-                let name = flags.kubeconfig.context.clone();
+                let name = flags.kubeconfig().context;
                 (
                     Route::Direct(config.into()),
                     Context { name, server, namespace, may_prompt: false, has_proxy_url: false },

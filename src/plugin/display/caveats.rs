@@ -46,10 +46,15 @@ pub fn note_cut_logs<'a>(
     }
     let Some((record, container)) = cut.first() else { return Ok(()) };
     let (most, command) = match report.origin {
-        Origin::Stored => (MOST_TAIL_BYTES, format!("kubectl ejob logs -n {} {}", report.namespace, report.name)),
+        Origin::Stored => (MOST_TAIL_BYTES, format!("kubectl ejob logs {}", report.id.as_arguments())),
         Origin::Local => (
             MOST_LOCAL_TAIL_BYTES,
-            format!("kubectl logs -n {} {} -c {}", report.namespace, record.pod, container.name),
+            format!(
+                "kubectl logs -n {} {} -c {}",
+                report.id.scope().unwrap_or(&record.namespace),
+                record.pod,
+                container.name
+            ),
         ),
         Origin::Exec | Origin::Shell => (MOST_LOCAL_TAIL_BYTES, "kubectl ejob exec --output-dir FOLDER ...".into()),
     };
@@ -61,6 +66,6 @@ pub fn note_cut_logs<'a>(
 
 pub fn names(records: &[&Record]) -> String {
     let named = if records.len() > MOST_NAMED { 3 } else { MOST_NAMED };
-    let names = records.iter().take(named).map(|it| it.pod.as_str()).collect::<Vec<_>>().join(", ");
+    let names = records.iter().take(named).map(|it| it.name()).collect::<Vec<_>>().join(", ");
     if records.len() > named { format!("{names} and {} more", records.len() - named) } else { names }
 }

@@ -4,7 +4,10 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use super::{report::Report, terminal};
+use super::{
+    report::{Report, Unreachable},
+    terminal,
+};
 use crate::api::{
     notes,
     page::{ContainerRecord, Outcome, Record, Streams},
@@ -23,11 +26,19 @@ pub struct Data<'a> {
     message: &'a str,
     not_reached: u32,
     missing_results: u32,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    unreachable: &'a [Unreachable],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    same: Option<bool>,
     results: Vec<PodData<'a>>,
 }
 
 #[derive(Serialize)]
 struct PodData<'a> {
+    #[serde(skip_serializing_if = "str::is_empty")]
+    context: &'a str,
+    #[serde(skip_serializing_if = "str::is_empty")]
+    namespace: &'a str,
     pod: &'a str,
     uid: &'a str,
     node: &'a str,
@@ -70,27 +81,33 @@ impl<'a> From<&'a ContainerRecord> for ContainerData<'a> {
 
 impl<'a> Data<'a> {
     pub fn new(report: &'a Report, shown: impl Iterator<Item = &'a Record>) -> Data<'a> {
-        let results = shown.map(|Record { pod, uid, node, outcome, reason, message, stopped, containers }| PodData {
-            pod,
-            uid,
-            node,
-            outcome: *outcome,
-            reason,
-            message,
-            warnings: notes::warnings(message).collect(),
-            stopped: *stopped,
-            containers: containers.iter().map(ContainerData::from).collect(),
-        });
-        let (Report { name: job, namespace, status, .. }, (reason, message)) = (report, report.cause());
+        let results = shown.map(
+            |Record { context, namespace, pod, uid, node, outcome, reason, message, stopped, containers }| PodData {
+                context,
+                namespace,
+                pod,
+                uid,
+                node,
+                outcome: *outcome,
+                reason,
+                message,
+                warnings: notes::warnings(message).collect(),
+                stopped: *stopped,
+                containers: containers.iter().map(ContainerData::from).collect(),
+            },
+        );
+        let (Report { id, status, .. }, (reason, message)) = (report, report.cause());
         Data {
-            job,
-            namespace,
+            job: &id.name,
+            namespace: &id.namespace,
             phase: if status.phase == Phase::Unknown { Phase::Waiting } else { status.phase },
             finished: status.is_finished(),
             reason,
             message,
             not_reached: report.not_reached(),
             missing_results: report.missing,
+            unreachable: &report.unreachable,
+            same: report.reading.expect_same.then(|| report.why_not_same().is_none()),
             results: results.collect(),
         }
     }

@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use serde_json::Value;
 
 use super::{
-    caveats,
+    caveats, csv,
     data::{self, Data},
     grouped::{self, Screen},
     report::Report,
@@ -39,6 +39,7 @@ pub enum Format {
     Wide,
     Json,
     Yaml,
+    Csv,
 }
 
 type ManifestWriter = fn(&mut dyn Write, &Value) -> io::Result<()>;
@@ -47,7 +48,7 @@ impl Format {
     /// How it writes a manifest. A format that is meant for people writes none.
     pub fn manifest_writer(self) -> Option<ManifestWriter> {
         match self {
-            Format::Wide => None,
+            Format::Wide | Format::Csv => None,
             Format::Json => Some(data::json),
             Format::Yaml => Some(data::yaml),
         }
@@ -70,7 +71,7 @@ pub fn show(report: &Report, view: &View) -> Result<()> {
             caveats::note_answers(shown());
             _ = caveats::note_cut_logs(&mut io::stderr(), report, shown());
         }
-        None | Some(Format::Json | Format::Yaml) => {}
+        None | Some(Format::Json | Format::Yaml | Format::Csv) => {}
     }
     report.verdict()
 }
@@ -86,7 +87,7 @@ pub fn show_problems(report: &Report) -> Result<()> {
 /// Prints a job that has only just been created.
 pub fn show_detached(job: &Report, output: Option<Format>) -> Result<()> {
     match output {
-        None | Some(Format::Wide) => terminal::line(&job.name),
+        None | Some(Format::Wide | Format::Csv) => terminal::line(&job.name()),
         Some(Format::Json | Format::Yaml) => show(job, &View { failed: false, diff: false, output }),
     }
 }
@@ -96,6 +97,7 @@ pub(super) fn write(out: &mut dyn Write, screen: Screen, report: &Report, view: 
     match view.output {
         None => grouped::write(out, screen, report, |record| view.shows(record), view.diff),
         Some(Format::Wide) => wide::write(out, shown),
+        Some(Format::Csv) => csv::write(out, &report.id.namespace, shown),
         Some(Format::Json) => data::json(out, &Data::new(report, shown)),
         Some(Format::Yaml) => data::yaml(out, &Data::new(report, shown)),
     }

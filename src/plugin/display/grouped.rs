@@ -1,6 +1,7 @@
 //! The default view: each distinct answer once, under the pods that gave it.
 
 use std::{
+    collections::{BTreeMap, HashSet},
     io::{self, Write},
     time::Duration,
 };
@@ -10,9 +11,11 @@ use similar::TextDiff;
 
 use super::{
     answers::{self, Group},
-    caveats::{names, note_cut_logs},
+    caveats::{names, note_answers, note_cut_logs},
+    patterns,
     report::{Origin, Report},
     terminal::{one_line, visible, width_of, wrap},
+    top::Ranking,
 };
 use crate::{
     api::{
@@ -53,20 +56,44 @@ pub fn write(
     diff: bool,
 ) -> io::Result<()> {
     let mut page = Page { out, screen };
-    let groups = answers::groups(&report.results);
-    let commonest = answers::commonest(&groups).map(Group::sample);
-    let base = commonest.map(answers::answer).unwrap_or_default();
-    for (index, group) in groups.iter().enumerate().filter(|(_, group)| is_shown(group.sample())) {
-        let is_commonest = commonest.is_some_and(|it| std::ptr::eq(it, group.sample()));
-        page.heading(group, is_commonest, (report.origin == Origin::Shell).then_some(index + 1))?;
-        let answer = answers::answer(group.sample());
-        let has_run = group.sample().containers.iter().any(ContainerRecord::has_started);
-        if diff && answers::has_answer(group.sample()) && !is_commonest {
+    let mut groups = report.groups();
+    let mut patterns = patterns::find(&groups, &report.traits);
+    if let Some(most) = report.reading.top {
+        let ranking = Ranking::new(report.results.iter().filter(|it| is_shown(it)));
+        ranking.write(page.out, most.get())?;
+        // The table has no room for these.
+        note_answers(ranking.records());
+        let ranked: HashSet<_> = ranking.records().map(|record| &record.uid).collect();
+        groups.iter_mut().filter(|it| ranked.contains(&it.sample.uid)).for_each(|group| group.records.clear());
+    }
+    let commonest = answers::commonest(&groups);
+    let base = commonest.map(|it| answers::answer(&groups[it].sample)).unwrap_or_default();
+    for (index, group) in groups.iter().enumerate().filter(|(_, it)| !it.records.is_empty() && is_shown(&it.sample)) {
+        let (is_commonest, sample) = (commonest == Some(index), &*group.sample);
+        let (colour, what) = match sample.outcome {
+            Outcome::Succeeded if report.reading.top.is_some() => {
+                (AnsiColor::Yellow, "gave no number to compare".into())
+            }
+            Outcome::Succeeded if !answers::has_answer(sample) => (AnsiColor::Green, "succeeded".into()),
+            Outcome::Succeeded if is_commonest => (AnsiColor::Green, "said".into()),
+            Outcome::Succeeded => (AnsiColor::Yellow, "said".into()),
+            Outcome::Failed => (AnsiColor::Red, format!("failed ({})", sample.reason)),
+            Outcome::Skipped => (AnsiColor::Cyan, format!("skipped ({})", sample.reason)),
+        };
+        let number = if report.origin == Origin::Shell { format!("[{}] ", index + 1) } else { String::new() };
+        let pattern = patterns[index].take().map(|it| format!(" ({it})")).unwrap_or_default();
+        let heading =
+            format!("{number}{} {what}{pattern}: {}", pods(group.records.len() as u32), names(&group.records));
+        page.line(colour.on_default().bold(), "", &heading)?;
+        page.notes(group, colour)?;
+        let answer = answers::answer(sample);
+        let has_run = sample.containers.iter().any(ContainerRecord::has_started);
+        if diff && answers::has_answer(sample) && !is_commonest {
             page.diff(&base, &answer)?;
         } else if !answer.is_empty() {
             answer.split('\n').try_for_each(|line| writeln!(page.out, "    {}", visible(line)))?;
         } else if has_run {
-            let is_known = group.sample().containers.iter().all(|it| it.log.is_some() || it.streams.is_some());
+            let is_known = sample.containers.iter().all(|it| it.log.is_some() || it.streams.is_some());
             page.line(Style::new().dimmed(), "    ", if is_known { "(no output)" } else { "(no log was kept)" })?;
         }
         writeln!(page.out)?;
@@ -80,22 +107,24 @@ pub fn write(
     }
 }
 
+/// Names the target container of the pods that have several containers.
+fn targets(records: &[&Record]) -> Option<String> {
+    let mut counts = BTreeMap::<_, u32>::new();
+    records
+        .iter()
+        .filter_map(|it| notes::target_in(&it.message))
+        .for_each(|name| *counts.entry(name).or_default() += 1);
+    let counted = |(name, count): (&&str, &u32)| match *count as usize == records.len() {
+        true => name.to_string(),
+        false => format!("{name} in {}", pods(*count)),
+    };
+    (!counts.is_empty()).then(|| notes::target(&Vec::from_iter(counts.iter().map(counted)).join(", ")))
+}
+
 impl Page<'_> {
-    fn heading(&mut self, group: &Group, is_commonest: bool, number: Option<usize>) -> io::Result<()> {
-        let record = group.sample();
-        let (colour, what) = match record.outcome {
-            Outcome::Succeeded if !answers::has_answer(record) => (AnsiColor::Green, "succeeded".into()),
-            Outcome::Succeeded if is_commonest => (AnsiColor::Green, "said".into()),
-            Outcome::Succeeded => (AnsiColor::Yellow, "said".into()),
-            Outcome::Failed => (AnsiColor::Red, format!("failed ({})", record.reason)),
-            Outcome::Skipped => (AnsiColor::Cyan, format!("skipped ({})", record.reason)),
-        };
-        let (names, number) = (names(&group.records), number.map(|it| format!("[{it}] ")).unwrap_or_default());
-        self.line(
-            colour.on_default().bold(),
-            "",
-            &format!("{number}{} {what}: {names}", pods(group.records.len() as u32)),
-        )?;
+    /// What stands between a group's heading and its answer.
+    fn notes(&mut self, group: &Group, colour: AnsiColor) -> io::Result<()> {
+        let record = &*group.sample;
         let errors =
             record.containers.iter().filter(|it| !it.log_error.is_empty()).map(|it| format!("log: {}", it.log_error));
         let is_cut = |it: &ContainerRecord| it.log_truncated && it.streams.as_ref().is_none_or(|it| !it.is_delivered);
@@ -103,9 +132,10 @@ impl Page<'_> {
         let stuck =
             record.containers.iter().filter(|it| !it.has_started() && !["", &record.reason].contains(&&*it.reason));
         let errors = stuck.map(|it| format!("the container was waiting: {}", it.reason)).chain(errors);
-        let is_shared = group.records.iter().all(|it| it.message == record.message);
-        let message = notes::without_warnings(&record.message);
-        let message = if is_shared { message } else { format!("in {}: {message}", record.pod) };
+        let cause = notes::cause(&record.message);
+        let is_shared = group.records.iter().all(|it| notes::cause(&it.message) == cause);
+        let cause = if is_shared { cause } else { format!("in {}: {cause}", record.name()) };
+        let message = targets(&group.records).map_or(cause.clone(), |targets| notes::join(&cause, &targets));
         let mut lines = std::iter::once(message).filter(|it| !it.is_empty()).chain(errors).chain(cut);
         lines.try_for_each(|note| self.line(colour.on_default(), "  ", &note))?;
         let mut warnings = notes::warnings(&record.message).map(notes::warning);

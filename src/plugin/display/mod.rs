@@ -2,13 +2,20 @@
 
 mod answers;
 pub mod caveats;
+#[cfg(test)]
+mod comparing_tests;
+mod csv;
 mod data;
 pub mod formats;
 mod grouped;
 pub mod lines;
+mod patterns;
 pub mod progress;
+pub mod reading;
 pub mod report;
 pub mod terminal;
 #[cfg(test)]
 mod tests;
+mod top;
+pub mod traits;
 mod wide;

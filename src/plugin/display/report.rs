@@ -2,10 +2,18 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::{answers, terminal::one_line};
+use regex::Regex;
+use serde::Serialize;
+
+use super::{
+    answers::{self, Group},
+    reading::Reading,
+    terminal::one_line,
+    traits::TraitsByPod,
+};
 use crate::{
     api::{
-        job::Job,
+        job::{Job, JobId},
         notes,
         page::{ContainerRecord, EndReason, Outcome, Record},
         pod::Pod,
@@ -18,16 +26,25 @@ use crate::{
 };
 
 pub struct Report {
-    pub name: String,
-    pub(super) namespace: String,
+    pub id: Arc<JobId>,
     pub(super) status: Status,
-    /// They are sorted by pod name.
+    /// They are sorted by context, namespace and name.
     pub results: Vec<Record>,
     /// How many results the status counts that no page has.
     pub missing: u32,
     /// Anything less than every live pod's whole answer is a failure.
     pub requires_all: bool,
     pub origin: Origin,
+    pub reading: Reading,
+    pub traits: TraitsByPod,
+    pub unreachable: Vec<Unreachable>,
+}
+
+/// One of several clusters, whose pods could not be listed.
+#[derive(Clone, Serialize)]
+pub struct Unreachable {
+    pub context: String,
+    pub message: String,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,9 +63,10 @@ impl Report {
     /// The results must have been read after the job: each is stored before it is counted.
     pub fn new(job: &Job, mut results: Vec<Record>, is_local: bool) -> Report {
         // This puts web-2 before web-10.
-        fn by_name(record: &Record) -> (&str, Option<u32>, &str) {
+        fn by_name(record: &Record) -> impl Ord {
             let ordinal = record.pod.rsplit_once('-').and_then(|(stem, number)| Some((stem, number.parse().ok()?)));
-            (ordinal.map_or(&record.pod, |it| it.0), ordinal.map(|it| it.1), &record.uid)
+            let (stem, number): (&str, Option<u32>) = (ordinal.map_or(&record.pod, |it| it.0), ordinal.map(|it| it.1));
+            (&record.context, &record.namespace, stem, number, &record.uid)
         }
         results.sort_by(|a, b| by_name(a).cmp(&by_name(b)));
         // A runtime may note the start of a quick command after its end.
@@ -74,8 +92,10 @@ impl Report {
 
     pub fn without_results(job: &Job) -> Report {
         Report {
-            name: job.id.name.clone(),
-            namespace: job.id.namespace.clone(),
+            id: job.id.clone(),
+            reading: Reading::default(),
+            traits: TraitsByPod::new(),
+            unreachable: Vec::new(),
             status: job.status.clone(),
             results: Vec::new(),
             missing: 0,
@@ -84,9 +104,26 @@ impl Report {
         }
     }
 
-    /// The pods of each group, in the order in which the groups are shown.
-    pub fn groups(&self) -> Vec<Vec<&Record>> {
-        answers::groups(&self.results).into_iter().map(|group| group.records).collect()
+    /// As other commands take it.
+    pub fn name(&self) -> String {
+        if self.id.scope().is_some() { self.id.name.clone() } else { self.id.as_arguments() }
+    }
+
+    /// In the order in which they are shown.
+    pub fn groups(&self) -> Vec<Group<'_>> {
+        answers::groups(&self.results, &self.reading, &self.traits)
+    }
+
+    /// Whether any answer has something that looks like an IP address.
+    pub fn may_hold_addresses(&self) -> bool {
+        let address = Regex::new(r"\d\.\d+\.\d+\.\d|::|(:[0-9a-f]+){7}").expect("it is a regular expression");
+        self.results.iter().any(|record| address.is_match(&answers::answer(record)))
+    }
+
+    /// Why the pods cannot be said to have given one answer, unless they can.
+    pub(super) fn why_not_same(&self) -> Option<String> {
+        let is_partial = self.status.phase != Phase::Succeeded || self.missing > 0;
+        answers::why_not_same(&self.groups()).or(is_partial.then(|| "not every pod has answered".into()))
     }
 
     /// Adds the notes about these pods that an operator of the first release does not make.
@@ -108,7 +145,8 @@ impl Report {
     }
 
     pub fn summary(&self) -> String {
-        let (Report { name, status, .. }, (reason, message)) = (self, self.cause());
+        let (status, (reason, message)) = (&self.status, self.cause());
+        let name = if self.origin == Origin::Stored { self.name() } else { self.id.name.clone() };
         let stall = status.stall().map(|it| format!("; it is stalled ({}): {}", it.reason, it.message));
         let summary = if matches!(self.origin, Origin::Exec | Origin::Shell) {
             message.to_owned()
@@ -152,8 +190,10 @@ impl Report {
         };
         let skipped = unmet("it skipped", Record::is_of_a_live_pod_that_was_skipped);
         let cut = unmet("output is cut or missing in", |it| it.containers.iter().any(ContainerRecord::lacks_output));
+        let drift = (self.reading.expect_same && !has_failed).then(|| self.why_not_same()).flatten();
+        let drift = drift.map(|why| format!("one answer is expected, and {why}"));
         let buts: String =
-            [self.what_is_missing(), skipped, cut].iter().flatten().map(|it| format!("; but {it}")).collect();
+            [self.what_is_missing(), skipped, cut, drift].iter().flatten().map(|it| format!("; but {it}")).collect();
         if has_failed || !buts.is_empty() { Err(failed(format!("{}{buts}", self.summary()))) } else { Ok(()) }
     }
 }

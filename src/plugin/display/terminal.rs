@@ -47,7 +47,7 @@ pub fn one_line(text: &str, limit: usize) -> String {
 
 /// Makes the text fit for a cell of a table.
 pub fn cell(text: &str) -> String {
-    if text.is_empty() { "-".into() } else { one_line(text, 253) }
+    if text.is_empty() { "-".into() } else { one_line(text, 600) }
 }
 
 /// It is None if the stream is not a terminal.

@@ -20,7 +20,7 @@ pub fn write<'a>(out: &mut dyn Write, records: impl Iterator<Item = &'a Record>)
             .iter()
             .filter_map(|it| Some(it.finished_at.as_ref()?.0.duration_since(it.started_at.as_ref()?.0)));
         let time = times.max().map(|time| format!("{}s", time.as_secs())).unwrap_or_default();
-        let cells = [&*record.pod, &record.node, record.outcome.name(), &record.reason, &codes.join(","), &time];
+        let cells = [&*record.name(), &record.node, record.outcome.name(), &record.reason, &codes.join(","), &time];
         let (answer, cause) = (answer(record), notes::cause(&record.message));
         let answer = one_line(if answer.is_empty() { &cause } else { &answer }, 60);
         writeln!(table, "{}\t{}", cells.map(cell).join("\t"), if answer.is_empty() { "-" } else { &answer })?;

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    outcome::{Answer, FORBIDDEN, INTERRUPTED},
+    outcome::{Answer, FORBIDDEN, INTERRUPTED, TOOLBOX_FAILED},
     plan::Plan,
     remote::{NotStarted, Place, Remote, Work},
     toolbox::{Choice, Injected, Toolbox},
@@ -28,8 +28,6 @@ use crate::{
 const FRESH: Duration = Duration::from_secs(3);
 /// This leaves time for an API server to restart.
 const KEEP_TRYING: Duration = Duration::from_secs(45);
-/// An API server that has just started refuses everybody for a moment, so a right that we have had is waited for.
-const RIGHTS_ARE_KNOWN_AFTER: Duration = Duration::from_secs(2);
 const TOOLBOX_POLL: Duration = Duration::from_millis(250);
 
 enum Setback {
@@ -51,26 +49,39 @@ struct Live {
 }
 
 pub async fn enter(plan: &Plan, pod: &Arc<Pod>, work: &Work) -> Result<Remote, Box<Answer>> {
-    let (mut backoff, mut failing_since) = (Backoff::default(), None);
+    let (site, mut backoff, mut failing_since) = (plan.site(pod), Backoff::default(), None);
+    let not_started = |reason, why: &str| Err(Answer::not_started(pod, reason, &text::without_echo(why)).into());
     loop {
+        if let Some(why) = &*site.lost.borrow() {
+            return not_started("ExecFailed", why);
+        }
         let error = match attempt(plan, pod, work, failing_since.is_some()).await {
-            Ok(remote) => return Ok(remote),
+            Ok(remote) => {
+                site.admitted.borrow_mut().insert(pod.namespace.clone());
+                return Ok(remote);
+            }
             Err(Setback::Final(answer)) => return Err(answer),
             Err(Setback::Passing(error)) => error,
         };
         let is_denied = error.is_from_rbac() || error.code == Some(401);
         let has_been_a_while = failing_since.get_or_insert(Instant::now()).elapsed() > KEEP_TRYING;
-        if is_denied && (has_been_a_while || backoff.failures == 0 && plan.listed.elapsed() < RIGHTS_ARE_KNOWN_AFTER) {
-            return Err(Answer::not_started(pod, FORBIDDEN, &what_is_forbidden(&error)).into());
+        // An API server that has just started refuses everybody for a moment, so a right that we have had is waited for.
+        let may_pass = backoff.failures > 0 || site.admitted.borrow().contains(&pod.namespace);
+        if is_denied && (has_been_a_while || !may_pass) {
+            return not_started(FORBIDDEN, &what_is_forbidden(&error));
         }
         if !is_denied && error.is_refusal() && (!error.is_not_found() || backoff.failures > 0) {
-            return Err(Answer::not_started(pod, "Refused", &text::without_echo(&error.message)).into());
+            return not_started("Refused", &error.message);
         }
         if has_been_a_while {
-            return Err(Answer::not_started(pod, "ExecFailed", &text::without_echo(&error.message)).into());
+            // Each of a dead cluster's pods would otherwise keep a slot for as long again.
+            if let Err(Setback::Passing(error)) = read(plan, pod).await {
+                site.lost.replace(Some(format!("its cluster has stopped answering: {error}")));
+            }
+            return not_started("ExecFailed", &error.message);
         }
-        backoff.fail(&error, plan.streams.now());
-        sleep(plan.streams.time_until(backoff.until)).await;
+        backoff.fail(&error, site.streams.now());
+        sleep(site.streams.time_until(backoff.until)).await;
     }
 }
 
@@ -86,18 +97,19 @@ fn what_is_forbidden(error: &ApiError) -> String {
 }
 
 async fn attempt(plan: &Plan, pod: &Arc<Pod>, work: &Work, is_retry: bool) -> Result<Remote, Setback> {
+    let (site, target) = (plan.site(pod), plan.target(pod));
     let needs_detail = plan.gives_process && pod.processes != Processes::OfTarget;
     let (container, detail) = match &plan.toolbox {
         Some(toolbox) => running_toolbox(plan, toolbox, pod).await.map(|(name, detail)| (name, Some(detail)))?,
-        None if is_retry || needs_detail || plan.listed.elapsed() > FRESH => {
-            (plan.target.clone(), Some(read(plan, pod).await?.detail))
+        None if is_retry || needs_detail || site.listed.elapsed() > FRESH => {
+            (target.into(), Some(read(plan, pod).await?.detail))
         }
-        None => (plan.target.clone(), None),
+        None => (target.into(), None),
     };
-    let prefix = plan.gives_process.then(|| target::exec_prefix(pod, detail.as_ref(), &plan.target)).transpose();
+    let prefix = plan.gives_process.then(|| target::exec_prefix(pod, detail.as_ref(), target)).transpose();
     let prefix = prefix.map_err(|why| Answer::not_started(pod, "TargetNotFound", why))?.unwrap_or_default();
     let place = Place {
-        cluster: plan.streams.clone(),
+        cluster: site.streams.clone(),
         pod: pod.clone(),
         container,
         is_toolbox: plan.toolbox.is_some(),
@@ -128,7 +140,7 @@ async fn read(plan: &Plan, listed: &Pod) -> Result<Live, Setback> {
         spec: Injected,
     }
     let json: Box<RawValue> =
-        match plan.session.cluster.call(Collection::pods(&listed.namespace).get(&listed.name)).await {
+        match plan.site(listed).session.cluster.call(Collection::pods(&listed.namespace).get(&listed.name)).await {
             Err(error) if error.is_not_found() => return Err(Answer::skipped(listed, SkipReason::Terminating).into()),
             answer => answer.map_err(Setback::Passing)?,
         };
@@ -158,15 +170,16 @@ async fn running_toolbox(plan: &Plan, toolbox: &Toolbox, pod: &Pod) -> Result<(S
     loop {
         let Live { pod: live, detail, injected } = read(plan, pod).await?;
         let is_late = began.elapsed() > start_timeout;
-        let fail =
-            |reason: &str, why: &str| Answer::not_started(pod, reason, &format!("the toolbox did not start: {why}"));
+        let fail = |reason: &str, why: &str| Answer::not_started(pod, reason, &format!("{TOOLBOX_FAILED}: {why}"));
         // One that we have waited for is followed to its end, or an image without sh would get one after another.
         let followed = awaited.as_ref().and_then(|name| Some(Choice::Use(name.clone(), &live.ephemeral(name)?.state)));
         let choice = followed.map_or_else(|| toolbox.choose(&live, &detail, &injected), Ok);
         match choice.map_err(|why| fail("TargetNotFound", why))? {
             Choice::Inject(container) => {
                 awaited = Some(container.name.clone());
-                executor::inject(&plan.session.cluster, pod, &[*container]).await.map_err(Setback::Passing)?;
+                executor::inject(&plan.site(pod).session.cluster, pod, &[*container])
+                    .await
+                    .map_err(Setback::Passing)?;
             }
             Choice::Use(name, ContainerState::Running { .. }) => return Ok((name, detail)),
             Choice::Use(_, state) if let Some(why) = why_it_cannot_run(state) => {

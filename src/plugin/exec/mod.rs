@@ -1,6 +1,6 @@
 //! Works in pods through `pods/exec`: for `exec`, `cp` and `shell`.
 //!
-//! A [`plan`] says which pods and which container. A [`sweep`] goes over the pods within the limits. In each, [`entry`]
+//! A [`plan`] says which pods, in which [`site`], and which container. A [`sweep`] goes over the pods within the limits. In each, [`entry`]
 //! starts a [`remote`] shell around the command, in the app's container or in a [`toolbox`].
 
 pub mod copy;
@@ -10,6 +10,8 @@ pub mod output;
 pub mod plan;
 pub mod question;
 pub mod remote;
+mod site;
+mod summary;
 pub mod sweep;
 mod toolbox;
 mod trailer;

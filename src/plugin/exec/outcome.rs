@@ -12,6 +12,8 @@ use crate::{
 
 pub const FORBIDDEN: &str = "Forbidden";
 pub const INTERRUPTED: &str = "Interrupted";
+/// A message begins so if a toolbox has been injected in vain.
+pub const TOOLBOX_FAILED: &str = "the toolbox did not start";
 const MESSAGE_LIMIT: usize = 1024;
 
 pub struct Answer {
@@ -24,6 +26,8 @@ impl Answer {
     fn new(pod: &Pod, outcome: Outcome, reason: &str, message: &str, ending: Ending) -> Answer {
         let (name, node, message) = (pod.name.to_string(), pod.node.to_string(), text::line(message, MESSAGE_LIMIT));
         let record = Record {
+            namespace: String::new(),
+            context: String::new(),
             pod: name,
             uid: pod.uid.clone(),
             node,

@@ -13,7 +13,7 @@ use std::{
 use ring::digest::{Context, SHA256};
 
 use crate::{
-    api::{names, page::Streams},
+    api::page::Streams,
     executor::exec::Channel,
     plugin::{display::lines::Lines, failure::cannot_write},
     text,
@@ -69,13 +69,15 @@ impl Outputs {
         Ok(Outputs { tail_bytes: tail_bytes as usize, folder, follows, ..Outputs::default() })
     }
 
-    pub fn open(&self, pod: &str) -> io::Result<Output<'_>> {
+    /// `pod` is the pod's name for people, and `stem` that of its files, below the folder.
+    pub fn open(&self, pod: &str, stem: &Path) -> io::Result<Output<'_>> {
         let stream = |extension| {
-            let name = format!("{}.{extension}", names::subdomain(pod).map_err(io::Error::other)?);
-            let file = self.folder.as_ref().map(|folder| folder.join(name)).map(|path| {
-                // The file of an earlier run would pass for this one's.
-                remove(&path).and_then(|()| create(&partial(&path))).map(|file| (file, path))
-            });
+            let file =
+                self.folder.as_ref().map(|folder| folder.join(stem.with_added_extension(extension))).map(|path| {
+                    path.parent().into_iter().try_for_each(fs::create_dir_all).map_err(cannot_write(&path))?;
+                    // The file of an earlier run would pass for this one's.
+                    remove(&path).and_then(|()| create(&partial(&path))).map(|file| (file, path))
+                });
             let lines = self.follows.then(|| Lines::new(pod));
             io::Result::Ok(Stream {
                 digest: Context::new(&SHA256),
@@ -118,10 +120,8 @@ impl Output<'_> {
         let closed = self.streams.iter_mut().zip(sums).try_for_each(|(stream, (channel, sum))| {
             if let Some((_, path)) = stream.file.take().filter(|_| is_whole) {
                 fs::rename(partial(&path), &path).map_err(cannot_write(&path))?;
-                shared
-                    .sums
-                    .borrow_mut()
-                    .insert(path.file_name().unwrap_or_default().to_string_lossy().into(), sum.clone());
+                let name = shared.folder.iter().find_map(|folder| path.strip_prefix(folder).ok()).unwrap_or(&path);
+                shared.sums.borrow_mut().insert(name.to_string_lossy().into(), sum.clone());
             }
             stream.lines.take().map_or(Ok(()), |lines| lines.close(&mut *terminal(channel)))
         });

@@ -1,42 +1,47 @@
 //! From the flags to the pods, the container and the limits. They are chosen as for a job, though none is made.
 
-use std::{sync::Arc, time::Instant};
+use std::{collections::HashMap, io, path::PathBuf, sync::Arc};
 
 use futures::{StreamExt, stream};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
-use super::toolbox::Toolbox;
+use super::{
+    site::{self, Site},
+    toolbox::Toolbox,
+};
 use crate::{
-    api::{job::Job, limits::Inherit, notes, pod::Pod, spec::Spec},
-    executor::{self, Cluster},
+    api::{Uid, job::Job, limits::Inherit, names, namespaces::qualified, notes, pod::Pod, spec::Spec},
+    executor,
     planner::{Preview, target},
     plugin::{
-        choice::{matches::require_targets, selection},
+        choice::matches::{Matches, require_targets},
         connection::ConnectionFlags,
-        display::terminal,
+        display::{report::Unreachable, terminal, traits::TraitsByPod},
         failure::{Result, cannot, failed},
         flags::exec::FleetFlags,
         job::{dry_run, request::Request},
-        session::Session,
     },
     text,
 };
 
-/// What the plugin has open besides its pods: its standard streams, kubectl's pipes, and idle connections.
+/// What the plugin has open for each cluster besides its pods: its standard streams, kubectl's pipes, and idle connections.
 const OTHER_FILES: u64 = 48;
+/// A context's name may have any characters. These are escaped in its folder's.
+const NOT_IN_A_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'@');
 
 pub struct Plan {
-    pub session: Session,
-    /// It is for `pods/exec`, and lets a stream be quiet for any time.
-    pub streams: Cluster,
+    /// There is at least one.
+    pub sites: Vec<Site>,
+    site_of: HashMap<Uid, usize>,
+    pub unreachable: Vec<Unreachable>,
     pub job: Job,
     pub spec: Arc<Spec>,
-    pub target: String,
     pub toolbox: Option<Toolbox>,
     /// Whether commands get `TARGET_PID` and `TARGET_ROOT`.
     pub gives_process: bool,
     pub preview: Preview,
-    pub listed: Instant,
+    pub traits: TraitsByPod,
     pub allow_skipped: bool,
 }
 
@@ -50,25 +55,22 @@ impl Plan {
         parallelism: usize,
     ) -> Result<Plan> {
         flags.check()?;
-        let session = Session::open(connection).await?;
-        let mut spec = selection::by_labels(&session, &flags.pods).await?;
-        selection::narrow_by_names(&mut spec, &flags.pods)?;
-        spec["template"] = json!({"ephemeralContainers": [{"name": "ejob", "image": "none", "args": words}]});
-        spec["parallelism"] = parallelism.into();
-        flags.apply(&mut spec)?;
-        let mut request = Request::new(json!({"name": name}), spec, None);
-        let mut matches = request.list_matches(&session, flags.pods.comparisons()).await?;
-        let listed = Instant::now();
-        if let Some(missing) = matches.missing.as_ref().filter(|_| !flags.pods.pod_names.is_empty()) {
-            return Err(cannot(missing));
+        let container =
+            json!({"name": "ejob", "image": "none", "args": words, "targetContainerName": flags.container.target});
+        let mut work = json!({
+            "allPods": true, "defaultTarget": true, "parallelism": parallelism, "template": {"ephemeralContainers": [container]},
+        });
+        flags.apply(&mut work)?;
+        let (opened, unreachable) = site::open_all(connection, &flags.pods, &work).await?;
+        let (sites, found): (Vec<_>, Vec<_>) = opened.into_iter().unzip();
+        let mut site_of = HashMap::new();
+        for (number, matches) in found.iter().enumerate() {
+            matches.pods.iter().for_each(|pod| _ = site_of.entry(pod.uid.clone()).or_insert(number));
         }
-        let target = match &flags.container.target {
-            Some(name) => Some(&**name),
-            None => matches.default_container("")?.or_else(|| Some(&matches.pods.first()?.containers.first()?.name)),
-        };
-        let target = target.unwrap_or_default().to_owned();
-        request.spec["template"]["ephemeralContainers"][0]["targetContainerName"] = json!(target);
-        let job = request.unstored(&session.namespace)?;
+        let mut matches = together(&sites, found, &unreachable, flags)?;
+        flags.pace.apply_share(&mut work, &matches.pods);
+        let namespace = if connection.contexts.len() > 1 { "" } else { &sites[0].session.namespace };
+        let job = Request::new(json!({"name": name}), work, None).unstored(namespace)?;
         let mut spec = Arc::unwrap_or_clone(job.spec.clone().map_err(cannot)?);
         if spec.is_held() {
             return Err(cannot("--parallelism 0 would never enter a pod"));
@@ -84,14 +86,51 @@ impl Plan {
         if !flags.dry_run {
             require_targets(&preview)?;
         }
-        let streams = session.connection.cluster_for_streams(connection).await?;
-        let (spec, allow_skipped) = (Arc::new(spec), flags.allow_skipped);
-        Ok(Plan { session, streams, job, spec, target, toolbox, gives_process, preview, listed, allow_skipped })
+        let (spec, traits, allow_skipped) = (Arc::new(spec), matches.traits, flags.allow_skipped);
+        Ok(Plan { sites, site_of, unreachable, job, spec, toolbox, gives_process, preview, traits, allow_skipped })
+    }
+
+    pub fn site(&self, pod: &Pod) -> &Site {
+        &self.sites[self.site_of[&pod.uid]]
+    }
+
+    /// The name of the app's container.
+    pub fn target<'a>(&'a self, pod: &'a Pod) -> &'a str {
+        self.spec.target(&self.spec.containers()[0], pod).unwrap_or_default()
+    }
+
+    /// Whether the pods may be in several namespaces or clusters.
+    pub fn is_wide(&self) -> bool {
+        self.job.id.scope().is_none()
+    }
+
+    /// The pod's context and namespace. Each is empty if it is the same for all.
+    pub fn home<'a>(&'a self, pod: &'a Pod) -> (&'a str, &'a str) {
+        (&self.site(pod).context, if self.is_wide() { &pod.namespace } else { "" })
+    }
+
+    pub fn name(&self, pod: &Pod) -> String {
+        let (context, namespace) = self.home(pod);
+        qualified(context, &qualified(namespace, &pod.name))
+    }
+
+    /// The same as a path, which can only lead down.
+    pub fn path(&self, pod: &Pod) -> io::Result<PathBuf> {
+        let (context, namespace) = self.home(pod);
+        let escaped = if context.starts_with('.') { NON_ALPHANUMERIC } else { NOT_IN_A_NAME };
+        let names = [namespace, &pod.name].into_iter().filter(|it| !it.is_empty()).map(names::subdomain);
+        let below: PathBuf = names.collect::<std::result::Result<_, _>>().map_err(io::Error::other)?;
+        Ok(PathBuf::from(utf8_percent_encode(context, escaped).to_string()).join(below))
+    }
+
+    /// Says which clusters could not be asked, if any.
+    pub fn why_unreachable(&self) -> Option<String> {
+        why_unreachable(&self.unreachable)
     }
 
     /// Raises the limit on open files as far as it can be, and fails if that is not enough for `each` in all these pods.
     pub fn allow_open_files(&self, pods: usize, each: u64, way_out: &str) -> Result<()> {
-        let needed = pods.min(self.preview.targets.len()) as u64 * each + OTHER_FILES;
+        let needed = pods.min(self.preview.targets.len()) as u64 * each + self.sites.len() as u64 * OTHER_FILES;
         match rlimit::increase_nofile_limit(needed)? {
             limit if limit < needed => Err(cannot(format!(
                 "that takes {needed} open files, and the limit is {limit}: raise it with ulimit -n, or {way_out}"
@@ -110,21 +149,47 @@ impl Plan {
     }
 
     pub async fn dry_run(&self) -> Result<()> {
-        let Plan { session, preview, .. } = self;
+        let preview = &self.preview;
         let rehearse = async |pod: &Arc<Pod>| match &self.toolbox {
             Some(toolbox) => {
-                executor::rehearse(session.cluster.clone(), self.job.id.clone(), toolbox.spec(), pod).await
+                executor::rehearse(self.site(pod).session.cluster.clone(), self.job.id.clone(), toolbox.spec(), pod)
+                    .await
             }
             None => Ok(()),
         };
         let answers: Vec<_> = stream::iter(&preview.targets).map(rehearse).buffered(16).collect().await;
-        terminal::print(|out| dry_run::table(out, |pod| self.notes(pod), false, preview, &answers))?;
+        terminal::print(|out| {
+            dry_run::table(out, |pod| self.name(pod), |pod| self.notes(pod), false, preview, &answers)
+        })?;
         require_targets(preview)?;
-        session.require("get", "pods/exec", "to exec over WebSocket").await?;
+        for Site { session, .. } in &self.sites {
+            session.require("get", "pods/exec", "to exec over WebSocket").await?;
+        }
         let skipped = preview.skipped.iter().filter(|(pod, _)| !pod.is_leaving() && !self.allow_skipped).count();
         match answers.iter().filter(|answer| answer.is_err()).count() + skipped {
-            0 => Ok(()),
+            0 => self.why_unreachable().map_or(Ok(()), |why| Err(failed(why))),
             count => Err(failed(format!("{} could not be asked", text::pods(count as u32)))),
         }
     }
+}
+
+/// The pods of all the clusters. It is an error if there are none, or if a name that was typed matches none.
+fn together(sites: &[Site], found: Vec<Matches>, unreachable: &[Unreachable], flags: &FleetFlags) -> Result<Matches> {
+    let empty = sites.iter().zip(&found).filter_map(|(site, matches)| Some((&site.context, matches.nothing()?)));
+    let notes: Vec<_> = empty.map(|(context, nothing)| format!("Note: in context {context}, {nothing}.")).collect();
+    let all = found.into_iter().reduce(|mut all, more| {
+        all.add(more);
+        all
+    });
+    let lacking = all.as_ref().and_then(|all| all.nothing().or(all.missing().filter(|_| flags.pods.has_names())));
+    let all = all
+        .filter(|_| lacking.is_none())
+        .ok_or_else(|| cannot(Vec::from_iter(lacking.into_iter().chain(why_unreachable(unreachable))).join("; ")))?;
+    notes.iter().for_each(|note| terminal::complain(note));
+    Ok(all)
+}
+
+fn why_unreachable(unreachable: &[Unreachable]) -> Option<String> {
+    let causes = unreachable.iter().map(|it| format!("context {} was not asked: {}", it.context, it.message));
+    causes.reduce(|all, more| format!("{all}; {more}"))
 }

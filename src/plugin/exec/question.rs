@@ -32,7 +32,7 @@ pub async fn enter(turn: &Turn<'_>, work: &Work) -> Result<Remote, Box<Answer>> 
 }
 
 pub async fn exec(turn: &Turn<'_>, work: &Work, outputs: &Outputs) -> Answer {
-    let output = match outputs.open(&turn.pod.name) {
+    let output = match open_output(turn, outputs) {
         Ok(output) => output,
         Err(error) => return not_saved(turn, &error),
     };
@@ -50,6 +50,10 @@ pub async fn exec(turn: &Turn<'_>, work: &Work, outputs: &Outputs) -> Answer {
         }
         Work::Command { .. } | Work::Shell => answer,
     }
+}
+
+pub fn open_output<'a>(Turn { plan, pod, .. }: &Turn, outputs: &'a Outputs) -> std::io::Result<Output<'a>> {
+    outputs.open(&plan.name(pod), &plan.path(pod)?)
 }
 
 pub fn not_saved(turn: &Turn, error: &std::io::Error) -> Answer {

@@ -15,27 +15,21 @@ use tokio::{
 };
 
 use super::{
-    outcome::{Answer, FORBIDDEN},
+    outcome::{Answer, TOOLBOX_FAILED},
     plan::Plan,
+    summary::report,
 };
 use crate::{
     api::{
-        job::Job,
         limits::Seconds,
         page::{EndReason, Outcome, POD_TIMEOUT, Record, Verdict},
         pod::Pod,
-        status::{Condition, FINISHED, Phase, Status},
     },
-    planner::{Limits, Round, Ticket},
+    planner::{Ending, Limits, Round, Ticket},
     plugin::{
-        display::{
-            progress::Progress,
-            report::{Origin, Report},
-        },
-        failure::{Result, cannot},
+        display::{progress::Progress, report::Report},
+        failure::Result,
     },
-    text::pods,
-    time::stored,
 };
 
 const REDRAW: Duration = Duration::from_millis(200);
@@ -48,6 +42,8 @@ pub struct Sweep<'a> {
     /// How many bytes have come from the pods.
     bytes: Cell<u64>,
     results: Vec<Record>,
+    /// Whether the clusters that could not be reached count against it. A shell says that once, and not for each line.
+    is_whole_plan: bool,
 }
 
 /// One pod's share of a sweep.
@@ -101,13 +97,14 @@ impl<'a> Sweep<'a> {
     /// Over all the plan's pods. Those that cannot be entered are in the report.
     pub fn new(plan: &'a Plan, limits: Limits) -> Sweep<'a> {
         let pods = plan.preview.targets.iter().chain(&plan.preview.beyond_replicas).cloned();
-        let results = plan.preview.skipped.iter().map(|(pod, reason)| reason.record(pod)).collect();
-        Sweep { results, ..Sweep::over(plan, limits, pods) }
+        let results = plan.preview.skipped.iter().map(|(pod, reason)| at_home(plan, pod, reason.record(pod))).collect();
+        Sweep { results, is_whole_plan: true, ..Sweep::over(plan, limits, pods) }
     }
 
     pub fn over(plan: &'a Plan, limits: Limits, pods: impl IntoIterator<Item = Arc<Pod>>) -> Sweep<'a> {
         let round = RefCell::new(Round::new(limits, pods));
-        Sweep { plan, round, abort: watch::Sender::new(None), bytes: Cell::new(0), results: Vec::new() }
+        let (abort, bytes, results) = Default::default();
+        Sweep { plan, round, abort, bytes, results, is_whole_plan: false }
     }
 
     fn abort(&self, reason: EndReason, message: &str) {
@@ -128,7 +125,7 @@ impl<'a> Sweep<'a> {
         loop {
             let is_aborted = self.abort.borrow().is_some();
             while !is_aborted && let Some((ticket, pod)) = self.round.borrow_mut().admit() {
-                in_flight.push(async move { (ticket, work(&Turn { sweep, ticket, plan, pod }).await) });
+                in_flight.push(async move { (ticket, pod.clone(), work(&Turn { sweep, ticket, plan, pod }).await) });
             }
             tokio::select! {
                 biased;
@@ -142,65 +139,24 @@ impl<'a> Sweep<'a> {
                     progress.count(answered, failed, running, answered + running + self.round.borrow().to_come(), self.bytes.get());
                 }
                 ended = in_flight.next() => {
-                    let Some((ticket, Answer { record, ending })) = ended else { break };
+                    let Some((ticket, pod, Answer { record, mut ending })) = ended else { break };
+                    // One namespace or cluster must not end the run for all. Only a toolbox that fails stays in the pod.
+                    if matches!(ending, Ending::FailedToStart) && plan.is_wide() && !record.message.starts_with(TOOLBOX_FAILED) {
+                        ending = Ending::Failed;
+                    }
                     self.round.borrow_mut().ended(ticket, ending);
                     failed += usize::from(record.outcome == Outcome::Failed);
-                    results.push(record);
+                    results.push(at_home(plan, &pod, record));
                 }
             }
         }
         let round = self.round.borrow();
-        report(plan, results, round.to_come(), self.abort.borrow().clone().or(round.spent().map(Verdict::from)))
+        let verdict = self.abort.borrow().clone().or(round.spent().map(Verdict::from));
+        report(plan, results, round.to_come(), verdict, self.is_whole_plan)
     }
 }
 
-fn report(plan: &Plan, results: Vec<Record>, not_reached: usize, verdict: Option<Verdict>) -> Result<Report> {
-    let mut entered = results.iter().filter(|record| record.outcome != Outcome::Skipped);
-    if let Some(first) = entered.clone().next().filter(|_| entered.all(|record| record.reason == FORBIDDEN)) {
-        return Err(cannot(&first.message));
-    }
-    let count = |test: &dyn Fn(&Record) -> bool| results.iter().filter(|record| test(record)).count() as u32;
-    let [succeeded, failed, skipped] =
-        [Outcome::Succeeded, Outcome::Failed, Outcome::Skipped].map(|it| count(&|record| record.outcome == it));
-    let mut message = format!("{} succeeded, {failed} failed, {skipped} skipped", pods(succeeded));
-    if not_reached > 0 {
-        message += &format!(", {not_reached} not reached");
-    }
-    if let running @ 1.. = count(&|record| record.stopped == Some(false)) {
-        message += &format!("; the command was not stopped in {}", pods(running));
-    }
-    let unasked = count(&|record| record.is_of_a_live_pod_that_was_skipped() && !plan.allow_skipped);
-    let (reason, message) = match verdict {
-        Some(Verdict { reason: EndReason::CannotStart, .. }) if not_reached == 0 => (EndReason::PodsFailed, message),
-        Some(Verdict { reason: EndReason::CannotStart, .. }) => (
-            EndReason::CannotStart,
-            format!("3 pods in a row could not start it, and only --max-failures goes on after that; {message}"),
-        ),
-        Some(verdict) => (verdict.reason, format!("{}; {message}", verdict.message)),
-        None if failed > 0 => (EndReason::PodsFailed, message),
-        None if unasked > 0 => (
-            EndReason::PodsSkipped,
-            format!("{} could not be asked, which only --allow-skipped accepts; {message}", pods(unasked)),
-        ),
-        None if succeeded == 0 && skipped > 0 => (EndReason::NoTargets, message),
-        None => (EndReason::Completed, message),
-    };
-    let status = Status {
-        phase: if reason == EndReason::Completed { Phase::Succeeded } else { Phase::Failed },
-        matched: succeeded + failed + not_reached as u32,
-        succeeded,
-        failed,
-        skipped,
-        completion_time: Some(stored(plan.streams.now())),
-        conditions: vec![Condition {
-            kind: FINISHED.into(),
-            reason: reason.name().into(),
-            message,
-            ..Condition::default()
-        }],
-        ..Status::default()
-    };
-    let mut report = Report::new(&Job { status, ..plan.job.clone() }, results, true);
-    report.origin = Origin::Exec;
-    Ok(report)
+fn at_home(plan: &Plan, pod: &Pod, record: Record) -> Record {
+    let (context, namespace) = plan.home(pod);
+    Record { context: context.into(), namespace: namespace.into(), ..record }
 }

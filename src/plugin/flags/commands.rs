@@ -6,10 +6,13 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::{container::ContainerFlags, exec, job::JobFlags, pods::PodFlags};
 use crate::{
-    api::{duration, names},
+    api::{duration, job::CLUSTER_JOB_PREFIX, names},
     plugin::{
         connection::ConnectionFlags,
-        display::formats::{Format, View},
+        display::{
+            formats::{Format, View},
+            reading::Reading,
+        },
     },
 };
 
@@ -24,6 +27,8 @@ Exit codes: 0 the job succeeded, 1 it failed, 2 it could not run.";
 const EXEC_EXAMPLES: &str = "\
 Examples:
   kubectl ejob exec deploy/web -- cat /etc/app.conf
+  kubectl ejob exec deploy/web --mask-pod --expect-same -- env
+  kubectl ejob exec -A -l app=web --top 5 -- du -sh /tmp
   kubectl ejob exec -l app=db -i -- psql <check.sql
   kubectl ejob exec -l app=web --image busybox:1.37 --sh 'du -sh $TARGET_ROOT/tmp'
   kubectl ejob exec -l app=web --output-dir out -- tcpdump -c 1000 -w -
@@ -53,15 +58,7 @@ pub enum Command {
     #[command(after_help = EXAMPLES)]
     Run(Box<Run>),
     /// Show a job's answers
-    Results {
-        #[arg(value_parser = job_name)]
-        job: String,
-        #[command(flatten)]
-        view: View,
-        /// Exit with 1 if a live pod was skipped, or if any output was cut or could not be fetched
-        #[arg(long)]
-        require_all: bool,
-    },
+    Results(Box<Results>),
     /// Print all that the nodes have of a job's logs, each line after its pod's name
     Logs(Logs),
     /// Wait until a job has finished
@@ -109,6 +106,19 @@ pub struct Run {
 }
 
 #[derive(Args)]
+pub struct Results {
+    #[arg(value_parser = job_name)]
+    pub job: String,
+    #[command(flatten)]
+    pub view: View,
+    /// Exit with 1 if a live pod was skipped, or if any output was cut or could not be fetched
+    #[arg(long)]
+    pub require_all: bool,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+#[derive(Args)]
 pub struct Rerun {
     #[arg(value_parser = job_name)]
     pub job: String,
@@ -126,7 +136,7 @@ pub struct Launch {
     #[arg(long, value_parser = names::subdomain)]
     pub name: Option<String>,
     /// Print the job's name and return at once
-    #[arg(long, conflicts_with = "local")]
+    #[arg(long, conflicts_with_all = ["local", "Reading"])]
     pub detach: bool,
     /// Change nothing: list the pods, and ask the server whether each would admit the container
     #[arg(
@@ -149,6 +159,8 @@ pub struct Launch {
     pub diff: bool,
     #[command(flatten)]
     pub job: JobFlags,
+    #[command(flatten)]
+    pub reading: Reading,
 }
 
 #[derive(Args)]
@@ -172,8 +184,12 @@ pub enum Shell {
     Fish,
 }
 
-/// A name may also be given as `kubectl get -o name` prints it.
+/// A name may also be given as `kubectl get -o name` prints it. A cluster job's keeps a prefix.
 fn job_name(text: &str) -> Result<String, &'static str> {
+    let is_cluster_job = |kind: &str| kind.starts_with("cejob") || kind.starts_with("clusterephemeraljob");
+    if let Some((_, name)) = text.split_once('/').filter(|(kind, _)| is_cluster_job(kind)) {
+        return Ok(format!("{CLUSTER_JOB_PREFIX}{}", names::subdomain(name)?));
+    }
     let is_job = |kind: &str| kind.starts_with("ejob") || kind.starts_with("ephemeraljob");
     names::subdomain(text.split_once('/').filter(|(kind, _)| is_job(kind)).map_or(text, |(_, name)| name))
 }

@@ -30,7 +30,7 @@ pub struct ContainerFlags {
     /// When to pull the image
     #[arg(long, value_name = "POLICY", ignore_case = true)]
     image_pull_policy: Option<PullPolicy>,
-    /// The container whose processes and files it sees [default: the one that kubectl would pick]
+    /// The container whose processes and files it sees [default: the one that kubectl would pick in each pod]
     #[arg(long, value_name = "CONTAINER", value_parser = names::label)]
     target: Option<std::sync::Arc<str>>,
     /// Share no container's processes. Such a command cannot be stopped
@@ -92,6 +92,10 @@ impl ContainerFlags {
         self.target.is_none() && !self.no_target
     }
 
+    pub fn wants_no_target(&self) -> bool {
+        self.no_target
+    }
+
     pub fn runs_a_script(&self) -> bool {
         self.command.is_a_script()
     }
@@ -113,7 +117,9 @@ impl ContainerFlags {
     pub fn needs_a_user(&self, spec: &Value) -> bool {
         let container = &spec["template"]["ephemeralContainers"][0];
         let has_user = !container["securityContext"]["runAsUser"].is_null()
-            || spec["inherit"].as_array().is_some_and(|it| it.contains(&json!("User")));
+            || spec["inherit"]
+                .as_array()
+                .is_some_and(|it| it.contains(&json!("User")) || it.contains(&json!("SecurityContext")));
         matches!(self.profile, Some(Profile::Restricted)) && container["image"] == DEFAULT_IMAGE && !has_user
     }
 

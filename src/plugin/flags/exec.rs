@@ -9,7 +9,7 @@ use super::{
     command_line::CommandLine,
     container::{ContainerFlags, Profile},
     limits::{Pace, Sequence, Timeouts, seconds},
-    pods::PodFlags,
+    pods::{CHOICE, PodFlags},
 };
 use crate::{
     api::{
@@ -18,7 +18,7 @@ use crate::{
         names,
     },
     plugin::{
-        display::formats::View,
+        display::{formats::View, reading::Reading},
         failure::{Result, cannot},
     },
 };
@@ -38,10 +38,10 @@ pub struct Exec {
     #[command(flatten, next_help_heading = "Output")]
     pub answers: AnswerFlags,
     /// Write each pod's output, byte for byte, to POD.out and POD.err in this folder
-    #[arg(long, value_name = "FOLDER")]
+    #[arg(long, help_heading = "Output", value_name = "FOLDER", conflicts_with_all = ["mask", "mask_pod", "top"])]
     pub output_dir: Option<PathBuf>,
     /// Print lines as they come, each after its pod's name
-    #[arg(long, conflicts_with_all = ["output", "diff"])]
+    #[arg(long, help_heading = "Output", conflicts_with_all = ["output", "diff", "mask", "mask_pod", "top"])]
     pub follow: bool,
 }
 
@@ -50,7 +50,7 @@ pub struct Exec {
 #[command(
     override_usage = "kubectl ejob cp [OPTIONS] [WORKLOAD] <PATH> <FOLDER>",
     mut_arg("workload", |workload| workload.long("workload").hide(true)),
-    mut_group("PodFlags", |pods| pods.required(false))
+    mut_group(CHOICE, |pods| pods.required(false))
 )]
 pub struct Cp {
     /// A workload such as deploy/web, unless flags choose the pods; a file or folder in each pod; and a folder here
@@ -78,6 +78,8 @@ pub struct AnswerFlags {
     #[arg(long, value_name = "N", default_value = "65536")]
     #[arg(value_parser = value_parser!(u32).range(1..=i64::from(MOST_LOCAL_TAIL_BYTES)))]
     pub tail_bytes: u32,
+    #[command(flatten)]
+    pub reading: Reading,
 }
 
 /// Which pods, which container in each, and within which limits.
@@ -105,7 +107,7 @@ pub struct FleetFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Which container")]
 pub struct WhereFlags {
-    /// The app's container [default: the one that kubectl would pick]
+    /// The app's container [default: the one that kubectl would pick in each pod]
     #[arg(short = 'c', long, alias = "container", value_name = "CONTAINER", value_parser = names::label)]
     pub target: Option<Arc<str>>,
     /// Work in a toolbox of this image beside the app, with $TARGET_PID and $TARGET_ROOT set. It is used again

@@ -15,7 +15,7 @@ const LOCAL_TAIL_BYTES: u32 = 1 << 20;
 #[command(next_help_heading = "Limits")]
 pub struct JobFlags {
     #[command(flatten)]
-    pace: Pace,
+    pub pace: Pace,
     /// Fail if a live pod was skipped, or if any output was cut or could not be fetched
     #[arg(long)]
     require_all: bool,

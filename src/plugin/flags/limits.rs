@@ -2,12 +2,15 @@
 //!
 //! They are three sets, so that a command can list flags of its own between them in its help.
 
+use std::sync::Arc;
+
 use clap::{Args, value_parser};
 use serde_json::{Value, json};
 
 use crate::api::{
     duration::{self, BadDuration},
-    limits::{Budget, Order},
+    limits::{Budget, Order, Percent},
+    pod::Pod,
 };
 
 #[derive(Args)]
@@ -15,9 +18,9 @@ pub struct Pace {
     /// Most pods at once [default: 10]
     #[arg(long, value_name = "N", value_parser = value_parser!(i32).range(0..))]
     parallelism: Option<i32>,
-    /// Most pods in all
-    #[arg(long, value_name = "N", value_parser = value_parser!(i32).range(0..))]
-    replicas: Option<i32>,
+    /// Most pods in all, such as 5 or 10%
+    #[arg(long, value_name = "N", value_parser = budget)]
+    replicas: Option<Budget>,
     /// Most pods at once on one node
     #[arg(long, value_name = "N", value_parser = value_parser!(i32).range(1..))]
     max_per_node: Option<i32>,
@@ -33,12 +36,20 @@ impl Pace {
     pub fn apply(&self, spec: &mut Value) {
         let fields = [
             ("parallelism", json!(self.parallelism)),
-            ("replicas", json!(self.replicas)),
+            ("replicas", json!(self.replicas.filter(|it| matches!(it, Budget::Pods(_))))),
             ("maxPerNode", json!(self.max_per_node)),
             ("slowStart", json!(self.slow_start.then_some(true))),
             ("maxFailures", json!(self.max_failures)),
         ];
         set_given(spec, fields);
+    }
+
+    /// A percentage is of the live pods that match now, rounded up.
+    pub fn apply_share(&self, spec: &mut Value, pods: &[Arc<Pod>]) {
+        if let Some(Budget::Share(Percent(percent))) = self.replicas {
+            let live = pods.iter().filter(|pod| !pod.is_leaving()).count();
+            spec["replicas"] = (live * usize::from(percent)).div_ceil(100).into();
+        }
     }
 }
 

@@ -22,7 +22,7 @@ macro_rules! values {
     };
 }
 
-values!(Inherit: User, VolumeMounts, Process, Env);
+values!(Inherit: User, VolumeMounts, Process, Env, SecurityContext);
 values!(Order: Oldest, Newest, Ordinal, ReverseOrdinal);
 values!(PullPolicy: Always, IfNotPresent, Never);
 values!(StopPolicy: Stop, Leave);

@@ -11,7 +11,7 @@ use super::{
     stored::{self, NOT_INSTALLED, TRY_LOCAL},
 };
 use crate::{
-    api::{Group, error::ApiError, job::Job, pod::Pod},
+    api::{Group, error::ApiError, job::Job, namespaces::qualified, pod::Pod},
     executor,
     planner::{Preview, SkipReason, target},
     plugin::{
@@ -45,16 +45,17 @@ pub async fn show(
         older_release::make_do(request, matches)?;
         refusal = job_refusal(session, group, request).await;
     }
-    let manifest = request.manifest(group.or(session.api_group).unwrap_or_default(), &session.namespace);
+    let manifest = request.manifest(group.or(session.api_group).unwrap_or_default(), session.scope());
     let spec = job.spec.clone().map_err(cannot)?;
     let progress = Progress::new(&job.id.name);
     progress.say("asking the server about each pod");
     let rehearse = |pod| executor::rehearse(session.cluster.clone(), job.id.clone(), &spec, pod);
     let answers: Vec<_> = stream::iter(&preview.targets).map(|pod| rehearse(pod)).buffered(AT_ONCE).collect().await;
     drop(progress);
+    let name = |pod: &Pod| qualified(if session.scope().is_some() { "" } else { &pod.namespace }, &pod.name);
     terminal::print(|out| match flags.output.and_then(Format::manifest_writer) {
         Some(write) => write(out, &manifest),
-        None => table(out, |pod| target::notes(&spec, pod), true, preview, &answers),
+        None => table(out, name, |pod| target::notes(&spec, pod), true, preview, &answers),
     })?;
 
     require_targets(preview)?;
@@ -81,7 +82,7 @@ pub async fn show(
 
 async fn job_refusal(session: &Session, group: Option<Group>, request: &Request) -> Option<ApiError> {
     let params = PostParams { dry_run: true, ..PostParams::default() };
-    let manifest = request.manifest(group?, &session.namespace);
+    let manifest = request.manifest(group?, session.scope());
     let answer = session.cluster.write(stored::jobs(session, group?).create_with(&params, &manifest).strict()).await;
     answer.err().filter(|error| request.name_is_given || !error.is_conflict())
 }
@@ -92,6 +93,7 @@ fn why(error: &ApiError) -> String {
 
 pub fn table(
     out: &mut dyn Write,
+    name: impl Fn(&Pod) -> String,
     notes: impl Fn(&Pod) -> Vec<String>,
     awaits: bool,
     preview: &Preview,
@@ -110,7 +112,7 @@ pub fn table(
         ("-".into(), pod, format!("{verb} ({}): {}", reason.name(), one_line(&reason.explain(pod), 1000)))
     });
     for (order, pod, fate) in targets.chain(beyond).chain(skipped) {
-        writeln!(table, "{order}\t{}\t{}\t{fate}", one_line(&pod.name, 253), cell(&pod.node))?;
+        writeln!(table, "{order}\t{}\t{}\t{fate}", one_line(&name(pod), 600), cell(&pod.node))?;
     }
     table.flush()
 }

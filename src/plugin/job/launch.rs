@@ -12,7 +12,7 @@ use super::{
     watch::{self, Followed},
 };
 use crate::{
-    api::{Group, job::Job},
+    api::{self, Group, full_name, job::Job},
     planner::Preview,
     plugin::{
         choice::matches::{Matches, require_targets},
@@ -36,16 +36,16 @@ const TAKEN_UP_WITHIN: Duration = Duration::from_secs(20);
 const ANSWERS_WITHIN: Duration = Duration::from_secs(5);
 
 pub async fn launch(session: &Session, mut request: Request, matches: &Matches, flags: &Launch) -> Result<()> {
-    matches.missing.iter().for_each(|missing| complain(&format!("Note: {missing}.")));
+    matches.missing().iter().for_each(|missing| complain(&format!("Note: {missing}.")));
     let job = request.unstored(&session.namespace)?;
     let spec = job.spec.clone().map_err(cannot)?;
     let preview = Preview::new(&spec, &matches.pods);
-    let groups = if flags.local { Vec::new() } else { stored::served_groups(session).await? };
+    let groups = if flags.local { Vec::new() } else { stored::groups_to_create_in(session).await? };
     if flags.dry_run.is_some() {
         return dry_run::show(session, &mut request, &job, matches, &preview, groups.first().copied(), flags).await;
     }
     require_targets(&preview)?;
-    let report = match groups[..] {
+    let mut report = match groups[..] {
         _ if flags.local => local::run(session, job, flags.job.local_tail_bytes(&request.spec)).await?,
         [] => return Err(cannot(format!("{NOT_INSTALLED}. {TRY_LOCAL}"))),
         _ if flags.detach => {
@@ -54,20 +54,21 @@ pub async fn launch(session: &Session, mut request: Request, matches: &Matches, 
                 _ => hand_over(session, &groups, &mut request, matches, watch::is_taken_up).await?,
             };
             let shown = formats::show_detached(&Report::without_results(&created.job), flags.output);
-            return shown.map_err(watch::lost_sight_of(&created.job.id.name));
+            return shown.map_err(watch::lost_sight_of(&created.job.id));
         }
         _ => attend(session, &groups, request, matches).await?.noting(&spec, &matches.pods),
     };
+    (report.reading, report.traits) = (flags.reading.clone(), matches.traits.clone());
     let shown = formats::show(&report, &View { failed: false, diff: flags.diff, output: flags.output });
     // The command has run, so a full disk must not read as "could not run".
     shown.map_err(
-        |failure| if flags.local { failed(failure.message) } else { watch::lost_sight_of(&report.name)(failure) },
+        |failure| if flags.local { failed(failure.message) } else { watch::lost_sight_of(&report.id)(failure) },
     )
 }
 
 /// Creates the job, waits until it has finished, and reads its results.
 async fn attend(session: &Session, groups: &[Group], mut request: Request, matches: &Matches) -> Result<Report> {
-    session.require("list", "ephemeraljobresults.ejob.dev", "to see the answers").await?;
+    session.require("list", &full_name(&api::pages_in(session.scope())), "to see the answers").await?;
     let mut short_ttls = serde_json::Map::new();
     for field in ["ttlSecondsAfterFinished", "ttlSecondsAfterFailed"] {
         if request.spec[field].as_u64().is_some_and(|seconds| seconds < SECONDS_TO_READ) {
@@ -75,7 +76,7 @@ async fn attend(session: &Session, groups: &[Group], mut request: Request, match
         }
     }
     let finished = hand_over(session, groups, &mut request, matches, |job| job.status.is_finished()).await?;
-    let report = finished.report(session).await.map_err(watch::lost_sight_of(&finished.job.id.name))?;
+    let report = finished.report(session).await.map_err(watch::lost_sight_of(&finished.job.id))?;
     if !short_ttls.is_empty() {
         // If this fails, the job goes within the minute.
         _ = finished.edit(session, short_ttls.into()).await;
@@ -95,7 +96,7 @@ async fn hand_over(
     let mut interrupt = Interrupt::catch(false)?;
     let (mut usable, mut failure) = (Vec::new(), cannot(NOT_INSTALLED));
     for group in groups {
-        match session.require("watch", &format!("ephemeraljobs.{}", group.name()), "to follow the job").await {
+        match session.require("watch", &full_name(&group.jobs_in(session.scope())), "to follow the job").await {
             Ok(()) => usable.push(*group),
             Err(refusal) => failure = refusal,
         }
@@ -115,7 +116,10 @@ async fn hand_over(
         match followed {
             Followed::Job(job) => return Ok(*job),
             Followed::Withdrawn(fate) => {
-                let scope = format!("namespace {} and --api-group {}", session.namespace, group.name());
+                let scope = match session.scope() {
+                    Some(namespace) => format!("namespace {namespace} and --api-group {}", group.name()),
+                    None => "all namespaces, and new enough for ClusterEphemeralJob".into(),
+                };
                 failure = cannot(format!("{fate}. Is one running, for {scope}? {TRY_LOCAL}"));
             }
         }
@@ -153,11 +157,11 @@ async fn was_too_new(session: &Session, stored: &StoredJob, request: &mut Reques
 
 async fn create(session: &Session, group: Group, request: &mut Request, matches: &Matches) -> Result<StoredJob> {
     let send = |manifest: &Value| session.cluster.call(stored::jobs(session, group).create(manifest).strict());
-    let mut manifest = request.manifest(group, &session.namespace);
+    let mut manifest = request.manifest(group, session.scope());
     let mut answer = send(&manifest).await;
     if answer.as_ref().is_err_and(|error| older_release::is_too_new(request, error)) {
         older_release::make_do(request, matches)?;
-        manifest = request.manifest(group, &session.namespace);
+        manifest = request.manifest(group, session.scope());
         answer = send(&manifest).await;
     }
     if answer.as_ref().is_err_and(|error| error.is_conflict()) && !request.name_is_given {

@@ -8,8 +8,8 @@ use tokio::time::sleep;
 use super::watch::CANCELLING;
 use crate::{
     api::{Group, job::Job, page::Page, spec::Spec},
-    executor::{self, Selection},
-    index::{self, PodIndex},
+    executor,
+    index::{self, PodIndex, PodSelection},
     planner::{Action, Answer, Planner, Runner, Settings, Step},
     plugin::{
         display::{progress::Progress, report::Report},
@@ -58,9 +58,9 @@ pub async fn run(session: &Session, job: Job, tail_bytes: usize) -> Result<Repor
     let settings = Settings { writer: "local".into(), stop_image: None, runner: Runner::Plugin { tail_bytes } };
     let mut planner = Planner::start(job.clone(), settings, cluster.now());
     let mut memory = Memory { job, pages: BTreeMap::new() };
-    let mut pods =
-        executor::watch(cluster, &PodIndex::resource(), &Selection::all_in(Some(id.namespace.as_str().into()))).boxed();
-    let (mut index, mut requests) = (PodIndex::default(), FuturesUnordered::new());
+    let selection = PodSelection::of(id.scope(), &spec);
+    let (mut pods, mut index) = (executor::watch_pods(cluster, &selection), PodIndex::new(&selection));
+    let mut requests = FuturesUnordered::new();
     loop {
         let wake = match planner.next(cluster.now(), &|_, _| false) {
             Step::Act(action) => {
@@ -85,10 +85,8 @@ pub async fn run(session: &Session, job: Job, tail_bytes: usize) -> Result<Repor
                 planner.job_changed(memory.job.clone());
             }
             Some(answer) = requests.next() => planner.answered(answer, cluster.now()),
-            Some(event) = pods.next() => {
-                if let Some(change) = event.map(|event| index.apply(event)).transpose() {
-                    index::tell(&mut planner, &change, cluster.now());
-                }
+            Some(input) = pods.next() => {
+                index.apply(input).iter().for_each(|change| _ = index::tell(&mut planner, change, cluster.now()));
             }
             () = sleep(wake) => {}
         }
@@ -106,6 +104,9 @@ async fn check(session: &Session, spec: &Spec) -> Result<()> {
     }
     for (verb, resource) in [("patch", "pods/ephemeralcontainers"), ("watch", "pods"), ("get", "pods")] {
         session.require(verb, resource, "to run with --local").await?;
+    }
+    if spec.narrowing_namespace_selector().is_some() {
+        session.require("watch", "namespaces", "to run with --local and --namespace-selector").await?;
     }
     match spec.capture_logs {
         Some(_) => session.require("get", "pods/log", "unless you pass --no-logs").await,

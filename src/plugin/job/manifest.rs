@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::request::{fresh_name, parse_without_inherit};
 use crate::{
-    api::names,
+    api::{cluster_jobs, names},
     plugin::{
         display::terminal::{complain, one_line},
         failure::{Result, cannot},
@@ -31,7 +31,15 @@ pub fn read(path: &Path, name: Option<&str>, session: &mut Session) -> Result<(V
         complain(&format!("Note: only the job is run; {others} more in the file are not applied."));
     }
     let meta = &job["metadata"];
-    if let Some(namespace) = meta["namespace"].as_str().filter(|it| !it.is_empty() && *it != session.namespace) {
+    let spec = parse_without_inherit(&job["spec"]).map_err(about)?;
+    if spec.fitting(job["kind"] == cluster_jobs().kind).map_err(about)?.spans_namespaces() {
+        if session.namespace_is_given {
+            return Err(about("a ClusterEphemeralJob has no namespace, and -n would not narrow it".into()));
+        }
+        session.span_namespaces();
+    } else if let Some(namespace) =
+        meta["namespace"].as_str().filter(|it| session.scope().is_some_and(|ours| ![ours, ""].contains(it)))
+    {
         if session.namespace_is_given {
             return Err(about(format!("its namespace is {namespace}, not {}", session.namespace)));
         }
@@ -81,7 +89,8 @@ fn explain(error: serde_saphyr::Error) -> String {
 /// Also returns how many other objects the file has.
 fn pick(text: &str, name: Option<&str>) -> std::result::Result<(Value, usize), String> {
     let objects = objects(text)?;
-    let jobs: Vec<_> = objects.iter().filter(|object| object["kind"] == "EphemeralJob").collect();
+    let jobs: Vec<_> =
+        objects.iter().filter(|it| it["kind"] == "EphemeralJob" || it["kind"] == cluster_jobs().kind).collect();
     let job = match (&jobs[..], jobs.iter().find(|job| name.is_some() && job["metadata"]["name"].as_str() == name)) {
         ([job], _) | (_, Some(job)) => *job,
         ([], _) => return Err("it has no object of kind EphemeralJob".into()),

@@ -3,14 +3,10 @@
 //! Old definitions refuse a job that has what they do not know, and the first operator fails it before it enters any
 //! pod. Either way nothing has run, so the job can be made again.
 
-use super::request::Request;
+use super::{request::Request, stored::too_old_for};
 use crate::{
     api::{error::ApiError, job::Job, limits::Inherit, page::EndReason, status::FINISHED},
-    plugin::{
-        choice::matches::Matches,
-        display::terminal::complain,
-        failure::{Result, cannot},
-    },
+    plugin::{choice::matches::Matches, display::terminal::complain, failure::Result},
 };
 
 /// What the request has that the first release lacks and that nothing can stand in for.
@@ -18,6 +14,9 @@ fn needs(request: &Request) -> Vec<&'static str> {
     let features = [
         (request.inherits(Inherit::Process), "inherit Process (for --sh, --script, $TARGET_PID and $TARGET_ROOT)"),
         (request.inherits(Inherit::Env), "inherit Env"),
+        (request.inherits(Inherit::SecurityContext), "inherit SecurityContext"),
+        (!request.spec["nodeNames"].is_null(), "nodeNames (--node)"),
+        (!request.spec["defaultTarget"].is_null(), "defaultTarget (for pods that disagree on their default container)"),
         (!request.spec["requireAll"].is_null(), "requireAll (--require-all)"),
     ];
     features.into_iter().filter_map(|(is_used, name)| is_used.then_some(name)).collect()
@@ -45,14 +44,15 @@ pub fn has_failed_as_too_new(request: &Request, job: &Job) -> bool {
 
 fn is_about_a_new_field(request: &Request, message: &str) -> bool {
     may_be_too_new(request)
-        && ["spec.owners", "spec.requireAll", "spec.inherit"].iter().any(|field| message.contains(field))
+        && ["owners", "requireAll", "inherit", "nodeNames", "defaultTarget"]
+            .iter()
+            .any(|field| message.contains(&format!("spec.{field}")))
 }
 
 /// Changes the request to what that release can run, and says so. The error names what it cannot.
 pub fn make_do(request: &mut Request, matches: &Matches) -> Result<()> {
     if let needs @ [_, ..] = &needs(request)[..] {
-        let needs = needs.join(" and ");
-        return Err(cannot(format!("the ejob in this cluster is too old for {needs}. Upgrade it, or add --local")));
+        return Err(too_old_for(&needs.join(" and ")));
     }
     request.spec["owners"].take();
     let consequence = match matches.has_strangers {

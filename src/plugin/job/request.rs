@@ -44,14 +44,15 @@ impl Request {
         Request { metadata, name_is_given: name.is_some(), spec }
     }
 
-    /// Lists the pods that match now, and adds to the job's owners the ReplicaSets that they have adopted.
+    /// Lists the pods that match now, and adds to the job's owners the ReplicaSets that they have adopted. It is an
+    /// error if no pod matches.
     pub async fn list_matches(&mut self, session: &Session, comparisons: &[String]) -> Result<Matches> {
         let matches = Matches::list(session, parse_without_inherit(&self.spec).map_err(cannot)?, comparisons).await?;
-        self.spec["owners"] = json!(matches.owners);
-        Ok(matches)
+        self.spec["owners"] = json!(matches.spec.owners);
+        matches.nothing().map_or(Ok(matches), |why| Err(cannot(why)))
     }
 
-    pub fn narrow_to(&mut self, pods: BTreeSet<&str>) -> Result<()> {
+    pub fn narrow_to(&mut self, pods: BTreeSet<String>) -> Result<()> {
         if pods.len() > MOST_POD_NAMES {
             return Err(cannot(format!("that is {} pods, and a job can name {MOST_POD_NAMES} at most", pods.len())));
         }
@@ -64,7 +65,7 @@ impl Request {
     pub fn inherit_process(&mut self, is_script: bool) -> Result<()> {
         let spec = parse_without_inherit(&self.spec).map_err(cannot)?;
         let is_used = spec.containers().iter().any(Container::uses_target_variables);
-        let has_targets = spec.containers().iter().all(|it| it.target_container_name.is_some());
+        let has_targets = spec.containers().iter().all(|it| spec.has_target(it));
         if is_used && !has_targets {
             return Err(cannot(format!(
                 "${TARGET_PID} and ${TARGET_ROOT} need a target container: name one with --target"
@@ -90,8 +91,8 @@ impl Request {
         fresh_name(self.name())
     }
 
-    pub fn manifest(&self, group: Group, namespace: &str) -> Value {
-        let jobs = group.jobs();
+    pub fn manifest(&self, group: Group, namespace: Option<&str>) -> Value {
+        let jobs = group.jobs_in(namespace);
         let mut manifest =
             json!({"apiVersion": jobs.api_version, "kind": jobs.kind, "metadata": self.metadata, "spec": self.spec});
         manifest["metadata"]["namespace"] = namespace.into();

@@ -9,7 +9,12 @@ use tokio::time::sleep;
 
 use super::stored::StoredJob;
 use crate::{
-    api::{STOP_FINALIZER, error::ApiError, job::Job, raw::RawObject},
+    api::{
+        STOP_FINALIZER,
+        error::ApiError,
+        job::{Job, JobId},
+        raw::RawObject,
+    },
     executor::{self, Selection},
     plugin::{
         display::progress::Progress,
@@ -30,10 +35,8 @@ pub enum News {
 /// The error is that the job has gone, or may not be watched.
 pub fn news(session: &Session, stored: &StoredJob) -> impl Stream<Item = Result<News>> + Unpin + use<> {
     let id = stored.job.id.clone();
-    let selection = Selection {
-        fields: format!("metadata.name={}", id.name),
-        ..Selection::all_in(Some(id.namespace.as_str().into()))
-    };
+    let selection =
+        Selection { fields: format!("metadata.name={}", id.name), ..Selection::all_in(id.scope().map(Into::into)) };
     let mut is_there = true;
     let translate = move |event| {
         let gone = || Some(Err(failed(format!("job {} was deleted before it had finished", id.name))));
@@ -51,7 +54,7 @@ pub fn news(session: &Session, stored: &StoredJob) -> impl Stream<Item = Result<
         }
         None
     };
-    executor::watch::<RawObject>(&session.cluster, &stored.group.jobs(), &selection)
+    executor::watch::<RawObject>(&session.cluster, &stored.resource(), &selection)
         .map(translate)
         .filter_map(ready)
         .boxed()
@@ -97,20 +100,21 @@ pub async fn own_job(
     until: fn(&Job) -> bool,
     interrupt: &mut Interrupt,
 ) -> Result<Followed> {
-    let name = stored.job.id.name.clone();
-    let (progress, mut news) = (Progress::new(&name), news(session, &stored));
+    let id = stored.job.id.clone();
+    let name = &id.name;
+    let (progress, mut news) = (Progress::new(name), news(session, &stored));
     let mut patience = std::pin::pin!(sleep(taken_up_within));
     while !until(&stored.job) {
         tokio::select! {
-            Some(news) = news.next() => take(news.map_err(lost_sight_of(&name))?, &mut stored, &progress),
+            Some(news) = news.next() => take(news.map_err(lost_sight_of(&id))?, &mut stored, &progress),
             () = interrupt.first() => {
-                let command = format!("kubectl ejob cancel -n {} {name}", stored.job.id.namespace);
+                let command = format!("kubectl ejob cancel {}", id.as_arguments());
                 progress.note(&format!("{CANCELLING} If you do, make sure with: {command}"));
                 if let Some(fate) = withdraw(session, &stored).await? {
                     return Err(failed(format!("no operator had taken job {name} up, so it was {fate}")));
                 }
                 let cancelled = stored.edit(session, json!({"cancel": true})).await;
-                cancelled.map_err(trying_to("cancel it")).map_err(lost_sight_of(&name))?;
+                cancelled.map_err(trying_to("cancel it")).map_err(lost_sight_of(&id))?;
             }
             () = &mut patience, if !is_taken_up(&stored.job) => {
                 if let Some(fate) = withdraw(session, &stored).await? {
@@ -155,17 +159,18 @@ async fn withdraw(session: &Session, stored: &StoredJob) -> Result<Option<&'stat
         answer = session.cluster.write(stored.merge(cancel)).await.map(|_| "cancelled");
     }
     match answer {
-        Err(error) if error.is_refusal() => Err(lost_sight_of(&stored.job.id.name)(trying_to(
-            "take it back, though no operator has taken it up",
-        )(error))),
+        Err(error) if error.is_refusal() => {
+            Err(lost_sight_of(&stored.job.id)(trying_to("take it back, though no operator has taken it up")(error)))
+        }
         answer => Ok(answer.ok()),
     }
 }
 
 /// Once a job exists, an error must not read as "could not run": a script would run the command again.
-pub fn lost_sight_of(job: &str) -> impl Fn(Failure) -> Failure {
+pub fn lost_sight_of(job: &JobId) -> impl Fn(Failure) -> Failure {
+    let (name, job) = (&job.name, job.as_arguments());
     move |failure| match failure.code {
-        2 => failed(format!("job {job} was created, but: {}. See: kubectl ejob results {job}", failure.message)),
+        2 => failed(format!("job {name} was created, but: {}. See: kubectl ejob results {job}", failure.message)),
         _ => failure,
     }
 }

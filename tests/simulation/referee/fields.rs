@@ -45,7 +45,7 @@ impl JobReferee {
                 "ReverseOrdinal" => -ordinal,
                 _ => age,
             };
-            (rank, text(&meta["name"]).to_owned())
+            (rank, ["namespace", "name"].map(|field| text(&meta[field]).to_owned()))
         };
         let is_waiting = |other: &&PodTruth| {
             other.undisturbed && self.selects(other) && !other.ever_patched() && other.result.is_none()
@@ -54,15 +54,20 @@ impl JobReferee {
         require((passed_over as u64) < spec["parallelism"].as_u64().unwrap(), || format!("order: {uid} goes too early"))
     }
 
-    fn selects(&self, pod: &PodTruth) -> bool {
-        let names = &self.job()["spec"]["podNames"];
-        pod.ever_matched && (names.is_null() || items(names).contains(&pod.pod.value["metadata"]["name"]))
+    pub fn selects(&self, pod: &PodTruth) -> bool {
+        let (spec, meta) = (&self.job()["spec"], &pod.pod.value["metadata"]);
+        let is_in_reach = match self.is_cluster_job() {
+            true => spec["allNamespaces"] == true || self.labelled.contains(text(&meta["namespace"])),
+            false => meta["namespace"] == self.job()["metadata"]["namespace"],
+        };
+        let names = &spec["podNames"];
+        is_in_reach && pod.ever_matched && (names.is_null() || items(names).contains(&meta["name"]))
     }
 
     /// A patch has been applied.
     pub fn check_containers(&self, uid: &str) -> Result<(), String> {
         let (spec, pod) = (&self.job()["spec"], &self.pods[uid]);
-        require(self.selects(pod), || format!("podNames: {uid} is injected"))?;
+        require(self.selects(pod), || format!("the selectors or podNames: {uid} is injected"))?;
         let user = if spec["inherit"].is_null() {
             &Value::Null
         } else {

@@ -12,6 +12,7 @@ use super::pod::{PodTruth, has_failed};
 use crate::{
     kubelet::{self, STOP},
     outage::Purpose,
+    schedule::HOME,
     server::{Call, Change, Kind, Object, Reply, Server},
     status_rules,
     world::{items, text},
@@ -39,6 +40,8 @@ pub struct JobReferee {
     pub generations: Vec<Arc<Object>>,
     /// By UID, deleted ones too.
     pub pods: BTreeMap<String, PodTruth>,
+    /// The namespaces that have ever had the label that cluster jobs select.
+    pub labelled: BTreeSet<String>,
     pub pages: BTreeMap<String, Arc<Object>>,
     /// Patches on their way: the operator, the pod's name, and the UID that it had when the patch left.
     pub patches: Vec<(usize, String, String)>,
@@ -97,6 +100,17 @@ impl JobReferee {
         self.job.as_ref().map_or(&Value::Null, |job| &job.value)
     }
 
+    pub fn is_cluster_job(&self) -> bool {
+        self.job()["metadata"]["namespace"].is_null()
+    }
+
+    pub fn namespace_stored(&mut self, change: &Change) {
+        let meta = &change.new.value["metadata"];
+        self.labelled.extend((meta["labels"]["app"] == "web").then(|| text(&meta["name"]).into()));
+        let its_pods = self.pods.values_mut().filter(|it| it.pod.value["metadata"]["namespace"] == meta["name"]);
+        its_pods.for_each(|pod| pod.undisturbed = false);
+    }
+
     pub fn is_finished(&self) -> bool {
         self.job()["status"]["completionTime"].is_string()
     }
@@ -110,11 +124,16 @@ impl JobReferee {
         self.operators.insert(operator, Knowledge { skew, generation, since: self.now, ..Knowledge::default() });
     }
 
-    pub fn delivered(&mut self, operator: usize, change: &Change) {
+    pub fn delivered(&mut self, operator: usize, watch: &Call, change: &Change) {
+        // A watch may be another job's, and a pod that has left it or whose namespace is not selected is not shown.
+        let (pod, by_label) = (&change.new.value, !self.job()["spec"]["namespaceSelector"].is_null());
+        let is_shown = watch.namespace.is_none() == self.is_cluster_job()
+            && watch.selects(pod)
+            && (!by_label || pod["metadata"]["namespace"] == HOME);
         let Some(knowledge) = self.operators.get_mut(&operator) else { return };
         let meta = &change.new.value["metadata"];
         if change.kind == Kind::Pod {
-            if has_failed(&self.uid, &change.new.value) && knowledge.failures.insert(text(&meta["uid"]).into()) {
+            if is_shown && has_failed(&self.uid, pod) && knowledge.failures.insert(text(&meta["uid"]).into()) {
                 knowledge.last_failure = self.now;
             }
         } else if meta["uid"] == *self.uid {

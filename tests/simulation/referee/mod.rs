@@ -92,8 +92,8 @@ impl Referee {
     }
 
     /// A watch has brought a change to an operator.
-    pub fn delivered(&mut self, operator: usize, change: &Change) {
-        self.jobs.iter_mut().for_each(|job| job.delivered(operator, change));
+    pub fn delivered(&mut self, operator: usize, watch: &Call, change: &Change) {
+        self.jobs.iter_mut().for_each(|job| job.delivered(operator, watch, change));
     }
 
     pub fn sent(&mut self, operator: usize, call: &Call, server: &Server) {
@@ -131,6 +131,7 @@ impl Referee {
         let object = &change.new.value;
         match change.kind {
             Kind::Pod => self.judge(None, |job| job.pod_stored(change)),
+            Kind::Namespace => self.jobs.iter_mut().for_each(|job| job.namespace_stored(change)),
             Kind::Page => self.judge(owner(object), |job| job.page_stored(change)),
             Kind::Job => {
                 self.judge(

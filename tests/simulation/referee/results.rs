@@ -28,6 +28,12 @@ impl JobReferee {
             self.check_logs(record)?;
             self.progress_at = self.now;
             let is_excused = self.is_excused(record);
+            let is_the_jobs = |pod: &PodTruth| {
+                let namespace =
+                    if self.is_cluster_job() { &pod.pod.value["metadata"]["namespace"] } else { &Value::Null };
+                self.selects(pod) && record["namespace"] == *namespace
+            };
+            require(self.pods.get(text(&record["uid"])).is_some_and(is_the_jobs), || format!("whose pod? {record}"))?;
             let pod = self.pods.get_mut(text(&record["uid"])).ok_or("a result for a pod that never was")?;
             require(is_true(record, pod, self.failed_at.contains_key(&Purpose::ReadPod)) || is_excused, || {
                 format!("a result is not true: {record} for {}", pod.pod.value)

@@ -17,11 +17,12 @@ use super::{
     expiry::{Facts, Owner},
     labels::Labels,
 };
-use crate::api::{Group, OWN_GROUP, names, raw::RawObject};
+use crate::api::{Group, OWN_GROUP, cluster_jobs, names, raw::RawObject};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Kind {
     EphemeralJob(Group),
+    ClusterEphemeralJob,
     BatchJob,
     Pod,
     Custom { plural: String, group: String, ends: Ends },
@@ -32,6 +33,7 @@ impl Kind {
     pub fn name(&self) -> String {
         match self {
             Kind::EphemeralJob(group) => format!("ephemeraljobs.{}", group.name()),
+            Kind::ClusterEphemeralJob => format!("clusterephemeraljobs.{OWN_GROUP}"),
             Kind::BatchJob => "jobs.batch".into(),
             Kind::Pod => "pods".into(),
             Kind::Custom { plural, group, .. } => format!("{plural}.{group}"),
@@ -42,6 +44,7 @@ impl Kind {
     pub fn resource(&self) -> Result<ApiResource, (&str, &str)> {
         match self {
             Kind::EphemeralJob(group) => Ok(group.jobs()),
+            Kind::ClusterEphemeralJob => Ok(cluster_jobs()),
             Kind::BatchJob => Ok(batch_job::batch_jobs()),
             Kind::Pod => Ok(ApiResource::erase::<Pod>(&())),
             Kind::Custom { plural, group, .. } => Err((plural, group)),
@@ -49,12 +52,12 @@ impl Kind {
     }
 
     pub fn is_opt_in(&self) -> bool {
-        !matches!(self, Kind::EphemeralJob(_))
+        !matches!(self, Kind::EphemeralJob(_) | Kind::ClusterEphemeralJob)
     }
 
     /// The server cannot filter by a field of the spec, so every object of such a kind has to be watched.
     pub fn has_ttl_field(&self) -> bool {
-        matches!(self, Kind::EphemeralJob(_) | Kind::BatchJob)
+        !self.is_opt_in() || *self == Kind::BatchJob
     }
 
     /// A field selector that leaves out objects that have not finished.
@@ -72,7 +75,7 @@ impl Kind {
         match self {
             Kind::BatchJob => owner.is_batch_job(),
             Kind::Custom { group, .. } => *group == owner.group,
-            Kind::EphemeralJob(_) | Kind::Pod => false,
+            Kind::EphemeralJob(_) | Kind::ClusterEphemeralJob | Kind::Pod => false,
         }
     }
 
@@ -81,7 +84,7 @@ impl Kind {
         match self {
             Kind::BatchJob => batch_job::finish(owner).is_some(),
             Kind::Custom { ends, .. } => ends.finish(owner).is_some(),
-            Kind::EphemeralJob(_) | Kind::Pod => false,
+            Kind::EphemeralJob(_) | Kind::ClusterEphemeralJob | Kind::Pod => false,
         }
     }
 
@@ -91,7 +94,9 @@ impl Kind {
             return Facts::default();
         }
         let facts = match self {
-            Kind::EphemeralJob(_) => return ephemeral_job::facts(object).unwrap_or_default(),
+            Kind::EphemeralJob(_) | Kind::ClusterEphemeralJob => {
+                return ephemeral_job::facts(object).unwrap_or_default();
+            }
             Kind::BatchJob => batch_job::facts(object),
             Kind::Pod => pod::facts(object),
             Kind::Custom { ends, .. } => Some(Facts { finish: ends.finish(object), ..Facts::default() }),
@@ -110,9 +115,14 @@ impl FromStr for Kind {
             ("pods", _, None) => Ok(Kind::Pod),
             ("jobs.batch", _, None) => Ok(Kind::BatchJob),
             ("pods" | "jobs.batch", ..) => Err(format!("{name} takes no conditions")),
-            (_, Some(("ephemeraljobs", "apps.kruise.io" | OWN_GROUP) | ("ephemeraljobresults", OWN_GROUP)), _) => {
-                Err("EphemeralJobs and their results always expire, by spec.ttlSecondsAfterFinished".into())
-            }
+            (
+                _,
+                Some(
+                    ("ephemeraljobs", "apps.kruise.io" | OWN_GROUP)
+                    | ("ephemeraljobresults" | "clusterephemeraljobs" | "clusterephemeraljobresults", OWN_GROUP),
+                ),
+                _,
+            ) => Err("EphemeralJobs and their results always expire, by spec.ttlSecondsAfterFinished".into()),
             (_, Some((plural, group)), Some(ends)) if names::subdomain(name).is_ok() => {
                 Ok(Kind::Custom { plural: plural.into(), group: group.into(), ends: Ends::parse(ends).ok_or(FORMS)? })
             }

@@ -8,6 +8,7 @@ use std::{
     cell::{Cell, RefCell},
     collections::{BTreeMap, HashSet, VecDeque},
     io,
+    sync::Arc,
     time::Duration,
 };
 
@@ -28,14 +29,16 @@ use crate::{
     api::{
         error::ApiError,
         page::{ContainerRecord, ROTATED},
-        pod::WirePod,
+        pod::{Pod, WirePod},
+        spec::Spec,
     },
     executor::{
-        self, Cluster, Selection,
+        self, Cluster, Collection,
         logs::{COMPLAINT_BYTES, ContainerLog, check_end, first_line},
     },
-    index::{PodIndex, WatchedPod},
+    index::{Input, PodSelection},
     plugin::{
+        choice::listing,
         display::{
             caveats::{USE_EXEC, note_answers},
             progress::Progress,
@@ -86,7 +89,7 @@ struct Reader<'a> {
 pub async fn show(session: &Session, flags: &Logs) -> Result<()> {
     let mut stored = StoredJob::find(session, &flags.job).await?;
     let several = stored.job.spec.as_ref().is_ok_and(|spec| spec.containers().len() > 1);
-    let sinks = Sinks::new(flags.output_dir.clone(), several)?;
+    let sinks = Sinks::new(flags.output_dir.clone(), several, stored.job.id.scope().is_none())?;
     let follow = Cell::new(flags.follow && !stored.job.status.is_finished());
     // Without kubectl each client runs the credential plugin, so there is a second only when it is needed.
     let patient = match follow.get() {
@@ -105,15 +108,21 @@ pub async fn show(session: &Session, flags: &Logs) -> Result<()> {
     }
 }
 
-fn warn(source: &Source, problem: &str) {
-    complain(&one_line(&format!("{}: {problem}", source.pod), 600));
+/// A job whose spec cannot be read may have entered any pod.
+fn spec_of(stored: &StoredJob) -> Arc<Spec> {
+    stored.job.spec.clone().unwrap_or_else(|_| Spec::placeholder().into())
 }
 
 impl Reader<'_> {
+    fn warn(&self, source: &Source, problem: &str) {
+        complain(&one_line(&format!("{}: {problem}", source.name(self.sinks.names_namespaces)), 600));
+    }
+
     /// Follows logs until the job has finished and those that were begun have ended.
     async fn follow(&self, stored: &mut StoredJob, shown: &mut HashSet<Source>) -> Result<()> {
-        let namespace = Selection::all_in(Some(stored.job.id.namespace.as_str().into()));
-        let mut pods = executor::watch::<WatchedPod>(&self.session.cluster, &PodIndex::resource(), &namespace).boxed();
+        let selection = PodSelection::of(stored.job.id.scope(), &spec_of(stored));
+        let selection = PodSelection { namespace_labels: String::new(), ..selection };
+        let mut pods = executor::watch_pods(&self.session.cluster, &selection);
         let (mut news, uid) = (watch::news(self.session, stored), stored.job.id.uid.clone());
         let progress = Progress::without_bar();
         let (mut seen, mut queue, mut streams) = (HashSet::new(), VecDeque::new(), FuturesUnordered::new());
@@ -131,7 +140,7 @@ impl Reader<'_> {
                     self.follow.set(!stored.job.status.is_finished());
                 }
                 Some(event) = pods.next(), if !is_over => match event {
-                    Ok(Event::Apply(watched) | Event::InitApply(watched)) => {
+                    Ok(Input::Pod(Event::Apply(watched) | Event::InitApply(watched))) => {
                         queue.extend(sources(&watched.pod, &uid).filter(|(source, _)| seen.insert(source.clone())));
                     }
                     Err(error) if error.code == Some(403) => return Err(trying_to("watch the pods")(error)),
@@ -159,7 +168,7 @@ impl Reader<'_> {
         for record in report.results {
             for container in record.containers.into_iter().filter(ContainerRecord::has_started) {
                 let source = Source {
-                    namespace: stored.job.id.namespace.clone(),
+                    namespace: stored.job.id.scope().unwrap_or(&record.namespace).into(),
                     pod: record.pod.clone(),
                     uid: record.uid.clone(),
                     container: container.name.clone(),
@@ -167,24 +176,25 @@ impl Reader<'_> {
                 logs.entry(source).or_default().record = container;
             }
         }
-        let note = |pod: WirePod| {
-            for (source, started) in sources(&pod.into(), &stored.job.id.uid) {
+        let note = |pod: Pod, _| {
+            for (source, started) in sources(&pod, &stored.job.id.uid) {
                 let known = logs.entry(source).or_default();
                 (known.is_there, known.started) = (true, started);
             }
         };
-        let unlisted = self.session.list_pods("", note).await.err();
+        let unlisted =
+            listing::list(&self.session.cluster, stored.job.id.scope(), &spec_of(stored), &[], note).await.err();
         if let Some(missing) = missing {
             // Until the job has finished, a pod without a result may be one that has yet to get it.
             let found =
                 logs.keys().map(|it| &it.uid).filter(|uid| stored.job.status.is_finished() && !recorded.contains(*uid));
             let lost = (report.missing as usize).saturating_sub(found.collect::<HashSet<_>>().len());
-            complain(&format!("job {}: {missing}", report.name));
+            complain(&format!("job {}: {missing}", report.id.name));
             self.incomplete.update(|count| count + lost);
         }
         for (source, known) in &logs {
             if known.record.log_error == ROTATED && self.small.borrow().contains(source) {
-                warn(source, &format!("{ROTATED}. {USE_EXEC}"));
+                self.warn(source, &format!("{ROTATED}. {USE_EXEC}"));
                 self.incomplete.update(|count| count + 1);
             }
         }
@@ -201,7 +211,7 @@ impl Reader<'_> {
         // Bytes that were not UTF-8 have been replaced in what is stored.
         let is_exact = is_whole && record.log.as_ref().is_some_and(|log| !log.contains(char::REPLACEMENT_CHARACTER));
         let mut error = unlisted.cloned();
-        if known.is_there && !is_exact {
+        if !is_exact && (known.is_there || unlisted.is_none() && self.has_only_lost_a_label(source).await) {
             match self.copy(source, known).await? {
                 Ok(()) => return Ok(()),
                 Err(refusal) => error = Some(refusal),
@@ -217,9 +227,17 @@ impl Reader<'_> {
             self.incomplete
                 .update(|count| count + usize::from(record.log.is_none() || error.is_some() || self.requires_all));
             let what = if record.log.is_some() { "this is only the part that was stored" } else { "no log was stored" };
-            warn(source, &format!("{}; {what}", error.as_ref().map_or("the pod has gone", |it| &it.message)));
+            self.warn(source, &format!("{}; {what}", error.as_ref().map_or("the pod has gone", |it| &it.message)));
         }
         Ok(())
+    }
+
+    /// For a pod that the job's selectors no longer pick. If it cannot be read, the attempt at its log says why.
+    async fn has_only_lost_a_label(&self, source: &Source) -> bool {
+        match self.session.cluster.call::<WirePod>(Collection::pods(&source.namespace).get(&source.pod)).await {
+            Ok(pod) => Pod::from(pod).uid == source.uid,
+            Err(error) => !error.is_not_found(),
+        }
     }
 
     async fn copy(&self, source: &Source, known: &Known) -> Copied {
@@ -249,7 +267,7 @@ impl Reader<'_> {
                     break error.map(|error| format!("its log broke off, and ends with the kubelet's error: {error}"));
                 }
                 Err(_) if is_over => {
-                    warn(source, "the job has finished, but its command may still run");
+                    self.warn(source, "the job has finished, but its command may still run");
                     break None;
                 }
                 Err(_) => {}
@@ -265,13 +283,16 @@ impl Reader<'_> {
                 "the log is large and begins late, so its start seems to be gone: the kubelet has rotated it. {USE_EXEC}"
             )),
             Start::MayBeGone => {
-                warn(source, &format!("the kubelet rotates a log this large, so its start may be gone. {USE_EXEC}"));
+                self.warn(
+                    source,
+                    &format!("the kubelet rotates a log this large, so its start may be gone. {USE_EXEC}"),
+                );
                 None
             }
             Start::Kept => None,
         };
         self.incomplete.update(|count| count + usize::from(rotated.is_some() || broke_off.is_some()));
-        rotated.iter().chain(&broke_off).for_each(|problem| warn(source, problem));
+        rotated.iter().chain(&broke_off).for_each(|problem| self.warn(source, problem));
         Ok(Ok(()))
     }
 }

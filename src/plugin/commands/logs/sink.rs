@@ -9,11 +9,13 @@ use std::{
 };
 
 use super::source::Source;
+use crate::api::namespaces::qualified;
 use crate::plugin::{display::lines::Lines, failure::cannot_write};
 
 pub struct Sinks {
     folder: Option<PathBuf>,
     names_containers: bool,
+    pub names_namespaces: bool,
     files: RefCell<HashSet<String>>,
 }
 
@@ -23,32 +25,39 @@ pub enum Sink {
 }
 
 impl Sinks {
-    pub fn new(folder: Option<PathBuf>, names_containers: bool) -> io::Result<Sinks> {
+    pub fn new(folder: Option<PathBuf>, names_containers: bool, names_namespaces: bool) -> io::Result<Sinks> {
         folder.iter().try_for_each(|folder| fs::create_dir_all(folder).map_err(cannot_write(folder)))?;
-        Ok(Sinks { folder, names_containers, files: RefCell::default() })
+        Ok(Sinks { folder, names_containers, names_namespaces, files: RefCell::default() })
     }
 
     pub(super) fn open(&self, source: &Source) -> io::Result<Sink> {
         let name =
             if self.names_containers { format!("{}/{}", source.pod, source.container) } else { source.pod.clone() };
+        let namespace = if self.names_namespaces { &*source.namespace } else { "" };
         let Some(folder) = &self.folder else {
-            return Ok(Sink::Lines(Lines::new(&name)));
+            return Ok(Sink::Lines(Lines::new(&qualified(namespace, &name))));
         };
-        let path = folder.join(self.file_name(&name));
+        let folder = &folder.join(plain(namespace));
+        fs::create_dir_all(folder).map_err(cannot_write(folder))?;
+        let path = folder.join(self.file_name(namespace, &name));
         // Not opened in place, where it may be a link to something else.
         let file = tempfile::NamedTempFile::new_in(folder).and_then(|file| Ok(file.persist(&path)?));
         file.map(Sink::File).map_err(cannot_write(&path))
     }
 
-    /// A result says what it likes about its pod's name, and two pods may have had the same one.
-    fn file_name(&self, name: &str) -> String {
-        let is_plain = |index, it: char| it.is_ascii_alphanumeric() || index > 0 && matches!(it, '-' | '.');
-        let stem: String =
-            name.chars().take(240).enumerate().map(|(index, it)| if is_plain(index, it) { it } else { '_' }).collect();
+    /// Two pods may have had the same name.
+    fn file_name(&self, namespace: &str, name: &str) -> String {
+        let stem = plain(name);
         let mut names =
             std::iter::once(format!("{stem}.log")).chain((2u32..).map(|number| format!("{stem}~{number}.log")));
-        names.find(|name| self.files.borrow_mut().insert(name.clone())).unwrap_or_default()
+        names.find(|name| self.files.borrow_mut().insert(qualified(namespace, name))).unwrap_or_default()
     }
+}
+
+/// A result says what it likes about its pod's name.
+fn plain(name: &str) -> String {
+    let is_plain = |index, it: char| it.is_ascii_alphanumeric() || index > 0 && matches!(it, '-' | '.');
+    name.chars().take(240).enumerate().map(|(index, it)| if is_plain(index, it) { it } else { '_' }).collect()
 }
 
 impl Sink {
@@ -73,7 +82,7 @@ mod tests {
 
     #[test]
     fn a_name_steers_no_file_and_two_pods_share_none() {
-        let sinks = Sinks::new(None, false).unwrap();
+        let sinks = Sinks::new(None, false, false).unwrap();
         for (name, file) in [
             ("web-0", "web-0.log"),
             ("web-0", "web-0~2.log"),
@@ -81,9 +90,9 @@ mod tests {
             ("/etc/a\n", "_etc_a_.log"),
             ("-rf", "_rf.log"),
         ] {
-            assert_eq!(sinks.file_name(name), file);
+            assert_eq!(sinks.file_name("", name), file);
         }
-        assert!(sinks.file_name(&"a".repeat(253)).len() <= 255);
+        assert!(sinks.file_name("", &"a".repeat(253)).len() <= 255);
     }
 
     #[test]
@@ -93,7 +102,7 @@ mod tests {
         fs::write(&other, "mine").unwrap();
         std::os::unix::fs::symlink(&other, &log).unwrap();
         let source = Source { namespace: "shop".into(), pod: "web".into(), uid: "".into(), container: String::new() };
-        Sinks::new(Some(folder.path().into()), false).unwrap().open(&source).unwrap().write(b"theirs").unwrap();
+        Sinks::new(Some(folder.path().into()), false, false).unwrap().open(&source).unwrap().write(b"theirs").unwrap();
         assert_eq!([other, log].map(|path| fs::read_to_string(path).unwrap()), ["mine", "theirs"]);
     }
 }

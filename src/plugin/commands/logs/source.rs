@@ -4,6 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::api::{
     Uid,
+    namespaces::qualified,
     pod::{ContainerState, Pod},
 };
 
@@ -14,6 +15,12 @@ pub struct Source {
     pub pod: String,
     pub uid: Uid,
     pub container: String,
+}
+
+impl Source {
+    pub fn name(&self, with_namespace: bool) -> String {
+        qualified(if with_namespace { &self.namespace } else { "" }, &self.pod)
+    }
 }
 
 /// The job's containers in this pod that have started, and when they did.

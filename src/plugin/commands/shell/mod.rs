@@ -104,8 +104,8 @@ impl Shells<'_> {
                 return Err(failed("no shell is open in any pod"));
             }
             let count = if self.only.is_some() { format!("{chosen} of {}", pods(open)) } else { pods(open) };
-            let place =
-                one_line(&format!("{}/{}", self.plan.session.connection.context, self.plan.session.namespace), 60);
+            let contexts = Vec::from_iter(self.plan.sites.iter().map(|it| &*it.session.connection.context)).join(",");
+            let place = format!("{}/{}", one_line(&contexts, 50), self.plan.job.id.scope().unwrap_or("*"));
             let line = tokio::select! {
                 line = prompt.read(format!("{place} ({count})$ ")) => line?,
                 () = self.signals.next() => return Err(failed("it was cancelled")),
@@ -180,7 +180,7 @@ impl Shells<'_> {
         let (outputs, open) = (&Outputs::new(self.flags.tail_bytes, None, false)?, &self.open);
         let work = async |turn: &Turn| {
             let remote = open.borrow_mut().remove(&turn.pod.uid);
-            let (Some(mut remote), Ok(output)) = (remote, outputs.open(&turn.pod.name)) else {
+            let (Some(mut remote), Ok(output)) = (remote, question::open_output(turn, outputs)) else {
                 return Answer::failed(&turn.pod, "Interrupted", "its shell has gone");
             };
             remote.send(line);
@@ -194,9 +194,12 @@ impl Shells<'_> {
         };
         let sweep = Sweep::over(self.plan, Limits::from(&*self.plan.spec), chosen);
         let mut report = sweep.run(Progress::new("shell"), self.signals.next(), work).await?;
-        report.origin = Origin::Shell;
-        self.groups =
-            report.groups().iter().map(|group| group.iter().map(|record| record.uid.clone()).collect()).collect();
+        (report.origin, report.reading) = (Origin::Shell, self.flags.reading.clone());
+        self.groups = report
+            .groups()
+            .iter()
+            .map(|group| group.records.iter().map(|record| record.uid.clone()).collect())
+            .collect();
         let shown = formats::show(&report, &self.flags.view);
         Ok(if report.was_cancelled() { shown.map_err(|failure| cannot(failure.message)) } else { shown })
     }

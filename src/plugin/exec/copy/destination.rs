@@ -12,7 +12,6 @@ use ring::digest::{Context, SHA256};
 
 use super::listing::{Entry, stays_inside};
 use crate::{
-    api::names,
     plugin::{
         exec::output::{create, partial, remove},
         failure::cannot_write,
@@ -42,10 +41,10 @@ pub struct Download {
 }
 
 impl Destination {
-    pub fn new(folder: &Path, pod: &str, source: &str) -> io::Result<Destination> {
-        let mut root = PathBuf::from(names::subdomain(pod).map_err(io::Error::other)?);
+    /// `root` is the pod's folder, below `folder`.
+    pub fn new(folder: &Path, mut root: PathBuf, source: &str) -> Destination {
         root.extend(Path::new(source).file_name());
-        Ok(Destination { folder: folder.into(), root })
+        Destination { folder: folder.into(), root }
     }
 
     pub fn describe(&self, name: &str) -> String {
@@ -167,7 +166,7 @@ mod tests {
     #[test]
     fn nothing_is_written_through_a_link_whoever_made_it() {
         let (folder, outside) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
-        let destination = Destination::new(folder.path(), "web", "/var/dumps/").unwrap();
+        let destination = Destination::new(folder.path(), "web".into(), "/var/dumps/");
         for target in [outside.path().to_str().unwrap(), "../..", "a/../../..", ""] {
             assert!(!destination.make_link("link", target.as_bytes()).unwrap(), "{target}");
         }
@@ -190,7 +189,7 @@ mod tests {
     fn a_download_carries_on_from_its_last_whole_block_and_ends_at_the_size_that_was_listed() {
         let (folder, size) = (tempfile::tempdir().unwrap(), 2 * BLOCK as usize + 5);
         let (destination, download) =
-            (Destination::new(folder.path(), "web", "dump").unwrap(), &mut download("", size as u64));
+            (Destination::new(folder.path(), "web".into(), "dump"), &mut download("", size as u64));
         let mut rng = fastrand::Rng::with_seed(1);
         let content: Vec<_> = (0..size + 9).map(|_| rng.u8(..)).collect();
         let mut file = destination.open(download).unwrap();

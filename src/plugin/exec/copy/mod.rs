@@ -79,8 +79,8 @@ struct Said {
 }
 
 pub async fn fetch(turn: &Turn<'_>, source: &str, folder: &Path) -> Answer {
-    let destination = match Destination::new(folder, &turn.pod.name, source) {
-        Ok(destination) => destination,
+    let destination = match turn.plan.path(&turn.pod) {
+        Ok(pod) => Destination::new(folder, pod, source),
         Err(error) => return not_saved(turn, &error),
     };
     let (queue, unfinished, problems, grown, left_out) = Default::default();

@@ -1,0 +1,59 @@
+//! A pod as a watch brings it.
+
+use std::{borrow::Cow, sync::Arc};
+
+use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::ObjectMeta};
+use kube::{
+    Resource,
+    core::{ApiResource, DynamicResourceScope},
+};
+use serde::Deserialize;
+
+use crate::api::pod::{Pod, WirePod};
+
+/// A slim pod in the form that kube's watcher needs.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(from = "WirePod")]
+pub struct WatchedPod {
+    /// Only the version.
+    meta: Box<ObjectMeta>,
+    /// A watch reports as deleted a pod that has only lost a label. This one has really gone.
+    pub is_removed: bool,
+    pub pod: Arc<Pod>,
+}
+
+impl From<WirePod> for WatchedPod {
+    fn from(mut wire: WirePod) -> WatchedPod {
+        let meta = Box::new(ObjectMeta { resource_version: wire.take_version(), ..ObjectMeta::default() });
+        WatchedPod { meta, is_removed: wire.is_removed(), pod: Arc::new(wire.into()) }
+    }
+}
+
+impl Resource for WatchedPod {
+    type DynamicType = ApiResource;
+    type Scope = DynamicResourceScope;
+
+    fn kind(_: &ApiResource) -> Cow<'_, str> {
+        core::Pod::kind(&())
+    }
+
+    fn group(_: &ApiResource) -> Cow<'_, str> {
+        core::Pod::group(&())
+    }
+
+    fn version(_: &ApiResource) -> Cow<'_, str> {
+        core::Pod::version(&())
+    }
+
+    fn plural(_: &ApiResource) -> Cow<'_, str> {
+        core::Pod::plural(&())
+    }
+
+    fn meta(&self) -> &ObjectMeta {
+        &self.meta
+    }
+
+    fn meta_mut(&mut self) -> &mut ObjectMeta {
+        &mut self.meta
+    }
+}

@@ -1,0 +1,43 @@
+//! `-o csv`: a row for each pod, for a spreadsheet.
+
+use std::io::{self, Write};
+
+use csv::{QuoteStyle, WriterBuilder};
+
+use super::{answers::answer, terminal::visible};
+use crate::api::page::{ContainerRecord, Record};
+
+const HEADER: [&str; 10] =
+    ["context", "namespace", "pod", "node", "outcome", "reason", "exitCode", "cut", "message", "answer"];
+
+/// `namespace` is that of the pods whose records have none.
+pub fn write<'a>(out: &mut dyn Write, namespace: &str, records: impl Iterator<Item = &'a Record>) -> io::Result<()> {
+    // Where the separator is a semicolon, only quotes keep what follows one in its cell.
+    let mut rows = WriterBuilder::new().quote_style(QuoteStyle::Always).from_writer(out);
+    rows.write_record(HEADER).map_err(io_error)?;
+    for record in records {
+        let Record { context, pod, node, reason, message, containers, .. } = record;
+        let codes = Vec::from_iter(containers.iter().filter_map(|it| Some(it.exit_code?.to_string()))).join(" ");
+        let cut = containers.iter().any(ContainerRecord::lacks_output).to_string();
+        let namespace = if record.namespace.is_empty() { namespace } else { &record.namespace };
+        let cells =
+            [context, namespace, pod, node, record.outcome.name(), reason, &codes, &cut, message, &answer(record)];
+        rows.write_record(cells.map(plain_text)).map_err(io_error)?;
+    }
+    rows.flush()
+}
+
+/// A spreadsheet runs a cell that begins with one of these signs, unless an apostrophe comes first.
+fn plain_text(cell: &str) -> String {
+    let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@']) || cell.starts_with('\t');
+    let is_number = cell.parse::<f64>().is_ok_and(f64::is_finite);
+    format!("{}{}", if is_formula && !is_number { "'" } else { "" }, visible(cell))
+}
+
+/// A closed pipe must stay recognisable.
+fn io_error(error: csv::Error) -> io::Error {
+    match error.into_kind() {
+        csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    }
+}

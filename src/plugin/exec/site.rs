@@ -1,0 +1,93 @@
+//! One cluster of those that are asked, and the pods that match there.
+
+use std::{
+    cell::RefCell,
+    collections::HashSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use futures::future::join_all;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+use tokio::time::timeout;
+
+use crate::{
+    executor::{Cluster, Request},
+    plugin::{
+        choice::{matches::Matches, selection},
+        connection::ConnectionFlags,
+        display::report::Unreachable,
+        failure::{Result, cannot, trying_to},
+        flags::pods::PodFlags,
+        job::request::parse_without_inherit,
+        session::Session,
+    },
+};
+
+/// The limits are for all clusters together, so nothing starts until each has answered or has had this long to.
+const ANSWERS_WITHIN: Duration = Duration::from_secs(5);
+
+pub struct Site {
+    pub session: Session,
+    /// It is for `pods/exec`, and lets a stream be quiet for any time.
+    pub streams: Cluster,
+    /// Empty if it is the only one.
+    pub context: String,
+    pub listed: Instant,
+    /// The namespaces in which we have been let into a pod.
+    pub admitted: RefCell<HashSet<Arc<str>>>,
+    /// Why its API server has been given up on, if it has.
+    pub lost: RefCell<Option<String>>,
+}
+
+/// `work` is a spec without the fields that choose pods. With one cluster, any trouble is an error.
+pub async fn open_all(
+    connection: &ConnectionFlags,
+    flags: &PodFlags,
+    work: &Value,
+) -> Result<(Vec<(Site, Matches)>, Vec<Unreachable>)> {
+    if connection.contexts.len() < 2 {
+        return Ok((vec![list(Session::open(connection).await?, connection, "", flags, work).await?], Vec::new()));
+    }
+    let open = async |context: &String| {
+        let connection = &connection.only(context);
+        let patience = connection.limits().request_timeout.unwrap_or(ANSWERS_WITHIN);
+        let late = |_| cannot(format!("no answer within {patience:?}; --request-timeout gives it, or a login, longer"));
+        let session = timeout(patience, reach(connection)).await.map_err(late)??;
+        list(session, connection, context, flags, work).await
+    };
+    let (mut sites, mut unreachable) = (Vec::new(), Vec::new());
+    for (context, opened) in connection.contexts.iter().zip(join_all(connection.contexts.iter().map(open)).await) {
+        match opened {
+            Ok(site) => sites.push(site),
+            Err(failure) => {
+                let message = if failure.message.is_empty() { "kubectl has said why".into() } else { failure.message };
+                unreachable.push(Unreachable { context: context.clone(), message });
+            }
+        }
+    }
+    Ok((sites, unreachable))
+}
+
+async fn reach(connection: &ConnectionFlags) -> Result<Session> {
+    let session = Session::open(connection).await?;
+    let answer = session.cluster.call::<IgnoredAny>(Request::groups()).await;
+    answer.map_err(trying_to(&format!("use the cluster at {}", session.connection.server))).map(|_| session)
+}
+
+async fn list(
+    mut session: Session,
+    connection: &ConnectionFlags,
+    context: &str,
+    flags: &PodFlags,
+    work: &Value,
+) -> Result<(Site, Matches)> {
+    let mut spec = selection::by_labels(&session, flags).await?;
+    selection::narrow(&mut session, &mut spec, flags)?;
+    spec["template"] = work["template"].clone();
+    let matches = Matches::list(&session, parse_without_inherit(&spec).map_err(cannot)?, flags.comparisons()).await?;
+    let (listed, streams) = (Instant::now(), session.connection.cluster_for_streams(connection).await?);
+    let (admitted, lost) = Default::default();
+    Ok((Site { session, streams, context: context.into(), listed, admitted, lost }, matches))
+}

@@ -2,7 +2,7 @@ SCRIPTS := .ci/run $(shell grep -rls '^\#!/usr/bin/env bash' deploy e2e tests) $
 # The tests mostly wait for the kubelet, so more run at once than there are cores.
 E2E_THREADS ?= 10
 
-.PHONY: demo test lint chart unit planted-faults e2e e2e-together e2e-alone upgrade installed simulate bench generate
+.PHONY: demo test lint chart unit planted-faults e2e e2e-together e2e-alone recipes upgrade installed simulate bench generate
 
 demo:
 	e2e/with-cluster --prepare
@@ -40,6 +40,13 @@ e2e-together:
 e2e-alone:
 	$(SUITE) --test-threads 1 whole_cluster
 
+# The recipes that need a JVM, Python, tcpdump or a name server. Their image is large, and only the lab can load it.
+recipes:
+	cargo test --locked --test e2e --no-run
+	EJOB_CLUSTER=lab e2e/with-cluster --image --prepare
+	e2e/tools-image prepare
+	EJOB_CLUSTER=lab MAKEFLAGS= e2e/with-cluster --image e2e/tools-image load cargo test --frozen --test e2e -- --ignored real_tools
+
 # The first release is built from this repository's history.
 RELEASED = a88f04f
 TARGET = $(abspath $(or $(CARGO_TARGET_DIR),target))
@@ -66,4 +73,5 @@ bench:
 
 generate:
 	EJOB_REGENERATE=1 cargo test --locked --lib up_to_date
+	cat recipes/*.yaml >deploy/chart/files/recipes.yaml
 	deploy/render >deploy/install.yaml

@@ -50,6 +50,14 @@ spec:
       name: MESSAGE
       priority: 1
       type: string
+    - jsonPath: .spec.recipe.name
+      name: RECIPE
+      priority: 1
+      type: string
+    - jsonPath: .metadata.annotations.ejob\.dev/author
+      name: AUTHOR
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -215,6 +223,36 @@ spec:
                 format: int64
                 minimum: 1
                 type: integer
+              recipe:
+                description: >-
+                  Runs an EphemeralJobRecipe, as it is when the job starts, within its selector
+                  and its limits. The job then has no template, inherit, defaultTarget or
+                  captureLogs. Cannot be changed.
+                properties:
+                  name:
+                    description: The name of an EphemeralJobRecipe. The job's author needs the verb use on it.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  parameters:
+                    additionalProperties:
+                      maxLength: 1024
+                      type: string
+                    description: >-
+                      Values for the recipe's parameters. Each reaches the container as an
+                      environment variable, exactly as it is here.
+                    maxProperties: 32
+                    type: object
+                  target:
+                    description: >-
+                      The container to target in place of each pod's default one. Only for a recipe
+                      that has defaultTarget.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                type: object
               replicas:
                 description: >-
                   The most pods to run in. A pod that is deleted after it was entered still
@@ -307,7 +345,7 @@ spec:
                 - Leave
                 type: string
               template:
-                description: What to run in each pod. Cannot be changed.
+                description: What to run in each pod. A job has either this or recipe. Cannot be changed.
                 properties:
                   ephemeralContainers:
                     description: >-
@@ -691,8 +729,6 @@ spec:
                   manifest can run again in the same pods. A name that is too long for it is cut.
                   Cannot be changed.
                 type: boolean
-            required:
-            - template
             type: object
             x-kubernetes-validations:
             - fieldPath: .selector
@@ -702,20 +738,43 @@ spec:
                 oldSelf.hasValue() || self.allPods || has(self.selector.matchLabels) &&
                 size(self.selector.matchLabels) > 0 || has(self.selector.matchExpressions) &&
                 size(self.selector.matchExpressions) > 0
+            - fieldPath: .template
+              message: is required, unless the job has a recipe
+              optionalOldSelf: true
+              rule: oldSelf.hasValue() || has(self.template) || has(self.recipe)
             - fieldPath: .inherit
               message: needs targetContainerName in every container, or defaultTarget
               optionalOldSelf: true
               rule: >-
                 oldSelf.hasValue() || !has(self.inherit) || size(self.inherit) == 0 ||
-                has(self.defaultTarget) && self.defaultTarget ||
+                has(self.defaultTarget) && self.defaultTarget || !has(self.template) ||
                 self.template.ephemeralContainers.all(it, has(it.targetContainerName))
             - fieldPath: .inherit
               message: Process sets TARGET_PID and TARGET_ROOT, so no container may have them in env
               optionalOldSelf: true
               rule: >-
                 oldSelf.hasValue() || !has(self.inherit) || !('Process' in self.inherit) ||
-                self.template.ephemeralContainers.all(it, !has(it.env) || it.env.all(variable,
-                variable.name != 'TARGET_PID' && variable.name != 'TARGET_ROOT'))
+                !has(self.template) || self.template.ephemeralContainers.all(it, !has(it.env) ||
+                it.env.all(variable, variable.name != 'TARGET_PID' && variable.name !=
+                'TARGET_ROOT'))
+            - fieldPath: .template
+              message: cannot go with recipe, which says what runs and what is kept
+              rule: "!has(self.recipe) || !has(self.template)"
+            - fieldPath: .inherit
+              message: cannot go with recipe, which says what runs and what is kept
+              rule: "!has(self.recipe) || !has(self.inherit)"
+            - fieldPath: .defaultTarget
+              message: cannot go with recipe, which says what runs and what is kept
+              rule: "!has(self.recipe) || !has(self.defaultTarget)"
+            - fieldPath: .captureLogs
+              message: cannot go with recipe, which says what runs and what is kept
+              rule: "!has(self.recipe) || !has(self.captureLogs)"
+            - fieldPath: .stopPolicy
+              message: must be Stop in a job that has a recipe, or the recipe's timeout would not hold
+              rule: "!has(self.recipe) || self.stopPolicy == 'Stop'"
+            - fieldPath: .startTimeoutSeconds
+              message: must be at least 300 in a job that has a recipe
+              rule: "!has(self.recipe) || self.startTimeoutSeconds >= 300"
           status:
             description: >-
               How far the job has come. Counts are of pods. Each pod's own result is in the
@@ -799,6 +858,53 @@ spec:
                   Waiting (nothing has started), Running, Paused, Succeeded or Failed. Only
                   completionTime means that the job has finished.
                 type: string
+              recipe:
+                description: Which version of spec.recipe the job runs.
+                properties:
+                  captureLogs:
+                    description: The recipe's captureLogs.
+                    properties:
+                      tailBytes:
+                        description: "How much of the end of each log to keep: 1 to 65536 bytes. The default is 4096."
+                        format: int32
+                        maximum: 65536
+                        minimum: 1
+                        type: integer
+                    type: object
+                  containers:
+                    description: The names in the recipe's template.
+                    items:
+                      type: string
+                    type: array
+                  digest:
+                    description: The SHA-256 of the recipe's spec, without its description.
+                    type: string
+                  generation:
+                    description: The recipe's metadata.generation when the job started.
+                    format: int64
+                    type: integer
+                  limits:
+                    description: The recipe's ceilings. The job runs with the lower of each and its own.
+                    properties:
+                      parallelism:
+                        description: The most pods that one job may have in flight at once.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
+                      podTimeoutSeconds:
+                        description: The longest that the command may run in one pod.
+                        format: int64
+                        minimum: 1
+                        type: integer
+                      replicas:
+                        description: The most pods that one job may run in.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
+                    type: object
+                type: object
               running:
                 description: Started, and not ended yet.
                 format: int32
@@ -870,6 +976,13 @@ spec:
             (!has(self.spec.template) || self.spec.template == oldSelf.spec.template) || has(self.status) &&
             has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason) &&
             it.reason == 'InvalidSpec')
+        - fieldPath: .spec.recipe
+          message: cannot be changed; create a new job
+          rule: >-
+            has(self.spec.recipe) == has(oldSelf.spec.recipe) && (!has(self.spec.recipe) ||
+            self.spec.recipe == oldSelf.spec.recipe) || has(self.status) &&
+            has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason) && it.reason ==
+            'InvalidSpec')
         - fieldPath: .spec.defaultTarget
           message: cannot be changed; create a new job
           rule: >-

@@ -13,9 +13,21 @@ metadata:
     app.kubernetes.io/name: ejob
   name: clusterephemeraljobs.ejob.dev
 spec:
+  auditAnnotations:
+  - key: images
+    valueExpression: >-
+      variables.new.?template.?ephemeralContainers.orValue([]).map(it,
+      string(it.?image.orValue(''))).join(',')
+  - key: recipe
+    valueExpression: string(variables.recipe)
   failurePolicy: Fail
   matchConditions:
-  - expression: request.operation == 'CREATE' || dyn(object).?spec != dyn(oldObject).?spec
+  - expression: >-
+      request.operation == 'CREATE' || dyn(object).?spec != dyn(oldObject).?spec ||
+      dyn(object).?metadata.?annotations[?'ejob.dev/author'] !=
+      dyn(oldObject).?metadata.?annotations[?'ejob.dev/author'] || oldObject != null &&
+      dyn(oldObject).?spec.?recipe.hasValue() && 'ejob.dev/stop' in
+      dyn(oldObject).?metadata.?finalizers.orValue([]) && !('ejob.dev/stop' in dyn(object).?metadata.?finalizers.orValue([]))
     name: spec-is-new
   matchConstraints:
     resourceRules:
@@ -30,14 +42,28 @@ spec:
       - clusterephemeraljobs
   validations:
   - expression: >-
-      variables.onlyHalts ||
+      variables.onlyHalts || variables.recipe != '' && !('template' in variables.new)
+      ||
       authorizer.group('').resource('pods').subresource('ephemeralcontainers').check('patch').allowed()
-    messageExpression: "'a job runs containers in pods, so you need the right to patch pods/ephemeralcontainers in all namespaces'"
+    messageExpression: "'a job without a recipe runs any container in pods, so you need the right to patch pods/ephemeralcontainers in all namespaces'"
     reason: Forbidden
   - expression: >-
       variables.onlyHalts || !('captureLogs' in variables.new) ||
       authorizer.group('').resource('pods').subresource('log').check('get').allowed()
     messageExpression: "'captureLogs reads logs, so you need the right to get pods/log in all namespaces'"
+    reason: Forbidden
+  - expression: >-
+      variables.onlyHalts || variables.recipe == '' ||
+      authorizer.group('ejob.dev').resource('ephemeraljobrecipes').name(variables.recipe).check('use').allowed()
+    messageExpression: "'you need the right to use recipe ' + variables.recipe + ' in all namespaces'"
+    reason: Forbidden
+  - expression: "!(oldObject != null && dyn(oldObject).?spec.?recipe.hasValue() && 'ejob.dev/stop' in dyn(oldObject).?metadata.?finalizers.orValue([]) && !('ejob.dev/stop' in dyn(object).?metadata.?finalizers.orValue([]))) || authorizer.group('').resource('pods').subresource('ephemeralcontainers').check('patch').allowed()"
+    messageExpression: "'to take the finalizer off a job that has a recipe, you need the right to patch pods/ephemeralcontainers in all namespaces'"
+    reason: Forbidden
+  - expression: "oldObject == null ? dyn(object).?metadata.?annotations[?'ejob.dev/author'].orValue(request.userInfo.username) == request.userInfo.username : dyn(object).?metadata.?annotations[?'ejob.dev/author'] == dyn(oldObject).?metadata.?annotations[?'ejob.dev/author']"
+    message: >-
+      the annotation ejob.dev/author can only be the creator's user name, and cannot
+      be changed
     reason: Forbidden
   variables:
   - expression: dyn(object).?spec.orValue({})
@@ -49,6 +75,8 @@ spec:
       && variables.new.all(key, key in ['paused', 'cancel'] && variables.new[key] ==
       true || key in variables.old && variables.new[key] == variables.old[key])
     name: onlyHalts
+  - expression: string(variables.new.?recipe.?name.orValue(''))
+    name: recipe
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -119,9 +147,21 @@ metadata:
     app.kubernetes.io/name: ejob
   name: ephemeraljobs.apps.kruise.io
 spec:
+  auditAnnotations:
+  - key: images
+    valueExpression: >-
+      variables.new.?template.?ephemeralContainers.orValue([]).map(it,
+      string(it.?image.orValue(''))).join(',')
+  - key: recipe
+    valueExpression: string(variables.recipe)
   failurePolicy: Fail
   matchConditions:
-  - expression: request.operation == 'CREATE' || dyn(object).?spec != dyn(oldObject).?spec
+  - expression: >-
+      request.operation == 'CREATE' || dyn(object).?spec != dyn(oldObject).?spec ||
+      dyn(object).?metadata.?annotations[?'ejob.dev/author'] !=
+      dyn(oldObject).?metadata.?annotations[?'ejob.dev/author'] || oldObject != null &&
+      dyn(oldObject).?spec.?recipe.hasValue() && 'ejob.dev/stop' in
+      dyn(oldObject).?metadata.?finalizers.orValue([]) && !('ejob.dev/stop' in dyn(object).?metadata.?finalizers.orValue([]))
     name: spec-is-new
   matchConstraints:
     resourceRules:
@@ -136,14 +176,28 @@ spec:
       - ephemeraljobs
   validations:
   - expression: >-
-      variables.onlyHalts ||
+      variables.onlyHalts || variables.recipe != '' && !('template' in variables.new)
+      ||
       authorizer.group('').resource('pods').subresource('ephemeralcontainers').namespace(request.namespace).check('patch').allowed()
-    messageExpression: "'a job runs containers in pods, so you need the right to patch pods/ephemeralcontainers in namespace ' + request.namespace"
+    messageExpression: "'a job without a recipe runs any container in pods, so you need the right to patch pods/ephemeralcontainers in namespace ' + request.namespace"
     reason: Forbidden
   - expression: >-
       variables.onlyHalts || !('captureLogs' in variables.new) ||
       authorizer.group('').resource('pods').subresource('log').namespace(request.namespace).check('get').allowed()
     messageExpression: "'captureLogs reads logs, so you need the right to get pods/log in namespace ' + request.namespace"
+    reason: Forbidden
+  - expression: >-
+      variables.onlyHalts || variables.recipe == '' ||
+      authorizer.group('ejob.dev').resource('ephemeraljobrecipes').name(variables.recipe).namespace(request.namespace).check('use').allowed()
+    messageExpression: "'you need the right to use recipe ' + variables.recipe + ' in namespace ' + request.namespace"
+    reason: Forbidden
+  - expression: "!(oldObject != null && dyn(oldObject).?spec.?recipe.hasValue() && 'ejob.dev/stop' in dyn(oldObject).?metadata.?finalizers.orValue([]) && !('ejob.dev/stop' in dyn(object).?metadata.?finalizers.orValue([]))) || authorizer.group('').resource('pods').subresource('ephemeralcontainers').namespace(request.namespace).check('patch').allowed()"
+    messageExpression: "'to take the finalizer off a job that has a recipe, you need the right to patch pods/ephemeralcontainers in namespace ' + request.namespace"
+    reason: Forbidden
+  - expression: "oldObject == null ? dyn(object).?metadata.?annotations[?'ejob.dev/author'].orValue(request.userInfo.username) == request.userInfo.username : dyn(object).?metadata.?annotations[?'ejob.dev/author'] == dyn(oldObject).?metadata.?annotations[?'ejob.dev/author']"
+    message: >-
+      the annotation ejob.dev/author can only be the creator's user name, and cannot
+      be changed
     reason: Forbidden
   variables:
   - expression: dyn(object).?spec.orValue({})
@@ -155,6 +209,8 @@ spec:
       && variables.new.all(key, key in ['paused', 'cancel'] && variables.new[key] ==
       true || key in variables.old && variables.new[key] == variables.old[key])
     name: onlyHalts
+  - expression: string(variables.new.?recipe.?name.orValue(''))
+    name: recipe
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -164,6 +220,48 @@ metadata:
   name: ephemeraljobs.apps.kruise.io
 spec:
   policyName: ephemeraljobs.apps.kruise.io
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/name: ejob
+  name: ephemeraljobrecipes.ejob.dev
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.operation == 'CREATE' || dyn(object).?spec != dyn(oldObject).?spec
+    name: spec-is-new
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ejob.dev
+      apiVersions:
+      - "*"
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - ephemeraljobrecipes
+  validations:
+  - expression: >-
+      authorizer.group('').resource('pods').subresource('ephemeralcontainers').check('patch').allowed()
+    messageExpression: "'a recipe runs containers in pods, so you need the right to patch pods/ephemeralcontainers in all namespaces'"
+    reason: Forbidden
+  - expression: "!dyn(object).?spec.?job.?captureLogs.hasValue() || authorizer.group('').resource('pods').subresource('log').check('get').allowed()"
+    messageExpression: "'captureLogs reads logs, so you need the right to get pods/log in all namespaces'"
+    reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: ejob
+  name: ephemeraljobrecipes.ejob.dev
+spec:
+  policyName: ephemeraljobrecipes.ejob.dev
   validationActions:
   - Deny
 ---
@@ -293,6 +391,14 @@ spec:
       type: string
     - jsonPath: .status.conditions[?(@.type=="Finished")].message
       name: MESSAGE
+      priority: 1
+      type: string
+    - jsonPath: .spec.recipe.name
+      name: RECIPE
+      priority: 1
+      type: string
+    - jsonPath: .metadata.annotations.ejob\.dev/author
+      name: AUTHOR
       priority: 1
       type: string
     name: v1alpha1
@@ -468,6 +574,34 @@ spec:
                 format: int64
                 minimum: 1
                 type: integer
+              recipe:
+                description: Runs an EphemeralJobRecipe, as it is when the job starts,
+                  within its selector and its limits. The job then has no template,
+                  inherit, defaultTarget or captureLogs. Cannot be changed.
+                properties:
+                  name:
+                    description: The name of an EphemeralJobRecipe. The job's author
+                      needs the verb use on it.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  parameters:
+                    additionalProperties:
+                      maxLength: 1024
+                      type: string
+                    description: Values for the recipe's parameters. Each reaches
+                      the container as an environment variable, exactly as it is here.
+                    maxProperties: 32
+                    type: object
+                  target:
+                    description: The container to target in place of each pod's default
+                      one. Only for a recipe that has defaultTarget.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                type: object
               replicas:
                 description: The most pods to run in. A pod that is deleted after
                   it was entered still counts. The default is every match; more than
@@ -560,7 +694,8 @@ spec:
                 - Leave
                 type: string
               template:
-                description: What to run in each pod. Cannot be changed.
+                description: What to run in each pod. A job has either this or recipe.
+                  Cannot be changed.
                 properties:
                   ephemeralContainers:
                     description: 1 to 16 containers, added to each pod together. A
@@ -945,8 +1080,6 @@ spec:
                   name, so that the same manifest can run again in the same pods.
                   A name that is too long for it is cut. Cannot be changed.
                 type: boolean
-            required:
-            - template
             type: object
             x-kubernetes-validations:
             - fieldPath: .selector
@@ -956,19 +1089,43 @@ spec:
               rule: oldSelf.hasValue() || self.allPods || has(self.selector.matchLabels)
                 && size(self.selector.matchLabels) > 0 || has(self.selector.matchExpressions)
                 && size(self.selector.matchExpressions) > 0
+            - fieldPath: .template
+              message: is required, unless the job has a recipe
+              optionalOldSelf: true
+              rule: oldSelf.hasValue() || has(self.template) || has(self.recipe)
             - fieldPath: .inherit
               message: needs targetContainerName in every container, or defaultTarget
               optionalOldSelf: true
               rule: oldSelf.hasValue() || !has(self.inherit) || size(self.inherit)
-                == 0 || has(self.defaultTarget) && self.defaultTarget || self.template.ephemeralContainers.all(it,
-                has(it.targetContainerName))
+                == 0 || has(self.defaultTarget) && self.defaultTarget || !has(self.template)
+                || self.template.ephemeralContainers.all(it, has(it.targetContainerName))
             - fieldPath: .inherit
               message: Process sets TARGET_PID and TARGET_ROOT, so no container may
                 have them in env
               optionalOldSelf: true
               rule: oldSelf.hasValue() || !has(self.inherit) || !('Process' in self.inherit)
-                || self.template.ephemeralContainers.all(it, !has(it.env) || it.env.all(variable,
-                variable.name != 'TARGET_PID' && variable.name != 'TARGET_ROOT'))
+                || !has(self.template) || self.template.ephemeralContainers.all(it,
+                !has(it.env) || it.env.all(variable, variable.name != 'TARGET_PID'
+                && variable.name != 'TARGET_ROOT'))
+            - fieldPath: .template
+              message: cannot go with recipe, which says what runs and what is kept
+              rule: '!has(self.recipe) || !has(self.template)'
+            - fieldPath: .inherit
+              message: cannot go with recipe, which says what runs and what is kept
+              rule: '!has(self.recipe) || !has(self.inherit)'
+            - fieldPath: .defaultTarget
+              message: cannot go with recipe, which says what runs and what is kept
+              rule: '!has(self.recipe) || !has(self.defaultTarget)'
+            - fieldPath: .captureLogs
+              message: cannot go with recipe, which says what runs and what is kept
+              rule: '!has(self.recipe) || !has(self.captureLogs)'
+            - fieldPath: .stopPolicy
+              message: must be Stop in a job that has a recipe, or the recipe's timeout
+                would not hold
+              rule: '!has(self.recipe) || self.stopPolicy == ''Stop'''
+            - fieldPath: .startTimeoutSeconds
+              message: must be at least 300 in a job that has a recipe
+              rule: '!has(self.recipe) || self.startTimeoutSeconds >= 300'
           status:
             description: How far the job has come. Counts are of pods. Each pod's
               own result is in the job's EphemeralJobResult objects.
@@ -1049,6 +1206,56 @@ spec:
                 description: Waiting (nothing has started), Running, Paused, Succeeded
                   or Failed. Only completionTime means that the job has finished.
                 type: string
+              recipe:
+                description: Which version of spec.recipe the job runs.
+                properties:
+                  captureLogs:
+                    description: The recipe's captureLogs.
+                    properties:
+                      tailBytes:
+                        description: 'How much of the end of each log to keep: 1 to
+                          65536 bytes. The default is 4096.'
+                        format: int32
+                        maximum: 65536
+                        minimum: 1
+                        type: integer
+                    type: object
+                  containers:
+                    description: The names in the recipe's template.
+                    items:
+                      type: string
+                    type: array
+                  digest:
+                    description: The SHA-256 of the recipe's spec, without its description.
+                    type: string
+                  generation:
+                    description: The recipe's metadata.generation when the job started.
+                    format: int64
+                    type: integer
+                  limits:
+                    description: The recipe's ceilings. The job runs with the lower
+                      of each and its own.
+                    properties:
+                      parallelism:
+                        description: The most pods that one job may have in flight
+                          at once.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
+                      podTimeoutSeconds:
+                        description: The longest that the command may run in one pod.
+                        format: int64
+                        minimum: 1
+                        type: integer
+                      replicas:
+                        description: The most pods that one job may run in.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
+                    type: object
+                type: object
               running:
                 description: Started, and not ended yet.
                 format: int32
@@ -1114,6 +1321,11 @@ spec:
             || self.spec.template == oldSelf.spec.template) || has(self.status) &&
             has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason)
             && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.recipe
+          message: cannot be changed; create a new job
+          rule: has(self.spec.recipe) == has(oldSelf.spec.recipe) && (!has(self.spec.recipe)
+            || self.spec.recipe == oldSelf.spec.recipe) || has(self.status) && has(self.status.conditions)
+            && self.status.conditions.exists(it, has(it.reason) && it.reason == 'InvalidSpec')
         - fieldPath: .spec.defaultTarget
           message: cannot be changed; create a new job
           rule: has(self.spec.defaultTarget) == has(oldSelf.spec.defaultTarget) &&
@@ -1208,6 +1420,56 @@ spec:
                 format: int32
                 minimum: 0
                 type: integer
+              recipe:
+                description: Which version of its recipe the job runs.
+                properties:
+                  captureLogs:
+                    description: The recipe's captureLogs.
+                    properties:
+                      tailBytes:
+                        description: 'How much of the end of each log to keep: 1 to
+                          65536 bytes. The default is 4096.'
+                        format: int32
+                        maximum: 65536
+                        minimum: 1
+                        type: integer
+                    type: object
+                  containers:
+                    description: The names in the recipe's template.
+                    items:
+                      type: string
+                    type: array
+                  digest:
+                    description: The SHA-256 of the recipe's spec, without its description.
+                    type: string
+                  generation:
+                    description: The recipe's metadata.generation when the job started.
+                    format: int64
+                    type: integer
+                  limits:
+                    description: The recipe's ceilings. The job runs with the lower
+                      of each and its own.
+                    properties:
+                      parallelism:
+                        description: The most pods that one job may have in flight
+                          at once.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
+                      podTimeoutSeconds:
+                        description: The longest that the command may run in one pod.
+                        format: int64
+                        minimum: 1
+                        type: integer
+                      replicas:
+                        description: The most pods that one job may run in.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
+                    type: object
+                type: object
               released:
                 description: Claims given up without an injection, by pod UID. They
                   apply before this page's claims.
@@ -1247,6 +1509,8 @@ spec:
                     - InvalidSpec
                     - PodsSkipped
                     - ResultsLost
+                    - RecipeChanged
+                    - PolicyMissing
                     type: string
                 required:
                 - reason
@@ -1405,6 +1669,14 @@ spec:
       type: string
     - jsonPath: .status.conditions[?(@.type=="Finished")].message
       name: MESSAGE
+      priority: 1
+      type: string
+    - jsonPath: .spec.recipe.name
+      name: RECIPE
+      priority: 1
+      type: string
+    - jsonPath: .metadata.annotations.ejob\.dev/author
+      name: AUTHOR
       priority: 1
       type: string
     name: v1alpha1
@@ -1637,6 +1909,34 @@ spec:
                 format: int64
                 minimum: 1
                 type: integer
+              recipe:
+                description: Runs an EphemeralJobRecipe, as it is when the job starts,
+                  within its selector and its limits. The job then has no template,
+                  inherit, defaultTarget or captureLogs. Cannot be changed.
+                properties:
+                  name:
+                    description: The name of an EphemeralJobRecipe. The job's author
+                      needs the verb use on it.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  parameters:
+                    additionalProperties:
+                      maxLength: 1024
+                      type: string
+                    description: Values for the recipe's parameters. Each reaches
+                      the container as an environment variable, exactly as it is here.
+                    maxProperties: 32
+                    type: object
+                  target:
+                    description: The container to target in place of each pod's default
+                      one. Only for a recipe that has defaultTarget.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                type: object
               replicas:
                 description: The most pods to run in. A pod that is deleted after
                   it was entered still counts. The default is every match; more than
@@ -1729,7 +2029,8 @@ spec:
                 - Leave
                 type: string
               template:
-                description: What to run in each pod. Cannot be changed.
+                description: What to run in each pod. A job has either this or recipe.
+                  Cannot be changed.
                 properties:
                   ephemeralContainers:
                     description: 1 to 16 containers, added to each pod together. A
@@ -2114,8 +2415,6 @@ spec:
                   name, so that the same manifest can run again in the same pods.
                   A name that is too long for it is cut. Cannot be changed.
                 type: boolean
-            required:
-            - template
             type: object
             x-kubernetes-validations:
             - fieldPath: .selector
@@ -2125,19 +2424,43 @@ spec:
               rule: oldSelf.hasValue() || self.allPods || has(self.selector.matchLabels)
                 && size(self.selector.matchLabels) > 0 || has(self.selector.matchExpressions)
                 && size(self.selector.matchExpressions) > 0
+            - fieldPath: .template
+              message: is required, unless the job has a recipe
+              optionalOldSelf: true
+              rule: oldSelf.hasValue() || has(self.template) || has(self.recipe)
             - fieldPath: .inherit
               message: needs targetContainerName in every container, or defaultTarget
               optionalOldSelf: true
               rule: oldSelf.hasValue() || !has(self.inherit) || size(self.inherit)
-                == 0 || has(self.defaultTarget) && self.defaultTarget || self.template.ephemeralContainers.all(it,
-                has(it.targetContainerName))
+                == 0 || has(self.defaultTarget) && self.defaultTarget || !has(self.template)
+                || self.template.ephemeralContainers.all(it, has(it.targetContainerName))
             - fieldPath: .inherit
               message: Process sets TARGET_PID and TARGET_ROOT, so no container may
                 have them in env
               optionalOldSelf: true
               rule: oldSelf.hasValue() || !has(self.inherit) || !('Process' in self.inherit)
-                || self.template.ephemeralContainers.all(it, !has(it.env) || it.env.all(variable,
-                variable.name != 'TARGET_PID' && variable.name != 'TARGET_ROOT'))
+                || !has(self.template) || self.template.ephemeralContainers.all(it,
+                !has(it.env) || it.env.all(variable, variable.name != 'TARGET_PID'
+                && variable.name != 'TARGET_ROOT'))
+            - fieldPath: .template
+              message: cannot go with recipe, which says what runs and what is kept
+              rule: '!has(self.recipe) || !has(self.template)'
+            - fieldPath: .inherit
+              message: cannot go with recipe, which says what runs and what is kept
+              rule: '!has(self.recipe) || !has(self.inherit)'
+            - fieldPath: .defaultTarget
+              message: cannot go with recipe, which says what runs and what is kept
+              rule: '!has(self.recipe) || !has(self.defaultTarget)'
+            - fieldPath: .captureLogs
+              message: cannot go with recipe, which says what runs and what is kept
+              rule: '!has(self.recipe) || !has(self.captureLogs)'
+            - fieldPath: .stopPolicy
+              message: must be Stop in a job that has a recipe, or the recipe's timeout
+                would not hold
+              rule: '!has(self.recipe) || self.stopPolicy == ''Stop'''
+            - fieldPath: .startTimeoutSeconds
+              message: must be at least 300 in a job that has a recipe
+              rule: '!has(self.recipe) || self.startTimeoutSeconds >= 300'
             - fieldPath: .namespaceSelector
               message: 'is missing or empty; to run in every namespace but kube-system,
                 set allNamespaces: true'
@@ -2226,6 +2549,56 @@ spec:
                 description: Waiting (nothing has started), Running, Paused, Succeeded
                   or Failed. Only completionTime means that the job has finished.
                 type: string
+              recipe:
+                description: Which version of spec.recipe the job runs.
+                properties:
+                  captureLogs:
+                    description: The recipe's captureLogs.
+                    properties:
+                      tailBytes:
+                        description: 'How much of the end of each log to keep: 1 to
+                          65536 bytes. The default is 4096.'
+                        format: int32
+                        maximum: 65536
+                        minimum: 1
+                        type: integer
+                    type: object
+                  containers:
+                    description: The names in the recipe's template.
+                    items:
+                      type: string
+                    type: array
+                  digest:
+                    description: The SHA-256 of the recipe's spec, without its description.
+                    type: string
+                  generation:
+                    description: The recipe's metadata.generation when the job started.
+                    format: int64
+                    type: integer
+                  limits:
+                    description: The recipe's ceilings. The job runs with the lower
+                      of each and its own.
+                    properties:
+                      parallelism:
+                        description: The most pods that one job may have in flight
+                          at once.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
+                      podTimeoutSeconds:
+                        description: The longest that the command may run in one pod.
+                        format: int64
+                        minimum: 1
+                        type: integer
+                      replicas:
+                        description: The most pods that one job may run in.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
+                    type: object
+                type: object
               running:
                 description: Started, and not ended yet.
                 format: int32
@@ -2291,6 +2664,11 @@ spec:
             || self.spec.template == oldSelf.spec.template) || has(self.status) &&
             has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason)
             && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.recipe
+          message: cannot be changed; create a new job
+          rule: has(self.spec.recipe) == has(oldSelf.spec.recipe) && (!has(self.spec.recipe)
+            || self.spec.recipe == oldSelf.spec.recipe) || has(self.status) && has(self.status.conditions)
+            && self.status.conditions.exists(it, has(it.reason) && it.reason == 'InvalidSpec')
         - fieldPath: .spec.defaultTarget
           message: cannot be changed; create a new job
           rule: has(self.spec.defaultTarget) == has(oldSelf.spec.defaultTarget) &&
@@ -2400,6 +2778,56 @@ spec:
                 format: int32
                 minimum: 0
                 type: integer
+              recipe:
+                description: Which version of its recipe the job runs.
+                properties:
+                  captureLogs:
+                    description: The recipe's captureLogs.
+                    properties:
+                      tailBytes:
+                        description: 'How much of the end of each log to keep: 1 to
+                          65536 bytes. The default is 4096.'
+                        format: int32
+                        maximum: 65536
+                        minimum: 1
+                        type: integer
+                    type: object
+                  containers:
+                    description: The names in the recipe's template.
+                    items:
+                      type: string
+                    type: array
+                  digest:
+                    description: The SHA-256 of the recipe's spec, without its description.
+                    type: string
+                  generation:
+                    description: The recipe's metadata.generation when the job started.
+                    format: int64
+                    type: integer
+                  limits:
+                    description: The recipe's ceilings. The job runs with the lower
+                      of each and its own.
+                    properties:
+                      parallelism:
+                        description: The most pods that one job may have in flight
+                          at once.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
+                      podTimeoutSeconds:
+                        description: The longest that the command may run in one pod.
+                        format: int64
+                        minimum: 1
+                        type: integer
+                      replicas:
+                        description: The most pods that one job may run in.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
+                    type: object
+                type: object
               released:
                 description: Claims given up without an injection, by pod UID. They
                   apply before this page's claims.
@@ -2439,6 +2867,8 @@ spec:
                     - InvalidSpec
                     - PodsSkipped
                     - ResultsLost
+                    - RecipeChanged
+                    - PolicyMissing
                     type: string
                 required:
                 - reason
@@ -2552,6 +2982,566 @@ spec:
     served: true
     storage: true
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: ejob
+  name: ephemeraljobrecipes.ejob.dev
+spec:
+  group: ejob.dev
+  names:
+    kind: EphemeralJobRecipe
+    plural: ephemeraljobrecipes
+    shortNames:
+    - ejobrecipe
+    - ejobrecipes
+    singular: ephemeraljobrecipe
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.job.template.ephemeralContainers[0].image
+      name: IMAGE
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: AGE
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A command that people may run in pods on which they have no right.
+          They need the verb use on it.
+        properties:
+          spec:
+            description: What runs, which values its users may give, and the limits
+              that they may not exceed.
+            properties:
+              description:
+                description: What it answers, and with which privileges. kubectl ejob
+                  recipes lists the first line.
+                type: string
+              job:
+                description: What runs. These are the fields of the same names in
+                  an EphemeralJob's spec.
+                properties:
+                  captureLogs:
+                    description: Keeps the end of each log. Without it, the recipe's
+                      users get only exit codes and termination messages.
+                    properties:
+                      tailBytes:
+                        default: 4096
+                        description: 'How much of the end of each log to keep: 1 to
+                          65536 bytes. The default is 4096.'
+                        format: int32
+                        maximum: 65536
+                        minimum: 1
+                        type: integer
+                    type: object
+                  defaultTarget:
+                    description: A container with no targetContainerName targets each
+                      pod's default container, or the one that the job names.
+                    type: boolean
+                  inherit:
+                    description: What to take from each pod's target container.
+                    items:
+                      enum:
+                      - User
+                      - VolumeMounts
+                      - Process
+                      - Env
+                      - SecurityContext
+                      type: string
+                    maxItems: 5
+                    type: array
+                    x-kubernetes-list-type: set
+                  template:
+                    description: The containers. Each gets every parameter as an environment
+                      variable, and a suffix to its name.
+                    properties:
+                      ephemeralContainers:
+                        description: 1 to 16 containers, added to each pod together.
+                          A pod has succeeded when all of them have exited with 0.
+                        items:
+                          properties:
+                            args:
+                              description: Arguments that follow the command or the
+                                image's entrypoint.
+                              items:
+                                type: string
+                              type: array
+                            command:
+                              description: The program and its first arguments, in
+                                place of the image's entrypoint. No shell is involved
+                                unless you name one. Exit code 0 is success.
+                              items:
+                                type: string
+                              type: array
+                            env:
+                              description: Environment variables, as in any pod's
+                                container. The operator adds KRUISE_EJOB_ID, the job's
+                                UID.
+                              items:
+                                properties:
+                                  name:
+                                    type: string
+                                  value:
+                                    type: string
+                                  valueFrom:
+                                    properties:
+                                      configMapKeyRef:
+                                        properties:
+                                          key:
+                                            type: string
+                                          name:
+                                            type: string
+                                          optional:
+                                            type: boolean
+                                        required:
+                                        - key
+                                        - name
+                                        type: object
+                                      fieldRef:
+                                        properties:
+                                          apiVersion:
+                                            type: string
+                                          fieldPath:
+                                            type: string
+                                        required:
+                                        - fieldPath
+                                        type: object
+                                      fileKeyRef:
+                                        properties:
+                                          key:
+                                            type: string
+                                          optional:
+                                            type: boolean
+                                          path:
+                                            type: string
+                                          volumeName:
+                                            type: string
+                                        required:
+                                        - key
+                                        - path
+                                        - volumeName
+                                        type: object
+                                      resourceFieldRef:
+                                        properties:
+                                          containerName:
+                                            type: string
+                                          divisor:
+                                            x-kubernetes-int-or-string: true
+                                          resource:
+                                            type: string
+                                        required:
+                                        - resource
+                                        type: object
+                                      secretKeyRef:
+                                        properties:
+                                          key:
+                                            type: string
+                                          name:
+                                            type: string
+                                          optional:
+                                            type: boolean
+                                        required:
+                                        - key
+                                        - name
+                                        type: object
+                                    type: object
+                                required:
+                                - name
+                                type: object
+                              maxItems: 1000
+                              type: array
+                            envFrom:
+                              description: ConfigMaps and Secrets whose keys become
+                                environment variables.
+                              items:
+                                properties:
+                                  configMapRef:
+                                    properties:
+                                      name:
+                                        type: string
+                                      optional:
+                                        type: boolean
+                                    required:
+                                    - name
+                                    type: object
+                                  prefix:
+                                    type: string
+                                  secretRef:
+                                    properties:
+                                      name:
+                                        type: string
+                                      optional:
+                                        type: boolean
+                                    required:
+                                    - name
+                                    type: object
+                                type: object
+                              type: array
+                            image:
+                              description: The image to run. Its pull counts towards
+                                startTimeoutSeconds.
+                              pattern: ^\S+$
+                              type: string
+                            imagePullPolicy:
+                              description: Always, IfNotPresent or Never. The default
+                                is Always for the tag latest or no tag, else IfNotPresent.
+                              enum:
+                              - Always
+                              - IfNotPresent
+                              - Never
+                              type: string
+                            lifecycle:
+                              description: Not allowed for an ephemeral container.
+                              maxProperties: 0
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            livenessProbe:
+                              description: Not allowed for an ephemeral container.
+                              maxProperties: 0
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            name:
+                              description: The container's name in each pod. An ephemeral
+                                container is never removed, so a pod that already
+                                has one of this name is skipped (NameTaken).
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            ports:
+                              description: Not allowed for an ephemeral container.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                            readinessProbe:
+                              description: Not allowed for an ephemeral container.
+                              maxProperties: 0
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            resizePolicy:
+                              description: Not allowed for an ephemeral container.
+                              items:
+                                type: object
+                                x-kubernetes-preserve-unknown-fields: true
+                              type: array
+                            resources:
+                              default: {}
+                              description: 'Must be empty: an ephemeral container
+                                uses what the pod already has.'
+                              maxProperties: 0
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            securityContext:
+                              description: The user, capabilities and other privileges.
+                                Pod Security admission judges them for each pod.
+                              properties:
+                                allowPrivilegeEscalation:
+                                  type: boolean
+                                appArmorProfile:
+                                  properties:
+                                    localhostProfile:
+                                      type: string
+                                    type:
+                                      type: string
+                                  required:
+                                  - type
+                                  type: object
+                                capabilities:
+                                  properties:
+                                    add:
+                                      items:
+                                        type: string
+                                      type: array
+                                    drop:
+                                      items:
+                                        type: string
+                                      type: array
+                                  type: object
+                                privileged:
+                                  type: boolean
+                                procMount:
+                                  type: string
+                                readOnlyRootFilesystem:
+                                  type: boolean
+                                runAsGroup:
+                                  format: int64
+                                  type: integer
+                                runAsNonRoot:
+                                  type: boolean
+                                runAsUser:
+                                  format: int64
+                                  type: integer
+                                seLinuxOptions:
+                                  properties:
+                                    level:
+                                      type: string
+                                    role:
+                                      type: string
+                                    type:
+                                      type: string
+                                    user:
+                                      type: string
+                                  type: object
+                                seccompProfile:
+                                  properties:
+                                    localhostProfile:
+                                      type: string
+                                    type:
+                                      type: string
+                                  required:
+                                  - type
+                                  type: object
+                                windowsOptions:
+                                  properties:
+                                    gmsaCredentialSpec:
+                                      type: string
+                                    gmsaCredentialSpecName:
+                                      type: string
+                                    hostProcess:
+                                      type: boolean
+                                    runAsUserName:
+                                      type: string
+                                  type: object
+                              type: object
+                            startupProbe:
+                              description: Not allowed for an ephemeral container.
+                              maxProperties: 0
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            stdin:
+                              description: Keep standard input open, for kubectl attach.
+                              type: boolean
+                            stdinOnce:
+                              description: Close standard input when the first attached
+                                client leaves.
+                              type: boolean
+                            targetContainerName:
+                              description: 'A container or init container of the pod
+                                whose processes this one sees. With inherit: [Process]
+                                its files are under $TARGET_ROOT. The job enters a
+                                pod only while that container runs, and skips pods
+                                that do not have it.'
+                              maxLength: 63
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                            terminationMessagePath:
+                              description: The file whose content is kept with the
+                                result, up to 4096 bytes. The default is /dev/termination-log.
+                              type: string
+                            terminationMessagePolicy:
+                              description: File, or FallbackToLogsOnError to keep
+                                the end of the log when the command fails and wrote
+                                no message.
+                              enum:
+                              - File
+                              - FallbackToLogsOnError
+                              type: string
+                            tty:
+                              description: Give the container a terminal.
+                              type: boolean
+                            volumeDevices:
+                              description: Block volumes of the pod to attach.
+                              items:
+                                properties:
+                                  devicePath:
+                                    type: string
+                                  name:
+                                    type: string
+                                required:
+                                - devicePath
+                                - name
+                                type: object
+                              type: array
+                            volumeMounts:
+                              description: Volumes of the pod to mount. A pod that
+                                lacks one refuses the container. subPath is not allowed.
+                              items:
+                                properties:
+                                  bindMountOptions:
+                                    items:
+                                      type: string
+                                    type: array
+                                  mountPath:
+                                    type: string
+                                  mountPropagation:
+                                    type: string
+                                  name:
+                                    type: string
+                                  readOnly:
+                                    type: boolean
+                                  recursiveReadOnly:
+                                    type: string
+                                  subPath:
+                                    type: string
+                                  subPathExpr:
+                                    type: string
+                                required:
+                                - mountPath
+                                - name
+                                type: object
+                              maxItems: 1000
+                              type: array
+                            workingDir:
+                              description: The directory to start in, in place of
+                                the image's.
+                              type: string
+                          required:
+                          - image
+                          - name
+                          type: object
+                          x-kubernetes-validations:
+                          - fieldPath: .ports
+                            message: not allowed for an ephemeral container
+                            optionalOldSelf: true
+                            rule: oldSelf.hasValue() || !has(self.ports) || size(self.ports)
+                              == 0
+                          - fieldPath: .resizePolicy
+                            message: not allowed for an ephemeral container
+                            optionalOldSelf: true
+                            rule: oldSelf.hasValue() || !has(self.resizePolicy) ||
+                              size(self.resizePolicy) == 0
+                          - fieldPath: .env
+                            message: KRUISE_EJOB_ID is set by the operator
+                            optionalOldSelf: true
+                            rule: oldSelf.hasValue() || !has(self.env) || self.env.all(it,
+                              it.name != 'KRUISE_EJOB_ID')
+                          - fieldPath: .volumeMounts
+                            message: subPath is not allowed for an ephemeral container
+                            optionalOldSelf: true
+                            rule: oldSelf.hasValue() || !has(self.volumeMounts) ||
+                              self.volumeMounts.all(it, (!has(it.subPath) || it.subPath
+                              == '') && (!has(it.subPathExpr) || it.subPathExpr ==
+                              ''))
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                    required:
+                    - ephemeralContainers
+                    type: object
+                required:
+                - template
+                type: object
+              limits:
+                description: Ceilings for a job's fields of the same names, and their
+                  defaults.
+                properties:
+                  parallelism:
+                    description: The most pods that one job may have in flight at
+                      once.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                  podTimeoutSeconds:
+                    description: The longest that the command may run in one pod.
+                    format: int64
+                    minimum: 1
+                    type: integer
+                  replicas:
+                    description: The most pods that one job may run in.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                type: object
+              parameters:
+                description: The values that a job may give, 32 at most.
+                items:
+                  properties:
+                    default:
+                      description: The value if a job gives none. Without it the parameter
+                        is required.
+                      type: string
+                    description:
+                      description: What it is for.
+                      type: string
+                    name:
+                      description: 'The name of the environment variable that brings
+                        the value: capitals, digits and underscores.'
+                      maxLength: 63
+                      pattern: ^[A-Z][A-Z0-9_]*$
+                      type: string
+                    pattern:
+                      description: A regular expression in RE2's syntax that must
+                        match the whole value. Whatever it says, a value has 1024
+                        bytes at most, no control character, and no dash at its start.
+                      maxLength: 1024
+                      type: string
+                  required:
+                  - name
+                  - pattern
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              selector:
+                description: The only pods that it may enter. The default is any.
+                properties:
+                  matchExpressions:
+                    description: Further requirements, all of which must be met.
+                    items:
+                      properties:
+                        key:
+                          description: The label's name.
+                          pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist. NotIn also
+                            matches where the label is absent.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-validations:
+                    - message: In and NotIn need values; Exists and DoesNotExist take
+                        none
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() || self.all(it, (it.operator in ['In',
+                        'NotIn']) == (has(it.values) && size(it.values) > 0))
+                  matchLabels:
+                    additionalProperties:
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels that must be there, each with exactly this
+                      value.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: a key is not a valid label name, so no pod could match
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() || self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                type: object
+            required:
+            - job
+            type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -2568,7 +3558,11 @@ rules:
       - ephemeraljobresults.ejob.dev
       - clusterephemeraljobs.ejob.dev
       - clusterephemeraljobresults.ejob.dev
+      - ephemeraljobrecipes.ejob.dev
     verbs: [get]
+  - apiGroups: [ejob.dev]
+    resources: [ephemeraljobrecipes]
+    verbs: [get, list]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [ephemeraljobs.apps.kruise.io]
@@ -2622,6 +3616,9 @@ rules:
   - apiGroups: [ejob.dev]
     resources: [ephemeraljobresults]
     verbs: [get, list, watch]
+  - apiGroups: [ejob.dev]
+    resources: [ephemeraljobrecipes]
+    verbs: [use]
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, watch]

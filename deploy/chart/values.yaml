@@ -52,6 +52,19 @@ admissionPolicy:
   # Without it, whoever can create a job can enter any pod of its namespace.
   enabled: true
 
+# See docs/recipes.md.
+recipes:
+  # The built-in recipes to install, such as [find-file, jvm-threads]. The recipe-user role may use them.
+  builtIn: []
+  # The names of recipes that you apply yourself, and that the role may use too.
+  own: []
+  # Takes the place of Docker Hub in the built-in recipes' images, such as registry.example.com/hub.
+  mirror: ""
+  # An image for a built-in recipe, by the recipe's name. It outranks the mirror.
+  images: {}
+  # The groups that may read all recipes, once either list above has any.
+  readers: ["system:authenticated"]
+
 rbac:
   create: true
   # Let the edit and admin roles run jobs. That includes the right to add ephemeral containers to pods.

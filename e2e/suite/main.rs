@@ -16,6 +16,7 @@ mod observing;
 mod operating;
 mod outcomes;
 mod plugin;
+mod recipes;
 mod scenarios;
 mod stalls;
 #[path = "../../tests/rules/status.rs"]

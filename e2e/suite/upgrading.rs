@@ -159,6 +159,16 @@ fn in_every_mix_what_worked_works_and_what_is_too_new_is_refused_by_name() {
         let jobs = world.api.list(&world.jobs_path());
         jobs.iter().for_each(|job| _ = world.job(name(job)).ends(json!({"succeeded": 1})));
         assert_eq!((jobs.len(), entries(&world) - before), if is_current { (6, 6) } else { (0, 0) });
+        if definitions == New {
+            let recipe = New.plugin(&world, "recipes processes -o yaml").succeeds().replace("busybox:1.37", &image());
+            world.kubectl(&["apply", "-f", "-"], &recipe).unwrap();
+        }
+        let by_recipe = spawn(&mut world.plugin_command("run pod/shared --recipe processes", None)).end();
+        match (definitions, operator) {
+            (Old, _) => by_recipe.fails(2, "recipe processes is not installed"),
+            (New, Old) => by_recipe.fails(2, "too old for recipes"),
+            (New, New) => by_recipe.succeeds(),
+        };
         assert!(world.operator.terminate().success());
     }
 }

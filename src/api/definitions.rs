@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::{
     Group,
     page::Page,
+    recipe::RecipeSpec,
     rules,
     spec::{self, Spec},
     status::Status,
@@ -26,6 +27,23 @@ pub const OWN_SHORT_NAME: &str = "ejobs";
 struct EphemeralJob {
     spec: Spec,
     status: Option<Status>,
+}
+
+/// A command that people may run in pods on which they have no right. They need the verb use on it.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct EphemeralJobRecipe {
+    spec: RecipeSpec,
+}
+
+pub fn recipe_definition() -> Value {
+    let columns = json!([
+        {"name": "IMAGE", "type": "string", "jsonPath": ".spec.job.template.ephemeralContainers[0].image"},
+        {"name": "AGE", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+    ]);
+    let schema = json!({"openAPIV3Schema": schema_of::<EphemeralJobRecipe>()});
+    let version = json!({"schema": schema, "additionalPrinterColumns": columns});
+    definition(&super::recipes(), &["ejobrecipe", "ejobrecipes"], version)
 }
 
 pub fn job_definition(group: Group) -> Value {
@@ -75,6 +93,8 @@ fn jobs(resource: &ApiResource, short_names: &[&str], mut schema: Value, immutab
                 {"name": "AGE", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
                 {"name": "REASON", "type": "string", "jsonPath": format!("{finished}.reason"), "priority": 1},
                 {"name": "MESSAGE", "type": "string", "jsonPath": format!("{finished}.message"), "priority": 1},
+                {"name": "RECIPE", "type": "string", "jsonPath": ".spec.recipe.name", "priority": 1},
+                {"name": "AUTHOR", "type": "string", "jsonPath": r".metadata.annotations.ejob\.dev/author", "priority": 1},
             ],
         }),
     )
@@ -126,7 +146,7 @@ fn definition(resource: &ApiResource, short_names: &[&str], mut version: Value) 
         },
         "spec": {
             "group": resource.group,
-            "scope": if resource.kind.starts_with("Cluster") { "Cluster" } else { "Namespaced" },
+            "scope": if resource.kind.starts_with("Cluster") || *resource == super::recipes() { "Cluster" } else { "Namespaced" },
             "names": {
                 "kind": resource.kind,
                 "plural": resource.plural,

@@ -6,7 +6,7 @@ use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use serde::Deserialize;
 
 use super::{
-    Uid, later, namespaces,
+    AUTHOR_ANNOTATION, Uid, later, namespaces,
     raw::{self, RawObject},
     spec::Spec,
     status::Status,
@@ -54,6 +54,7 @@ pub struct Job {
     /// When its deletion was asked for.
     pub deleted: Option<Timestamp>,
     pub finalizers: Vec<String>,
+    pub author: Option<String>,
     /// The error says why the job cannot be used.
     pub spec: Result<Arc<Spec>, String>,
     pub status: Status,
@@ -87,6 +88,7 @@ impl From<RawObject> for Job {
             generation: meta.generation.unwrap_or_default(),
             deleted: meta.deletion_timestamp.map(|time| time.0),
             finalizers: meta.finalizers.unwrap_or_default(),
+            author: meta.annotations.and_then(|mut all| all.remove(AUTHOR_ANNOTATION)),
             spec: spec.map(|spec| Arc::new(spec.for_job(&uid))),
             // A finished job must not run again because the rest of its status is unreadable.
             status: raw::decode(&object.status).unwrap_or_else(|_| Status {

@@ -5,7 +5,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::spec::Spec;
+use super::spec::{self, Spec};
 
 /// None if the spec has no field or value that is unknown here.
 pub fn read(json: &str) -> Option<Spec> {
@@ -15,7 +15,7 @@ pub fn read(json: &str) -> Option<Spec> {
     for (name, value) in fields {
         let mut alone = json!(Spec::placeholder());
         alone[&name] = value;
-        let (spec, path) = Spec::decode(&alone.to_string());
+        let (spec, path) = spec::decode::<Spec>(&alone.to_string());
         unknown = unknown.or(path);
         if spec.is_ok() {
             readable[&name] = alone[&name].take();
@@ -35,7 +35,7 @@ mod tests {
         for (new, path) in [
             (json!({"newLimit": 1}), "spec.newLimit"),
             (json!({"inherit": ["Everything"]}), "spec.inherit[0]"),
-            (json!({"template": null, "recipe": {}}), "spec.recipe"),
+            (json!({"template": null, "workflow": {}}), "spec.workflow"),
             (json!({"replicas": "10%", "zones": []}), "spec.zones"),
             (json!({"captureLogs": {"head": 1}}), "spec.captureLogs.head"),
         ] {

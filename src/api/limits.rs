@@ -4,7 +4,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 /// A Go `int32` that is not negative.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 #[schemars(description = "", extend("format" = "int32", "maximum" = i32::MAX))]
 pub struct Count(pub u32);
 
@@ -15,7 +15,7 @@ impl Count {
 }
 
 /// A Go `int64` that is above zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 #[schemars(description = "", extend("format" = "int64", "minimum" = 1))]
 pub struct Seconds(pub u64);
 
@@ -104,6 +104,22 @@ pub struct CaptureLogs {
     #[serde(default = "default_tail")]
     #[schemars(range(min = 1, max = MOST_TAIL_BYTES))]
     pub tail_bytes: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Ceilings {
+    /// The most pods that one job may have in flight at once.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub parallelism: Option<Count>,
+    /// The most pods that one job may run in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub replicas: Option<Count>,
+    /// The longest that the command may run in one pod.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_timeout_seconds: Option<Seconds>,
 }
 
 pub const MOST_TAIL_BYTES: u32 = 65536;

@@ -16,6 +16,9 @@ pub mod page;
 pub mod pod;
 pub mod policy;
 pub mod raw;
+pub mod recipe;
+pub mod recipe_call;
+pub mod recipe_version;
 mod rules;
 pub mod selector;
 pub mod spec;
@@ -42,6 +45,8 @@ pub const STOP_ENV: &str = "EJOB_STOP";
 /// What `inherit: [Process]` sets: the ID of the target container's first process, and that process's root folder.
 pub const TARGET_PID: &str = "TARGET_PID";
 pub const TARGET_ROOT: &str = "TARGET_ROOT";
+/// The admission policy refuses any value but the name of the user who creates the job.
+pub const AUTHOR_ANNOTATION: &str = "ejob.dev/author";
 pub const JOB_UID_LABEL: &str = "ejob.dev/job-uid";
 pub const JOB_NAME_LABEL: &str = "ejob.dev/job";
 
@@ -78,6 +83,10 @@ pub fn full_name(resource: &ApiResource) -> String {
 
 pub fn cluster_jobs() -> ApiResource {
     ApiResource::from_gvk(&GroupVersionKind::gvk(OWN_GROUP, VERSION, "ClusterEphemeralJob"))
+}
+
+pub fn recipes() -> ApiResource {
+    ApiResource::from_gvk(&GroupVersionKind::gvk(OWN_GROUP, VERSION, "EphemeralJobRecipe"))
 }
 
 pub fn cluster_pages() -> ApiResource {

@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Uid, namespaces::qualified, notes};
+use super::{Uid, namespaces::qualified, notes, recipe_version::RecipeVersion};
 
 /// The reason in the result of a pod that was deleted, or finished, before its command had ended.
 pub const POD_GONE: &str = "PodGone";
@@ -240,6 +240,9 @@ pub struct Progress {
     /// Why the job ends. Once there is one, nothing more is injected.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verdict: Option<Verdict>,
+    /// Which version of its recipe the job runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recipe: Option<RecipeVersion>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -263,6 +266,8 @@ pub enum EndReason {
     InvalidSpec,
     PodsSkipped,
     ResultsLost,
+    RecipeChanged,
+    PolicyMissing,
 }
 
 impl EndReason {
@@ -279,6 +284,8 @@ impl EndReason {
             EndReason::InvalidSpec => "InvalidSpec",
             EndReason::PodsSkipped => "PodsSkipped",
             EndReason::ResultsLost => "ResultsLost",
+            EndReason::RecipeChanged => "RecipeChanged",
+            EndReason::PolicyMissing => "PolicyMissing",
         }
     }
 }
@@ -311,5 +318,12 @@ mod tests {
         let stored: serde_json::Value = serde_json::from_str(include_str!("../../tests/stored/page-3.json")).unwrap();
         let page: Page = serde_json::from_value(stored.clone()).unwrap();
         assert_eq!((serde_json::json!(page), page.results[0].name()), (stored, "shop/web-0".into()));
+    }
+
+    /// The fourth is of a job that has a recipe, with its version and two more verdicts.
+    #[test]
+    fn a_page_of_the_fourth_format_opens_whole() {
+        let stored: serde_json::Value = serde_json::from_str(include_str!("../../tests/stored/page-4.json")).unwrap();
+        assert_eq!(serde_json::json!(serde_json::from_value::<Page>(stored.clone()).unwrap()), stored);
     }
 }

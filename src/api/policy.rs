@@ -3,13 +3,25 @@
 use kube::core::ApiResource;
 use serde_json::{Value, json};
 
-use super::{Group, cluster_jobs, cluster_pages, full_name, pages};
+use super::{AUTHOR_ANNOTATION, Group, STOP_FINALIZER, cluster_jobs, cluster_pages, full_name, pages, recipes};
+
+/// A policy for jobs that has a variable of this name checks the verb `use`. That of the first release has none.
+pub const RECIPE_VARIABLE: &str = "recipe";
 
 /// Where a right has to be held.
 #[derive(Clone, Copy)]
 enum Scope {
     Namespace,
     Cluster,
+}
+
+impl Scope {
+    fn in_check(self) -> &'static str {
+        match self {
+            Scope::Namespace => ".namespace(request.namespace)",
+            Scope::Cluster => "",
+        }
+    }
 }
 
 /// Each of these is a policy and its binding.
@@ -25,36 +37,104 @@ pub fn cluster_policies() -> Vec<Value> {
     [for_jobs(&cluster_jobs(), Scope::Cluster), for_pages(&cluster_pages(), &[cluster_jobs()], Scope::Cluster)].concat()
 }
 
-/// Updates that leave the spec alone, such as the garbage collector's, do not reach it.
+/// A recipe lends the operator's rights in any namespace, so whoever writes one must have them.
+pub fn recipes_policy() -> [Value; 2] {
+    let enters = may("patch", "", "pods", "ephemeralcontainers", Scope::Cluster);
+    let reads = may("get", "", "pods", "log", Scope::Cluster);
+    let validations = [
+        rule(
+            &enters,
+            "a recipe runs containers in pods, so you need the right to patch pods/ephemeralcontainers",
+            Scope::Cluster,
+        ),
+        rule(
+            &format!("!dyn(object).?spec.?job.?captureLogs.hasValue() || {reads}"),
+            "captureLogs reads logs, so you need the right to get pods/log",
+            Scope::Cluster,
+        ),
+    ];
+    let is_new = json!({"name": "spec-is-new", "expression": changes(&["spec"])});
+    policy(&recipes(), json!({"matchConditions": [is_new], "validations": validations}))
+}
+
+/// Updates that change nothing that it guards, such as the garbage collector's, do not reach it.
 fn for_jobs(jobs: &ApiResource, scope: Scope) -> [Value; 2] {
     let only_halts = "request.operation == 'UPDATE' \
         && variables.old.all(key, key in variables.new) \
         && variables.new.all(key, key in ['paused', 'cancel'] && variables.new[key] == true \
         || key in variables.old && variables.new[key] == variables.old[key])";
-    let place = match scope {
-        Scope::Namespace => "in namespace ' + request.namespace",
-        Scope::Cluster => "in all namespaces'",
-    };
-    let rule = |unless: &str, verb: &str, subresource: &str, what: &str| {
+    let author = format!("metadata.?annotations[?'{AUTHOR_ANNOTATION}']");
+    let holds = |object| format!("'{STOP_FINALIZER}' in dyn({object}).?metadata.?finalizers.orValue([])");
+    // The job could then be deleted with its commands running, and nothing would stop them at the recipe's timeout.
+    let lets_go = format!(
+        "oldObject != null && dyn(oldObject).?spec.?recipe.hasValue() && {} && !({})",
+        holds("oldObject"),
+        holds("object")
+    );
+    let (enters, reads) =
+        (may("patch", "", "pods", "ephemeralcontainers", scope), may("get", "", "pods", "log", scope));
+    let uses = format!(
+        "authorizer.group('{}').resource('{}').name(variables.recipe){}.check('use').allowed()",
+        recipes().group,
+        recipes().plural,
+        scope.in_check()
+    );
+    let validations = [
+        rule(
+            &format!("variables.onlyHalts || variables.recipe != '' && !('template' in variables.new) || {enters}"),
+            "a job without a recipe runs any container in pods, so you need the right to patch pods/ephemeralcontainers",
+            scope,
+        ),
+        rule(
+            &format!("variables.onlyHalts || !('captureLogs' in variables.new) || {reads}"),
+            "captureLogs reads logs, so you need the right to get pods/log",
+            scope,
+        ),
+        rule(
+            &format!("variables.onlyHalts || variables.recipe == '' || {uses}"),
+            "you need the right to use recipe ' + variables.recipe + '",
+            scope,
+        ),
+        rule(
+            &format!("!({lets_go}) || {enters}"),
+            "to take the finalizer off a job that has a recipe, you need the right to patch pods/ephemeralcontainers",
+            scope,
+        ),
         json!({
-            "expression": format!("{unless} || {}", may(verb, "", "pods", subresource, scope)),
-            "messageExpression": format!("'{what}, so you need the right to {verb} pods/{subresource} {place}"),
+            "expression": format!(
+                "oldObject == null ? dyn(object).?{author}.orValue(request.userInfo.username) == request.userInfo.username \
+                 : dyn(object).?{author} == dyn(oldObject).?{author}"
+            ),
+            "message": format!("the annotation {AUTHOR_ANNOTATION} can only be the creator's user name, and cannot be changed"),
             "reason": "Forbidden",
-        })
-    };
+        }),
+    ];
+    let images =
+        "variables.new.?template.?ephemeralContainers.orValue([]).map(it, string(it.?image.orValue(''))).join(',')";
     let spec = json!({
-        "matchConditions": [{"name": "spec-is-new", "expression": changes(&["spec"])}],
+        "matchConditions": [{"name": "spec-is-new", "expression": format!("{} || {lets_go}", changes(&["spec", &author]))}],
         "variables": [
             {"name": "new", "expression": "dyn(object).?spec.orValue({})"},
             {"name": "old", "expression": "oldObject == null ? {} : dyn(oldObject).?spec.orValue({})"},
             {"name": "onlyHalts", "expression": only_halts},
+            {"name": RECIPE_VARIABLE, "expression": "string(variables.new.?recipe.?name.orValue(''))"},
         ],
-        "validations": [
-            rule("variables.onlyHalts", "patch", "ephemeralcontainers", "a job runs containers in pods"),
-            rule("variables.onlyHalts || !('captureLogs' in variables.new)", "get", "log", "captureLogs reads logs"),
+        "validations": validations,
+        "auditAnnotations": [
+            {"key": "images", "valueExpression": images},
+            {"key": "recipe", "valueExpression": "string(variables.recipe)"},
         ],
     });
     policy(jobs, spec)
+}
+
+/// The message ends with where the right is needed. It is the inside of a string in CEL.
+fn rule(expression: &str, message: &str, scope: Scope) -> Value {
+    let place = match scope {
+        Scope::Namespace => "in namespace ' + request.namespace",
+        Scope::Cluster => "in all namespaces'",
+    };
+    json!({"expression": expression, "messageExpression": format!("'{message} {place}"), "reason": "Forbidden"})
 }
 
 /// An operator is known by its rights, the first of which nobody else needs, so that it can run under any name.
@@ -74,10 +154,7 @@ fn for_pages(pages: &ApiResource, jobs: &[ApiResource], scope: Scope) -> [Value;
 }
 
 fn may(verb: &str, group: &str, resource: &str, subresource: &str, scope: Scope) -> String {
-    let namespace = match scope {
-        Scope::Namespace => ".namespace(request.namespace)",
-        Scope::Cluster => "",
-    };
+    let namespace = scope.in_check();
     format!(
         "authorizer.group('{group}').resource('{resource}').subresource('{subresource}')\
          {namespace}.check('{verb}').allowed()"

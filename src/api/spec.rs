@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{
@@ -13,6 +13,7 @@ use super::{
     namespaces,
     owner::Owner,
     pod::Pod,
+    recipe_call::{self, LEAST_START_TIMEOUT, MUST_STOP, MUST_WAIT, OF_THE_RECIPE, RECIPE_DECIDES, RecipeCall},
     rules::at_creation,
     selector::Selector,
 };
@@ -63,8 +64,13 @@ pub struct Spec {
     /// Fails the job (PodsSkipped) if it skips a matching pod that has not finished and is not being deleted.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub require_all: Option<bool>,
-    /// What to run in each pod. Cannot be changed.
+    /// What to run in each pod. A job has either this or recipe. Cannot be changed.
+    #[serde(default, skip_serializing_if = "Template::is_empty")]
     pub template: Template,
+    /// Runs an EphemeralJobRecipe, as it is when the job starts, within its selector and its limits. The job then has
+    /// no template, inherit, defaultTarget or captureLogs. Cannot be changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recipe: Option<RecipeCall>,
     /// A container with no targetContainerName targets each pod's own default container: the one that the annotation
     /// kubectl.kubernetes.io/default-container names, or else the first. Cannot be changed.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -146,9 +152,15 @@ pub struct Spec {
     /// The path of a field or value from a later release, which holds the job.
     #[serde(skip)]
     pub unknown: Option<String>,
+    /// It is what a recipe has made of the job's own.
+    #[serde(skip)]
+    pub is_from_recipe: bool,
+    /// `replicas` is a recipe's ceiling, so the job's author has not chosen to leave pods out.
+    #[serde(skip)]
+    pub has_recipes_replicas: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Template {
     /// 1 to 16 containers, added to each pod together. A pod has succeeded when all of them have exited with 0.
@@ -157,10 +169,17 @@ pub struct Template {
     pub ephemeral_containers: Vec<Container>,
 }
 
+impl Template {
+    fn is_empty(&self) -> bool {
+        self.ephemeral_containers.is_empty()
+    }
+}
+
 pub const MOST_POD_NAMES: usize = 5000;
 pub const MOST_OWNERS: usize = 16;
 const MAX_CONTAINERS: usize = 16;
 const POD_NAME: &str = "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
+const NEEDS_WORK: &str = "is required, unless the job has a recipe";
 const NEEDS_TARGET: &str = "needs targetContainerName in every container, or defaultTarget";
 const PROCESS_SETS: &str = "Process sets TARGET_PID and TARGET_ROOT, so no container may have them in env";
 const EMPTY_SELECTOR: &str = "is missing or empty; to run in every pod of the namespace, set allPods: true";
@@ -179,8 +198,18 @@ pub fn default_ttl() -> Count {
     Count(1800)
 }
 
-pub(super) const IMMUTABLE: [&str; 9] =
-    ["selector", "allPods", "podNames", "nodeNames", "owners", "template", "defaultTarget", "uniqueNames", "inherit"];
+pub(super) const IMMUTABLE: [&str; 10] = [
+    "selector",
+    "allPods",
+    "podNames",
+    "nodeNames",
+    "owners",
+    "template",
+    "recipe",
+    "defaultTarget",
+    "uniqueNames",
+    "inherit",
+];
 /// Only a `ClusterEphemeralJob` has these, and they cannot be changed either.
 pub(super) const OF_CLUSTER_JOBS: [&str; 2] = ["namespaceSelector", "allNamespaces"];
 
@@ -189,16 +218,42 @@ fn rules() -> Vec<Value> {
         || has(self.selector.matchLabels) && size(self.selector.matchLabels) > 0 \
         || has(self.selector.matchExpressions) && size(self.selector.matchExpressions) > 0";
     let has_targets = "!has(self.inherit) || size(self.inherit) == 0 || has(self.defaultTarget) && self.defaultTarget \
-        || self.template.ephemeralContainers.all(it, has(it.targetContainerName))";
+        || !has(self.template) || self.template.ephemeralContainers.all(it, has(it.targetContainerName))";
     let leaves_variables = format!(
-        "!has(self.inherit) || !('Process' in self.inherit) || self.template.ephemeralContainers.all(it, \
+        "!has(self.inherit) || !('Process' in self.inherit) || !has(self.template) \
+         || self.template.ephemeralContainers.all(it, \
          !has(it.env) || it.env.all(variable, variable.name != '{TARGET_PID}' && variable.name != '{TARGET_ROOT}'))"
     );
-    vec![
+    let own = vec![
         at_creation(".selector", selects, EMPTY_SELECTOR),
+        at_creation(".template", "has(self.template) || has(self.recipe)", NEEDS_WORK),
         at_creation(".inherit", has_targets, NEEDS_TARGET),
         at_creation(".inherit", &leaves_variables, PROCESS_SETS),
-    ]
+    ];
+    [own, recipe_call::rules()].concat()
+}
+
+/// Decodes an object's spec, with the path of the first field or value that this release does not know.
+pub(super) fn decode<T: DeserializeOwned>(json: &str) -> (Result<T, String>, Option<String>) {
+    let mut unknown = None;
+    let mut text = serde_json::Deserializer::from_str(json);
+    // In these paths a question mark stands for an optional value.
+    let mut note_unknown =
+        |path: serde_ignored::Path| _ = unknown.get_or_insert_with(|| format!("spec.{path}").replace(".?", ""));
+    let spec = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(&mut text, &mut note_unknown));
+    let spec = spec.map_err(|error| {
+        let (path, problem) = (format!("spec.{}", error.path()), error.inner().to_string());
+        let path = path.trim_end_matches('.');
+        if problem.starts_with("unknown variant") {
+            unknown.get_or_insert(path.into());
+        }
+        // serde quotes the value that it did not like.
+        format!(
+            "{path}: {}",
+            if path.contains("].env") || path.contains("recipe.parameters") { "has the wrong type" } else { &problem }
+        )
+    });
+    (spec, unknown)
 }
 
 impl Spec {
@@ -218,41 +273,23 @@ impl Spec {
 
     /// The schema refuses all of these, but a job may have been stored under another one. The error names the field.
     pub fn parse(json: &str) -> Result<Spec, String> {
-        match Spec::decode(json) {
+        match decode::<Spec>(json) {
             (Err(error), _) => Err(error),
             (Ok(_), Some(path)) => Err(format!("{path}: unknown field")),
             (Ok(spec), None) => spec.check().map(|()| spec),
         }
     }
 
-    /// With the path of the first field or value that this release does not know.
-    pub(super) fn decode(json: &str) -> (Result<Spec, String>, Option<String>) {
-        let mut unknown = None;
-        let mut text = serde_json::Deserializer::from_str(json);
-        // In these paths a question mark stands for an optional value.
-        let mut note_unknown =
-            |path: serde_ignored::Path| _ = unknown.get_or_insert_with(|| format!("spec.{path}").replace(".?", ""));
-        let spec = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(&mut text, &mut note_unknown));
-        let spec = spec.map_err(|error| {
-            let (path, problem) = (format!("spec.{}", error.path()), error.inner().to_string());
-            let path = path.trim_end_matches('.');
-            if problem.starts_with("unknown variant") {
-                unknown.get_or_insert(path.into());
-            }
-            // serde quotes the value that it did not like.
-            format!("{path}: {}", if path.contains("].env") { "has the wrong type" } else { &problem })
-        });
-        (spec, unknown)
-    }
-
-    fn check(&self) -> Result<(), String> {
+    pub(super) fn check(&self) -> Result<(), String> {
         if self.selector.is_empty() && !self.all_pods {
             return Err(format!("spec.selector: {EMPTY_SELECTOR}"));
         }
         self.selector.check("selector")?;
         self.namespace_selector.iter().try_for_each(|selector| selector.check("namespaceSelector"))?;
         let containers = self.containers();
-        if !(1..=MAX_CONTAINERS).contains(&containers.len()) {
+        if self.recipe.is_some() {
+            self.check_beside_recipe()?;
+        } else if !(1..=MAX_CONTAINERS).contains(&containers.len()) {
             return Err(format!("spec.template.ephemeralContainers: needs 1 to {MAX_CONTAINERS} containers"));
         }
         if !self.inherit.is_empty() && !containers.iter().all(|it| self.has_target(it)) {
@@ -277,6 +314,19 @@ impl Spec {
         Ok(())
     }
 
+    fn check_beside_recipe(&self) -> Result<(), String> {
+        let own = json!(self);
+        if let Some(field) = OF_THE_RECIPE.iter().find(|field| !own[field].is_null()) {
+            Err(format!("spec.{field}: {RECIPE_DECIDES}"))
+        } else if self.stop_policy != StopPolicy::Stop {
+            Err(format!("spec.stopPolicy: {MUST_STOP}"))
+        } else if self.start_timeout_seconds < Seconds(LEAST_START_TIMEOUT) {
+            Err(format!("spec.startTimeoutSeconds: {MUST_WAIT}"))
+        } else {
+            Ok(())
+        }
+    }
+
     /// Fails unless it suits the kind of job that it is in.
     pub fn fitting(self, is_cluster_job: bool) -> Result<Spec, String> {
         match (is_cluster_job, self.spans_namespaces()) {
@@ -288,15 +338,15 @@ impl Spec {
 
     /// Stands in for a spec that cannot be used: nothing to run, and the default limits.
     pub fn placeholder() -> Spec {
-        serde_json::from_value(json!({"template": {"ephemeralContainers": []}})).expect("the rest has defaults")
+        serde_json::from_value(json!({})).expect("every field has a default")
     }
 
     /// Whether the fields that cannot be changed are the same.
     pub fn has_same_work(&self, other: &Spec) -> bool {
         (&self.selector, &self.pod_names, &self.owners, &self.template, &self.inherit)
             == (&other.selector, &other.pod_names, &other.owners, &other.template, &other.inherit)
-            && (&self.namespace_selector, &self.node_names, self.default_target)
-                == (&other.namespace_selector, &other.node_names, other.default_target)
+            && (&self.namespace_selector, &self.node_names, self.default_target, &self.recipe)
+                == (&other.namespace_selector, &other.node_names, other.default_target, &other.recipe)
     }
 
     /// With the containers named as they are in the pods.
@@ -394,7 +444,7 @@ mod tests {
             (parse(|it| container(it)["command"] = json!("true")), "[0].command: "),
             (parse(|it| container(it)["ports"] = json!([{"containerPort": 80}])), "[0].ports: "),
             (parse(|it| container(it)["env"] = json!([{"name": "KRUISE_EJOB_ID"}])), "[0].env: "),
-            (parse(|it| *it = json!({})), "spec: missing field `template`"),
+            (parse(|it| *it = json!({"allPods": true})), "spec.template.ephemeralContainers: needs"),
         ] {
             let error = error.unwrap_err();
             assert!(error.contains(field), "{error:?} should contain {field:?}");

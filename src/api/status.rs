@@ -4,6 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::recipe_version::RecipeVersion;
+
 /// How far the job has come. Counts are of pods. Each pod's own result is in the job's EphemeralJobResult objects.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
@@ -38,6 +40,9 @@ pub struct Status {
     pub conditions: Vec<Condition>,
     /// The first ten distinct causes of failure.
     pub failures: Vec<Failure>,
+    /// Which version of spec.recipe the job runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recipe: Option<RecipeVersion>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]
@@ -100,6 +105,7 @@ pub struct Failure {
 }
 
 pub const FINISHED: &str = "Finished";
+pub const MATCHED_EMPTY: &str = "MatchedEmpty";
 pub const STALLED: &str = "Stalled";
 
 impl Status {

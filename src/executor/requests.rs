@@ -12,6 +12,7 @@ use tracing::{debug, warn};
 use super::{
     Cluster, Collection,
     connection::decode,
+    grounds,
     logs::{self, ContainerLog},
 };
 use crate::{
@@ -37,6 +38,10 @@ const LONGEST_LABEL: usize = 63;
 pub async fn execute(cluster: Cluster, group: Group, job: Arc<JobId>, action: Action) -> Answer {
     let requests = Requests { cluster, group, job };
     match action {
+        Action::ReadGrounds { recipe } => {
+            let answer = grounds::read(&requests.cluster, &group.jobs_in(requests.job.scope()), recipe).await;
+            Answer::Grounds(requests.logged("read the recipes and the admission policy", answer))
+        }
         Action::ReadPages => Answer::Pages(requests.logged("read its results", requests.read_pages().await)),
         Action::WritePage { page, version } => {
             Answer::PageWritten(requests.logged("store its results", requests.write_page(&page, version).await))
@@ -44,7 +49,7 @@ pub async fn execute(cluster: Cluster, group: Group, job: Arc<JobId>, action: Ac
         Action::ReadPage { page } => {
             let request = pages_of(&requests.job).get(&page_name(&requests.job.uid, page));
             let stored = requests.cluster.call::<StoredPage>(request).await;
-            let answer = stored.map(|stored| (stored.metadata.resource_version, stored.page.journal));
+            let answer = stored.map(|stored| Box::new((stored.metadata.resource_version, stored.page.journal)));
             Answer::PageRead(requests.logged("read its results", answer))
         }
         Action::Patch { pod, containers } => Answer::Patched(pod.ticket, requests.patch(&pod, &containers).await),

@@ -7,8 +7,14 @@ use crate::api::{Group, definitions, policy};
 /// The policies come first, so that no job gets in before them.
 pub fn manifests(group: Group) -> String {
     let definitions = [definitions::job_definition(group), definitions::page_definition()];
-    let policies = [&policy::jobs_policy(group)[..], &policy::results_policy(), &policy::cluster_policies()].concat();
-    documents(&[&policies[..], &definitions, &cluster_definitions()].concat())
+    let policies = [
+        &policy::jobs_policy(group)[..],
+        &policy::results_policy(),
+        &policy::cluster_policies(),
+        &policy::recipes_policy(),
+    ]
+    .concat();
+    documents(&[&policies[..], &definitions, &cluster_definitions(), &[definitions::recipe_definition()]].concat())
 }
 
 fn cluster_definitions() -> [Value; 2] {
@@ -32,7 +38,11 @@ mod tests {
     #[test]
     fn the_generated_files_are_up_to_date() {
         let (jobs, pages) = ([definitions::job_definition(Group::Kruise)], [definitions::page_definition()]);
+        let recipes = [definitions::recipe_definition()];
         for (file, objects) in [
+            ("crds/ephemeraljobrecipes.ejob.dev.yaml", &recipes[..]),
+            ("deploy/chart/files/recipes-definition.yaml", &recipes),
+            ("deploy/chart/files/recipes-policy.yaml", &policy::recipes_policy()),
             ("crds/ephemeraljobs.apps.kruise.io.yaml", &jobs[..]),
             ("crds/ephemeraljobresults.ejob.dev.yaml", &pages),
             ("crds/clusterephemeraljobs.ejob.dev.yaml", &cluster_definitions()[..1]),

@@ -15,7 +15,7 @@ use tracing::warn;
 use super::options::Options;
 use crate::{
     api::{self, Group},
-    executor::{Cluster, Collection, Request},
+    executor::{self, Cluster, Collection, Request},
     text,
 };
 
@@ -85,6 +85,9 @@ async fn warn_without_policies(cluster: &Cluster, options: &Options) {
     if options.scopes() == [None] && cluster.call::<IgnoredAny>(cluster_jobs).await.is_ok() {
         risks.push((api::cluster_jobs(), "whoever can create a cluster job can enter any pod"));
         risks.push((api::cluster_pages(), forgery));
+    }
+    if cluster.call::<IgnoredAny>(executor::recipes().list(&ListParams::default().limit(1))).await.is_ok() {
+        risks.push((api::recipes(), "whoever can write a recipe can enter any pod where it is used"));
     }
     for (name, risk) in risks.iter().map(|(kind, risk)| (api::full_name(kind), risk)) {
         for kind in [

@@ -116,7 +116,9 @@ impl Dispatcher {
             Answer::PodRead(_, answer) => (&mut self.reads, answer.as_ref().err()),
             Answer::Log(_, answer) => (&mut self.logs, answer.as_ref().err()),
             Answer::FirstLine(_, answer) => (&mut self.logs, answer.as_ref().err()),
-            Answer::Pages(_) | Answer::PageWritten(_) | Answer::PageRead(_) | Answer::Job(_) => return,
+            Answer::Grounds(_) | Answer::Pages(_) | Answer::PageWritten(_) | Answer::PageRead(_) | Answer::Job(_) => {
+                return;
+            }
         };
         *out -= 1;
         if let Some(error) = error {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
+    approval::Approval,
     results::decision::{CANCELLED, DEADLINE_EXCEEDED},
     scheduling::limits::Limits,
     settings::{Runner, Settings},
@@ -16,6 +17,8 @@ use crate::{
         job::{Job, JobId},
         page::{EndReason, Progress, Verdict},
         pod::Pod,
+        recipe::Approved,
+        recipe_version::RecipeVersion,
         spec::Spec,
     },
     time::after,
@@ -24,8 +27,12 @@ use crate::{
 pub struct JobState {
     pub id: Arc<JobId>,
     pub settings: Settings,
-    /// The last spec that could be used.
+    /// The last spec that could be used, as it is stored.
+    pub asked: Arc<Spec>,
+    /// The same, with what its recipe makes of it once that is known.
     pub spec: Arc<Spec>,
+    pub approval: Approval,
+    recipe: Option<Approved>,
     /// Why the spec that is stored now cannot be used.
     pub spec_error: Option<String>,
     pub started: Timestamp,
@@ -47,10 +54,14 @@ pub struct Abort {
 impl JobState {
     /// The deadline counts from `started`, unless the job has a start time.
     pub fn new(job: &Job, settings: Settings, started: Timestamp) -> JobState {
+        let spec = job.spec.clone().unwrap_or_else(|_| Arc::new(Spec::placeholder()));
         JobState {
             id: job.id.clone(),
+            approval: Approval::new(settings.lends_rights && job.is_live() || spec.recipe.is_some()),
             settings,
-            spec: job.spec.clone().unwrap_or_else(|_| Arc::new(Spec::placeholder())),
+            asked: spec.clone(),
+            spec,
+            recipe: None,
             spec_error: job.spec.clone().err(),
             started: job.status.start_time.as_ref().map_or(started, |time| time.0),
             progress: Progress::default(),
@@ -58,6 +69,28 @@ impl JobState {
             deletion_seen: None,
             is_shutting_down: false,
         }
+    }
+
+    pub fn edit(&mut self, asked: Arc<Spec>) {
+        let applied = self.recipe.as_ref().map(|recipe| Arc::new(recipe.apply(&asked).for_job(&self.id.uid)));
+        (self.spec, self.asked) = (applied.unwrap_or_else(|| asked.clone()), asked);
+    }
+
+    /// Takes in what the pages say. `in_status` is the recipe's version there, for the case that they were deleted.
+    pub fn resume(&mut self, progress: Progress, in_status: Option<RecipeVersion>) {
+        // What was concluded without the pages is concluded anew from them.
+        (self.progress, self.abort) = (progress, None);
+        if let Some(call) = &self.asked.recipe {
+            let settled = self.approval.settle(call, self.progress.recipe.take().or(in_status));
+            (self.recipe, self.progress.recipe) = (Some(settled.approved), settled.version);
+            self.edit(self.asked.clone());
+        }
+    }
+
+    /// The pages mean nothing without the names of the job's containers. An interruption does not wait for them.
+    pub fn awaits_recipe(&self, alarm: &mut Alarm) -> bool {
+        let is_interrupted = self.interruption(alarm).is_some() || self.deletion_seen.is_some();
+        self.asked.recipe.is_some() && self.approval.is_pending() && !is_interrupted
     }
 
     pub fn limits(&self) -> Limits {

@@ -4,6 +4,7 @@
 //! It has no client, clock or async, and its work follows what has changed, not the number of pods. This file only
 //! connects the parts. `docs/architecture.md` says what each is for, and why their rules keep the guarantees.
 
+mod approval;
 mod claim;
 mod containers;
 mod dispatcher;
@@ -51,7 +52,7 @@ use self::{
 pub use self::{
     containers::{inherit, states::why_it_cannot_run, target},
     preview::Preview,
-    protocol::{Action, Answer, LogTail, Past, PodRef, Step},
+    protocol::{Action, Answer, Grounds, LogTail, Past, PodRef, Policy, Step},
     results::history::History,
     scheduling::{
         limits::Limits,
@@ -60,6 +61,7 @@ pub use self::{
     },
     settings::{Runner, Settings},
     skip_reason::SkipReason,
+    verdict::beyond_recipe,
 };
 use crate::{
     api::{
@@ -114,6 +116,8 @@ impl Planner {
     }
 
     fn new(object: Job, settings: Settings, started: Timestamp, pages: Option<u32>) -> Planner {
+        // A recipe is put into the spec when the pages are read, and no pod is looked at before that.
+        let pages = pages.or(object.spec.as_ref().is_ok_and(|spec| spec.recipe.is_some()).then_some(0));
         let store = ResultStore::new(settings.writer.clone(), pages);
         let job = JobState::new(&object, settings, started);
         Planner {
@@ -228,10 +232,10 @@ impl Planner {
                 fleet.claim_mut(ticket).into_iter().for_each(|claim| claim.log_answered(now));
                 fleet.keep_log(ticket, answer, job, store);
             }
+            Answer::Grounds(answer) => job.approval.answered(answer, &job.id, now),
             Answer::Pages(answer) => {
                 if let Some(inheritance) = store.read(answer, now) {
-                    // What was concluded without the pages is concluded anew from them.
-                    (job.progress, job.abort) = (inheritance.progress.clone(), None);
+                    job.resume(inheritance.progress.clone(), self.writer.job.status.recipe.clone());
                     fleet.resume(inheritance, job, store, now);
                 }
             }
@@ -240,7 +244,7 @@ impl Planner {
                 self.page_written(written);
             }
             Answer::PageRead(answer) => {
-                let written = store.checked(answer, now);
+                let written = store.checked(answer.map(|page| *page), now);
                 self.page_written(written);
             }
             Answer::Job(answer) => {
@@ -271,7 +275,7 @@ impl Planner {
         let old = std::mem::replace(&mut self.writer.job, new);
         let (new, job, tally) = (&self.writer.job, &mut self.job, self.store.tally());
         self.status_pace.changed();
-        self.notices.extend(notices::between(&old.status, &new.status));
+        self.notices.extend(notices::between(&old.status, new));
         // Results are stored before they are counted, so higher counts mean pages that we have not read.
         self.is_superseded |= new.status.succeeded > tally.succeeded.max(old.status.succeeded)
             || new.status.failed > tally.failed.max(old.status.failed);
@@ -282,9 +286,10 @@ impl Planner {
             return;
         }
         match &new.spec {
-            Ok(spec) if spec.has_same_work(&job.spec) => {
-                self.fleet.limits_edited(job.limits(), Limits::from(&**spec));
-                job.spec = spec.clone();
+            Ok(spec) if spec.has_same_work(&job.asked) => {
+                let old_limits = job.limits();
+                job.edit(spec.clone());
+                self.fleet.limits_edited(old_limits, job.limits());
             }
             // Only a part of one of the two specs could be read.
             Ok(spec) if spec.unknown.is_some() || job.spec.unknown.is_some() => self.is_superseded = true,
@@ -316,6 +321,11 @@ impl Planner {
             };
         }
         self.conclude(alarm);
+        if !self.job.is_shutting_down
+            && let Some(action) = self.job.approval.request(self.job.asked.recipe.as_ref(), alarm)
+        {
+            return Step::Act(action);
+        }
         let action = self.is_pods_turn.then(|| self.pod_request(contested, alarm)).flatten();
         let action = action.or_else(|| self.write(alarm)).or_else(|| self.pod_request(contested, alarm));
         match action {
@@ -401,7 +411,7 @@ impl Planner {
 
     fn page_request(&mut self, alarm: &mut Alarm) -> Option<Action> {
         if !self.store.is_read() {
-            return if self.job.is_shutting_down {
+            return if self.job.is_shutting_down || self.job.awaits_recipe(alarm) {
                 None
             } else {
                 self.store.read_request(&self.writer.job.status, alarm)

@@ -47,14 +47,18 @@ impl Overview<'_> {
         self.fleet.slots().free(&self.job.limits()).saturating_sub(self.store.held_slots())
     }
 
-    /// Whether the job has the finalizer that it needs to inject. A container that was injected without it could not be
-    /// stopped if the job were deleted.
+    /// Whether the job has the approval and the finalizer that it needs to inject.
     pub fn is_guarded(&self) -> bool {
+        self.job.approval.is_given() && self.has_finalizer()
+    }
+
+    /// A container that was injected without it could not be stopped if the job were deleted.
+    fn has_finalizer(&self) -> bool {
         self.writer.is_there() && (self.job.spec.stop_policy == StopPolicy::Leave || self.writer.keeps(STOP_FINALIZER))
     }
 
     pub fn awaits_finalizer(&self) -> bool {
-        !self.fleet.claims().is_empty() && !self.is_guarded()
+        !self.fleet.claims().is_empty() && !self.has_finalizer()
     }
 
     /// At a deadline the phase does not wait for the pods. It waits for the verdict's page, so that the next planner

@@ -62,7 +62,7 @@ impl StatusPace {
 
     pub fn is_due(&self, all: Overview, alarm: &mut Alarm) -> bool {
         let (Overview { job, store, .. }, is_closed) = (all, all.fleet.is_closed());
-        if self.is_current || !all.is_informed() && store.fault().is_none() {
+        if self.is_current || !all.is_informed() && store.fault().or(job.approval.fault()).is_none() {
             return false;
         }
         // If a page is on its way, a status that is written after it has more to say.

@@ -12,6 +12,7 @@ use crate::api::{
     job::Job,
     page::{Journal, Page},
     pod::{Detail, Pod},
+    recipe::Recipe,
     status::Status,
 };
 
@@ -43,6 +44,10 @@ impl Past {
 /// One request to the API server.
 #[derive(Debug)]
 pub enum Action {
+    /// With the name of the job's recipe, if it has one.
+    ReadGrounds {
+        recipe: Option<String>,
+    },
     ReadPages,
     /// Creates the page if there is no version.
     WritePage {
@@ -92,11 +97,12 @@ pub struct PodRef {
 
 #[derive(Debug)]
 pub enum Answer {
+    Grounds(Result<Grounds, ApiError>),
     Pages(Result<Box<History>, ApiError>),
     /// The page's new version.
     PageWritten(Result<String, ApiError>),
     /// The page's version and journal.
-    PageRead(Result<(String, Journal), ApiError>),
+    PageRead(Result<Box<(String, Journal)>, ApiError>),
     Patched(Ticket, Result<(), ApiError>),
     Log(Ticket, Result<LogTail, ApiError>),
     /// Its time. None if the log is still empty.
@@ -104,6 +110,25 @@ pub enum Answer {
     PodRead(Ticket, Result<(Arc<Pod>, Box<Detail>), ApiError>),
     /// The job as it is after a read or a write.
     Job(Result<Box<Job>, ApiError>),
+}
+
+/// What the cluster has that bears on whether a job may run.
+#[derive(Debug)]
+pub enum Grounds {
+    /// The job names none, and the cluster has none.
+    NoRecipes,
+    Recipes {
+        /// The one that the job names, or why it cannot be had.
+        named: Option<Box<Result<Recipe, String>>>,
+        policy: Option<Policy>,
+    },
+}
+
+/// An admission policy for the job's kind that is bound, and denies.
+#[derive(Clone, Copy, Debug)]
+pub struct Policy {
+    pub since: Timestamp,
+    pub checks_recipes: bool,
 }
 
 #[derive(Debug, Default)]

@@ -9,6 +9,8 @@ pub struct Settings {
     /// An image for stopping a container whose own image has no shell.
     pub stop_image: Option<Arc<str>>,
     pub runner: Runner,
+    /// Whether the job runs with rights that its author may lack, and so needs an approval.
+    pub lends_rights: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

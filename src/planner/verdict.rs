@@ -13,7 +13,10 @@ use super::{
     timing::Alarm,
 };
 use crate::{
-    api::page::{EndReason, Verdict},
+    api::{
+        page::{EndReason, Verdict},
+        spec::Spec,
+    },
     text::{self},
     time::{after, stored},
 };
@@ -32,6 +35,9 @@ pub fn find(job: &mut JobState, fleet: &Fleet, is_listed: bool, alarm: &mut Alar
     // What is unknown in a spec may bear on any other end.
     if job.spec.cancel || job.spec.unknown.is_some() {
         return job.interruption(alarm);
+    }
+    if let Some(refusal) = job.approval.refusal() {
+        return job.interruption(alarm).or_else(|| Some(refusal.clone()));
     }
     spent_budget(job, fleet, is_listed)
         .or_else(|| out_of_work(job, fleet, is_listed, alarm))
@@ -63,6 +69,10 @@ fn out_of_work(job: &mut JobState, fleet: &Fleet, is_listed: bool, alarm: &mut A
     if !fleet.claims().is_empty() {
         return None;
     }
+    if fleet.room(job) == 0 && job.spec.has_recipes_replicas {
+        let message = beyond_recipe(&job.spec, fleet.candidates().targets()).unwrap_or_default();
+        return is_listed.then_some(Verdict { message, ..completed });
+    }
     if fleet.room(job) == 0 {
         return Some(completed);
     }
@@ -79,6 +89,12 @@ fn out_of_work(job: &mut JobState, fleet: &Fleet, is_listed: bool, alarm: &mut A
     let until = job.progress.await_until.get_or_insert(stored(after(alarm.now, AWAIT + Duration::from_secs(1))));
     let longer = if fleet.awaited_on_silent_nodes() > 0 { NODE_COMES_BACK } else { Duration::ZERO };
     alarm.reached(after(until.0, longer)).then_some(completed)
+}
+
+/// Says that a recipe's ceiling has left this many targets out, if it has.
+pub fn beyond_recipe(spec: &Spec, targets: usize) -> Option<String> {
+    let most = spec.replicas.filter(|_| spec.has_recipes_replicas && targets > 0)?;
+    Some(format!("the recipe allows {}, so {targets} more could not be asked", text::pods(most.0)))
 }
 
 /// A job that has entered no pod waits for one, unless those that match show that it would wait in vain.

@@ -12,6 +12,7 @@ mod failure;
 mod flags;
 mod interrupt;
 mod job;
+mod recipes;
 mod session;
 
 use std::process::ExitCode;
@@ -55,6 +56,7 @@ async fn execute(Cli { command, connection }: Cli) -> Result<()> {
         Command::Shell(flags) => shell::shell(&connection, *flags).await,
         Command::Run(run) => run::run(session.await?, *run).await,
         Command::Rerun(rerun) => run::rerun(session.await?, *rerun).await,
+        Command::Recipes(flags) => commands::recipes::show(session.await, &flags).await,
         Command::Results(flags) => results::show(&session.await?, *flags).await,
         Command::Logs(flags) => logs::show(&session.await?, &flags).await,
         Command::Wait { job, timeout } => results::wait(&session.await?, &job, timeout).await,

@@ -1,6 +1,6 @@
 //! The cluster and namespace that a command is about.
 
-use k8s_openapi::api::authorization::v1::SelfSubjectAccessReview;
+use k8s_openapi::api::{authentication::v1::SelfSubjectReview, authorization::v1::SelfSubjectAccessReview};
 use serde_json::{Value, json};
 
 use super::{
@@ -41,21 +41,33 @@ impl Session {
 
     /// Fails unless the user has the right. `resource` is as kubectl writes it, such as `pods/log` or `jobs.batch`.
     pub async fn require(&self, verb: &str, resource: &str, purpose: &str) -> Result<()> {
-        let (name, subresource) = resource.split_once('/').unwrap_or((resource, ""));
-        let (name, group) = name.split_once('.').unwrap_or((name, ""));
-        let what = json!({
-            "namespace": self.namespace, "verb": verb, "group": group, "resource": name, "subresource": subresource,
-        });
-        let review = json!({"spec": {"resourceAttributes": what}});
-        let answer = self.cluster.call(Collection::of::<SelfSubjectAccessReview>(None).create(&review));
-        let answer: Value = answer.await.map_err(trying_to("check your rights"))?;
-        match answer["status"]["allowed"] == true {
+        match self.may(verb, resource, "").await? {
             true => Ok(()),
             false => Err(cannot(format!(
                 "forbidden: {purpose}, you need the right to {verb} {resource} in {}",
                 self.place()
             ))),
         }
+    }
+
+    /// `object` is a name, or empty for all of them.
+    pub async fn may(&self, verb: &str, resource: &str, object: &str) -> Result<bool> {
+        let (name, subresource) = resource.split_once('/').unwrap_or((resource, ""));
+        let (name, group) = name.split_once('.').unwrap_or((name, ""));
+        let what = json!({
+            "namespace": self.namespace, "verb": verb, "group": group, "resource": name, "subresource": subresource,
+            "name": object,
+        });
+        let review = json!({"spec": {"resourceAttributes": what}});
+        let answer = self.cluster.call(Collection::of::<SelfSubjectAccessReview>(None).create(&review));
+        let answer: Value = answer.await.map_err(trying_to("check your rights"))?;
+        Ok(answer["status"]["allowed"] == true)
+    }
+
+    /// As the API server knows the user, if it will say.
+    pub async fn user_name(&self) -> Option<String> {
+        let request = Collection::of::<SelfSubjectReview>(None).create(&SelfSubjectReview::default());
+        self.cluster.call::<SelfSubjectReview>(request).await.ok()?.status?.user_info?.username
     }
 
     /// The namespace, unless the command is about all of them.

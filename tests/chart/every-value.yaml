@@ -26,3 +26,9 @@ metrics:
   serviceMonitor: {enabled: true, interval: 10s, labels: {release: monitor}}
   prometheusRule: {enabled: true, labels: {release: rules}}
 ttl: {kinds: [pods, "runs.example.com:succeeded=Done,failed=Error"], dryRun: true}
+recipes:
+  builtIn: [dns, capture, python-stacks]
+  own: [heap-histogram]
+  mirror: mirror.example.com/hub/
+  images: {python-stacks: registry.example.com/py-spy:1}
+  readers: [developers]

@@ -14,6 +14,8 @@ pub enum Kind {
     Event,
     Lease,
     Namespace,
+    /// There are never any.
+    Recipe,
     BatchJob,
     /// A custom kind.
     Run,
@@ -42,6 +44,7 @@ impl Call {
             ("pods", Kind::Pod),
             ("ephemeraljobs", Kind::Job),
             ("ephemeraljobresults", Kind::Page),
+            ("ephemeraljobrecipes", Kind::Recipe),
             ("events", Kind::Event),
             ("leases", Kind::Lease),
             ("jobs", Kind::BatchJob),

@@ -72,6 +72,53 @@ spec:
                 format: int32
                 minimum: 0
                 type: integer
+              recipe:
+                description: Which version of its recipe the job runs.
+                properties:
+                  captureLogs:
+                    description: The recipe's captureLogs.
+                    properties:
+                      tailBytes:
+                        description: "How much of the end of each log to keep: 1 to 65536 bytes. The default is 4096."
+                        format: int32
+                        maximum: 65536
+                        minimum: 1
+                        type: integer
+                    type: object
+                  containers:
+                    description: The names in the recipe's template.
+                    items:
+                      type: string
+                    type: array
+                  digest:
+                    description: The SHA-256 of the recipe's spec, without its description.
+                    type: string
+                  generation:
+                    description: The recipe's metadata.generation when the job started.
+                    format: int64
+                    type: integer
+                  limits:
+                    description: The recipe's ceilings. The job runs with the lower of each and its own.
+                    properties:
+                      parallelism:
+                        description: The most pods that one job may have in flight at once.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
+                      podTimeoutSeconds:
+                        description: The longest that the command may run in one pod.
+                        format: int64
+                        minimum: 1
+                        type: integer
+                      replicas:
+                        description: The most pods that one job may run in.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 1
+                        type: integer
+                    type: object
+                type: object
               released:
                 description: >-
                   Claims given up without an injection, by pod UID. They apply before this page's
@@ -110,6 +157,8 @@ spec:
                     - InvalidSpec
                     - PodsSkipped
                     - ResultsLost
+                    - RecipeChanged
+                    - PolicyMissing
                     type: string
                 required:
                 - reason

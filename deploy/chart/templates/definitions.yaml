@@ -13,7 +13,8 @@
 {{- $jobs := $.Files.Get (printf "files/jobs-%s.yaml" $part) | replace "apps.kruise.io" $.Values.apiGroup }}
 {{- $results := $.Files.Get (printf "files/results-%s.yaml" $part) }}
 {{- $cluster := $.Files.Get (printf "files/cluster-%s.yaml" $part) }}
-{{- range print $jobs $results $cluster | splitList "---\n" | compact }}
+{{- $recipes := $.Files.Get (printf "files/recipes-%s.yaml" $part) }}
+{{- range print $jobs $results $cluster $recipes | splitList "---\n" | compact }}
 {{- $object := fromYaml . }}
 {{- if $.Values.crds.keep }}
 {{- $_ := set $object.metadata "annotations" (dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Delete=false") }}

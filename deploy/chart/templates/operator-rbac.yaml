@@ -42,7 +42,11 @@
     - ephemeraljobresults.ejob.dev
     - clusterephemeraljobs.ejob.dev
     - clusterephemeraljobresults.ejob.dev
+    - ephemeraljobrecipes.ejob.dev
   verbs: [get]
+- apiGroups: [ejob.dev]
+  resources: [ephemeraljobrecipes]
+  verbs: [get, list]
 {{- if eq .Values.apiGroup "apps.kruise.io" }}
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]

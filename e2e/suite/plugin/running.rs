@@ -174,7 +174,8 @@ fn every_field_has_a_flag_and_the_manifest_can_be_applied() {
     let definition = world.api.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/ephemeraljobs.ejob.dev");
     let fields = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"];
     // These stand in for fields above, and have tests of their own.
-    let fields = fields.as_object().unwrap().keys().filter(|field| !["defaultTarget"].contains(&field.as_str()));
+    let fields =
+        fields.as_object().unwrap().keys().filter(|field| !["defaultTarget", "recipe"].contains(&field.as_str()));
     assert!(fields.eq(expected.as_object().unwrap().keys()), "a field has no flag");
 
     let plain = json(&world.plugin("run --all-pods --dry-run -o json -- ps").succeeds())["spec"].take();

@@ -4,6 +4,7 @@ mod installing;
 mod openkruise;
 mod outage;
 mod plugin;
+mod recipes;
 mod schema;
 mod timing;
 mod two_clusters;

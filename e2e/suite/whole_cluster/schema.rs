@@ -51,7 +51,7 @@ fn a_job_from_a_later_release_is_held_until_it_is_cancelled_overdue_or_deleted()
     let later = [
         ("cancelled", json!({"newLimit": 1}), "spec.newLimit"),
         ("overdue", json!({"inherit": ["Limits"]}), "spec.inherit[0]"),
-        ("deleted", json!({"template": null, "recipe": {}}), "spec.recipe"),
+        ("deleted", json!({"template": null, "workflow": {}}), "spec.workflow"),
     ];
     let [cancelled, overdue, deleted] = later.map(|(name, spec, field)| {
         let job = world.create_job(world.manifest(name, spec, json!({})));

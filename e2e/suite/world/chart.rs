@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{api::Api, eventually, install, items, kubectl, name, operator, output, setting, text};
+use super::{api::Api, eventually, image, install, items, kubectl, name, operator, output, setting, text};
 
 pub const NAMESPACE: &str = "ejob-system";
 pub const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/chart");
@@ -52,14 +52,20 @@ pub fn await_rollout() {
     kubectl(&["--namespace", NAMESPACE, "rollout", "status", "deployment/ejob", "--timeout=110s"], "").unwrap();
 }
 
-/// The chart with its defaults, and the second API group for the operators that tests run as processes.
+/// Installs these built-in recipes, with the suite's image.
+pub fn recipes(names: &[&str]) -> String {
+    let images: String = names.iter().map(|name| format!(",recipes.images.{name}={}", image())).collect();
+    format!("--set=recipes.builtIn={{{}}}{images}", names.join(","))
+}
+
+/// The chart with its defaults and two recipes, and the second API group for the operators that tests run as processes.
 pub fn ensure_installed(api: &Api) {
     let mut installed = INSTALLED.lock().unwrap_or_else(PoisonError::into_inner);
     if !*installed {
         if !helm(&["status", "ejob", "--namespace", NAMESPACE]).is_ok_and(|status| status.contains("deployed")) {
             clear_cluster();
         }
-        install_release(&[]).unwrap();
+        install_release(&[&recipes(&["checksum", "find-file"])]).unwrap();
         install(&second_group());
         await_rollout();
         leader(api);
@@ -97,8 +103,11 @@ fn clear_cluster() {
             _ = kubectl(&["patch", kind, name(job), "--namespace", namespace, "--type=merge", "--patch", patch], "");
         }
     }
-    let definitions =
-        [&job_kinds[..], &["ephemeraljobresults.ejob.dev", "clusterephemeraljobresults.ejob.dev"]].concat();
+    let definitions = [
+        &job_kinds[..],
+        &["ephemeraljobresults.ejob.dev", "clusterephemeraljobresults.ejob.dev", "ephemeraljobrecipes.ejob.dev"],
+    ]
+    .concat();
     // The policies have the same names. kubectl 1.30 cannot read an empty list of them.
     let kinds = "crd,validatingadmissionpolicies,validatingadmissionpolicybindings";
     kubectl(&[&["delete", kinds, "--ignore-not-found"][..], &definitions].concat(), "").unwrap();

@@ -170,7 +170,8 @@ impl JobController {
         self.planners_made += 1;
         let namespace = self.namespaces.entry(job.id.namespace.clone()).or_default();
         let writer = format!("{}/{}", self.instance, self.planners_made);
-        let settings = Settings { writer, stop_image: self.stop_image.clone(), runner: Runner::Operator };
+        let settings =
+            Settings { writer, stop_image: self.stop_image.clone(), runner: Runner::Operator, lends_rights: true };
         let planner = match past {
             Some(past) => Planner::resume(job, settings, past),
             None => Planner::start(job, settings, self.cluster.now()),

@@ -50,7 +50,9 @@ fn take_all(spec: &Spec, job_uid: &str, pod: &Pod, detail: Option<&Detail>) -> (
             continue;
         };
         if spec.inherits(Inherit::User) || spec.inherits(Inherit::SecurityContext) {
-            notes.extend(take_user(container, target, detail.is_some_and(|pod| pod.sets_user)));
+            let note = take_user(container, target, detail.is_some_and(|pod| pod.sets_user));
+            // A recipe has to provide for that, as the built-in ones do by changing user themselves.
+            notes.extend(note.filter(|_| !spec.is_from_recipe));
         }
         if spec.inherits(Inherit::SecurityContext) {
             take_privileges(container, target);

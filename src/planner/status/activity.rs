@@ -7,7 +7,7 @@ use crate::{
         namespaces::qualified,
         page::EndReason,
         pod::is_starting,
-        status::{Phase, Status},
+        status::{MATCHED_EMPTY, Phase, Status},
     },
     planner::{
         claim::{Claim, claimed::PATCH_FAILED},
@@ -18,7 +18,6 @@ use crate::{
     text::{self},
 };
 
-pub const MATCHED_EMPTY: &str = "MatchedEmpty";
 const NOT_STORED: &str = "ResultsNotStored";
 const NOT_LISTED: &str = "PodsNotListed";
 const FINALIZER_NOT_WRITTEN: &str = "FinalizerNotWritten";
@@ -90,6 +89,7 @@ pub fn stall(all: Overview, now: Timestamp) -> Option<Cause> {
     };
     lasting(all.store.fault(), NOT_STORED)
         .or(unknown)
+        .or_else(|| lasting(all.job.approval.fault(), "RecipesNotRead"))
         .or_else(|| lasting(all.watch.fault(), if all.watch.is_listed() { "PodsNotWatched" } else { NOT_LISTED }))
         .or_else(|| {
             lasting(all.writer.finalizer_fault.as_ref().filter(|it| it.is_recent(now)), FINALIZER_NOT_WRITTEN)

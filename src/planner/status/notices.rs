@@ -6,15 +6,19 @@ use super::report::NOT_STORED_BECAUSE;
 use crate::{
     api::{
         event::Notice,
+        job::Job,
         status::{FINISHED, Phase, STALLED, Status},
     },
-    text::pods,
+    text::{self, pods},
 };
 
-pub fn between(old: &Status, new: &Status) -> Vec<Notice> {
-    let mut notices = Vec::new();
+pub fn between(old: &Status, job: &Job) -> Vec<Notice> {
+    let (new, mut notices) = (&job.status, Vec::new());
     if old.start_time.is_none() && new.start_time.is_some() {
-        let message = format!("{} to run in so far", pods(new.matched));
+        let recipe = job.spec.iter().flat_map(|spec| &spec.recipe).map(|it| ("recipe", &it.name));
+        let said = recipe.chain(job.author.iter().map(|it| ("author", it)));
+        let said: String = said.map(|(what, name)| format!("; {what} {}", text::line(name, 256))).collect();
+        let message = format!("{} to run in so far{said}", pods(new.matched));
         notices.push(Notice { warning: false, reason: "Started".into(), message });
     }
     for failure in new.failures.iter().skip(old.failures.len()) {

@@ -2,11 +2,11 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::activity::{Cause, MATCHED_EMPTY, activity, stall, why_no_target};
+use super::activity::{Cause, activity, stall, why_no_target};
 use crate::{
     api::{
         page::{EndReason, Verdict},
-        status::{Condition, FINISHED, Phase, STALLED, Status},
+        status::{Condition, FINISHED, MATCHED_EMPTY, Phase, STALLED, Status},
     },
     planner::{
         claim::Claim,
@@ -35,6 +35,7 @@ pub fn status(all: Overview, over: bool, now: Timestamp) -> Status {
         (status.waiting, status.running, status.skipped) = (0, 0, all.store.tally().skipped);
     }
     status.start_time = Some(stored(all.job.started));
+    status.recipe = all.job.progress.recipe.clone().or_else(|| old.recipe.clone());
     status.observed_generation = Some(all.writer.job.generation);
     status.completion_time = over.then(|| stored(now.max(all.job.started)));
 
@@ -100,6 +101,11 @@ fn end(all: Overview, verdict: &Verdict, status: &Status) -> (EndReason, String)
     if all.store.tally().not_stopped > 0 {
         message += &format!("; the command was not stopped in {}", pods(all.store.tally().not_stopped));
     }
+    // Only a recipe's ceiling gives a job that has completed something to say.
+    let is_capped = verdict.reason == EndReason::Completed && !verdict.message.is_empty();
+    if is_capped {
+        message = format!("{}; {message}", verdict.message);
+    }
     match verdict.reason {
         // The results that were not stored may be failures, so it is the deadline or the cancel that ends the job.
         EndReason::Completed if !all.store.pages().is_sealed() => match all.job.abort {
@@ -113,6 +119,7 @@ fn end(all: Overview, verdict: &Verdict, status: &Status) -> (EndReason, String)
             EndReason::PodsSkipped,
             format!("requireAll is set, and {} could not be asked; {message}", pods(all.store.tally().skipped_live)),
         ),
+        EndReason::Completed if all.job.spec.requires_all() && is_capped => (EndReason::PodsSkipped, message),
         EndReason::Completed => (EndReason::Completed, message),
         EndReason::InvalidSpec | EndReason::NoTargets => (verdict.reason, verdict.message.clone()),
         reason => (reason, format!("{}; {message}", verdict.message)),

@@ -6,6 +6,7 @@ mod injected;
 mod limits;
 mod logs;
 mod patching;
+mod recipes;
 mod restarting;
 mod rig;
 mod several_containers;

@@ -14,10 +14,13 @@ use crate::{
         page::{Page, Record},
         pod::{AppContainer, ContainerState, Detail, Ephemeral, Exit, Pod, PodPhase},
         raw::RawObject,
+        recipe::Recipe,
         spec::Spec,
         status::{FINISHED, Status},
     },
-    planner::{Action, Answer, History, LogTail, Past, Planner, Settings, Step, scheduling::slots::Ticket},
+    planner::{
+        Action, Answer, Grounds, History, LogTail, Past, Planner, Policy, Settings, Step, scheduling::slots::Ticket,
+    },
     time::after,
 };
 
@@ -60,7 +63,7 @@ pub fn error(code: u16) -> ApiError {
 }
 
 pub fn settings(writer: &str) -> Settings {
-    Settings { writer: writer.into(), ..Settings::default() }
+    Settings { writer: writer.into(), lends_rights: true, ..Settings::default() }
 }
 
 pub fn forbidden() -> ApiError {
@@ -89,6 +92,8 @@ pub struct Rig {
     late_answer: Option<(Timestamp, Answer)>,
     /// Every patch that was sent, by pod name.
     pub patched: Vec<String>,
+    /// The images in those patches.
+    pub images: Vec<String>,
     unanswered: BTreeMap<String, Ticket>,
     pub page_writes: usize,
     pub status_writes: usize,
@@ -104,6 +109,10 @@ pub struct Rig {
     pub first_line: Option<Timestamp>,
     pub expected_first_line: Option<Timestamp>,
     pub first_line_reads: usize,
+    /// The spec of the cluster's one recipe, if it has one.
+    pub recipe: Option<Value>,
+    pub policy: Option<Policy>,
+    pub recipe_error: Option<ApiError>,
 }
 
 impl Rig {
@@ -120,6 +129,7 @@ impl Rig {
         });
         spec.as_object_mut().unwrap().extend(change.as_object().unwrap().clone());
         let template = spec["template"].clone();
+        spec.as_object_mut().unwrap().retain(|field, _| field != "template" || change["recipe"].is_null());
         let now = Timestamp::from_second(1_000_000).unwrap();
         let job = Job {
             id: Arc::new(JobId { namespace: "ns".into(), created: now, name: "job".into(), uid: JOB_UID.into() }),
@@ -127,6 +137,7 @@ impl Rig {
             generation: 1,
             deleted: None,
             finalizers: Vec::new(),
+            author: None,
             spec: read(&spec),
             status: Status::default(),
         };
@@ -144,6 +155,7 @@ impl Rig {
             page_takes: Duration::ZERO,
             late_answer: None,
             patched: Vec::new(),
+            images: Vec::new(),
             unanswered: BTreeMap::new(),
             page_writes: 0,
             status_writes: 0,
@@ -155,6 +167,9 @@ impl Rig {
             first_line: None,
             expected_first_line: None,
             first_line_reads: 0,
+            recipe: None,
+            policy: Some(Policy { since: now, checks_recipes: true }),
+            recipe_error: None,
         }
     }
 
@@ -209,7 +224,8 @@ impl Rig {
                 self.job.finalizers = finalizers;
                 Answer::Job(Ok(Box::new(self.job.clone())))
             }
-            Action::Patch { pod, .. } => {
+            Action::Patch { pod, containers } => {
+                self.images.extend(containers.into_iter().map(|container| container.image));
                 self.patched.push(pod.name.clone());
                 self.unanswered.insert(pod.name, pod.ticket);
                 return;
@@ -217,6 +233,16 @@ impl Rig {
             Action::ReadPod { pod } => {
                 let found = self.pods.get(&pod.name).map(|pod| (Arc::new(pod.clone()), Box::new(self.detail.clone())));
                 Answer::PodRead(pod.ticket, self.read_error.clone().map_or(found.ok_or(error(404)), Err))
+            }
+            Action::ReadGrounds { .. } if let Some(error) = self.recipe_error.clone() => Answer::Grounds(Err(error)),
+            Action::ReadGrounds { recipe: None } if self.recipe.is_none() => Answer::Grounds(Ok(Grounds::NoRecipes)),
+            Action::ReadGrounds { recipe } => {
+                let read = |name| {
+                    let spec = self.recipe.as_ref().ok_or(format!("there is no recipe {name}"))?;
+                    let object = json!({"metadata": {"name": name}, "spec": spec}).to_string();
+                    Recipe::parse(&serde_json::from_str(&object).unwrap())
+                };
+                Answer::Grounds(Ok(Grounds::Recipes { named: recipe.map(read).map(Box::new), policy: self.policy }))
             }
             Action::ReadPages => {
                 let mut history = Box::<History>::default();
@@ -296,7 +322,11 @@ impl Rig {
     /// The job's container gets to this state, and the watch does not say so.
     pub fn unseen(&mut self, name: &str, state: ContainerState) {
         let pod = self.pods.get_mut(name).unwrap();
-        pod.ephemeral = probe(JOB_UID, state).into_iter().chain(pod.ephemeral.iter().skip(1).cloned()).collect();
+        let mut ours = probe(JOB_UID, state);
+        if !self.spec["recipe"].is_null() {
+            ours[0].name = "probe-jobuid".into();
+        }
+        pod.ephemeral = ours.into_iter().chain(pod.ephemeral.iter().skip(1).cloned()).collect();
     }
 
     /// The last stopper that was sent shows in its pod, in this state.

@@ -34,6 +34,8 @@ pub struct Matches {
     pub spec: Spec,
     /// Whether the selector also picks pods that the job's owners do not own.
     pub has_strangers: bool,
+    /// False if the user may not list pods. There are none here then.
+    pub are_seen: bool,
     /// Where they were looked for, and by which labels, for messages.
     place: String,
     labels: String,
@@ -65,7 +67,17 @@ impl Matches {
             None => session.place(),
         };
         let labels = [&[spec.selector.to_string()], comparisons].concat().join(",").trim_matches(',').into();
-        Ok(Matches { pods, traits, spec, has_strangers, place, labels })
+        Ok(Matches { pods, traits, spec, has_strangers, are_seen: true, place, labels })
+    }
+
+    pub fn unseen(spec: Spec) -> Matches {
+        let (pods, traits, place, labels) = Default::default();
+        Matches { pods, traits, spec, has_strangers: false, are_seen: false, place, labels }
+    }
+
+    /// Fails unless the pods could be listed, for a flag that cannot do without.
+    pub fn require_seen(&self, flag: &str) -> Result<()> {
+        self.are_seen.then_some(()).ok_or_else(|| cannot(format!("{flag} needs the right to list pods")))
     }
 
     /// Takes in the pods of another cluster. One that two contexts lead to is taken once.
@@ -93,18 +105,9 @@ impl Matches {
 
     /// Says which of the pods or nodes that the job names have no match, if any.
     pub fn missing(&self) -> Option<String> {
-        let absent = |names: &Option<BTreeSet<String>>, found: BTreeSet<String>| {
-            let absent = Vec::from_iter(names.iter().flatten().filter(|name| !found.contains(*name)).map(|it| &**it));
-            (!absent.is_empty()).then(|| absent.join(" or "))
-        };
-        let names = self.pods.iter().flat_map(|pod| [pod.name.to_string(), qualified(&pod.namespace, &pod.name)]);
-        let nodes = self.pods.iter().map(|pod| pod.node.to_string());
-        let what = match &self.spec {
-            Spec { pod_names: None, node_names: None, .. } => None,
-            Spec { pod_names, node_names, .. } => (absent(pod_names, names.collect()).map(|it| format!("named {it}")))
-                .or_else(|| absent(node_names, nodes.collect()).map(|it| format!("on {it}"))),
-        };
-        what.map(|what| text::line(&format!("no matching pod in {} is {what}", self.place), 500))
+        let found = self.pods.iter().map(|pod| [&*pod.namespace, &*pod.name, &*pod.node]);
+        let what = named_in_vain(&self.spec, found).filter(|_| self.are_seen)?;
+        Some(text::line(&format!("no matching pod in {} is {what}", self.place), 500))
     }
 
     /// As a job's `podNames` would have them.
@@ -122,6 +125,17 @@ impl Matches {
             .filter_map(|pod| pod.default_container())
             .collect()
     }
+}
+
+/// Such as "named web-9" or "on node-3". Each pod that was found comes as its namespace, name and node.
+pub fn named_in_vain<'a>(spec: &Spec, found: impl Iterator<Item = [&'a str; 3]> + Clone) -> Option<String> {
+    let absent = |names: &Option<BTreeSet<String>>, found: &mut dyn Iterator<Item = String>| {
+        let (names, found) = (names.as_ref()?, BTreeSet::from_iter(found));
+        names.difference(&found).cloned().reduce(|all, more| format!("{all} or {more}"))
+    };
+    let mut names = found.clone().flat_map(|[namespace, name, _]| [name.into(), qualified(namespace, name)]);
+    (absent(&spec.pod_names, &mut names).map(|it| format!("named {it}")))
+        .or_else(|| absent(&spec.node_names, &mut found.map(|[.., node]| node.into())).map(|it| format!("on {it}")))
 }
 
 /// A job with no target would wait for one, which is not what somebody at a terminal wants.

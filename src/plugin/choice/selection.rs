@@ -16,12 +16,13 @@ use crate::{
     },
 };
 
-/// Returns a spec that has only a selector, and the workload as an owner if there is one.
-pub async fn by_labels(session: &Session, flags: &PodFlags) -> Result<Value> {
+/// Returns a spec that has only a selector, and the workload as an owner if there is one. A recipe's user need not have
+/// the right to read the workload.
+pub async fn by_labels(session: &Session, flags: &PodFlags, is_for_recipe: bool) -> Result<Value> {
     let (mut selector, mut owner) = (flags.selector.clone().unwrap_or_default().selector, None);
     if let Some(workload) = flags.workload.as_ref().filter(|it| it.pod().is_none()) {
         let is_wide = session.scope().is_none() || flags.namespace_selector.is_some();
-        let (theirs, it) = if is_wide { in_every_namespace(workload)? } else { read(session, workload).await? };
+        let (theirs, it) = if is_wide { as_owner(workload)? } else { read(session, workload, is_for_recipe).await? };
         selector.narrow(theirs);
         owner = it;
     }
@@ -53,8 +54,8 @@ pub fn narrow(session: &mut Session, spec: &mut Value, flags: &PodFlags) -> Resu
     }
 }
 
-/// Each namespace's object of that name has a selector of its own, so only what its pods say of their owner can be used.
-fn in_every_namespace(Workload { kind, name }: &Workload) -> Result<(Selector, Option<Owner>)> {
+/// Goes only by what pods say of their owner, as each namespace's object of that name has a selector of its own.
+fn as_owner(Workload { kind, name }: &Workload) -> Result<(Selector, Option<Owner>)> {
     match kind {
         Kind::BuiltIn { kind, group } if *kind != "Service" => {
             let owner = Owner { api_group: (*group).into(), kind: (*kind).into(), name: name.clone() };
@@ -67,11 +68,17 @@ fn in_every_namespace(Workload { kind, name }: &Workload) -> Result<(Selector, O
 }
 
 /// An object that makes pods is named as their owner, since its selector alone may pick another's pods too.
-async fn read(session: &Session, Workload { kind, name }: &Workload) -> Result<(Selector, Option<Owner>)> {
+async fn read(session: &Session, workload: &Workload, is_optional: bool) -> Result<(Selector, Option<Owner>)> {
+    let Workload { kind, name } = workload;
     let resource = kinds::find(session, kind).await?;
     let (request, kind) = (Collection::new(&resource, session.scope()).get(name), resource.kind.to_ascii_lowercase());
     let what = format!("read {kind} {name} in {}", session.place());
-    let object: Value = session.cluster.call(request).await.map_err(trying_to(&what))?;
+    let object: Value = match session.cluster.call(request).await {
+        Err(error) if is_optional && error.is_from_rbac() => {
+            return as_owner(workload).or(Err(trying_to(&what)(error)));
+        }
+        answer => answer.map_err(trying_to(&what))?,
+    };
     let spec = &object["spec"];
     let selector = selector(&spec["selector"]).ok_or_else(|| cannot(format!("{kind} {name} has no selector")))?;
     let makes_pods = spec["template"].is_object() || spec["workloadRef"].is_object();

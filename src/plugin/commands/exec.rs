@@ -3,13 +3,14 @@
 use std::io::{self, IsTerminal, Read};
 
 use bytes::Bytes;
+use serde_json::Value;
 
 use crate::{
     planner::Limits,
     plugin::{
         connection::ConnectionFlags,
         display::{formats, progress::Progress, terminal::complain},
-        exec::{output::Outputs, plan::Plan, question, remote::Work, sweep::Sweep},
+        exec::{output::Outputs, plan::Plan, question, recipe, remote::Work, sweep::Sweep},
         failure::{Result, cannot},
         flags::exec::Exec,
         interrupt::Interrupt,
@@ -26,12 +27,16 @@ pub async fn exec(connection: &ConnectionFlags, flags: Exec) -> Result<()> {
     if flags.stdin && flags.command.reads_stdin() {
         return Err(cannot("standard input can be the script or the command's input, but not both"));
     }
-    let words = flags.command.words()?;
-    if words.is_empty() {
+    let (words, mut spec) = (flags.command.words()?, Value::Null);
+    flags.recipe.apply(&mut spec)?;
+    if words.is_empty() && spec.is_null() {
         return Err(cannot("no command: put it after --, as in: kubectl ejob exec -l app=web -- ps"));
     }
     let input = if flags.stdin { read_input()? } else { Bytes::new() };
-    let plan = &Plan::new(connection, &flags.fleet, "exec", &words, 10).await?;
+    let (ref plan, words) = match spec["recipe"].take() {
+        Value::Null => (Plan::new(connection, &flags.fleet, "exec", &words, 10).await?, words),
+        call => recipe::plan(connection, &flags, call).await?,
+    };
     if flags.fleet.dry_run {
         return plan.dry_run().await;
     }

@@ -5,19 +5,21 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::{
-    api::page::{Outcome, Record},
+    api::{
+        names,
+        page::{Outcome, Record},
+    },
     plugin::{
-        choice::selection,
+        choice::{matches::Matches, selection},
         display::terminal::complain,
         failure::{Result, cannot},
         flags::{
-            commands::{Rerun, Run},
+            commands::{Launch, Rerun, Run},
             container::DEFAULT_IMAGE,
-            pods::PodFlags,
         },
         job::{
             launch::launch,
-            manifest,
+            manifest, recipe,
             request::{Request, fresh_name},
             stored::StoredJob,
         },
@@ -28,18 +30,39 @@ use crate::{
 
 pub async fn run(mut session: Session, flags: Run) -> Result<()> {
     flags.container.check()?;
-    let mut request = request(&mut session, &flags.pods, flags.launch.name.as_deref()).await?;
-    flags.container.apply(&mut request.spec, flags.pods.filename.is_some())?;
+    let mut request = request(&mut session, &flags).await?;
+    if request.has_recipe() {
+        let image = flags.container.apply_to_recipe(&mut request.spec)?;
+        recipe::resolve(&session, &mut request, flags.launch.local, image).await?;
+    } else {
+        flags.container.apply(&mut request.spec, flags.pods.filename.is_some())?;
+    }
     flags.launch.job.apply(&mut request.spec, flags.launch.local)?;
     let comparisons = flags.pods.comparisons();
     let matches = request.list_matches(&session, comparisons).await?;
     if let Some(missing) = matches.missing().filter(|_| flags.pods.has_names()) {
         return Err(cannot(missing));
     }
-    flags.launch.job.pace.apply_share(&mut request.spec, &matches.pods);
+    apply_share(&flags.launch, &mut request, &matches)?;
     if !comparisons.is_empty() {
+        matches.require_seen("a selector with < or >")?;
         request.narrow_to(matches.names())?;
     }
+    if !request.has_recipe() {
+        choose_target(&session, &flags, &mut request, &matches)?;
+    }
+    launch(&session, request, &matches, &flags.launch).await
+}
+
+fn apply_share(flags: &Launch, request: &mut Request, matches: &Matches) -> Result<()> {
+    if flags.job.pace.has_share() {
+        matches.require_seen("--replicas with a percentage")?;
+    }
+    flags.job.pace.apply_share(&mut request.spec, &matches.pods);
+    Ok(())
+}
+
+fn choose_target(session: &Session, flags: &Run, request: &mut Request, matches: &Matches) -> Result<()> {
     if flags.container.needs_a_user(&request.spec) {
         let note = "Note: busybox runs as root, so under --profile restricted it starts only in pods that set \
             runAsUser. For others, add --inherit User or --run-as-user.";
@@ -60,7 +83,7 @@ pub async fn run(mut session: Session, flags: Run) -> Result<()> {
     if !defaults.is_empty() {
         request.inherit_process(flags.container.runs_a_script())?;
     }
-    launch(&session, request, &matches, &flags.launch).await
+    Ok(())
 }
 
 pub async fn rerun(mut session: Session, flags: Rerun) -> Result<()> {
@@ -89,26 +112,34 @@ pub async fn rerun(mut session: Session, flags: Rerun) -> Result<()> {
         }
         request.narrow_to(names)?;
     }
+    if request.has_recipe() {
+        recipe::resolve(&session, &mut request, flags.launch.local, (None, None)).await?;
+    }
     flags.launch.job.apply(&mut request.spec, flags.launch.local)?;
     request.inherit_process(false)?;
     let matches = request.list_matches(&session, &[]).await?;
-    flags.launch.job.pace.apply_share(&mut request.spec, &matches.pods);
+    apply_share(&flags.launch, &mut request, &matches)?;
     launch(&session, request, &matches, &flags.launch).await
 }
 
 /// Starts from the manifest if there is one, and else from the plugin's defaults.
-async fn request(session: &mut Session, flags: &PodFlags, name: Option<&str>) -> Result<Request> {
-    let (metadata, mut spec) = match &flags.filename {
+async fn request(session: &mut Session, flags: &Run) -> Result<Request> {
+    let (pods, name, recipe) = (&flags.pods, flags.launch.name.as_deref(), flags.recipe.recipe.as_ref());
+    let (metadata, mut spec) = match &pods.filename {
         Some(path) => manifest::read(path, name, session)?,
         None => {
-            let mut spec = selection::by_labels(session, flags).await?;
-            spec["template"] = json!({"ephemeralContainers": [{"name": "ejob", "image": DEFAULT_IMAGE}]});
-            spec["parallelism"] = 10.into();
-            (json!({"name": fresh_name(flags.workload.as_ref().map_or("run", |it| &it.name))}), spec)
+            let mut spec = selection::by_labels(session, pods, recipe.is_some()).await?;
+            if recipe.is_none() {
+                spec["template"] = json!({"ephemeralContainers": [{"name": "ejob", "image": DEFAULT_IMAGE}]});
+                spec["parallelism"] = 10.into();
+            }
+            let stem = recipe.filter(|it| names::subdomain(it).is_ok()).or(pods.workload.as_ref().map(|it| &it.name));
+            (json!({"name": fresh_name(stem.map_or("run", String::as_str))}), spec)
         }
     };
-    selection::narrow(session, &mut spec, flags)?;
-    if spec["captureLogs"].is_null() {
+    selection::narrow(session, &mut spec, pods)?;
+    flags.recipe.apply(&mut spec)?;
+    if spec["captureLogs"].is_null() && spec["recipe"].is_null() {
         spec["captureLogs"] = json!({});
     }
     Ok(Request::new(metadata, spec, name))

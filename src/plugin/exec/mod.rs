@@ -9,6 +9,7 @@ pub mod outcome;
 pub mod output;
 pub mod plan;
 pub mod question;
+pub mod recipe;
 pub mod remote;
 mod site;
 mod summary;

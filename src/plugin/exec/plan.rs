@@ -4,14 +4,16 @@ use std::{collections::HashMap, io, path::PathBuf, sync::Arc};
 
 use futures::{StreamExt, stream};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
-    site::{self, Site},
+    site::{self, Choice, Site},
     toolbox::Toolbox,
 };
 use crate::{
-    api::{Uid, job::Job, limits::Inherit, names, namespaces::qualified, notes, pod::Pod, spec::Spec},
+    api::{
+        Uid, job::Job, limits::Inherit, names, namespaces::qualified, notes, pod::Pod, recipe::Approved, spec::Spec,
+    },
     executor,
     planner::{Preview, target},
     plugin::{
@@ -21,6 +23,8 @@ use crate::{
         failure::{Result, cannot, failed},
         flags::exec::FleetFlags,
         job::{dry_run, request::Request},
+        recipes::lookup,
+        session::Session,
     },
     text,
 };
@@ -61,7 +65,20 @@ impl Plan {
             "allPods": true, "defaultTarget": true, "parallelism": parallelism, "template": {"ephemeralContainers": [container]},
         });
         flags.apply(&mut work)?;
-        let (opened, unreachable) = site::open_all(connection, &flags.pods, &work).await?;
+        Plan::of_work(connection, None, flags, name, work, None).await
+    }
+
+    /// `work` is a spec without the fields that choose pods. `session` is for a cluster that has been reached already.
+    pub async fn of_work(
+        connection: &ConnectionFlags,
+        session: Option<Session>,
+        flags: &FleetFlags,
+        name: &str,
+        mut work: Value,
+        recipe: Option<&Approved>,
+    ) -> Result<Plan> {
+        let choice = Choice { flags: &flags.pods, work: &work, recipe };
+        let (opened, unreachable) = site::open_all(connection, session, choice).await?;
         let (sites, found): (Vec<_>, Vec<_>) = opened.into_iter().unzip();
         let mut site_of = HashMap::new();
         for (number, matches) in found.iter().enumerate() {
@@ -70,12 +87,15 @@ impl Plan {
         let mut matches = together(&sites, found, &unreachable, flags)?;
         flags.pace.apply_share(&mut work, &matches.pods);
         let namespace = if connection.contexts.len() > 1 { "" } else { &sites[0].session.namespace };
+        recipe.iter().try_for_each(|recipe| lookup::check_limits(recipe, &work))?;
         let job = Request::new(json!({"name": name}), work, None).unstored(namespace)?;
-        let mut spec = Arc::unwrap_or_clone(job.spec.clone().map_err(cannot)?);
+        let spec = Arc::unwrap_or_clone(job.spec.clone().map_err(cannot)?);
+        let mut spec = recipe.into_iter().fold(spec, |spec, recipe| recipe.limit(spec));
         if spec.is_held() {
             return Err(cannot("--parallelism 0 would never enter a pod"));
         }
-        let toolbox = flags.container.image.is_some().then(|| Toolbox::new(&spec, flags.container.idle));
+        let toolbox =
+            (flags.container.image.is_some() || recipe.is_some()).then(|| Toolbox::new(&spec, flags.container.idle));
         let gives_process = toolbox.is_some() || spec.containers().iter().any(|it| it.uses_target_variables());
         spec.inherit.extend(gives_process.then_some(Inherit::Process));
         // A static pod takes no ephemeral container, but it does take an exec.

@@ -13,6 +13,7 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use crate::{
+    api::recipe::Approved,
     executor::{Cluster, Request},
     plugin::{
         choice::{matches::Matches, selection},
@@ -41,21 +42,31 @@ pub struct Site {
     pub lost: RefCell<Option<String>>,
 }
 
-/// `work` is a spec without the fields that choose pods. With one cluster, any trouble is an error.
+/// What decides which pods match.
+#[derive(Clone, Copy)]
+pub struct Choice<'a> {
+    pub flags: &'a PodFlags,
+    /// A spec without the fields that choose pods.
+    pub work: &'a Value,
+    pub recipe: Option<&'a Approved>,
+}
+
+/// With one cluster, any trouble is an error, and `session` may lead to it already.
 pub async fn open_all(
     connection: &ConnectionFlags,
-    flags: &PodFlags,
-    work: &Value,
+    session: Option<Session>,
+    choice: Choice<'_>,
 ) -> Result<(Vec<(Site, Matches)>, Vec<Unreachable>)> {
     if connection.contexts.len() < 2 {
-        return Ok((vec![list(Session::open(connection).await?, connection, "", flags, work).await?], Vec::new()));
+        let session = if let Some(session) = session { session } else { Session::open(connection).await? };
+        return Ok((vec![list(session, connection, "", choice).await?], Vec::new()));
     }
     let open = async |context: &String| {
         let connection = &connection.only(context);
         let patience = connection.limits().request_timeout.unwrap_or(ANSWERS_WITHIN);
         let late = |_| cannot(format!("no answer within {patience:?}; --request-timeout gives it, or a login, longer"));
         let session = timeout(patience, reach(connection)).await.map_err(late)??;
-        list(session, connection, context, flags, work).await
+        list(session, connection, context, choice).await
     };
     let (mut sites, mut unreachable) = (Vec::new(), Vec::new());
     for (context, opened) in connection.contexts.iter().zip(join_all(connection.contexts.iter().map(open)).await) {
@@ -80,13 +91,13 @@ async fn list(
     mut session: Session,
     connection: &ConnectionFlags,
     context: &str,
-    flags: &PodFlags,
-    work: &Value,
+    Choice { flags, work, recipe }: Choice<'_>,
 ) -> Result<(Site, Matches)> {
-    let mut spec = selection::by_labels(&session, flags).await?;
+    let mut spec = selection::by_labels(&session, flags, false).await?;
     selection::narrow(&mut session, &mut spec, flags)?;
     spec["template"] = work["template"].clone();
-    let matches = Matches::list(&session, parse_without_inherit(&spec).map_err(cannot)?, flags.comparisons()).await?;
+    let spec = recipe.into_iter().fold(parse_without_inherit(&spec).map_err(cannot)?, |spec, it| it.limit(spec));
+    let matches = Matches::list(&session, spec, flags.comparisons()).await?;
     let (listed, streams) = (Instant::now(), session.connection.cluster_for_streams(connection).await?);
     let (admitted, lost) = Default::default();
     Ok((Site { session, streams, context: context.into(), listed, admitted, lost }, matches))

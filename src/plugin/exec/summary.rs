@@ -9,6 +9,7 @@ use crate::{
         page::{EndReason, Outcome, Record, Verdict},
         status::{Condition, FINISHED, Phase, Status},
     },
+    planner::{Preview, beyond_recipe},
     plugin::{
         display::report::{Origin, Report},
         failure::{Result, cannot},
@@ -39,6 +40,12 @@ pub fn report(
         message += &format!("; the command was not stopped in {}", pods(running));
     }
     let unasked = count(&|record| record.is_of_a_live_pod_that_was_skipped() && !plan.allow_skipped);
+    let Preview { targets, beyond_replicas, skipped: blocked } = &plan.preview;
+    let left_out = (targets.len() + beyond_replicas.len() + blocked.len()).saturating_sub(results.len() + not_reached);
+    let capped = beyond_recipe(&plan.spec, left_out);
+    if let Some(why) = &capped {
+        message = format!("{why}; {message}");
+    }
     let (reason, message) = match verdict {
         Some(Verdict { reason: EndReason::CannotStart, .. }) if not_reached == 0 => (EndReason::PodsFailed, message),
         Some(Verdict { reason: EndReason::CannotStart, .. }) => (
@@ -51,6 +58,7 @@ pub fn report(
             EndReason::PodsSkipped,
             format!("{} could not be asked, which only --allow-skipped accepts; {message}", pods(unasked)),
         ),
+        None if capped.is_some() && !plan.allow_skipped => (EndReason::PodsSkipped, message),
         None if succeeded == 0 && skipped > 0 => (EndReason::NoTargets, message),
         None => (EndReason::Completed, message),
     };

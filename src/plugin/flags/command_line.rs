@@ -31,6 +31,10 @@ impl CommandLine {
         self.sh.is_some() || self.script.is_some()
     }
 
+    pub fn is_given(&self) -> bool {
+        self.is_a_script() || !self.command.is_empty()
+    }
+
     pub fn reads_stdin(&self) -> bool {
         self.script.as_ref().is_some_and(|path| path == "-")
     }

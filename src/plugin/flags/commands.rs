@@ -4,7 +4,7 @@ use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::{container::ContainerFlags, exec, job::JobFlags, pods::PodFlags};
+use super::{container::ContainerFlags, exec, job::JobFlags, pods::PodFlags, recipe::RecipeFlags};
 use crate::{
     api::{duration, job::CLUSTER_JOB_PREFIX, names},
     plugin::{
@@ -21,6 +21,7 @@ Examples:
   kubectl ejob run -l app=web --sh 'cat $TARGET_ROOT/etc/app.conf'
   kubectl ejob run sts/db --slow-start --max-failures 0 --dry-run --sh 'kill -HUP $TARGET_PID'
   kubectl ejob run deploy/web --local -- netstat -tln
+  kubectl ejob run deploy/web --recipe find-file --set 'NAME=log4j*.jar'
 
 Exit codes: 0 the job succeeded, 1 it failed, 2 it could not run.";
 
@@ -57,6 +58,8 @@ pub enum Command {
     /// Run a command in an ephemeral container in each pod, as a job, and show what they answer
     #[command(after_help = EXAMPLES)]
     Run(Box<Run>),
+    /// List the recipes that you may use, or describe one
+    Recipes(Recipes),
     /// Show a job's answers
     Results(Box<Results>),
     /// Print all that the nodes have of a job's logs, each line after its pod's name
@@ -102,7 +105,18 @@ pub struct Run {
     #[command(flatten)]
     pub container: ContainerFlags,
     #[command(flatten)]
+    pub recipe: RecipeFlags,
+    #[command(flatten)]
     pub launch: Launch,
+}
+
+#[derive(Args)]
+pub struct Recipes {
+    /// A recipe's name, or a file that has one
+    pub recipe: Option<String>,
+    /// With json or yaml, their manifests
+    #[arg(short, long, value_name = "FORMAT")]
+    pub output: Option<Format>,
 }
 
 #[derive(Args)]

@@ -135,6 +135,26 @@ impl ContainerFlags {
         Ok(())
     }
 
+    /// Beside a recipe, only the target can be chosen. Returns the flags that change its image, which a user may do only
+    /// with their own rights.
+    pub fn apply_to_recipe(&self, spec: &mut Value) -> Result<(Option<String>, Option<PullPolicy>)> {
+        let refused = [
+            ("a command", self.command.is_given()),
+            ("--no-target", self.no_target),
+            ("--env", !self.env.is_empty()),
+            ("--profile", self.profile.is_some()),
+            ("--run-as-user", self.run_as_user.is_some()),
+            ("--container-name", self.container_name.is_some()),
+        ];
+        if let Some((flag, _)) = refused.iter().find(|(_, is_given)| *is_given) {
+            return Err(cannot(format!("{flag} cannot go with a recipe, which says what runs")));
+        }
+        if let Some(target) = &self.target {
+            spec["recipe"]["target"] = json!(target);
+        }
+        Ok((self.image.clone(), self.image_pull_policy))
+    }
+
     fn change(&self, container: &mut Value, command: &[String]) {
         let changes = [
             ("name", self.container_name.as_ref().map(|it| json!(it))),

@@ -10,6 +10,7 @@ use super::{
     container::{ContainerFlags, Profile},
     limits::{Pace, Sequence, Timeouts, seconds},
     pods::{CHOICE, PodFlags},
+    recipe::RecipeFlags,
 };
 use crate::{
     api::{
@@ -29,6 +30,8 @@ pub struct Exec {
     pub fleet: FleetFlags,
     #[command(flatten, next_help_heading = "What to run")]
     pub command: CommandLine,
+    #[command(flatten)]
+    pub recipe: RecipeFlags,
     /// Send standard input, 64 MiB at most, to the command in every pod
     #[arg(short = 'i', long)]
     pub stdin: bool,

@@ -62,6 +62,13 @@ impl JobFlags {
         if !is_local && self.tail_bytes > Some(MOST_TAIL_BYTES) {
             return Err(cannot(format!("--tail-bytes: a job stores {MOST_TAIL_BYTES} at most; --local can keep more")));
         }
+        let has_recipe = !spec["recipe"].is_null();
+        if has_recipe && (self.no_logs || self.tail_bytes.is_some() && !is_local) {
+            return Err(cannot(
+                "the recipe says how much of each log is kept; only --local with --tail-bytes keeps more",
+            ));
+        }
+        let tail_bytes = self.tail_bytes.filter(|_| !has_recipe);
         self.pace.apply(spec);
         self.sequence.apply(spec);
         self.timeouts.apply(spec);
@@ -71,7 +78,7 @@ impl JobFlags {
             ("paused", json!(self.paused.then_some(true))),
             ("startTimeoutSeconds", json!(self.start_timeout)),
             ("stopPolicy", json!(self.stop_policy)),
-            ("captureLogs", json!(self.tail_bytes.map(|bytes| json!({"tailBytes": bytes.min(MOST_TAIL_BYTES)})))),
+            ("captureLogs", json!(tail_bytes.map(|bytes| json!({"tailBytes": bytes.min(MOST_TAIL_BYTES)})))),
             ("ttlSecondsAfterFinished", json!(self.ttl)),
             ("ttlSecondsAfterFailed", json!(self.ttl_after_failed)),
             ("keep", json!(self.keep.then_some(true))),

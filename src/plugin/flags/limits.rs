@@ -44,6 +44,10 @@ impl Pace {
         set_given(spec, fields);
     }
 
+    pub fn has_share(&self) -> bool {
+        matches!(self.replicas, Some(Budget::Share(_)))
+    }
+
     /// A percentage is of the live pods that match now, rounded up.
     pub fn apply_share(&self, spec: &mut Value, pods: &[Arc<Pod>]) {
         if let Some(Budget::Share(Percent(percent))) = self.replicas {

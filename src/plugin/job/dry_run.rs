@@ -49,16 +49,29 @@ pub async fn show(
     let spec = job.spec.clone().map_err(cannot)?;
     let progress = Progress::new(&job.id.name);
     progress.say("asking the server about each pod");
-    let rehearse = |pod| executor::rehearse(session.cluster.clone(), job.id.clone(), &spec, pod);
+    // The operator would enter the pods for a recipe's user, who may be unable even to ask.
+    let may_ask = !request.has_recipe() || flags.local || session.may("patch", "pods/ephemeralcontainers", "").await?;
+    let rehearse = async |pod| match may_ask {
+        true => executor::rehearse(session.cluster.clone(), job.id.clone(), &spec, pod).await,
+        false => Ok(()),
+    };
     let answers: Vec<_> = stream::iter(&preview.targets).map(|pod| rehearse(pod)).buffered(AT_ONCE).collect().await;
     drop(progress);
     let name = |pod: &Pod| qualified(if session.scope().is_some() { "" } else { &pod.namespace }, &pod.name);
     terminal::print(|out| match flags.output.and_then(Format::manifest_writer) {
         Some(write) => write(out, &manifest),
+        None if !matches.are_seen => Ok(()),
         None => table(out, name, |pod| target::notes(&spec, pod), true, preview, &answers),
     })?;
 
-    require_targets(preview)?;
+    if matches.are_seen {
+        require_targets(preview)?;
+    }
+    if !matches.are_seen || !may_ask {
+        terminal::complain(
+            "Note: with your rights, the server can be asked only about the job, and not about each pod.",
+        );
+    }
     let mut errors = answers.iter().filter_map(|answer| answer.as_ref().err());
     if let Some(error) = errors.clone().find(|it| !it.is_refusal() || it.is_from_rbac()) {
         return Err(trying_to("ask whether the container would be admitted")(error.clone()));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::FutureExt;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     dry_run, local, older_release,
@@ -12,10 +12,10 @@ use super::{
     watch::{self, Followed},
 };
 use crate::{
-    api::{self, Group, full_name, job::Job},
+    api::{self, Group, full_name, job::Job, status::MATCHED_EMPTY},
     planner::Preview,
     plugin::{
-        choice::matches::{Matches, require_targets},
+        choice::matches::{Matches, named_in_vain, require_targets},
         display::{
             formats::{self, View},
             report::Report,
@@ -26,6 +26,7 @@ use crate::{
         interrupt::Interrupt,
         session::Session,
     },
+    text,
 };
 
 /// While we wait for a job, its TTL is at least this, or its results could go before they are read.
@@ -44,7 +45,14 @@ pub async fn launch(session: &Session, mut request: Request, matches: &Matches, 
     if flags.dry_run.is_some() {
         return dry_run::show(session, &mut request, &job, matches, &preview, groups.first().copied(), flags).await;
     }
-    require_targets(&preview)?;
+    if matches.are_seen {
+        require_targets(&preview)?;
+    }
+    if !groups.is_empty()
+        && let Some(author) = session.user_name().await
+    {
+        request.sign(author);
+    }
     let mut report = match groups[..] {
         _ if flags.local => local::run(session, job, flags.job.local_tail_bytes(&request.spec)).await?,
         [] => return Err(cannot(format!("{NOT_INSTALLED}. {TRY_LOCAL}"))),
@@ -63,7 +71,14 @@ pub async fn launch(session: &Session, mut request: Request, matches: &Matches, 
     // The command has run, so a full disk must not read as "could not run".
     shown.map_err(
         |failure| if flags.local { failed(failure.message) } else { watch::lost_sight_of(&report.id)(failure) },
-    )
+    )?;
+    // Names that could not be looked up beforehand may have been mistyped.
+    let was_cut_short = spec.replicas.is_some_and(|most| report.results.len() >= most.get());
+    let found = report.results.iter().map(|it| [&*it.namespace, &*it.pod, &*it.node]);
+    match named_in_vain(&spec, found).filter(|_| !matches.are_seen && !was_cut_short) {
+        Some(what) => Err(failed(text::line(&format!("no pod that the job may enter is {what}"), 500))),
+        None => Ok(()),
+    }
 }
 
 /// Creates the job, waits until it has finished, and reads its results.
@@ -75,13 +90,29 @@ async fn attend(session: &Session, groups: &[Group], mut request: Request, match
             short_ttls.insert(field.into(), std::mem::replace(&mut request.spec[field], SECONDS_TO_READ.into()));
         }
     }
-    let finished = hand_over(session, groups, &mut request, matches, |job| job.status.is_finished()).await?;
+    let until: fn(&Job) -> bool = match matches.are_seen {
+        true => |job| job.status.is_finished(),
+        false => |job| job.status.is_finished() || job.status.condition(MATCHED_EMPTY).is_some(),
+    };
+    let finished = give_up_waiting(session, hand_over(session, groups, &mut request, matches, until).await?).await?;
     let report = finished.report(session).await.map_err(watch::lost_sight_of(&finished.job.id))?;
     if !short_ttls.is_empty() {
         // If this fails, the job goes within the minute.
         _ = finished.edit(session, short_ttls.into()).await;
     }
     Ok(report)
+}
+
+/// A job that has no pod to enter would wait for one, which is not what somebody at a terminal wants. Its author could
+/// not see that beforehand.
+async fn give_up_waiting(session: &Session, stored: StoredJob) -> Result<StoredJob> {
+    let why = stored.job.status.condition(MATCHED_EMPTY).filter(|_| !stored.job.status.is_finished());
+    let (Some(why), id) = (why.map(|it| it.message.clone()), stored.job.id.clone()) else { return Ok(stored) };
+    let cancelled = stored.edit(session, json!({"cancel": true})).await.map_err(trying_to("cancel it"));
+    cancelled.map_err(watch::lost_sight_of(&id))?;
+    let ended = watch::any_job(session, stored).await.map_err(watch::lost_sight_of(&id))?;
+    // A pod may have come in the last moment.
+    if ended.job.status.matched == 0 { Err(cannot(why)) } else { Ok(ended) }
 }
 
 /// Creates the job in each group in turn until an operator takes it up, and follows it until `until` holds. A change of

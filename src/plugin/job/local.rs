@@ -38,7 +38,8 @@ impl Memory {
             Action::WriteStatus { status, .. } => self.job.status = *status,
             Action::WriteFinalizers { finalizers, .. } => self.job.finalizers = finalizers,
             Action::ReadJob => {}
-            Action::ReadPages
+            Action::ReadGrounds { .. }
+            | Action::ReadPages
             | Action::ReadPage { .. }
             | Action::Patch { .. }
             | Action::ReadLog { .. }
@@ -55,7 +56,7 @@ pub async fn run(session: &Session, job: Job, tail_bytes: usize) -> Result<Repor
     let (cluster, id) = (&session.cluster.prepaid(), job.id.clone());
     let mut interrupt = Interrupt::catch(true)?;
     let progress = Progress::new(&id.name);
-    let settings = Settings { writer: "local".into(), stop_image: None, runner: Runner::Plugin { tail_bytes } };
+    let settings = Settings { writer: "local".into(), runner: Runner::Plugin { tail_bytes }, ..Settings::default() };
     let mut planner = Planner::start(job.clone(), settings, cluster.now());
     let mut memory = Memory { job, pages: BTreeMap::new() };
     let selection = PodSelection::of(id.scope(), &spec);

@@ -10,16 +10,13 @@ use crate::{
     plugin::{
         display::terminal::{complain, one_line},
         failure::{Result, cannot},
-        flags::text_file,
+        flags::{
+            text_file,
+            yaml_file::{MOST_KIB, objects},
+        },
         session::Session,
     },
 };
-
-/// The API server takes no larger request.
-const MOST_KIB: usize = 3 << 10;
-/// These two limit the whole file with its aliases expanded, since a few lines of aliases can stand for gigabytes.
-const MOST_VALUES: usize = 150_000;
-const MOST_TEXT: usize = 16 << 20;
 
 /// Returns the job's metadata and spec, and may move the session to the job's namespace. Of several jobs, `name` picks
 /// one.
@@ -50,40 +47,6 @@ pub fn read(path: &Path, name: Option<&str>, session: &mut Session) -> Result<(V
         meta["name"].as_str().map_or_else(|| fresh_name(meta["generateName"].as_str().unwrap_or("run")), String::from);
     // What `kubectl get -o yaml` adds is left behind.
     Ok((json!({"name": name, "labels": meta["labels"], "annotations": meta["annotations"]}), job["spec"].clone()))
-}
-
-fn objects(text: &str) -> std::result::Result<Vec<Value>, String> {
-    let options = serde_saphyr::options! {
-        budget: serde_saphyr::budget! {
-            max_nodes: MOST_VALUES,
-            max_documents: MOST_VALUES,
-            max_total_scalar_bytes: MOST_TEXT,
-            enforce_alias_anchor_ratio: false,
-        },
-    };
-    let documents: Vec<Value> = serde_saphyr::from_multiple_with_options(text, options).map_err(explain)?;
-    let mut objects = Vec::new();
-    for mut document in documents.into_iter().filter(|document| !document.is_null()) {
-        match document.get_mut("items").and_then(Value::as_array_mut) {
-            Some(items) => objects.append(items),
-            None => objects.push(document),
-        }
-    }
-    Ok(objects)
-}
-
-fn explain(error: serde_saphyr::Error) -> String {
-    match error {
-        serde_saphyr::Error::AliasError { error, .. } | serde_saphyr::Error::WithSnippet { error, .. } => {
-            explain(*error)
-        }
-        serde_saphyr::Error::Budget { .. } => format!(
-            "it is too large or too deep: with its aliases expanded, a file may have {MOST_VALUES} values and {} MiB \
-             of text",
-            MOST_TEXT >> 20
-        ),
-        error => one_line(&error.to_string(), 500),
-    }
 }
 
 /// Also returns how many other objects the file has.

@@ -5,6 +5,7 @@ pub mod launch;
 mod local;
 pub mod manifest;
 mod older_release;
+pub mod recipe;
 pub mod request;
 pub mod stored;
 pub mod watch;

@@ -12,6 +12,7 @@ use crate::{
 /// What the request has that the first release lacks and that nothing can stand in for.
 fn needs(request: &Request) -> Vec<&'static str> {
     let features = [
+        (request.has_recipe(), "recipes"),
         (request.inherits(Inherit::Process), "inherit Process (for --sh, --script, $TARGET_PID and $TARGET_ROOT)"),
         (request.inherits(Inherit::Env), "inherit Env"),
         (request.inherits(Inherit::SecurityContext), "inherit SecurityContext"),
@@ -36,15 +37,16 @@ pub fn is_too_new(request: &Request, error: &ApiError) -> bool {
 /// Whether an operator failed the job because it is too old. Only the text of its message says so.
 pub fn has_failed_as_too_new(request: &Request, job: &Job) -> bool {
     job.status.condition(FINISHED).is_some_and(|end| {
-        end.reason == EndReason::InvalidSpec.name()
-            && is_about_a_new_field(request, &end.message)
-            && ["unknown field", "unknown variant"].iter().any(|words| end.message.contains(words))
+        let is_unknown = is_about_a_new_field(request, &end.message)
+            && ["unknown field", "unknown variant"].iter().any(|words| end.message.contains(words));
+        let wants_template = request.has_recipe() && end.message.contains("missing field `template`");
+        end.reason == EndReason::InvalidSpec.name() && (is_unknown || wants_template)
     })
 }
 
 fn is_about_a_new_field(request: &Request, message: &str) -> bool {
     may_be_too_new(request)
-        && ["owners", "requireAll", "inherit", "nodeNames", "defaultTarget"]
+        && ["owners", "requireAll", "inherit", "nodeNames", "defaultTarget", "recipe"]
             .iter()
             .any(|field| message.contains(&format!("spec.{field}")))
 }

@@ -8,16 +8,18 @@ use serde_json::{Value, json};
 use super::stored::StoredJob;
 use crate::{
     api::{
-        Group, TARGET_PID, TARGET_ROOT,
+        AUTHOR_ANNOTATION, Group, TARGET_PID, TARGET_ROOT,
         container::Container,
         job::{Job, JobId},
         limits::Inherit,
+        recipe::Approved,
         spec::{MOST_POD_NAMES, Spec},
         status::Status,
     },
     plugin::{
         choice::matches::Matches,
         failure::{Result, cannot},
+        recipes::lookup,
         session::Session,
     },
 };
@@ -27,6 +29,10 @@ pub struct Request {
     /// If the user gave no name, another will do when this one is taken.
     pub name_is_given: bool,
     pub spec: Value,
+    /// The one that the spec names, if it has been read.
+    pub recipe: Option<Approved>,
+    /// A recipe can be run by somebody who may not list pods.
+    pub sees_pods: bool,
 }
 
 impl Request {
@@ -41,13 +47,29 @@ impl Request {
         if let Some(name) = name {
             metadata["name"] = name.into();
         }
-        Request { metadata, name_is_given: name.is_some(), spec }
+        // A manifest that was saved from the cluster names the author of another job.
+        if let Some(annotations) = metadata["annotations"].as_object_mut() {
+            annotations.remove(AUTHOR_ANNOTATION);
+        }
+        Request { metadata, name_is_given: name.is_some(), spec, recipe: None, sees_pods: true }
+    }
+
+    pub fn has_recipe(&self) -> bool {
+        !self.spec["recipe"].is_null()
+    }
+
+    fn with_recipe(&self, spec: Spec) -> Spec {
+        self.recipe.as_ref().map_or(spec.clone(), |recipe| recipe.apply(&spec))
     }
 
     /// Lists the pods that match now, and adds to the job's owners the ReplicaSets that they have adopted. It is an
     /// error if no pod matches.
     pub async fn list_matches(&mut self, session: &Session, comparisons: &[String]) -> Result<Matches> {
-        let matches = Matches::list(session, parse_without_inherit(&self.spec).map_err(cannot)?, comparisons).await?;
+        let spec = self.with_recipe(parse_without_inherit(&self.spec).map_err(cannot)?);
+        if !self.sees_pods {
+            return Ok(Matches::unseen(spec));
+        }
+        let matches = Matches::list(session, spec, comparisons).await?;
         self.spec["owners"] = json!(matches.spec.owners);
         matches.nothing().map_or(Ok(matches), |why| Err(cannot(why)))
     }
@@ -83,6 +105,13 @@ impl Request {
         self.spec["inherit"].as_array().is_some_and(|all| all.contains(&json!(what)))
     }
 
+    /// It is not part of a dry run's manifest, which somebody else may apply.
+    pub fn sign(&mut self, author: String) {
+        if let annotations @ (Value::Null | Value::Object(_)) = &mut self.metadata["annotations"] {
+            annotations[AUTHOR_ANNOTATION] = author.into();
+        }
+    }
+
     fn name(&self) -> &str {
         self.metadata["name"].as_str().unwrap_or_default()
     }
@@ -102,8 +131,9 @@ impl Request {
     /// The job as it would be once created, for a planner that runs in the plugin.
     pub fn unstored(&self, namespace: &str) -> Result<Job> {
         let uid = format!("{:032x}", fastrand::u128(..));
+        self.recipe.iter().try_for_each(|recipe| lookup::check_limits(recipe, &self.spec))?;
         Ok(Job {
-            spec: Ok(Arc::new(parse(self.spec.clone()).map_err(cannot)?.for_job(&uid))),
+            spec: Ok(Arc::new(self.with_recipe(parse(self.spec.clone()).map_err(cannot)?).for_job(&uid))),
             id: Arc::new(JobId {
                 namespace: namespace.into(),
                 created: Timestamp::now(),
@@ -114,6 +144,7 @@ impl Request {
             generation: 1,
             deleted: None,
             finalizers: Vec::new(),
+            author: None,
             status: Status::default(),
         })
     }

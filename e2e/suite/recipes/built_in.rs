@@ -1,0 +1,113 @@
+//! The built-in recipes that need only busybox, against pods of every sort.
+
+use serde_json::{Value, json};
+
+use super::answers;
+use crate::world::{World, eventually, image, plugin::Ended, text};
+
+/// It listens, holds a connection to itself and a file open, and has 2 MiB in a volume.
+const APP: &str = "echo one >/data/app.conf; ln -s /data/app.conf /tmp/passwd; ln -s /tmp /data/up; \
+    dd if=/dev/zero of=/data/lib-1.jar bs=1k count=2048; httpd -p 8080; \
+    sleep 3001 | nc 127.0.0.1 8080 & exec sleep 3000 7</data/app.conf";
+
+/// The pods `dropped`, whose user its spec does not show, `restricted` and `shared`, which has a sidecar.
+fn odd_pods() -> World {
+    let world = World::without_ejob();
+    let pod = |command: Value, context: Value| {
+        let mounts = json!([{"name": "data", "mountPath": "/data"}]);
+        let app = json!({"command": command, "securityContext": context, "volumeMounts": mounts});
+        json!({"spec": {"containers": [app], "volumes": [{"name": "data", "emptyDir": {}}], "terminationGracePeriodSeconds": 0}})
+    };
+    let strict = json!({"runAsUser": 1000, "runAsNonRoot": true, "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
+    world.create_pod("dropped", pod(json!(["nsenter", "-S", "1000", "-G", "1000", "sh", "-c", APP]), Value::Null));
+    world.create_pod("restricted", pod(json!(["sh", "-c", APP]), strict));
+    let mut shared = pod(json!(["sh", "-c", APP]), json!({"runAsUser": 1000}));
+    shared["spec"]["shareProcessNamespace"] = true.into();
+    shared["spec"]["containers"]
+        .as_array_mut()
+        .unwrap()
+        .push(json!({"name": "side", "image": image(), "command": ["sleep", "4000"]}));
+    world.create_pod("shared", shared);
+    world.running_pods(3);
+    eventually("the apps are ready", || {
+        world.plugin_with("exec -l app=web --sh", &["netstat -tn | grep -q ESTABLISHED"]).code == Some(0)
+    });
+    world
+}
+
+fn ask(world: &World, how: &str, recipe: &str) -> Ended {
+    world.plugin(&format!("{how} -l app=web --image {} --recipe {recipe}", image()))
+}
+
+/// The answer, which must be the same in every pod, with no warning.
+fn one_answer(world: &World, how: &str, recipe: &str) -> String {
+    let ended = ask(world, &format!("{how} -o json"), recipe);
+    assert!(!ended.out.contains("warning:"), "{ended:#?}");
+    let all = answers(ended);
+    assert!(all.len() == 3 && all.iter().all(|answer| *answer == all[0]), "{recipe}: {all:#?}");
+    all[0].clone()
+}
+
+#[test]
+fn the_recipes_about_files_read_the_apps_own() {
+    let world = odd_pods();
+    let found = one_answer(&world, "run --local", "find-file --set NAME=lib-*.jar");
+    assert_eq!(found.lines().filter(|line| !line.starts_with("not searched")).collect::<Vec<_>>(), ["/data/lib-1.jar"]);
+    let of_one = "2c8b08da5ce60398e1f19af0e5dccc744df274b826abe585eaba68c525434806  /data/up/../tmp/passwd\n";
+    assert_eq!(one_answer(&world, "exec", "checksum --set FILE=/data/up/../tmp/passwd"), of_one);
+    ask(&world, "exec", "checksum --set FILE=/data/absent").fails(1, "3 failed");
+    for answer in answers(ask(&world, "exec -o json", "disk")) {
+        let in_data = answer.split(", ").find_map(|part| part.trim().strip_suffix(" in /data")).unwrap();
+        assert!((2048..2100).contains(&in_data.parse().unwrap()), "{answer}");
+    }
+    assert!(ask(&world, "exec --top 1", "disk").out.contains("3 pods: least"));
+}
+
+#[test]
+fn the_recipes_about_processes_count_the_apps_and_no_others() {
+    let world = odd_pods();
+    let lines = ["httpd -p 8080", "nc 127.0.0.1 8080", "sleep 3000", "sleep 3001"];
+    let listed = one_answer(&world, "run --local", "processes");
+    let commands: Vec<_> = listed.lines().map(|line| line.split_once(" as user 1000: ").unwrap().1).collect();
+    assert_eq!(commands, lines);
+    for answer in answers(ask(&world, "exec -o json", "memory")) {
+        assert!(answer.ends_with("processes: 5\n") && !answer.starts_with('0'), "{answer}");
+    }
+    let counted = "set -- /proc/[0-9]*/fd/*; all=$#; set -- /proc/$$/fd/*; echo $((all - $#))";
+    let truth = world.kubectl(&["exec", "restricted", "--", "sh", "-c", counted], "").unwrap();
+    assert!(one_answer(&world, "exec", "open-files").starts_with(&format!("{} open: ", truth.trim())), "{truth}");
+    for recipe in ["memory", "open-files"] {
+        assert!(ask(&world, "exec --top 1", recipe).out.contains("3 pods: least"));
+    }
+}
+
+#[test]
+fn the_recipes_about_the_network_see_the_pods() {
+    let world = odd_pods();
+    let connections =
+        "1 ESTABLISHED from 127.0.0.1 on port 8080\n1 ESTABLISHED to 127.0.0.1:8080\n1 LISTEN on port 8080\n";
+    assert_eq!(one_answer(&world, "run --local", "connections"), connections);
+    let address = text(&world.pod("shared")["status"]["podIP"]).to_owned();
+    let reach = |port| format!("reach --set HOST={address} --set PORT={port}");
+    assert_eq!(one_answer(&world, "exec", &reach(8080)), format!("{address} port 8080 is reached\n"));
+    assert!(ask(&world, "exec", &reach(8081)).fails(1, "3 failed").contains("port 8081 is not reached"));
+    assert_eq!(one_answer(&world, "exec", "dns --set HOST=localhost"), "localhost is in /etc/hosts:\n127.0.0.1\n::1\n");
+}
+
+#[test]
+fn restricted_pod_security_admits_all_but_the_two_that_say_otherwise() {
+    let world = World::without_ejob();
+    world.enforce("restricted");
+    let context = json!({
+        "runAsUser": 1000, "runAsNonRoot": true, "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]},
+        "seccompProfile": {"type": "RuntimeDefault"},
+    });
+    world.running_pod("web", json!({"spec": {"containers": [{"securityContext": context}]}}));
+    let plain = ["processes", "memory", "open-files", "disk", "connections", "jvm-threads"];
+    let with_values =
+        ["find-file --set NAME=a", "checksum --set FILE=/a", "dns --set HOST=a", "reach --set HOST=a --set PORT=1"];
+    for recipe in ["capture", "python-stacks"] {
+        ask(&world, "run --local --dry-run", recipe).fails(1, "violates PodSecurity");
+    }
+    plain.into_iter().chain(with_values).for_each(|recipe| _ = ask(&world, "run --local --dry-run", recipe).succeeds());
+}

@@ -1,0 +1,40 @@
+---
+apiVersion: ejob.dev/v1alpha1
+kind: EphemeralJobRecipe
+metadata:
+  name: memory
+spec:
+  description: |
+    Who is leaking memory? Sums what the app's processes have resident. It suits --top
+    Pages that they share count once for each.
+    Privileges: none. It runs as nobody, and sees the app's processes.
+  limits: {parallelism: 20, podTimeoutSeconds: 60}
+  job:
+    defaultTarget: true
+    inherit: [Process]
+    captureLogs: {}
+    template:
+      ephemeralContainers:
+        - name: memory
+          image: busybox:1.37
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          command:
+            - sh
+            - -c
+            - |
+              for process in /proc/[0-9]*; do
+                cmp -s "$process/cgroup" "/proc/$TARGET_PID/cgroup" && cat "$process/status"
+              done 2>/dev/null | awk '
+                /^VmRSS:/ {resident += $2; processes++}
+                /^RssAnon:/ {anonymous += $2}
+                END {
+                  if (!processes) {print "no process of the app can be seen"; exit 1}
+                  printf "%.0f KiB resident, %.0f KiB anonymous, processes: %d\n", resident, anonymous, processes
+                }'

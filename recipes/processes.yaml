@@ -1,0 +1,38 @@
+---
+apiVersion: ejob.dev/v1alpha1
+kind: EphemeralJobRecipe
+metadata:
+  name: processes
+spec:
+  description: |
+    What runs in the app's container? Counts its processes by user and command line
+    A command line may hold a secret.
+    Privileges: none. It runs as nobody, and sees the app's processes.
+  limits: {parallelism: 20, podTimeoutSeconds: 60}
+  job:
+    defaultTarget: true
+    inherit: [Process]
+    captureLogs: {tailBytes: 16384}
+    template:
+      ephemeralContainers:
+        - name: processes
+          image: busybox:1.37
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          command:
+            - sh
+            - -c
+            - |
+              for process in /proc/[0-9]*; do
+                cmp -s "$process/cgroup" "/proc/$TARGET_PID/cgroup" || continue
+                user=$(awk '/^Uid:/ {print $3}' "$process/status") || continue
+                line=$(tr '\0\n' '  ' <"$process/cmdline")
+                printf 'as user %s: %s\n' "$user" "${line:-[$(cat "$process/comm")] (defunct)}"
+              done 2>/dev/null | sed 's/ *$//' | sort | uniq -c | sed 's/^ *//' | grep . ||
+                { echo "no process of the app can be seen" >&2; exit 1; }

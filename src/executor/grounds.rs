@@ -1,0 +1,72 @@
+//! Reads recipes, and the admission policy without which they would lend rights to anybody.
+
+use k8s_openapi::api::admissionregistration::v1::{ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding};
+use kube::{api::ListParams, core::ApiResource};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+
+use super::{
+    collection::{Collection, Request},
+    connection::Cluster,
+};
+use crate::{
+    api::{self, error::ApiError, policy::RECIPE_VARIABLE, raw::RawObject, recipe::Recipe},
+    planner::{Grounds, Policy},
+};
+
+pub fn recipes() -> Collection {
+    Collection::new(&api::recipes(), None)
+}
+
+/// `jobs` is the job's kind, and `recipe` the one that it names.
+pub async fn read(cluster: &Cluster, jobs: &ApiResource, recipe: Option<String>) -> Result<Grounds, ApiError> {
+    let named = match recipe {
+        None if !has_recipes(cluster).await? => return Ok(Grounds::NoRecipes),
+        None => None,
+        Some(name) => {
+            let object = find::<RawObject>(cluster, recipes().get(&name)).await?;
+            Some(object.ok_or(format!("there is no recipe {name}")).and_then(|object| Recipe::parse(&object)).into())
+        }
+    };
+    Ok(Grounds::Recipes { named, policy: policy(cluster, &api::full_name(jobs)).await? })
+}
+
+async fn has_recipes(cluster: &Cluster) -> Result<bool, ApiError> {
+    #[derive(Deserialize)]
+    struct List {
+        items: Vec<IgnoredAny>,
+    }
+    match cluster.call::<List>(recipes().list(&ListParams::default().limit(1))).await {
+        // The definitions and roles of the first release have no recipes, and its jobs must go on running.
+        Err(ApiError { code: Some(403 | 404), .. }) => Ok(false),
+        answer => answer.map(|list| !list.items.is_empty()),
+    }
+}
+
+async fn policy(cluster: &Cluster, name: &str) -> Result<Option<Policy>, ApiError> {
+    let (policy, binding) = futures::try_join!(
+        find::<ValidatingAdmissionPolicy>(cluster, Collection::of::<ValidatingAdmissionPolicy>(None).get(name)),
+        find::<ValidatingAdmissionPolicyBinding>(
+            cluster,
+            Collection::of::<ValidatingAdmissionPolicyBinding>(None).get(name)
+        ),
+    )?;
+    let in_force = || {
+        let (policy, binding) = policy.zip(binding)?;
+        let bound = binding.spec;
+        let denies = bound.policy_name == name && bound.validation_actions.iter().any(|action| action == "Deny");
+        let since = policy.metadata.creation_timestamp?.0.max(binding.metadata.creation_timestamp?.0);
+        let checks_recipes = policy.spec?.variables.iter().flatten().any(|it| it.name == RECIPE_VARIABLE);
+        denies.then_some(Policy { since, checks_recipes })
+    };
+    Ok(in_force())
+}
+
+async fn find<T: DeserializeOwned>(cluster: &Cluster, request: Request) -> Result<Option<T>, ApiError> {
+    match cluster.call(request).await {
+        Err(error) if error.is_not_found() => Ok(None),
+        answer => answer.map(Some),
+    }
+}

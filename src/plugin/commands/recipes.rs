@@ -1,0 +1,108 @@
+//! `recipes`: what a user may run, and what each one takes.
+
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+use tabwriter::TabWriter;
+
+use crate::{
+    api::recipe::{Parameter, Recipe},
+    plugin::{
+        display::{
+            formats::Format,
+            terminal::{self, complain, one_line, visible},
+        },
+        failure::{Result, cannot},
+        flags::commands::Recipes,
+        recipes::{
+            catalogue::{self, Catalogue},
+            lookup,
+        },
+        session::Session,
+    },
+};
+
+pub async fn show(session: Result<Session>, flags: &Recipes) -> Result<()> {
+    if flags.output == Some(Format::Csv) {
+        return Err(cannot("recipes are printed as a table, or with -o json or -o yaml"));
+    }
+    let writer = flags.output.and_then(Format::manifest_writer);
+    if let Some(given) = &flags.recipe {
+        let session = if lookup::is_a_file(given) { None } else { Some(session?) };
+        let manifest = lookup::for_own_use(session.as_ref(), given).await?;
+        return match writer {
+            Some(write) => terminal::print(|out| write(out, &to_apply(&manifest))),
+            None => lookup::parse(&manifest).and_then(|recipe| terminal::print(|out| describe(out, &recipe))),
+        };
+    }
+    let session = session?;
+    let all = catalogue::read(&session).await?;
+    match writer {
+        Some(write) => {
+            let items: Vec<_> = all.entries.values().map(|entry| to_apply(&entry.manifest)).collect();
+            terminal::print(|out| write(out, &json!({"apiVersion": "v1", "kind": "List", "items": items})))?;
+        }
+        None if all.entries.is_empty() => complain(&format!("You may use no recipe in {}.", session.place())),
+        None => terminal::print(|out| table(out, &all))?,
+    }
+    if !all.could_list {
+        complain("Note: you may not list the cluster's recipes, so any that it has are left out.");
+    }
+    Ok(())
+}
+
+/// Without what the server has added.
+fn to_apply(manifest: &Value) -> Value {
+    let (kind, metadata) = (crate::api::recipes(), json!({"name": catalogue::name(manifest)}));
+    json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, "spec": manifest["spec"]})
+}
+
+fn table(out: &mut dyn Write, all: &Catalogue) -> io::Result<()> {
+    let mut table = TabWriter::new(out).padding(3);
+    writeln!(table, "NAME\tPARAMETERS\tRUNS WITH\tANSWERS")?;
+    for (name, entry) in &all.entries {
+        let how = match (entry.may_use, all.has_own_rights) {
+            (true, true) => "run, exec",
+            (true, false) => "run",
+            (false, _) => "run --local, exec",
+        };
+        let (parameters, answers) = match lookup::parse(&entry.manifest) {
+            Ok(Recipe { spec, .. }) => {
+                let written =
+                    |it: &Parameter| if it.default.is_some() { format!("[{}]", it.name) } else { it.name.clone() };
+                let parameters = Vec::from_iter(spec.parameters.iter().map(written)).join(" ");
+                (parameters, spec.description.lines().next().unwrap_or_default().to_owned())
+            }
+            Err(failure) => (String::new(), failure.message),
+        };
+        let parameters = if parameters.is_empty() { "-" } else { &parameters };
+        writeln!(table, "{}\t{parameters}\t{how}\t{}", one_line(name, 300), one_line(&answers, 300))?;
+    }
+    table.flush()
+}
+
+fn describe(out: &mut dyn Write, Recipe { name, spec, version }: &Recipe) -> io::Result<()> {
+    writeln!(out, "{}: {}\n", one_line(name, 300), visible(spec.description.trim_end()))?;
+    let mut table = TabWriter::new(out).padding(3);
+    let mut row = |head: &str, text: &str| writeln!(table, "{head}\t{}", one_line(text, 1100));
+    for Parameter { name, description, pattern, default } in &spec.parameters {
+        row(&format!("--set {name}=VALUE"), description)?;
+        let default = default.as_ref().map_or("required".into(), |value| format!("the default is {value:?}"));
+        row("", &format!("It must match {pattern} ({default})"))?;
+    }
+    spec.job.template.ephemeral_containers.iter().try_for_each(|container| row("Image", &container.image))?;
+    if !spec.selector.is_empty() {
+        row("Only pods with", &spec.selector.to_string())?;
+    }
+    let limits = [
+        version.limits.parallelism.map(|most| format!("{} pods at once", most.0)),
+        version.limits.replicas.map(|most| format!("{} pods in all", most.0)),
+        version.limits.pod_timeout_seconds.map(|most| format!("{}s in each pod", most.0)),
+    ];
+    limits
+        .into_iter()
+        .flatten()
+        .reduce(|all, more| format!("{all}, {more}"))
+        .map_or(Ok(()), |it| row("At most", &it))?;
+    table.flush()
+}

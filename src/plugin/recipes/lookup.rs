@@ -1,0 +1,106 @@
+//! Finds the recipe that somebody names, and checks their values and limits against it.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::built_in;
+use crate::{
+    api::{
+        self, names,
+        recipe::{Approved, Recipe},
+        recipe_call::RecipeCall,
+    },
+    executor,
+    plugin::{
+        display::terminal::{complain, one_line},
+        failure::{Result, cannot, trying_to},
+        flags::{text_file, yaml_file},
+        session::Session,
+    },
+};
+
+pub enum Stored {
+    Found(Value),
+    Absent,
+    Forbidden,
+}
+
+pub fn is_a_file(given: &str) -> bool {
+    given.contains('/') || [".yaml", ".yml", ".json"].iter().any(|ending| given.ends_with(ending))
+}
+
+pub fn built_in(name: &str) -> Option<Value> {
+    built_in::all().find(|manifest| manifest["metadata"]["name"] == name)
+}
+
+pub async fn stored(session: &Session, name: &str) -> Result<Stored> {
+    names::subdomain(name).map_err(|why| cannot(format!("{} is not a recipe: {why}", one_line(name, 300))))?;
+    match session.cluster.call(executor::recipes().get(name)).await {
+        Err(error) if error.is_not_found() => Ok(Stored::Absent),
+        Err(error) if error.code == Some(403) => Ok(Stored::Forbidden),
+        answer => answer.map(Stored::Found).map_err(trying_to("read the recipe")),
+    }
+}
+
+/// The manifest of a recipe that is to run with the user's own rights. The cluster's comes before the plugin's, as it
+/// may name a mirror for its image.
+pub async fn for_own_use(session: Option<&Session>, given: &str) -> Result<Value> {
+    if is_a_file(given) {
+        return in_file(Path::new(given)).map_err(|problem| cannot(format!("{given}: {problem}")));
+    }
+    let found = match session {
+        Some(session) => Some(stored(session, given).await?),
+        None => None,
+    };
+    let why = match found {
+        Some(Stored::Found(manifest)) => return Ok(manifest),
+        Some(Stored::Absent) => "the cluster has none of that name; see: kubectl ejob recipes",
+        Some(Stored::Forbidden) => "you may not read the cluster's",
+        None => "without one cluster to read it from, any other has to be given as a file",
+    };
+    built_in(given).ok_or_else(|| cannot(format!("recipe {} is not built in, and {why}", one_line(given, 300))))
+}
+
+fn in_file(path: &Path) -> std::result::Result<Value, String> {
+    let text = text_file::read(path, yaml_file::MOST_KIB).map_err(|error| error.to_string())?;
+    let mut recipes = yaml_file::objects(&text)?;
+    recipes.retain(|object| object["kind"] == api::recipes().kind);
+    match recipes.len() {
+        1 => Ok(recipes.remove(0)),
+        count => Err(format!("it has {count} objects of kind EphemeralJobRecipe, and needs one")),
+    }
+}
+
+pub fn parse(manifest: &Value) -> Result<Recipe> {
+    // The error's line number would be of our JSON, and not of the user's file.
+    let explain = |it: String| cannot(one_line(it.rsplit_once(" at line ").map_or(&*it, |(problem, _)| problem), 1000));
+    let object = serde_json::from_str(&manifest.to_string()).map_err(|error| format!("it is not a recipe: {error}"));
+    object.and_then(|object| Recipe::parse(&object)).map_err(explain)
+}
+
+/// `call` is a job's `spec.recipe`. It says so if the recipe leaves pods out, since nothing in the answer would.
+pub fn approve(manifest: &Value, call: &Value) -> Result<Approved> {
+    let recipe = parse(manifest)?;
+    let call: RecipeCall =
+        serde_json::from_value(call.clone()).map_err(|_| cannot("spec.recipe: has the wrong form"))?;
+    let as_flag = |it: String| it.replacen("spec.recipe.parameters.", "--set ", 1).replacen("spec.recipe.", "--", 1);
+    let approved = Approved::new(&recipe, &call).map_err(|problem| cannot(as_flag(problem)))?;
+    if !approved.selector.is_empty() {
+        complain(&format!("Note: recipe {} enters only pods with {}.", recipe.name, approved.selector));
+    }
+    Ok(approved)
+}
+
+/// The ceilings would hold anyway, but somebody who has asked for more should learn that they do not get it.
+pub fn check_limits(approved: &Approved, spec: &Value) -> Result<()> {
+    let (ceilings, flags) = (json!(approved.limits), ["--parallelism", "--replicas", "--pod-timeout"]);
+    for (field, flag) in ["parallelism", "replicas", "podTimeoutSeconds"].into_iter().zip(flags) {
+        if let (Some(asked), Some(most)) = (spec[field].as_u64(), ceilings[field].as_u64())
+            && asked > most
+        {
+            return Err(cannot(format!("{flag}: the recipe allows {most} at most, and not {asked}")));
+        }
+    }
+    Ok(())
+}

@@ -28,8 +28,11 @@ spec:
             - |
               cd "$TARGET_ROOT/" || exit
               dump=''
+              # The app's processes are those in its container's cgroup, or below it.
+              app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
+              [ -n "$app" ] || { echo "the app's cgroup is not of a known form" >&2; exit 1; }
               for process in /proc/[0-9]*; do
-                cmp -s "$process/cgroup" "/proc/$TARGET_PID/cgroup" || continue
+                grep -qsF -e "$app" "$process/cgroup" || continue
                 grep -qs '/libjvm\.so' "$process/maps" || continue
                 pid=${process##*/}
                 socket=$process/root/tmp/.java_pid$pid

@@ -26,16 +26,21 @@ spec:
               eval "$0"
             - |
               cd "$TARGET_ROOT/" || exit
+              # The app's processes are those in its container's cgroup, or below it.
+              app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
+              [ -n "$app" ] || { echo "the app's cgroup is not of a known form" >&2; exit 1; }
               for process in /proc/[0-9]*; do
-                cmp -s "$process/cgroup" "/proc/$TARGET_PID/cgroup" || continue
+                grep -qsF -e "$app" "$process/cgroup" || continue
                 # A descriptor may close meanwhile, and a process that has ended has none.
                 ls -l "$process/fd" || [ -r "$process/fd" ] || ! grep -q '^VmRSS:' "$process/status" || echo hidden
               done 2>/dev/null | awk '
                 /^l/ {all++}
                 / -> socket:/ {sockets++}
                 / -> pipe:/ {pipes++}
+                /^l/ && !/ -> / {unread++}
                 /^hidden$/ {hidden++}
                 END {
-                  printf "%d open: %d sockets, %d pipes, %d other\n", all, sockets, pipes, all - sockets - pipes
+                  printf "%d open: %d sockets, %d pipes, %d other", all, sockets, pipes, all - sockets - pipes - unread
+                  print unread ? ", " unread " whose kind the app may not read" : ""
                   if (hidden) {print "that leaves out " hidden " processes of another user"; exit 1}
                 }'

@@ -29,8 +29,11 @@ spec:
             - sh
             - -c
             - |
+              # The app's processes are those in its container's cgroup, or below it.
+              app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
+              [ -n "$app" ] || { echo "the app's cgroup is not of a known form" >&2; exit 1; }
               for process in /proc/[0-9]*; do
-                cmp -s "$process/cgroup" "/proc/$TARGET_PID/cgroup" || continue
+                grep -qsF -e "$app" "$process/cgroup" || continue
                 user=$(awk '/^Uid:/ {print $3}' "$process/status") || continue
                 line=$(tr '\0\n' '  ' <"$process/cmdline")
                 printf 'as user %s: %s\n' "$user" "${line:-[$(cat "$process/comm")] (defunct)}"

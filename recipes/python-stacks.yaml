@@ -28,8 +28,11 @@ spec:
             - -c
             - |
               dump=''
+              # The app's processes are those in its container's cgroup, or below it.
+              app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
+              [ -n "$app" ] || { echo "the app's cgroup is not of a known form" >&2; exit 1; }
               for process in /proc/[0-9]*; do
-                cmp -s "$process/cgroup" "/proc/$TARGET_PID/cgroup" || continue
+                grep -qsF -e "$app" "$process/cgroup" || continue
                 grep -qsE '/(lib)?python[0-9][^/]*$' "$process/maps" || continue
                 dump=$(py-spy dump --nonblocking --pid "${process##*/}" 2>&1) || { printf '%s\n' "$dump" >&2; exit 1; }
                 printf '%s\n' "$dump" | sed '/^Process [0-9]*:/d; /^$/d; s/^Thread [0-9A-Fx]* /Thread /'

@@ -71,6 +71,10 @@ fn for_jobs(jobs: &ApiResource, scope: Scope) -> [Value; 2] {
         holds("oldObject"),
         holds("object")
     );
+    // The garbage collector deletes a job whose owner does not exist.
+    let owners = |object| format!("dyn({object}).?metadata.?ownerReferences");
+    let changes_owner = format!("oldObject != null && {} != {}", owners("object"), owners("oldObject"));
+    let deletes = may("delete", &jobs.group, &jobs.plural, "", scope);
     let (enters, reads) =
         (may("patch", "", "pods", "ephemeralcontainers", scope), may("get", "", "pods", "log", scope));
     let uses = format!(
@@ -100,6 +104,11 @@ fn for_jobs(jobs: &ApiResource, scope: Scope) -> [Value; 2] {
             "to take the finalizer off a job that has a recipe, you need the right to patch pods/ephemeralcontainers",
             scope,
         ),
+        rule(
+            &format!("!({changes_owner}) || {deletes} || {enters}"),
+            "an owner can have the job deleted, so to change it you need the right to delete jobs",
+            scope,
+        ),
         json!({
             "expression": format!(
                 "oldObject == null ? dyn(object).?{author}.orValue(request.userInfo.username) == request.userInfo.username \
@@ -112,7 +121,7 @@ fn for_jobs(jobs: &ApiResource, scope: Scope) -> [Value; 2] {
     let images =
         "variables.new.?template.?ephemeralContainers.orValue([]).map(it, string(it.?image.orValue(''))).join(',')";
     let spec = json!({
-        "matchConditions": [{"name": "spec-is-new", "expression": format!("{} || {lets_go}", changes(&["spec", &author]))}],
+        "matchConditions": [{"name": "spec-is-new", "expression": format!("{} || {lets_go} || {changes_owner}", changes(&["spec", &author]))}],
         "variables": [
             {"name": "new", "expression": "dyn(object).?spec.orValue({})"},
             {"name": "old", "expression": "oldObject == null ? {} : dyn(oldObject).?spec.orValue({})"},

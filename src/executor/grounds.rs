@@ -21,9 +21,14 @@ pub fn recipes() -> Collection {
 }
 
 /// `jobs` is the job's kind, and `recipe` the one that it names.
-pub async fn read(cluster: &Cluster, jobs: &ApiResource, recipe: Option<String>) -> Result<Grounds, ApiError> {
+pub async fn read(
+    cluster: &Cluster,
+    jobs: &ApiResource,
+    recipe: Option<String>,
+    requires_policy: bool,
+) -> Result<Grounds, ApiError> {
     let named = match recipe {
-        None if !has_recipes(cluster).await? => return Ok(Grounds::NoRecipes),
+        None if !requires_policy && !has_recipes(cluster).await? => return Ok(Grounds::NoRecipes),
         None => None,
         Some(name) => {
             let object = find::<RawObject>(cluster, recipes().get(&name)).await?;

@@ -38,8 +38,9 @@ const LONGEST_LABEL: usize = 63;
 pub async fn execute(cluster: Cluster, group: Group, job: Arc<JobId>, action: Action) -> Answer {
     let requests = Requests { cluster, group, job };
     match action {
-        Action::ReadGrounds { recipe } => {
-            let answer = grounds::read(&requests.cluster, &group.jobs_in(requests.job.scope()), recipe).await;
+        Action::ReadGrounds { recipe, requires_policy } => {
+            let jobs = group.jobs_in(requests.job.scope());
+            let answer = grounds::read(&requests.cluster, &jobs, recipe, requires_policy).await;
             Answer::Grounds(requests.logged("read the recipes and the admission policy", answer))
         }
         Action::ReadPages => Answer::Pages(requests.logged("read its results", requests.read_pages().await)),

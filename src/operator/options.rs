@@ -18,6 +18,9 @@ pub struct Options {
     /// An image with sh, for stopping containers whose own image has none
     #[arg(long, value_name = "IMAGE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub(super) stop_image: Option<String>,
+    /// Run no job that the admission policy has not checked, even while the cluster has no recipe
+    #[arg(long)]
+    pub(super) require_policy: bool,
     /// Also delete finished objects of this kind, by their TTL labels; can be repeated
     ///
     /// pods, jobs.batch, or PLURAL.GROUP:succeeded=CONDITION,failed=CONDITION, where a condition is TYPE or TYPE=False

@@ -14,6 +14,7 @@ use crate::{
     },
     executor::{Cluster, publish_events},
     metrics::METRICS,
+    planner::{Runner, Settings},
 };
 
 const EVENT_QUEUE: usize = 4096;
@@ -37,8 +38,14 @@ pub async fn run(cluster: Cluster, options: Options, instance: String, shutdown:
         if scopes == [None] { cluster_kinds::served(cluster.clone()).boxed() } else { pending().boxed() };
     let (cluster_jobs, their_reaper) = (cluster_jobs.shared(), reaper(ttl::Kind::ClusterEphemeralJob));
     reaping.spawn(cluster_jobs.clone().then(|()| their_reaper.run()));
-    let stop_image = options.stop_image.map(Arc::from);
-    let jobs = JobController::new(&cluster, options.api_group, instance, stop_image, events);
+    let settings = Settings {
+        writer: instance,
+        stop_image: options.stop_image.map(Arc::from),
+        runner: Runner::Operator,
+        lends_rights: true,
+        requires_policy: options.require_policy,
+    };
+    let jobs = JobController::new(&cluster, options.api_group, settings, events);
     let _leading = Leading::begin();
     let first_failure = async {
         while let Some(ended) = reaping.join_next().await {

@@ -47,10 +47,10 @@ impl Approval {
         }
     }
 
-    pub fn request(&mut self, call: Option<&RecipeCall>, alarm: &mut Alarm) -> Option<Action> {
+    pub fn request(&mut self, call: Option<&RecipeCall>, requires_policy: bool, alarm: &mut Alarm) -> Option<Action> {
         let Approval::Asking { is_sent: is_sent @ false, backoff, .. } = self else { return None };
         *is_sent = alarm.reached(backoff.until);
-        is_sent.then(|| Action::ReadGrounds { recipe: call.map(|call| call.name.clone()) })
+        is_sent.then(|| Action::ReadGrounds { recipe: call.map(|call| call.name.clone()), requires_policy })
     }
 
     pub fn answered(&mut self, answer: Result<Grounds, ApiError>, job: &JobId, now: Timestamp) {
@@ -123,7 +123,7 @@ fn refused(reason: EndReason, message: String) -> Approval {
 
 fn why_unchecked(policy: Option<Policy>, job: &JobId, has_recipe: bool) -> Option<&'static str> {
     match policy {
-        None => Some("the admission policy for jobs is not in force, which it must be in a cluster that has recipes"),
+        None => Some("the admission policy for jobs is not in force, which recipes and --require-policy need"),
         Some(policy) if policy.since > job.created => Some("the admission policy for jobs is newer than this job"),
         Some(policy) if has_recipe && !policy.checks_recipes => {
             Some("the admission policy for jobs is of a release without recipes")

@@ -32,7 +32,7 @@ pub struct JobState {
     /// The same, with what its recipe makes of it once that is known.
     pub spec: Arc<Spec>,
     pub approval: Approval,
-    recipe: Option<Approved>,
+    pub recipe: Option<Approved>,
     /// Why the spec that is stored now cannot be used.
     pub spec_error: Option<String>,
     pub started: Timestamp,

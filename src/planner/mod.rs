@@ -322,7 +322,8 @@ impl Planner {
         }
         self.conclude(alarm);
         if !self.job.is_shutting_down
-            && let Some(action) = self.job.approval.request(self.job.asked.recipe.as_ref(), alarm)
+            && let Some(action) =
+                self.job.approval.request(self.job.asked.recipe.as_ref(), self.job.settings.requires_policy, alarm)
         {
             return Step::Act(action);
         }

@@ -47,6 +47,8 @@ pub enum Action {
     /// With the name of the job's recipe, if it has one.
     ReadGrounds {
         recipe: Option<String>,
+        /// The answer must not be `NoRecipes`.
+        requires_policy: bool,
     },
     ReadPages,
     /// Creates the page if there is no version.
@@ -115,7 +117,7 @@ pub enum Answer {
 /// What the cluster has that bears on whether a job may run.
 #[derive(Debug)]
 pub enum Grounds {
-    /// The job names none, and the cluster has none.
+    /// The job names none, the cluster has none, and the policy is not required.
     NoRecipes,
     Recipes {
         /// The one that the job names, or why it cannot be had.

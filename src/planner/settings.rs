@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Settings {
     /// It names the planner in the pages, and must differ from that of every other planner that the job has had.
     pub writer: String,
@@ -11,6 +11,8 @@ pub struct Settings {
     pub runner: Runner,
     /// Whether the job runs with rights that its author may lack, and so needs an approval.
     pub lends_rights: bool,
+    /// Whether that approval takes the admission policy even in a cluster that has no recipe.
+    pub requires_policy: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -21,7 +21,9 @@ spec:
       dyn(object).?metadata.?annotations[?'ejob.dev/author'] !=
       dyn(oldObject).?metadata.?annotations[?'ejob.dev/author'] || oldObject != null &&
       dyn(oldObject).?spec.?recipe.hasValue() && 'ejob.dev/stop' in
-      dyn(oldObject).?metadata.?finalizers.orValue([]) && !('ejob.dev/stop' in dyn(object).?metadata.?finalizers.orValue([]))
+      dyn(oldObject).?metadata.?finalizers.orValue([]) && !('ejob.dev/stop' in dyn(object).?metadata.?finalizers.orValue([])) ||
+      oldObject != null && dyn(object).?metadata.?ownerReferences !=
+      dyn(oldObject).?metadata.?ownerReferences
     name: spec-is-new
   matchConstraints:
     resourceRules:
@@ -53,6 +55,9 @@ spec:
     reason: Forbidden
   - expression: "!(oldObject != null && dyn(oldObject).?spec.?recipe.hasValue() && 'ejob.dev/stop' in dyn(oldObject).?metadata.?finalizers.orValue([]) && !('ejob.dev/stop' in dyn(object).?metadata.?finalizers.orValue([]))) || authorizer.group('').resource('pods').subresource('ephemeralcontainers').check('patch').allowed()"
     messageExpression: "'to take the finalizer off a job that has a recipe, you need the right to patch pods/ephemeralcontainers in all namespaces'"
+    reason: Forbidden
+  - expression: "!(oldObject != null && dyn(object).?metadata.?ownerReferences != dyn(oldObject).?metadata.?ownerReferences) || authorizer.group('ejob.dev').resource('clusterephemeraljobs').subresource('').check('delete').allowed() || authorizer.group('').resource('pods').subresource('ephemeralcontainers').check('patch').allowed()"
+    messageExpression: "'an owner can have the job deleted, so to change it you need the right to delete jobs in all namespaces'"
     reason: Forbidden
   - expression: "oldObject == null ? dyn(object).?metadata.?annotations[?'ejob.dev/author'].orValue(request.userInfo.username) == request.userInfo.username : dyn(object).?metadata.?annotations[?'ejob.dev/author'] == dyn(oldObject).?metadata.?annotations[?'ejob.dev/author']"
     message: >-

@@ -185,8 +185,18 @@ spec:
               awk '$4 ~ /^rw/ && ($2 !~ "^/(proc|sys|dev)(/|$)" || $2 == "/dev/shm") {print $2}' "/proc/$TARGET_PID/mounts" |
                 sort -u | while read -r mount; do
                   folder=.$(printf %b "$mount")
-                  [ ! -d "$folder" ] || du -skx "$folder" 2>&1
-                done | sort -rn | awk -F '\t' '
+                  [ ! -d "$folder" ] || { stat -c 'on %d' "$folder"; du -skx "$folder"; } 2>&1
+                done | awk -F '\t' '
+                  /^on / {device = $0; next}
+                  $1 !~ /^[0-9]+$/ {print; next}
+                  {
+                    # du has counted this mount with the one around it too, if they share a device.
+                    mount = $2; sub(/\/$/, "", mount); outer = mount
+                    while (sub(/\/[^\/]*$/, "", outer)) if (outer in size) {if (on[outer] == device) size[outer] -= $1; break}
+                    size[mount] = $1; on[mount] = device
+                  }
+                  END {for (mount in size) printf "%.0f\t%s\n", (size[mount] > 0 ? size[mount] : 0), (mount == "." ? "./" : mount)}
+                ' | sort -rn | awk -F '\t' '
                   $1 ~ /^[0-9]+$/ {all += $1; if ($1 > 0) parts = parts ", " $1 " in " substr($2, 2); next}
                   {unread++}
                   END {printf "%.0f KiB in all%s%s\n", all, parts, unread ? ", without " unread " that the app may not read" : ""}'
@@ -312,8 +322,11 @@ spec:
             - |
               cd "$TARGET_ROOT/" || exit
               dump=''
+              # The app's processes are those in its container's cgroup, or below it.
+              app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
+              [ -n "$app" ] || { echo "the app's cgroup is not of a known form" >&2; exit 1; }
               for process in /proc/[0-9]*; do
-                cmp -s "$process/cgroup" "/proc/$TARGET_PID/cgroup" || continue
+                grep -qsF -e "$app" "$process/cgroup" || continue
                 grep -qs '/libjvm\.so' "$process/maps" || continue
                 pid=${process##*/}
                 socket=$process/root/tmp/.java_pid$pid
@@ -367,8 +380,11 @@ spec:
             - sh
             - -c
             - |
+              # The app's processes are those in its container's cgroup, or below it.
+              app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
+              [ -n "$app" ] || { echo "the app's cgroup is not of a known form" >&2; exit 1; }
               for process in /proc/[0-9]*; do
-                cmp -s "$process/cgroup" "/proc/$TARGET_PID/cgroup" && cat "$process/status"
+                grep -qsF -e "$app" "$process/cgroup" && cat "$process/status"
               done 2>/dev/null | awk '
                 /^VmRSS:/ {resident += $2; processes++}
                 /^RssAnon:/ {anonymous += $2}
@@ -404,17 +420,22 @@ spec:
               eval "$0"
             - |
               cd "$TARGET_ROOT/" || exit
+              # The app's processes are those in its container's cgroup, or below it.
+              app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
+              [ -n "$app" ] || { echo "the app's cgroup is not of a known form" >&2; exit 1; }
               for process in /proc/[0-9]*; do
-                cmp -s "$process/cgroup" "/proc/$TARGET_PID/cgroup" || continue
+                grep -qsF -e "$app" "$process/cgroup" || continue
                 # A descriptor may close meanwhile, and a process that has ended has none.
                 ls -l "$process/fd" || [ -r "$process/fd" ] || ! grep -q '^VmRSS:' "$process/status" || echo hidden
               done 2>/dev/null | awk '
                 /^l/ {all++}
                 / -> socket:/ {sockets++}
                 / -> pipe:/ {pipes++}
+                /^l/ && !/ -> / {unread++}
                 /^hidden$/ {hidden++}
                 END {
-                  printf "%d open: %d sockets, %d pipes, %d other\n", all, sockets, pipes, all - sockets - pipes
+                  printf "%d open: %d sockets, %d pipes, %d other", all, sockets, pipes, all - sockets - pipes - unread
+                  print unread ? ", " unread " whose kind the app may not read" : ""
                   if (hidden) {print "that leaves out " hidden " processes of another user"; exit 1}
                 }'
 ---
@@ -448,8 +469,11 @@ spec:
             - sh
             - -c
             - |
+              # The app's processes are those in its container's cgroup, or below it.
+              app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
+              [ -n "$app" ] || { echo "the app's cgroup is not of a known form" >&2; exit 1; }
               for process in /proc/[0-9]*; do
-                cmp -s "$process/cgroup" "/proc/$TARGET_PID/cgroup" || continue
+                grep -qsF -e "$app" "$process/cgroup" || continue
                 user=$(awk '/^Uid:/ {print $3}' "$process/status") || continue
                 line=$(tr '\0\n' '  ' <"$process/cmdline")
                 printf 'as user %s: %s\n' "$user" "${line:-[$(cat "$process/comm")] (defunct)}"
@@ -485,8 +509,11 @@ spec:
             - -c
             - |
               dump=''
+              # The app's processes are those in its container's cgroup, or below it.
+              app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
+              [ -n "$app" ] || { echo "the app's cgroup is not of a known form" >&2; exit 1; }
               for process in /proc/[0-9]*; do
-                cmp -s "$process/cgroup" "/proc/$TARGET_PID/cgroup" || continue
+                grep -qsF -e "$app" "$process/cgroup" || continue
                 grep -qsE '/(lib)?python[0-9][^/]*$' "$process/maps" || continue
                 dump=$(py-spy dump --nonblocking --pid "${process##*/}" 2>&1) || { printf '%s\n' "$dump" >&2; exit 1; }
                 printf '%s\n' "$dump" | sed '/^Process [0-9]*:/d; /^$/d; s/^Thread [0-9A-Fx]* /Thread /'

@@ -59,6 +59,10 @@ spec:
             {{- range .Values.watchNamespaces }}
             - --namespace={{ . }}
             {{- end }}
+            {{- /* The role for recipes may be bound before the first recipe is there. */}}
+            {{- if or (.Values.recipes).builtIn (.Values.recipes).own }}
+            - --require-policy
+            {{- end }}
             {{- with .Values.stopImage }}
             - {{ print "--stop-image=" . | quote }}
             {{- end }}

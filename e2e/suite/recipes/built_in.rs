@@ -111,3 +111,33 @@ fn restricted_pod_security_admits_all_but_the_two_that_say_otherwise() {
     }
     plain.into_iter().chain(with_values).for_each(|recipe| _ = ask(&world, "run --local --dry-run", recipe).succeeds());
 }
+
+#[test]
+fn a_child_cgroup_another_user_and_a_volume_within_a_volume_count_once() {
+    let world = World::without_ejob();
+    let script = "dd if=/dev/zero of=/data/cache/big bs=1k count=2048; \
+        own=/sys/fs/cgroup/pids; [ -d $own ] || own=/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup); \
+        sleep 3001 & mkdir $own/child && echo $! >$own/child/cgroup.procs && exec sleep 3000";
+    let mounts = json!([{"name": "data", "mountPath": "/data"}, {"name": "cache", "mountPath": "/data/cache"}]);
+    let volumes = json!([{"name": "data", "emptyDir": {}}, {"name": "cache", "emptyDir": {}}]);
+    let app = json!({"command": ["sh", "-c", script], "securityContext": {"privileged": true}, "volumeMounts": mounts});
+    world.running_pod("nested", json!({"spec": {"containers": [app], "volumes": volumes}}));
+    let workers = json!({"command": ["sh", "-c", "nsenter -S 101 -G 101 sleep 3001 & exec sleep 3000"]});
+    world.running_pod("workers", json!({"spec": {"containers": [workers]}}));
+    let said = |pod: &str, recipe: &str| {
+        answers(world.plugin(&format!("exec pod/{pod} -o json --image {} --recipe {recipe}", image()))).remove(0)
+    };
+    eventually("both are listed", || {
+        said("nested", "processes") == "1 as user 0: sleep 3000\n1 as user 0: sleep 3001\n"
+    });
+    let disk = said("nested", "disk");
+    assert_eq!(
+        disk.split(", ").filter(|part| part.starts_with("20") && part.contains(" in /data")).count(),
+        1,
+        "{disk}"
+    );
+    assert_eq!(
+        said("workers", "open-files"),
+        "6 open: 0 sockets, 2 pipes, 1 other, 3 whose kind the app may not read\n"
+    );
+}

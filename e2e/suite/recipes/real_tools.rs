@@ -120,7 +120,8 @@ fn dns_follows_the_search_list_and_tells_no_name_from_no_server() {
     let server = world.running_pod("names", pod_running(json!(command), json!({})));
     for (name, server) in [("served", text(&server["status"]["podIP"])), ("unserved", "127.0.0.1")] {
         let options = json!([{"name": "ndots", "value": "5"}]);
-        let config = json!({"nameservers": [server], "searches": ["pay.svc.test", ".", "svc.test"], "options": options});
+        let config =
+            json!({"nameservers": [server], "searches": ["pay.svc.test", ".", "svc.test"], "options": options});
         world.running_pod(name, json!({"spec": {"dnsPolicy": "None", "dnsConfig": config}}));
     }
     let look_up = |pod: &str, host: &str| {

@@ -33,9 +33,16 @@ fn a_developer_with_no_right_on_pods_lists_runs_and_reads_and_the_admin_sees_who
     assert!(out.contains(&format!("1 pod said: {}\n    /tmp/log4j-2.jar\n", name(&pods[0]))), "{out}");
     assert_eq!(dev("results job").succeeds(), out);
     assert_eq!(answers(dev("rerun job --replicas 1 -o json")).len(), 1);
-    dev("run -l app=web -- id").fails(2, "forbidden");
+    dev("run -l app=web -- id").fails(2, "kubectl ejob recipes lists");
+    dev("run deploy/web -- id").fails(2, "you may not run a command of your own");
     let refusal = world.create_as_dev(&world.manifest("raw", json!({}), json!({}))).unwrap_err();
     assert!(refusal.contains("a job without a recipe runs any container"), "{refusal}");
+
+    let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "absent", "uid": "1"});
+    let patch = json!({"metadata": {"ownerReferences": [owner]}}).to_string();
+    let words = ["--as=dev", "patch", "ephemeraljobs.apps.kruise.io", "job", "--type=merge", "--patch", &patch];
+    let refusal = world.kubectl(&words, "").unwrap_err();
+    assert!(refusal.contains("you need the right to delete jobs"), "{refusal}");
 
     let table = world.kubectl(&["get", "ephemeraljobs.apps.kruise.io", "job", "-o", "wide"], "").unwrap();
     assert!(table.split_whitespace().rev().take(2).eq(["dev", "find-file"]), "{table}");
@@ -116,5 +123,7 @@ fn with_ones_own_rights_a_file_runs_the_same_as_through_the_operator() {
         assert_eq!(answers(ended), [(); 2].map(|()| format!("{word} $$")), "{how}");
     }
     world.plugin(&format!("exec -l app=web --recipe {in_file}")).fails(1, "1 more could not be asked");
+    std::fs::write(&file, saved.replace("$$$$", "$(TARGET_ROOT)")).unwrap();
+    world.plugin(&format!("exec -l app=web --recipe {in_file}")).fails(2, "only the kubelet fills in $(TARGET_ROOT)");
     assert!(!world.entered_pods().contains(&"closed".into()));
 }

@@ -39,6 +39,10 @@ fn without_the_policy_or_with_that_of_the_first_release_nobody_gains_anything() 
     for job in ["raw", "unchecked"] {
         world.job(job).ends(json!({"reason": "PolicyMissing", "succeeded": 0}));
     }
+    // The role outlives the last recipe.
+    kubectl(&["delete", "ejobrecipes", "--all"], "").unwrap();
+    world.create_as_dev(&world.manifest("raw-again", json!({}), json!({}))).unwrap();
+    world.job("raw-again").ends(json!({"reason": "PolicyMissing", "succeeded": 0}));
     assert!(world.entered_pods().is_empty());
 
     // The recipes may have come as hooks. One upgrade adopts them, and the next can take one away.

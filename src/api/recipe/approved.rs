@@ -57,7 +57,8 @@ impl Approved {
     pub fn stand_in(version: &RecipeVersion) -> Approved {
         let named = version.containers.iter().map(|name| Container::new(name.clone(), String::new()));
         let template = Template { ephemeral_containers: named.collect() };
-        let work = Work { template, capture_logs: version.capture_logs, ..Work::default() };
+        // With a target, the job's own timeout goes on holding.
+        let work = Work { template, default_target: Some(true), capture_logs: version.capture_logs, ..Work::default() };
         Approved { work, limits: version.limits, ..Approved::default() }
     }
 
@@ -68,6 +69,8 @@ impl Approved {
             recipe: None,
             is_from_recipe: true,
             unique_names: true,
+            // An earlier timeout would only free the slot, and so let more run at once than the ceiling allows.
+            pod_timeout_seconds: job.pod_timeout_seconds.filter(|_| self.work.can_be_stopped()),
             ..job.clone()
         }));
         // They come last, so that no other variable can refer to one or take its place.

@@ -102,6 +102,12 @@ impl RecipeSpec {
 }
 
 impl Work {
+    /// A stopper can signal a container only in a PID namespace that both can join.
+    pub fn can_be_stopped(&self) -> bool {
+        let containers = &self.template.ephemeral_containers;
+        self.default_target == Some(true) || containers.iter().all(|it| it.target_container_name.is_some())
+    }
+
     pub(super) fn put_into(&self, spec: Spec) -> Spec {
         let Work { template, inherit, capture_logs, default_target } = self.clone();
         Spec { template, inherit, capture_logs, default_target, ..spec }

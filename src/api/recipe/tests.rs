@@ -112,6 +112,13 @@ fn a_ceiling_is_the_default_and_a_lower_limit_stands() {
 }
 
 #[test]
+fn a_job_cannot_free_the_slot_of_a_command_that_nothing_can_stop() {
+    let recipe = recipe(json!({"job": {"defaultTarget": null, "inherit": null}})).unwrap();
+    let spec = run_of(&recipe, json!({"podTimeoutSeconds": 1})).unwrap();
+    assert_eq!(json!(spec.pod_timeout_seconds), 60);
+}
+
+#[test]
 fn a_jobs_selector_cannot_take_the_place_of_the_recipes() {
     let spec = run_of(&recipe(json!({})).unwrap(), json!({"selector": {"matchLabels": {"tier": "closed"}}})).unwrap();
     assert!(["open", "closed"].iter().all(|tier| !spec.selector.matches(&[("tier", *tier)].into_iter().collect())));

@@ -35,7 +35,7 @@ use crate::{
     executor::{self, Cluster, Event, Selection},
     index::{Input, PodSelection},
     metrics::METRICS,
-    planner::{Action, Answer, Past, Planner, Runner, Settings, Step},
+    planner::{Action, Answer, Past, Planner, Settings, Step},
     time::after,
 };
 
@@ -52,9 +52,8 @@ type PodEvent = (Arc<str>, Arc<PodSelection>, Result<Input, ApiError>);
 pub struct JobController {
     cluster: Cluster,
     group: Group,
-    /// Differs for every process.
-    instance: String,
-    stop_image: Option<Arc<str>>,
+    /// Each planner gets a copy, with its number after the writer, which differs for every process.
+    settings: Settings,
     planners_made: u64,
     events: mpsc::Sender<Event>,
     namespaces: BTreeMap<String, Namespace>,
@@ -67,18 +66,11 @@ pub struct JobController {
 }
 
 impl JobController {
-    pub fn new(
-        cluster: &Cluster,
-        group: Group,
-        instance: String,
-        stop_image: Option<Arc<str>>,
-        events: mpsc::Sender<Event>,
-    ) -> JobController {
+    pub fn new(cluster: &Cluster, group: Group, settings: Settings, events: mpsc::Sender<Event>) -> JobController {
         JobController {
             cluster: cluster.prepaid(),
             group,
-            instance,
-            stop_image,
+            settings,
             planners_made: 0,
             events,
             namespaces: BTreeMap::new(),
@@ -169,9 +161,8 @@ impl JobController {
     fn add_planner(&mut self, job: Job, past: Option<Past>) {
         self.planners_made += 1;
         let namespace = self.namespaces.entry(job.id.namespace.clone()).or_default();
-        let writer = format!("{}/{}", self.instance, self.planners_made);
-        let settings =
-            Settings { writer, stop_image: self.stop_image.clone(), runner: Runner::Operator, lends_rights: true };
+        let writer = format!("{}/{}", self.settings.writer, self.planners_made);
+        let settings = Settings { writer, ..self.settings.clone() };
         let planner = match past {
             Some(past) => Planner::resume(job, settings, past),
             None => Planner::start(job, settings, self.cluster.now()),

@@ -101,6 +101,9 @@ fn end(all: Overview, verdict: &Verdict, status: &Status) -> (EndReason, String)
     if all.store.tally().not_stopped > 0 {
         message += &format!("; the command was not stopped in {}", pods(all.store.tally().not_stopped));
     }
+    if let Some(selector) = all.job.recipe.as_ref().map(|it| &it.selector).filter(|it| !it.is_empty()) {
+        message += &format!("; the recipe enters only pods with {selector}");
+    }
     // Only a recipe's ceiling gives a job that has completed something to say.
     let is_capped = verdict.reason == EndReason::Completed && !verdict.message.is_empty();
     if is_capped {

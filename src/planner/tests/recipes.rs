@@ -56,6 +56,7 @@ fn a_pod_outside_the_recipes_selector_is_not_entered_even_on_a_forged_claim() {
     rig.report("open", exited(0));
     rig.pass(120);
     assert_eq!((&rig.patched[..], rig.state()), (&["open".to_owned()][..], "Succeeded/Completed.".into()));
+    assert!(message(&rig).ends_with("; the recipe enters only pods with !secret"), "{}", message(&rig));
 }
 
 #[test]

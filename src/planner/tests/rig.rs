@@ -235,8 +235,10 @@ impl Rig {
                 Answer::PodRead(pod.ticket, self.read_error.clone().map_or(found.ok_or(error(404)), Err))
             }
             Action::ReadGrounds { .. } if let Some(error) = self.recipe_error.clone() => Answer::Grounds(Err(error)),
-            Action::ReadGrounds { recipe: None } if self.recipe.is_none() => Answer::Grounds(Ok(Grounds::NoRecipes)),
-            Action::ReadGrounds { recipe } => {
+            Action::ReadGrounds { recipe: None, requires_policy: false } if self.recipe.is_none() => {
+                Answer::Grounds(Ok(Grounds::NoRecipes))
+            }
+            Action::ReadGrounds { recipe, .. } => {
                 let read = |name| {
                     let spec = self.recipe.as_ref().ok_or(format!("there is no recipe {name}"))?;
                     let object = json!({"metadata": {"name": name}, "spec": spec}).to_string();

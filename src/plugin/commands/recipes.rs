@@ -94,6 +94,9 @@ fn describe(out: &mut dyn Write, Recipe { name, spec, version }: &Recipe) -> io:
     if !spec.selector.is_empty() {
         row("Only pods with", &spec.selector.to_string())?;
     }
+    if !spec.job.can_be_stopped() {
+        row("No target", "A job cannot stop its command, which has to end by itself")?;
+    }
     let limits = [
         version.limits.parallelism.map(|most| format!("{} pods at once", most.0)),
         version.limits.replicas.map(|most| format!("{} pods in all", most.0)),

@@ -12,7 +12,7 @@ use crate::{
     plugin::{
         choice::{matches::Matches, selection},
         display::terminal::complain,
-        failure::{Result, cannot},
+        failure::{Failure, Result, cannot},
         flags::{
             commands::{Launch, Rerun, Run},
             container::DEFAULT_IMAGE,
@@ -30,16 +30,39 @@ use crate::{
 
 pub async fn run(mut session: Session, flags: Run) -> Result<()> {
     flags.container.check()?;
-    let mut request = request(&mut session, &flags).await?;
+    let (request, matches) = match prepare(&mut session, &flags).await {
+        Err(failure) if flags.recipe.recipe.is_none() && flags.pods.filename.is_none() => {
+            return Err(point_to_recipes(&session, failure).await);
+        }
+        prepared => prepared?,
+    };
+    launch(&session, request, &matches, &flags.launch).await
+}
+
+/// Somebody who may only use recipes is first refused a workload or a list of pods, and would ask for the wrong right.
+async fn point_to_recipes(session: &Session, failure: Failure) -> Failure {
+    if !failure.is_forbidden || session.may("patch", "pods/ephemeralcontainers", "").await.unwrap_or(true) {
+        return failure;
+    }
+    cannot(format!(
+        "you may not run a command of your own in {}, which takes the right to patch pods/ephemeralcontainers; \
+         kubectl ejob recipes lists what you may run ({})",
+        session.place(),
+        failure.message
+    ))
+}
+
+async fn prepare(session: &mut Session, flags: &Run) -> Result<(Request, Matches)> {
+    let mut request = request(session, flags).await?;
     if request.has_recipe() {
         let image = flags.container.apply_to_recipe(&mut request.spec)?;
-        recipe::resolve(&session, &mut request, flags.launch.local, image).await?;
+        recipe::resolve(session, &mut request, flags.launch.local, image).await?;
     } else {
         flags.container.apply(&mut request.spec, flags.pods.filename.is_some())?;
     }
     flags.launch.job.apply(&mut request.spec, flags.launch.local)?;
     let comparisons = flags.pods.comparisons();
-    let matches = request.list_matches(&session, comparisons).await?;
+    let matches = request.list_matches(session, comparisons).await?;
     if let Some(missing) = matches.missing().filter(|_| flags.pods.has_names()) {
         return Err(cannot(missing));
     }
@@ -49,9 +72,9 @@ pub async fn run(mut session: Session, flags: Run) -> Result<()> {
         request.narrow_to(matches.names())?;
     }
     if !request.has_recipe() {
-        choose_target(&session, &flags, &mut request, &matches)?;
+        choose_target(session, flags, &mut request, &matches)?;
     }
-    launch(&session, request, &matches, &flags.launch).await
+    Ok((request, matches))
 }
 
 fn apply_share(flags: &Launch, request: &mut Request, matches: &Matches) -> Result<()> {

@@ -1,10 +1,11 @@
 //! `exec --recipe`: the recipe's container becomes the toolbox, and its command runs in that.
 
+use regex::Regex;
 use serde_json::{Value, json};
 
 use super::plan::Plan;
 use crate::{
-    api::limits::Inherit,
+    api::{container::Container, limits::Inherit},
     plugin::{
         connection::ConnectionFlags,
         failure::{Result, cannot},
@@ -27,6 +28,11 @@ pub async fn plan(connection: &ConnectionFlags, flags: &Exec, mut call: Value) -
         [only] if only.command.as_ref().is_some_and(|command| !command.is_empty()) => only,
         _ => return Err(cannot("exec takes a recipe that has one container, with a command; use run --local")),
     };
+    if let Some(reference) = kubelet_reference(container) {
+        return Err(cannot(format!(
+            "only the kubelet fills in {reference}, so use run --local, or a shell's variable"
+        )));
+    }
     // The values are no part of the toolbox, which can then serve again with others.
     let values = recipe.values.iter().map(|(name, value)| format!("{name}={value}"));
     let variables = values.chain(flags.output_dir.is_some().then(|| TO_FILE.into()));
@@ -45,4 +51,12 @@ pub async fn plan(connection: &ConnectionFlags, flags: &Exec, mut call: Value) -
     flags.fleet.apply(&mut work)?;
     work["inherit"] = json!(Vec::from_iter(recipe.work.inherit.iter().filter(|it| **it != Inherit::Process)));
     Ok((Plan::of_work(connection, session, &flags.fleet, "exec", work, Some(&recipe)).await?, words))
+}
+
+/// The first `$(NAME)` in the command that looks like a variable. A shell would take it for a command, and go on without.
+fn kubelet_reference(container: &Container) -> Option<&str> {
+    let reference = Regex::new(r"\$\(([\w.-]+)\)").expect("the pattern is valid");
+    let unescaped = container.command.iter().chain(&container.args).flatten().flat_map(|word| word.split("$$"));
+    let mut found = unescaped.flat_map(|text| reference.captures_iter(text)).map(|it| it.extract());
+    found.find(|(_, [name])| container.sets(name) || !name.contains(char::is_lowercase)).map(|(whole, _)| whole)
 }

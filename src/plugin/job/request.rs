@@ -131,7 +131,7 @@ impl Request {
     /// The job as it would be once created, for a planner that runs in the plugin.
     pub fn unstored(&self, namespace: &str) -> Result<Job> {
         let uid = format!("{:032x}", fastrand::u128(..));
-        self.recipe.iter().try_for_each(|recipe| lookup::check_limits(recipe, &self.spec))?;
+        self.recipe.iter().try_for_each(|recipe| lookup::check_job_limits(recipe, &self.spec))?;
         Ok(Job {
             spec: Ok(Arc::new(self.with_recipe(parse(self.spec.clone()).map_err(cannot)?).for_job(&uid))),
             id: Arc::new(JobId {

@@ -92,6 +92,15 @@ pub fn approve(manifest: &Value, call: &Value) -> Result<Approved> {
     Ok(approved)
 }
 
+/// The same as `check_limits`, for a job.
+pub fn check_job_limits(approved: &Approved, spec: &Value) -> Result<()> {
+    let (asked, ceiling) = (&spec["podTimeoutSeconds"], json!(approved.limits.pod_timeout_seconds));
+    if !asked.is_null() && *asked != ceiling && !approved.work.can_be_stopped() {
+        return Err(cannot("--pod-timeout: the recipe has no target container, so a job cannot stop its command"));
+    }
+    check_limits(approved, spec)
+}
+
 /// The ceilings would hold anyway, but somebody who has asked for more should learn that they do not get it.
 pub fn check_limits(approved: &Approved, spec: &Value) -> Result<()> {
     let (ceilings, flags) = (json!(approved.limits), ["--parallelism", "--replicas", "--pod-timeout"]);

@@ -12,6 +12,7 @@ use crate::{
 /// What a request is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Purpose {
+    ReadRecipes,
     ReadPages,
     WritePage,
     ListPods,
@@ -27,6 +28,7 @@ pub enum Purpose {
 
 impl Purpose {
     pub const ALL: &[Purpose] = &[
+        Purpose::ReadRecipes,
         Purpose::ReadPages,
         Purpose::WritePage,
         Purpose::ListPods,
@@ -42,6 +44,7 @@ impl Purpose {
 
     pub fn of(call: &Call) -> Purpose {
         match (call.kind, &call.method, call.subresource.as_str()) {
+            (Kind::Recipe, ..) => Purpose::ReadRecipes,
             (Kind::Page, &Method::GET, _) => Purpose::ReadPages,
             (Kind::Page, ..) => Purpose::WritePage,
             (Kind::Pod | Kind::Namespace, &Method::GET, _) if call.is_watch() => Purpose::WatchPods,

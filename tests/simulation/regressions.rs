@@ -103,6 +103,15 @@ fn a_pod_deleted_before_the_first_list_does_not_hold_its_job_open() {
 }
 
 #[test]
+fn a_job_that_cannot_look_for_recipes_says_so_and_enters_no_pod_until_it_can() {
+    let unreadable = outage(&[Purpose::ReadRecipes], Fault::Reject(500), 20_000);
+    let run = Kept::play(&Schedule::plain(json!({}), &[QUICK]).at(0, unreadable));
+    assert!(run.end.stalls.contains("RecipesNotRead"));
+    assert!(run.sent(|call| call.purpose == Purpose::PatchPod) >= 20_000);
+    assert_eq!(run.outcomes(), ["Succeeded/Completed"]);
+}
+
+#[test]
 fn a_deletion_does_not_wait_for_a_container_that_starts_late() {
     // The slow stop in the first pod keeps the job there until the second pod's container has run for a while.
     let late = Fate::Runs { starts_after: 6_000, runs_for: 60_000, code: 0 };

@@ -22,6 +22,7 @@ const STALE_CAUSE: SignedDuration = SignedDuration::from_secs(65);
 /// The requests that a reason for a stall blames, as in docs/api.md.
 fn blamed(reason: &str) -> &'static [Purpose] {
     match reason {
+        "RecipesNotRead" => &[Purpose::ReadRecipes],
         "ResultsNotStored" => &[Purpose::ReadPages, Purpose::WritePage],
         "PodsNotListed" => &[Purpose::ListPods],
         "PodsNotWatched" => &[Purpose::ListPods, Purpose::WatchPods],

@@ -73,9 +73,11 @@ fn the_recipes_about_processes_count_the_apps_and_no_others() {
     for answer in answers(ask(&world, "exec -o json", "memory")) {
         assert!(answer.ends_with("processes: 5\n") && !answer.starts_with('0'), "{answer}");
     }
-    let counted = "set -- /proc/[0-9]*/fd/*; all=$#; set -- /proc/$$/fd/*; echo $((all - $#))";
+    let counted =
+        "for fd in /proc/[0-9]*/fd/*; do case $fd in /proc/$$/*) ;; *) all=$((all + 1)) ;; esac; done; echo $all";
     let truth = world.kubectl(&["exec", "restricted", "--", "sh", "-c", counted], "").unwrap();
-    assert!(one_answer(&world, "exec", "open-files").starts_with(&format!("{} open: ", truth.trim())), "{truth}");
+    let answer = one_answer(&world, "exec", "open-files");
+    assert!(answer.starts_with(&format!("{} open: ", truth.trim())), "{truth} against {answer}");
     for recipe in ["memory", "open-files"] {
         assert!(ask(&world, "exec --top 1", recipe).out.contains("3 pods: least"));
     }

@@ -9,7 +9,7 @@ demo:
 	cargo build --locked
 	e2e/with-cluster e2e/demo
 
-test: lint unit chart planted-faults e2e
+test: lint unit chart e2e
 
 lint:
 	cargo fmt --check

@@ -58,6 +58,8 @@ fn a_job_keeps_its_counts_through_an_upgrade_and_a_rollback_in_either_order() {
         let mut world = World::alone_with_nothing();
         Old.install_definitions(&world);
         Old.start_operator(&mut world);
+        // The API server's answer to a watch while it rebuilds its cache for a changed definition.
+        world.operator.may_warn("storage is (re)initializing");
         let sidecar = json!({"name": "proxy", "image": image(), "command": ["sleep", "3600"]});
         let spec =
             json!({"containers": [{}, sidecar], "shareProcessNamespace": true, "terminationGracePeriodSeconds": 0});

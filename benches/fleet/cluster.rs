@@ -80,8 +80,10 @@ impl Cluster {
         stream::iter(0..count).for_each_concurrent(AT_ONCE, make).await;
     }
 
-    pub async fn evicted_pods(&self, namespace: &str, count: usize, time: Timestamp, labels: impl Fn(usize) -> Value) {
-        let status = json!({"phase": "Failed", "reason": "Evicted", "startTime": time.strftime("%FT%TZ").to_string()});
+    /// They have no `reason`: an evicted pod's finish is its last status write, which cannot be set to `time`.
+    pub async fn failed_pods(&self, namespace: &str, count: usize, time: Timestamp, labels: impl Fn(usize) -> Value) {
+        let state = json!({"terminated": {"exitCode": 1, "finishedAt": time.strftime("%FT%TZ").to_string()}});
+        let status = json!({"phase": "Failed", "containerStatuses": [{"name": "app", "state": state}]});
         self.fill(namespace, count, labels, json!({"status": status})).await;
     }
 

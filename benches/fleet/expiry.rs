@@ -36,7 +36,7 @@ pub async fn lateness(cluster: &Cluster, report: &mut Report) {
     let ttl = |number: usize| Duration::from_millis(20_000 + 50 * number as u64);
     let operator = Operator::start(&FLAGS).await;
     cluster
-        .evicted_pods("ttl-spread", PODS, finish, |number| json!({LABEL: format!("{}ms", ttl(number).as_millis())}))
+        .failed_pods("ttl-spread", PODS, finish, |number| json!({LABEL: format!("{}ms", ttl(number).as_millis())}))
         .await;
     assert!(Timestamp::now() < finish + ttl(0), "making the pods took too long");
     is_empty(cluster, "ttl-spread").await;
@@ -54,7 +54,7 @@ pub async fn lateness(cluster: &Cluster, report: &mut Report) {
 pub async fn backlog(cluster: &Cluster, report: &mut Report) {
     const PODS: usize = 5000;
     let an_hour_ago = Timestamp::now() - Duration::from_secs(3600);
-    cluster.evicted_pods("ttl-bare", PODS, an_hour_ago, |_| json!({LABEL: "1m"})).await;
+    cluster.failed_pods("ttl-bare", PODS, an_hour_ago, |_| json!({LABEL: "1m"})).await;
     let delete = async |number| {
         let path = format!("/api/v1/namespaces/ttl-bare/pods/web-{number:05}");
         let meta = &cluster.call("GET", &path, Value::Null).await["metadata"];
@@ -69,7 +69,7 @@ pub async fn backlog(cluster: &Cluster, report: &mut Report) {
     let bare = began.elapsed().as_secs_f64();
     is_empty(cluster, "ttl-bare").await;
 
-    cluster.evicted_pods("ttl-backlog", PODS, an_hour_ago, |_| json!({LABEL: "1m"})).await;
+    cluster.failed_pods("ttl-backlog", PODS, an_hour_ago, |_| json!({LABEL: "1m"})).await;
     cluster.pods("fleet-200", 200).await;
     let _kubelet = Kubelet::start(cluster, "fleet-200", instant).await;
     let began = Timestamp::now();

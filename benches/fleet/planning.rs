@@ -31,6 +31,7 @@ pub fn measure(report: &mut Report) {
 
 fn pod(number: usize) -> Pod {
     Pod {
+        namespace: "fleet".into(),
         name: format!("web-{number:06}").into(),
         uid: format!("{:032x}", fastrand::Rng::with_seed(number as u64).u128(..)).into(),
         labels: [("app", "web"), ("team", "storefront")].into_iter().collect(),
@@ -49,7 +50,7 @@ fn micros_an_event(change: &Value, count: usize) -> f64 {
         "template": {"ephemeralContainers": [{"name": "probe", "image": "i", "targetContainerName": "app"}]},
     });
     json_patch::merge(&mut spec, change);
-    let object = json!({"metadata": {"uid": "job"}, "spec": spec}).to_string();
+    let object = json!({"metadata": {"namespace": "fleet", "uid": "job"}, "spec": spec}).to_string();
     let mut job = Job::from(serde_json::from_str::<RawObject>(&object).unwrap());
     let state = ContainerState::Exited(Exit::default());
     let ephemeral: Box<[_]> = [Ephemeral { name: "probe".into(), job: Some("job".into()), stop: None, state }].into();
@@ -99,6 +100,6 @@ fn micros_an_event(change: &Value, count: usize) -> f64 {
         planner.answered(answer, now);
     }
     let took = began.elapsed() - making;
-    assert_eq!(job.status.succeeded as usize, count);
+    assert_eq!(job.status.succeeded as usize, count, "{:?}", job.status.conditions);
     took.as_secs_f64() * 1e6 / events as f64
 }

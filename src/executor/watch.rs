@@ -127,6 +127,8 @@ impl<K> Watch<K> {
         self.retry_at = Some(self.backoff.until);
         match error.code {
             Some(410) => debug!("listing {} again: {error}", self.what),
+            // The API server says this for a moment whenever a kind's definition is new or has changed.
+            Some(429) if self.backoff.failures <= 3 => debug!("waiting to watch {}: {error}", self.what),
             _ => warn!("cannot watch {}: {error}", self.what),
         }
         error

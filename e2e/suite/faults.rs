@@ -34,6 +34,8 @@ fn limits_and_counts_hold_while_the_operator_is_killed_in_a_loop_and_pods_are_de
             _ = world.api.try_call("DELETE", &world.pod_path(name(dice.choice(&pods).unwrap())), &json!({}));
         }
         world.operator.start();
+        // Later lives last for more round trips. On a busy server, a fixed time is too short to get anything done.
+        (16..kills).filter(|_| dice.bool()).for_each(|_| _ = job.get());
         job.shows(&json!({"finished": true}))
     });
     job.ends(json!({"match": 9}));

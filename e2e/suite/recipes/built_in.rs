@@ -5,9 +5,11 @@ use serde_json::{Value, json};
 use super::answers;
 use crate::world::{World, eventually, image, plugin::Ended, text};
 
-/// It listens, holds a connection to itself and a file open, and has 2 MiB in a volume.
+/// It listens, holds a connection to itself and a file open, and has 2 MiB in a volume. The server is not httpd,
+/// which hangs up on a silent client after a minute.
 const APP: &str = "echo one >/data/app.conf; ln -s /data/app.conf /tmp/passwd; ln -s /tmp /data/up; \
-    dd if=/dev/zero of=/data/lib-1.jar bs=1k count=2048; httpd -p 8080; \
+    dd if=/dev/zero of=/data/lib-1.jar bs=1k count=2048; \
+    nc -ll -p 8080 -e sleep 3001 & until netstat -ltn | grep -q 8080; do sleep 0.2; done; \
     sleep 3001 | nc 127.0.0.1 8080 & exec sleep 3000 7</data/app.conf";
 
 /// The pods `dropped`, whose user its spec does not show, `restricted` and `shared`, which has a sidecar.
@@ -66,7 +68,7 @@ fn the_recipes_about_files_read_the_apps_own() {
 #[test]
 fn the_recipes_about_processes_count_the_apps_and_no_others() {
     let world = odd_pods();
-    let lines = ["httpd -p 8080", "nc 127.0.0.1 8080", "sleep 3000", "sleep 3001"];
+    let lines = ["nc -ll -p 8080 -e sleep 3001", "nc 127.0.0.1 8080", "sleep 3000", "sleep 3001"];
     let listed = one_answer(&world, "run --local", "processes");
     let commands: Vec<_> = listed.lines().map(|line| line.split_once(" as user 1000: ").unwrap().1).collect();
     assert_eq!(commands, lines);

@@ -131,6 +131,11 @@ async fn carry(world: World, operator: usize, request: Request<Body>) -> Answer 
         Some(Fault::Straggle(late) | Fault::Delay(late)) => late,
         _ => latency,
     };
+    // To its sender, a straggler has failed long before it arrives.
+    let straggles = matches!(fault, Some(Fault::Straggle(_)));
+    if straggles {
+        world.step(|state| state.referee.failed(&call, fault));
+    }
     let watched = call.is_watch().then(|| watch(&world, operator, &call));
     let applies =
         !matches!(fault, Some(Fault::Reject(_) | Fault::Forbid | Fault::Refuse | Fault::Swallow)) && watched.is_none();
@@ -145,7 +150,8 @@ async fn carry(world: World, operator: usize, request: Request<Body>) -> Answer 
                 false => state.server.handle(&call),
             });
             state.referee.arrived(operator, &call, reply.as_ref());
-            if matches!(reply, Some(Err(_))) || !matches!(fault, None | Some(Fault::Delay(_))) {
+            let has_failed = matches!(reply, Some(Err(_))) || !matches!(fault, None | Some(Fault::Delay(_)));
+            if has_failed && !straggles {
                 state.referee.failed(&call, fault);
             }
             if fault == Some(Fault::CrashAfter) {
@@ -154,7 +160,7 @@ async fn carry(world: World, operator: usize, request: Request<Body>) -> Answer 
             reply
         })
     });
-    if let Some(Fault::Straggle(_)) = fault {
+    if straggles {
         return Err("connection reset".into());
     }
     let reply = reply.await?;

@@ -211,6 +211,18 @@ fn a_job_that_ends_without_its_pages_does_not_pass_for_a_success() {
 }
 
 #[test]
+fn a_job_with_no_targets_says_so_too_if_its_pages_are_refused() {
+    let run = Kept::play(
+        &Schedule::plain(json!({"activeDeadlineSeconds": 20}), &[QUICK])
+            .at(0, Happening::TakeName("pod-0".into()))
+            .at(0, outage(&[Purpose::WritePage], Fault::Forbid, 100_000)),
+    );
+    let (_, job) = run.stored(Kind::Job, |job| job["status"]["completionTime"].is_string());
+    assert!(job["status"]["conditions"].to_string().contains("results could not be stored"), "{job}");
+    assert!(run.end.reason == "NoTargets" && run.outcomes().is_empty());
+}
+
+#[test]
 fn a_job_whose_pages_are_refused_does_not_hold_up_a_younger_one_that_wants_the_same_name() {
     let run = Kept::play(
         &Schedule::plain(json!({}), &[QUICK])

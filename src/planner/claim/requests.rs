@@ -9,7 +9,7 @@ use crate::{
     planner::{fault::Fault, timing::Alarm},
 };
 
-/// After this many errors from a server that does answer, the pod is judged without reading it.
+/// After this many failed reads in a row, from a server that does answer, the pod is judged without reading it.
 const READ_ATTEMPTS: u32 = 8;
 
 #[derive(Default)]
@@ -21,6 +21,7 @@ pub struct Requests {
     fault: Option<(&'static str, Fault)>,
     /// When the last read was sent that has been answered or given up since the last patch.
     read_at: Option<Timestamp>,
+    failed_reads: u32,
     reads_are_given_up: bool,
 }
 
@@ -44,11 +45,13 @@ impl Requests {
 
     pub fn read_succeeded(&mut self, sent: Timestamp) {
         (self.read_at, self.reads_are_given_up, self.fault) = (Some(sent), false, None);
+        self.failed_reads = 0;
     }
 
     pub fn read_failed(&mut self, error: ApiError, sent: Timestamp, now: Timestamp) {
+        self.failed_reads += 1;
         // With no answer at all we keep trying, since nothing could be stored either.
-        if error.is_refusal() || error.code.is_some() && self.backoff.failures + 1 >= READ_ATTEMPTS {
+        if error.is_refusal() || error.code.is_some() && self.failed_reads >= READ_ATTEMPTS {
             (self.read_at, self.reads_are_given_up) = (Some(sent), true);
         }
         self.failed("PodNotRead", error, now);
@@ -60,6 +63,7 @@ impl Requests {
 
     pub fn start_afresh(&mut self) {
         (self.fault, self.backoff) = (None, Backoff::default());
+        self.failed_reads = 0;
     }
 
     pub fn fault(&self) -> Option<&(&'static str, Fault)> {
@@ -88,5 +92,22 @@ impl Requests {
 
     pub fn reads_are_given_up(&self) -> bool {
         self.reads_are_given_up
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn failed_patches_use_up_none_of_the_attempts_to_read() {
+        let (mut requests, now) = (Requests::default(), Timestamp::UNIX_EPOCH);
+        let error = || ApiError { code: Some(500), ..ApiError::default() };
+        (0..20).for_each(|_| requests.failed("PatchFailed", error(), now));
+        let attempts = (1..20).find(|_| {
+            requests.read_failed(error(), now, now);
+            requests.reads_are_given_up()
+        });
+        assert_eq!(attempts, Some(READ_ATTEMPTS));
     }
 }

@@ -93,8 +93,9 @@ fn end(all: Overview, verdict: &Verdict, status: &Status) -> (EndReason, String)
     let mut message =
         format!("{} succeeded, {} failed, {} skipped", pods(status.succeeded), status.failed, status.skipped);
     let unreached = status.unanswered();
-    match all.store.fault() {
-        Some(fault) => message += &format!("{NOT_STORED_BECAUSE}{}", fault.message()),
+    let not_stored = all.store.fault().map(|fault| format!("{NOT_STORED_BECAUSE}{}", fault.message()));
+    match &not_stored {
+        Some(not_stored) => message += not_stored,
         None if unreached > 0 => message += &format!(", {unreached} not reached"),
         None => {}
     }
@@ -124,7 +125,9 @@ fn end(all: Overview, verdict: &Verdict, status: &Status) -> (EndReason, String)
         ),
         EndReason::Completed if all.job.spec.requires_all() && is_capped => (EndReason::PodsSkipped, message),
         EndReason::Completed => (EndReason::Completed, message),
-        EndReason::InvalidSpec | EndReason::NoTargets => (verdict.reason, verdict.message.clone()),
+        EndReason::InvalidSpec | EndReason::NoTargets => {
+            (verdict.reason, verdict.message.clone() + &not_stored.unwrap_or_default())
+        }
         reason => (reason, format!("{}; {message}", verdict.message)),
     }
 }

@@ -52,6 +52,7 @@ pub struct JobReferee {
     pub progress_at: Timestamp,
     /// When a request of each purpose last failed.
     pub failed_at: BTreeMap<Purpose, Timestamp>,
+    pub failed_pod_reads: usize,
     /// The purposes for which the operator has lacked a right.
     pub forbidden: BTreeSet<Purpose>,
     /// The reasons for which the job has been stalled.

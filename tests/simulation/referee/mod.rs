@@ -122,6 +122,7 @@ impl Referee {
     pub fn failed(&mut self, call: &Call, fault: Option<Fault>) {
         self.judge(self.subject(call).as_deref(), |job| {
             job.failed_at.insert(Purpose::of(call), job.now);
+            job.failed_pod_reads += usize::from(Purpose::of(call) == Purpose::ReadPod);
             job.forbidden.extend((fault == Some(Fault::Forbid)).then(|| Purpose::of(call)));
             Ok(())
         });

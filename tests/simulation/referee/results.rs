@@ -27,7 +27,7 @@ impl JobReferee {
             self.check_stop_result(record)?;
             self.check_logs(record)?;
             self.progress_at = self.now;
-            let is_excused = self.is_excused(record);
+            let is_excused = self.is_excused(record) || self.was_unreadable(record);
             let is_the_jobs = |pod: &PodTruth| {
                 let namespace =
                     if self.is_cluster_job() { &pod.pod.value["metadata"]["namespace"] } else { &Value::Null };
@@ -51,6 +51,13 @@ impl JobReferee {
             "Lost" => lacked(Purpose::ReadPod),
             _ => false,
         }
+    }
+
+    /// The operator gives up on a pod after eight failed reads, and says so.
+    fn was_unreadable(&self, record: &Value) -> bool {
+        self.failed_pod_reads >= 8
+            && ["Lost", "PatchFailed"].contains(&text(&record["reason"]))
+            && text(&record["message"]).starts_with("the pod could not be read")
     }
 
     /// A deadline or cancel ends a job whose pages are refused. It must then fail, and say that results are missing.

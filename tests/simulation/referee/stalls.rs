@@ -44,7 +44,9 @@ impl JobReferee {
     /// A status has been stored.
     pub fn check_stall(&mut self) -> Result<(), String> {
         let Some(reason) = self.stall() else { return Ok(()) };
-        let last_failure = blamed(reason).iter().filter_map(|purpose| self.failed_at.get(purpose)).max();
+        // A cluster job has two watches. One may fail while the other's list is still awaited.
+        let blamed = blamed(if reason == "PodsNotListed" && self.is_cluster_job() { "PodsNotWatched" } else { reason });
+        let last_failure = blamed.iter().filter_map(|purpose| self.failed_at.get(purpose)).max();
         require(last_failure.is_some_and(|time| self.now <= *time + STALE_CAUSE), || {
             format!(
                 "promise 5: stalled by {reason} at {}, and such a request last failed at {last_failure:?}",

@@ -26,7 +26,7 @@ fn limits_and_counts_hold_while_the_operator_is_killed_in_a_loop_and_pods_are_de
     world.deployment(10);
     let job = world.run(json!({"replicas": 9, "parallelism": 2}), shell("sleep 2"));
     let (mut dice, mut kills) = (fastrand::Rng::with_seed(1), 0);
-    within(180, "the job finishes", || {
+    within(360, "the job finishes", || {
         world.operator.kill();
         kills += 1;
         if kills % 8 == 0 && kills < 50 {

@@ -73,13 +73,14 @@ fn an_operator_whose_rights_are_taken_away_for_45_seconds_fails_no_pod() {
     let spec = json!({"captureLogs": {}, "parallelism": 2, "startTimeoutSeconds": 40});
     let job = world.run(spec, shell("echo here; until [ -e /proc/1/root/tmp/go ]; do sleep 0.5; done"));
     job.reaches(json!({"running": 2}));
-    world.operator.set_rights(|_, resource| !resource.starts_with("pods/"));
-    for pod in world.pods() {
-        world.kubectl(&["exec", name(&pod), "-c", "app", "--", "touch", "/tmp/go"], "").unwrap();
-    }
+    let release = |pod: &str| _ = world.kubectl(&["exec", pod, "-c", "app", "--", "touch", "/tmp/go"], "").unwrap();
+    // Without the right to patch pods its pages are refused too, and either cause could be the one that shows.
+    world.operator.set_rights(|_, resource| resource != "pods/log");
+    release(&world.entered_pods()[0]);
     let status = job.reaches(json!({"stalled": "AccessDenied"}));
     assert!(text(&status["message"]).contains("is forbidden"), "{status}");
     world.operator.set_rights(|_, _| false);
+    world.pods().iter().for_each(|pod| release(name(pod)));
     consistently(45, "no pod fails", || job.shows(&json!({"failed": 0, "finished": false})));
     world.operator.set_rights(|_, _| true);
     job.ends(json!({"phase": "Succeeded", "succeeded": 4}));

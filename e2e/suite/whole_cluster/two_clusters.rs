@@ -95,7 +95,8 @@ fn two_clusters_give_one_answer_and_those_that_hang_or_refuse_the_login_are_name
         spawn(&mut command).end()
     };
 
-    let both = "-l app=web --context here --context arn:aws/there";
+    // On a busy machine, a cluster that is well can miss the default of 5 s.
+    let both = "-l app=web --context here --context arn:aws/there --request-timeout 15s";
     let out = ask(&format!("exec {both} --context here-again --expect-same -- hostname")).succeeds();
     assert!(
         out.starts_with(&format!("2 pods said: arn:aws/there/default/web-0, here/{}/web-0\n", world.namespace)),

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::{
     status_rules::condition,
-    world::{World, consistently, eventually, image, shell, text},
+    world::{HELD, World, consistently, eventually, image, shell, text},
 };
 
 /// Bound to the node and Pending until the ConfigMap `gate` exists.
@@ -59,7 +59,7 @@ fn pods_that_cannot_be_entered_are_skipped_each_with_its_reason() {
 fn a_job_waits_for_its_first_target_and_takes_a_relabelled_pod() {
     let world = World::new();
     world.running_pod("late", json!({"metadata": {"labels": {"app": "db"}}}));
-    let job = world.run(json!({}), shell("sleep 3"));
+    let job = world.run(json!({}), shell(HELD));
     let status = job.reaches(json!({"phase": "Waiting", "reason": "MatchedEmpty", "match": 0}));
     assert_eq!(condition(&status, "MatchedEmpty")["status"], "True");
 
@@ -67,6 +67,7 @@ fn a_job_waits_for_its_first_target_and_takes_a_relabelled_pod() {
     relabel("web");
     eventually("the pod is entered", || world.entered_pods() == ["late"]);
     relabel("db");
+    world.release("late");
     job.ends(json!({"phase": "Succeeded", "succeeded": 1}));
 }
 

@@ -2,29 +2,22 @@
 
 use serde_json::json;
 
-use crate::world::{World, consistently, eventually, name, shell};
-
-/// Runs until `release`, so that the test's edit surely comes first.
-const HELD: &str = "until [ -e /proc/1/root/tmp/go ]; do sleep 0.5; done";
-
-fn release(world: &World) {
-    for pod in world.pods() {
-        world.kubectl(&["exec", name(&pod), "-c", "app", "--", "touch", "/tmp/go"], "").unwrap();
-    }
-}
+use crate::world::{HELD, World, consistently, eventually, shell};
 
 #[test]
 fn a_paused_job_collects_results_and_starts_nothing() {
     let world = World::new();
     world.deployment(3);
-    let job = world.run(json!({}), shell(&format!("{HELD}; sleep 3")));
+    let job = world.run(json!({}), shell(HELD));
     job.reaches(json!({"running": 1}));
     job.edit(json!({"paused": true}));
     job.reaches(json!({"phase": "Paused", "running": 1}));
-    release(&world);
+    world.release(&world.entered_pods()[0]);
     job.reaches(json!({"phase": "Paused", "succeeded": 1, "running": 0, "observedGeneration": 2}));
     consistently(3, "no other pod is entered", || world.entered_pods().len() == 1);
     job.edit(json!({"paused": false, "parallelism": 2}));
+    job.reaches(json!({"running": 2}));
+    world.release_all();
     job.ends(json!({"succeeded": 3}));
     assert_eq!(job.seen().most_in_flight, 2);
 }
@@ -65,6 +58,6 @@ fn a_deleted_job_starts_nothing_more() {
     let job = world.run(json!({}), shell(HELD));
     job.reaches(json!({"running": 1}));
     world.api.delete(&job.path);
-    release(&world);
+    world.release_all();
     consistently(7, "the other pod is left alone", || world.entered_pods().len() == 1);
 }

@@ -2,15 +2,18 @@
 
 use serde_json::json;
 
-use crate::world::{World, eventually, items, operator::Operator, shell};
+use crate::world::{HELD, World, eventually, items, operator::Operator, shell};
 
 #[test]
 fn a_killed_operator_carries_on_where_it_was() {
     let mut world = World::with_process();
     world.deployment(4);
-    let job = world.run(json!({"replicas": 3}), shell("sleep 2; hostname >/dev/termination-log"));
-    job.reaches(json!({"succeeded": 1}));
+    let job = world.run(json!({"replicas": 3}), shell(&format!("{HELD}; hostname >/dev/termination-log")));
+    job.reaches(json!({"running": 1}));
+    world.release(&world.entered_pods()[0]);
+    job.reaches(json!({"succeeded": 1, "running": 1}));
     world.operator.kill();
+    world.release_all();
     eventually("the command in flight has ended", || {
         let pods = world.pods();
         let mut statuses = pods.iter().flat_map(|pod| items(&pod["status"]["ephemeralContainerStatuses"]));
@@ -44,10 +47,11 @@ fn sigterm_gives_back_unused_claims_so_that_their_pods_are_not_lost() {
     let mut world = World::with_process();
     world.running_pod("web-0", json!({}));
     world.running_pod("web-1", json!({}));
-    let job = world.run(json!({}), shell("sleep 6"));
+    let job = world.run(json!({}), shell(HELD));
     job.reaches(json!({"running": 1}));
     assert!(world.operator.terminate().success());
     world.kubectl(&["delete", "pod", "web-1"], "").unwrap();
+    world.release("web-0");
     world.operator.start();
     job.ends(json!({"phase": "Succeeded", "match": 1, "succeeded": 1}));
 }
@@ -76,15 +80,17 @@ fn a_frozen_leader_is_replaced_and_writes_nothing_when_it_wakes() {
     world.operator.start();
     standby.start_until("standing by");
     world.deployment(3);
-    let job = world.run(json!({}), shell("sleep 2"));
+    let job = world.run(json!({}), shell(HELD));
     job.reaches(json!({"running": 1}));
     world.operator.signal("STOP");
     eventually("the standby leads", || standby.log().contains("leading"));
     let before = world.operator.log().len();
     world.operator.signal("CONT");
+    eventually("the first stands by", || world.operator.log()[before..].contains("standing by"));
+    world.release_all();
     job.ends(json!({"phase": "Succeeded", "succeeded": 3}));
     let since = world.operator.log().split_off(before);
-    assert!(since.contains("lost the lease") && since.contains("standing by") && !since.contains("job="), "{since}");
+    assert!(since.contains("lost the lease") && !since.contains("job="), "{since}");
     assert_eq!((job.seen().injected.len(), job.seen().most_in_flight), (3, 1));
 
     assert!(standby.terminate().success());

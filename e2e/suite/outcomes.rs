@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::world::{World, consistently, image, items, name, shell, text};
+use crate::world::{HELD, World, consistently, eventually, image, items, name, shell, text};
 
 #[test]
 fn a_pod_with_several_containers_fails_once_all_have_ended() {
@@ -73,9 +73,11 @@ fn a_result_outlives_its_pod() {
     world.create_pod("first", json!({}));
     world.create_pod("second", json!({}));
     world.running_pods(2);
-    let job = world.run(json!({}), shell(r#"[ "$(hostname)" = first ] || sleep 8"#));
+    let job = world.run(json!({}), shell(&format!("[ $(hostname) = first ] || {HELD}")));
     job.reaches(json!({"succeeded": 1}));
     world.api.delete(&world.pod_path("first"));
+    eventually("it is gone", || world.api.is_gone(&world.pod_path("first")));
+    world.release("second");
     job.ends(json!({"phase": "Succeeded", "succeeded": 2}));
     assert_eq!(job.outcome("first"), "Succeeded/Completed");
 }

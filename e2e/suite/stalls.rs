@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::{
     status_rules::condition,
-    world::{World, consistently, eventually, name, shell, text, waiting::within},
+    world::{HELD, World, consistently, eventually, shell, text, waiting::within},
 };
 
 /// Two webhooks that never answer, and are passed over when their time is up.
@@ -71,16 +71,15 @@ fn an_operator_whose_rights_are_taken_away_for_45_seconds_fails_no_pod() {
     }
     world.deployment(4);
     let spec = json!({"captureLogs": {}, "parallelism": 2, "startTimeoutSeconds": 40});
-    let job = world.run(spec, shell("echo here; until [ -e /proc/1/root/tmp/go ]; do sleep 0.5; done"));
+    let job = world.run(spec, shell(&format!("echo here; {HELD}")));
     job.reaches(json!({"running": 2}));
-    let release = |pod: &str| _ = world.kubectl(&["exec", pod, "-c", "app", "--", "touch", "/tmp/go"], "").unwrap();
     // Without the right to patch pods its pages are refused too, and either cause could be the one that shows.
     world.operator.set_rights(|_, resource| resource != "pods/log");
-    release(&world.entered_pods()[0]);
+    world.release(&world.entered_pods()[0]);
     let status = job.reaches(json!({"stalled": "AccessDenied"}));
     assert!(text(&status["message"]).contains("is forbidden"), "{status}");
     world.operator.set_rights(|_, _| false);
-    world.pods().iter().for_each(|pod| release(name(pod)));
+    world.release_all();
     consistently(45, "no pod fails", || job.shows(&json!({"failed": 0, "finished": false})));
     world.operator.set_rights(|_, _| true);
     job.ends(json!({"phase": "Succeeded", "succeeded": 4}));
@@ -94,15 +93,15 @@ fn a_job_whose_pages_and_entered_pods_are_deleted_stays_within_replicas() {
         world.operator.may_warn("written or deleted by somebody else");
         (0..5).for_each(|number| _ = world.create_pod(&format!("web-{number}"), json!({})));
         world.running_pods(5);
-        let script = "[ $(hostname) != web-2 ] || until [ -e /proc/1/root/tmp/go ]; do sleep 0.5; done";
-        let job = world.run(json!({"replicas": 4, "order": "Ordinal"}), shell(script));
+        let script = format!("[ $(hostname) != web-2 ] || {HELD}");
+        let job = world.run(json!({"replicas": 4, "order": "Ordinal"}), shell(&script));
         job.reaches(json!({"succeeded": 2, "running": 1}));
         if restarts {
             world.operator.kill();
         }
         world.kubectl(&["delete", "pods", "web-0", "web-1"], "").unwrap();
         world.kubectl(&["delete", "ejobresults", "--all"], "").unwrap();
-        world.kubectl(&["exec", "web-2", "-c", "app", "--", "touch", "/tmp/go"], "").unwrap();
+        world.release("web-2");
         if restarts {
             world.operator.start();
         }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{both_ways, fleet};
 use crate::world::{
-    World, eventually, items, name,
+    HELD, World, eventually, items, name,
     plugin::{json, spawn},
     text,
 };
@@ -48,7 +48,7 @@ fn a_log_whose_start_was_rotated_away_says_so_however_little_is_left() {
     fleet(&world, &[""]);
     let script = format!(
         "echo first; sleep 12; yes {} | head -c 12000000; echo >>$TARGET_ROOT/tmp/flooded; \
-         until [ -e $TARGET_ROOT/tmp/go ]; do sleep 0.5; done; echo last; sleep 1",
+         {HELD}; echo last; sleep 1",
         "x".repeat(999)
     );
     let runs = ["--local", "--name job"].map(|how| world.start_asking(&format!("pod/web-0 {how}"), &script));
@@ -66,7 +66,7 @@ fn a_log_whose_start_was_rotated_away_says_so_however_little_is_left() {
         has_flooded() && logs.filter(|log| log.as_ref().is_ok_and(|start| start != "first")).count() == 2
     });
     let following = spawn(&mut world.plugin_command("logs -f job", None));
-    world.kubectl(&["exec", "web-0", "-c", "app", "--", "touch", "/tmp/go"], "").unwrap();
+    world.release("web-0");
     let said = following.end().err;
     assert!(said.contains("start") && said.contains("gone"), "{said}");
     for running in runs {

@@ -3,9 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{RECIPES, spec_running};
-use crate::world::{World, consistently, eventually, image, items, merge, name, text};
-
-const WAITS: &str = "until [ -e /proc/1/root/tmp/go ]; do sleep 0.3; done; echo first";
+use crate::world::{HELD, World, consistently, eventually, image, items, merge, text};
 
 #[track_caller]
 fn assert_refused(answer: Result<String, String>, cause: &str) {
@@ -15,12 +13,6 @@ fn assert_refused(answer: Result<String, String>, cause: &str) {
 fn patch_as_dev(world: &World, flags: &[&str], patch: Value) -> Result<String, String> {
     let (job, patch) = (format!("ephemeraljobs.{}/job", world.group), patch.to_string());
     world.kubectl(&[&["--as=dev", "patch", &job, "--type=merge", "--patch", &patch], flags].concat(), "")
-}
-
-fn let_go(world: &World) {
-    for pod in world.pods() {
-        world.kubectl(&["exec", name(&pod), "-c", "app", "--", "touch", "/tmp/go"], "").unwrap();
-    }
 }
 
 #[test]
@@ -87,7 +79,7 @@ fn no_edit_status_or_page_gets_past_the_ceilings_or_the_selector() {
     world.create_pod("a-closed", json!({"metadata": {"labels": {"closed": "yes"}}}));
     ["b", "c", "d"].into_iter().for_each(|pod| _ = world.create_pod(pod, json!({})));
     world.running_pods(4);
-    world.create_recipe(spec_running(WAITS));
+    world.create_recipe(spec_running(HELD));
     world.trust_dev_with_all_but_pods();
     world.create_as_dev(&world.recipe_job("job", json!({"parallelism": 9, "order": "Ordinal"}))).unwrap();
     let job = world.job("job");
@@ -104,7 +96,7 @@ fn no_edit_status_or_page_gets_past_the_ceilings_or_the_selector() {
     assert_refused(world.create_as_dev(&page), "only the operator writes results");
     consistently(2, "one pod is in flight", || world.entered_pods().len() == 1);
 
-    let_go(&world);
+    world.release_all();
     job.ends(json!({"succeeded": 2, "recipe": version}));
     assert_eq!((world.entered_pods(), job.seen().most_in_flight), (vec!["b".to_owned(), "c".into()], 1));
 }
@@ -129,16 +121,17 @@ fn a_forged_status_does_not_unlock_the_spec() {
 
 #[test]
 fn a_recipe_that_is_edited_or_replaced_in_mid_job_never_runs_in_that_job() {
+    let first = format!("{HELD}; echo first");
     for (restarts, is_the_same, end) in
         [(false, false, "Completed"), (true, true, "Completed"), (true, false, "RecipeChanged")]
     {
         let mut world = World::with_process();
         world.deployment(2);
-        world.create_recipe(spec_running(WAITS));
+        world.create_recipe(spec_running(&first));
         let job = world.create_job(world.recipe_job("job", json!({})));
         job.reaches(json!({"running": 1}));
         let (path, next) =
-            (format!("{RECIPES}/{}", world.namespace), spec_running(if is_the_same { WAITS } else { "echo second" }));
+            (format!("{RECIPES}/{}", world.namespace), spec_running(if is_the_same { &first } else { "echo second" }));
         if restarts {
             world.operator.kill();
             world.api.delete(&path);
@@ -147,12 +140,12 @@ fn a_recipe_that_is_edited_or_replaced_in_mid_job_never_runs_in_that_job() {
         } else {
             world.api.patch(&path, json!({"spec": next}));
         }
-        let_go(&world);
+        world.release_all();
         job.ends(json!({"reason": end, "succeeded": if end == "Completed" { 2 } else { 1 }}));
         assert!(job.results().iter().all(|result| result["containers"][0]["log"] == "first\n"));
         let injected: Vec<_> =
             world.pods().iter().flat_map(|pod| items(&pod["spec"]["ephemeralContainers"]).to_vec()).collect();
-        assert!(injected.iter().all(|container| container["command"][2] == WAITS));
+        assert!(injected.iter().all(|container| container["command"][2] == first));
     }
 }
 

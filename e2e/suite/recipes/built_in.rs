@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use super::answers;
 use crate::world::{World, eventually, image, plugin::Ended, text};
 
-/// It listens, holds a connection to itself and a file open, and has 2 MiB in a volume. The server is not httpd,
-/// which hangs up on a silent client after a minute.
+/// It listens, holds a connection to itself and a file open, and has 2 MiB in a volume. The server is nc, which
+/// keeps a silent client for any time.
 const APP: &str = "echo one >/data/app.conf; ln -s /data/app.conf /tmp/passwd; ln -s /tmp /data/up; \
     dd if=/dev/zero of=/data/lib-1.jar bs=1k count=2048; \
     nc -ll -p 8080 -e sleep 3001 & until netstat -ltn | grep -q 8080; do sleep 0.2; done; \

@@ -2,21 +2,19 @@
 
 use serde_json::json;
 
-use crate::world::{Job, World, chart, eventually, install, kubectl, operator, run, setting, shell, text};
+use crate::world::{HELD, Job, World, chart, eventually, install, kubectl, operator, run, setting, shell, text};
 
 /// Each command waits for a file, so the job is in its middle for as long as `disturb` takes.
 fn in_the_middle_of_a_job(world: &World, disturb: impl FnOnce()) -> Job {
     world.deployment(5);
-    let script = "until [ -e /proc/1/root/tmp/go ]; do sleep 0.5; done";
-    let job = world.run(json!({"replicas": 4, "parallelism": 2, "keep": true}), shell(script));
+    let job = world.run(json!({"replicas": 4, "parallelism": 2, "keep": true}), shell(HELD));
     job.reaches(json!({"running": 2}));
-    let release = |pod: &str| world.kubectl(&["exec", pod, "-c", "app", "--", "touch", "/tmp/go"], "").unwrap();
-    release(&world.entered_pods()[0]);
+    world.release(&world.entered_pods()[0]);
     let before = chart::leader(&world.api);
     disturb();
     chart::await_rollout();
     eventually("the lease has moved to a new pod", || chart::leader(&world.api) != before);
-    world.pods().iter().for_each(|pod| _ = release(crate::world::name(pod)));
+    world.release_all();
     job.ends(json!({"phase": "Succeeded", "match": 4, "succeeded": 4}));
     assert_eq!((world.entered_pods().len(), job.seen().most_in_flight), (4, 2));
     job

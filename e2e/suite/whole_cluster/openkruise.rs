@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::world::{World, chart, eventually, kubectl, operator, run, shell};
+use crate::world::{HELD, World, chart, eventually, kubectl, operator, run, shell};
 
 /// Has what ejob looks at in one of OpenKruise's definitions, and its Helm release's marks.
 fn their_definition((kind, short): (&str, &str)) -> Value {
@@ -52,10 +52,9 @@ fn installing_over_openkruise_is_refused_and_its_jobs_are_adopted_after_the_move
         left_behind("running", json!({"phase": "Unknown", "match": 2, "startTime": started, "conditions": conditions}));
     let done = left_behind("done", json!({"phase": "Succeeded", "completionTime": "2999-01-01T00:00:00Z"}));
     let mark = json!([{"name": "KRUISE_EJOB_ID", "value": job.uid}]);
-    let script = "until [ -e /proc/1/root/tmp/go ]; do sleep 0.5; done";
     world.debug(
         "web-1",
-        json!({"name": "probe", "targetContainerName": "app", "command": ["sh", "-c", script], "env": mark}),
+        json!({"name": "probe", "targetContainerName": "app", "command": ["sh", "-c", HELD], "env": mark}),
     );
 
     let refusal = chart::install_release(&[]).unwrap_err();
@@ -74,7 +73,7 @@ fn installing_over_openkruise_is_refused_and_its_jobs_are_adopted_after_the_move
     kubectl(&["delete", "crd", "clonesets.apps.kruise.io"], "").unwrap();
     assert!(world.operator.log().contains("OpenKruise is installed"));
     assert_eq!(world.entered_pods(), ["web-1"], "the container that OpenKruise left has the one slot");
-    world.kubectl(&["exec", "web-1", "-c", "app", "--", "touch", "/tmp/go"], "").unwrap();
+    world.release("web-1");
     job.ends(json!({"phase": "Succeeded", "succeeded": 2, "startTime": started}));
     for job in [&job, &done] {
         eventually("only OpenKruise's finalizer is removed", || {

@@ -22,6 +22,7 @@ use std::{
 };
 
 pub use jobs::{Job, merge, shell};
+pub use pods::HELD;
 use serde_json::{Value, json};
 pub use waiting::{consistently, eventually};
 

@@ -6,6 +6,8 @@ use super::{World, eventually, image, items, merge, name};
 
 /// It exits at once on TERM, so that clean-up is quick.
 const APP: &str = "trap 'exit 0' TERM; sleep 3600 & wait";
+/// A script that runs until `World::release`. One that sleeps can end before a busy kubelet has reported its start.
+pub const HELD: &str = "until [ -e /proc/1/root/tmp/go ]; do sleep 0.5; done";
 
 pub fn template(change: Value) -> Value {
     let base = json!({
@@ -67,6 +69,15 @@ impl World {
     pub fn entered_pods(&self) -> Vec<String> {
         let entered = self.pods().into_iter().filter(|pod| !items(&pod["spec"]["ephemeralContainers"]).is_empty());
         entered.map(|pod| name(&pod).into()).collect()
+    }
+
+    /// Lets `HELD` end in this pod, now and from now on.
+    pub fn release(&self, pod: &str) {
+        self.kubectl(&["exec", pod, "-c", "app", "--", "touch", "/tmp/go"], "").unwrap();
+    }
+
+    pub fn release_all(&self) {
+        self.pods().iter().for_each(|pod| self.release(name(pod)));
     }
 
     /// A Pod Security level, for the namespace.

@@ -52,7 +52,8 @@ pub struct JobReferee {
     pub progress_at: Timestamp,
     /// When a request of each purpose last failed.
     pub failed_at: BTreeMap<Purpose, Timestamp>,
-    pub failed_pod_reads: usize,
+    /// By the pod's name.
+    pub failed_pod_reads: BTreeMap<String, usize>,
     /// The purposes for which the operator has lacked a right.
     pub forbidden: BTreeSet<Purpose>,
     /// The reasons for which the job has been stalled.

@@ -122,7 +122,9 @@ impl Referee {
     pub fn failed(&mut self, call: &Call, fault: Option<Fault>) {
         self.judge(self.subject(call).as_deref(), |job| {
             job.failed_at.insert(Purpose::of(call), job.now);
-            job.failed_pod_reads += usize::from(Purpose::of(call) == Purpose::ReadPod);
+            if Purpose::of(call) == Purpose::ReadPod {
+                *job.failed_pod_reads.entry(call.name.clone()).or_default() += 1;
+            }
             job.forbidden.extend((fault == Some(Fault::Forbid)).then(|| Purpose::of(call)));
             Ok(())
         });

@@ -27,7 +27,7 @@ impl JobReferee {
             self.check_stop_result(record)?;
             self.check_logs(record)?;
             self.progress_at = self.now;
-            let is_excused = self.is_excused(record) || self.was_unreadable(record);
+            let is_excused = self.is_excused(record);
             let is_the_jobs = |pod: &PodTruth| {
                 let namespace =
                     if self.is_cluster_job() { &pod.pod.value["metadata"]["namespace"] } else { &Value::Null };
@@ -44,20 +44,17 @@ impl JobReferee {
     }
 
     /// No pod fails for a right that the operator lacks, unless the job is cut short and cannot wait for the right.
+    /// A pod is also given up after eight failed reads, if the result says so.
     fn is_excused(&self, record: &Value) -> bool {
         let lacked = |purpose| self.forbidden.contains(&purpose) && self.may_be_cut_short();
+        let was_unreadable = self.failed_pod_reads.get(text(&record["pod"])).is_some_and(|reads| *reads >= 8)
+            && text(&record["message"]).starts_with("the pod could not be read");
         match text(&record["reason"]) {
             "Refused" => lacked(Purpose::PatchPod) && !self.pods[text(&record["uid"])].is_injected(),
-            "Lost" => lacked(Purpose::ReadPod),
+            "Lost" => lacked(Purpose::ReadPod) || was_unreadable,
+            "PatchFailed" => was_unreadable,
             _ => false,
         }
-    }
-
-    /// The operator gives up on a pod after eight failed reads, and says so.
-    fn was_unreadable(&self, record: &Value) -> bool {
-        self.failed_pod_reads >= 8
-            && ["Lost", "PatchFailed"].contains(&text(&record["reason"]))
-            && text(&record["message"]).starts_with("the pod could not be read")
     }
 
     /// A deadline or cancel ends a job whose pages are refused. It must then fail, and say that results are missing.

@@ -20,10 +20,12 @@ const PATIENCE_ONCE_FINISHED: SignedDuration = SignedDuration::from_secs(340);
 const STALE_CAUSE: SignedDuration = SignedDuration::from_secs(65);
 
 /// The requests that a reason for a stall blames, as in docs/api.md.
-fn blamed(reason: &str) -> &'static [Purpose] {
+fn blamed(reason: &str, is_cluster_job: bool) -> &'static [Purpose] {
     match reason {
         "RecipesNotRead" => &[Purpose::ReadRecipes],
         "ResultsNotStored" => &[Purpose::ReadPages, Purpose::WritePage],
+        // It has two watches. One may fail while the other's list is still awaited.
+        "PodsNotListed" if is_cluster_job => &[Purpose::ListPods, Purpose::WatchPods],
         "PodsNotListed" => &[Purpose::ListPods],
         "PodsNotWatched" => &[Purpose::ListPods, Purpose::WatchPods],
         "FinalizerNotWritten" => &[Purpose::WriteFinalizers],
@@ -44,9 +46,8 @@ impl JobReferee {
     /// A status has been stored.
     pub fn check_stall(&mut self) -> Result<(), String> {
         let Some(reason) = self.stall() else { return Ok(()) };
-        // A cluster job has two watches. One may fail while the other's list is still awaited.
-        let blamed = blamed(if reason == "PodsNotListed" && self.is_cluster_job() { "PodsNotWatched" } else { reason });
-        let last_failure = blamed.iter().filter_map(|purpose| self.failed_at.get(purpose)).max();
+        let last_failure =
+            blamed(reason, self.is_cluster_job()).iter().filter_map(|purpose| self.failed_at.get(purpose)).max();
         require(last_failure.is_some_and(|time| self.now <= *time + STALE_CAUSE), || {
             format!(
                 "promise 5: stalled by {reason} at {}, and such a request last failed at {last_failure:?}",
@@ -75,7 +76,7 @@ impl JobReferee {
             return require(is_denied(&Purpose::WriteFinalizers), || format!("it is still there after {quiet:#}"));
         }
         let stall = self.stall();
-        let is_explained = stall.is_some_and(|reason| blamed(reason).iter().any(is_denied));
+        let is_explained = stall.is_some_and(|reason| blamed(reason, self.is_cluster_job()).iter().any(is_denied));
         require(is_explained || is_denied(&Purpose::WriteStatus), || {
             format!("promise 5: no result for {quiet:#}, and the stall that it names is {stall:?}, under {outages:?}")
         })

@@ -7,10 +7,21 @@ use crate::{
     world::{HELD, World, consistently, eventually, shell, text, waiting::within},
 };
 
+/// All the tests' operators share one priority level. A list that is wider than that level's limit waits until the level
+/// is empty, and the rest queue behind it, so a write that kept its seat for 11 s could bring other tests a 429.
+fn exempt_pages_from_flow_control(world: &World) {
+    let pages = json!({"apiGroups": ["ejob.dev"], "resources": ["ephemeraljobresults"], "verbs": ["*"], "namespaces": [world.namespace]});
+    let accounts = json!({"kind": "Group", "group": {"name": "system:serviceaccounts"}});
+    let rules = json!([{"subjects": [accounts], "resourceRules": [pages]}]);
+    let spec = json!({"priorityLevelConfiguration": {"name": "exempt"}, "matchingPrecedence": 2, "rules": rules});
+    world.create_global("/apis/flowcontrol.apiserver.k8s.io/v1/flowschemas", json!({"spec": spec}));
+}
+
 /// Two webhooks that never answer, and are passed over when their time is up.
 #[test]
 fn a_job_finishes_though_a_webhook_takes_11_seconds_over_each_page() {
     let world = World::new();
+    exempt_pages_from_flow_control(&world);
     let frozen = json!({"command": ["sh", "-c", "httpd -f -p 8443 & sleep 1; kill -STOP $!; echo frozen; wait"]});
     let spec = json!({"containers": [frozen], "terminationGracePeriodSeconds": 0});
     let server = world.running_pod("webhook", json!({"metadata": {"labels": {"app": "webhook"}}, "spec": spec}));

@@ -52,6 +52,10 @@ admissionPolicy:
   # Without it, whoever can create a job can enter any pod of its namespace.
   enabled: true
 
+flowSchema:
+  # Keep the Lease's renewals out of the queue that all service accounts share. See docs/operator.md.
+  enabled: false
+
 # See docs/recipes.md.
 recipes:
   # The built-in recipes to install, such as [find-file, jvm-threads]. The recipe-user role may use them.

@@ -68,6 +68,13 @@ fn a_namespace_that_has_gone_with_its_role_does_not_keep_the_operator_from_the_o
 }
 
 #[test]
+fn the_charts_flow_schema_takes_the_lease_out_of_the_shared_queue() {
+    let world = World::new();
+    let series = r#"dispatched_requests_total{flow_schema="ejob-system.ejob",priority_level="leader-election"}"#;
+    eventually("the API server counts renewals there", || world.api.text("/metrics").unwrap().contains(series));
+}
+
+#[test]
 fn a_frozen_leader_is_replaced_and_writes_nothing_when_it_wakes() {
     let mut world = World::without_operator();
     let election = ["--leader-elect", "--lease-name=operator", "--lease-namespace", &world.namespace].map(String::from);

@@ -8,6 +8,7 @@ stopImage: busybox:1.37
 qps: 1000000
 burst: 70
 log: {level: debug, format: json}
+flowSchema: {enabled: true}
 rbac: {aggregateToEdit: true, aggregateToView: true}
 serviceAccount: {name: other-account, annotations: {example.com/role: reader}}
 resources: {limits: {memory: 1Gi}}

@@ -31,7 +31,7 @@ pub fn install_release(flags: &[&str]) -> Result<String, String> {
     let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
     let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE, "labels": labels}});
     kubectl(&["apply", "-f", "-"], &namespace.to_string()).unwrap();
-    release("upgrade", "ejob", NAMESPACE, &[&["--install"], flags].concat())
+    release("upgrade", "ejob", NAMESPACE, &[&["--install", "--set=flowSchema.enabled=true"], flags].concat())
 }
 
 pub fn change_to_a_release_with_another_definition() {
@@ -58,7 +58,7 @@ pub fn recipes(names: &[&str]) -> String {
     format!("--set=recipes.builtIn={{{}}}{images}", names.join(","))
 }
 
-/// The chart with its defaults and two recipes, and the second API group for the operators that tests run as processes.
+/// The chart with its FlowSchema and two recipes, and the second API group for the operators that tests run as processes.
 pub fn ensure_installed(api: &Api) {
     let mut installed = INSTALLED.lock().unwrap_or_else(PoisonError::into_inner);
     if !*installed {

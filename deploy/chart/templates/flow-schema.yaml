@@ -2,8 +2,8 @@
 apiVersion: flowcontrol.apiserver.k8s.io/v1
 kind: FlowSchema
 metadata:
-  # As ejob.globalName, but this kind's names can have no colon.
-  name: {{ printf "%s.%s" .Release.Namespace (include "ejob.fullname" .) | quote }}
+  # This kind's names can have no colon.
+  name: {{ include "ejob.globalName" . | replace ":" "." }}
   labels:
     {{- include "ejob.labels" . | nindent 4 }}
 spec:

@@ -2,7 +2,7 @@ SCRIPTS := .ci/run $(shell grep -rls '^\#!/usr/bin/env bash' deploy e2e tests) $
 # The tests mostly wait for the kubelet, so more run at once than there are cores.
 E2E_THREADS ?= 10
 
-.PHONY: demo test lint chart unit planted-faults e2e e2e-together e2e-alone recipes upgrade installed simulate bench generate
+.PHONY: demo test lint chart unit planted-faults e2e e2e-together e2e-alone cgroup-v2 recipes upgrade installed simulate bench generate
 
 demo:
 	e2e/with-cluster --prepare
@@ -39,6 +39,9 @@ e2e-together:
 # One at a time, always in the same order, and mostly waiting: so beside the others, on a second cluster.
 e2e-alone:
 	$(SUITE) --test-threads 1 whole_cluster
+
+cgroup-v2:
+	e2e/on-cgroup-v2 $(T)
 
 # The recipes that need a JVM, Python, tcpdump or a name server. Their image is large, and only the lab can load it.
 recipes:

@@ -7,6 +7,7 @@ spec:
   description: |
     What is on the wire? Counts packets by peer; exec --output-dir gets files for tcpdump -r
     It ends after 100000 packets. Only the files have the packets' content, but a filter can test for it.
+    Memory: 6 MiB, with 9,000 peers.
     Privileges: root with NET_RAW, and SETGID, which tcpdump asks for. Baseline Pod Security refuses NET_RAW.
   parameters:
     - name: FILTER

@@ -6,6 +6,7 @@ metadata:
 spec:
   description: |
     Which pods cannot resolve a name? Looks it up by the pod's hosts file and search list
+    Memory: 6 MiB.
     Privileges: none. It runs as nobody, and sees only the pod's network.
   parameters:
     - name: HOST

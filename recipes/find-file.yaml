@@ -7,6 +7,7 @@ spec:
   description: |
     Is this library anywhere? Lists the app's files of a name, in its volumes too
     It names the folders that the app may not read, and does not look into archives.
+    Memory: 6 MiB, with 200,000 files that match.
     Privileges: the app's own user and capabilities, to read its files.
   parameters:
     - name: NAME
@@ -26,13 +27,31 @@ spec:
             - -c
             - |
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
-              [ -d "$TARGET_ROOT/." ] ||
-                exec nsenter -S "$(stat -c %u "/proc/$TARGET_PID")" -G "$(stat -c %g "/proc/$TARGET_PID")" sh -c "$0"
+              user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
+              if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
+                nsenter -S "$user" -G "$group" true 2>/dev/null && exec nsenter -S "$user" -G "$group" sh -c "$0"
+                echo "the app runs as $user:$group, and this container, as $(id -u):$(id -g), may not change its user." >&2
+                echo "Set runAsUser: $user and runAsGroup: $group in the app's securityContext, and it will start as those." >&2
+                exit 1
+              fi
               eval "$0"
             - |
-              cd "$TARGET_ROOT/" || exit
-              found=$(find . \( -path ./proc -o -path ./sys \) -prune -o -name "$NAME" -print 2>&1)
-              [ "$?" -le 1 ] || { echo "$found"; exit 1; }
+              # A sandbox may show this container's own files as the app's, or none.
+              # shellcheck disable=SC3013
+              if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
+                echo "the app's files cannot be seen: it has restarted, or a sandbox such as gVisor hides them" >&2
+                exit 1
+              elif ! cd "$TARGET_ROOT/" 2>/dev/null; then
+                echo "the app's files are closed even to its own user, as when its program has file capabilities or changes user." >&2
+                echo "A copy of this recipe can read them, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                exit 1
+              fi
               # The folder of a ConfigMap or Secret has the time in its name.
-              printf '%s\n' "$found" |
-                sed '/^$/d; s|/\.\.[0-9_.]*/|/..data/|; s|^find: \.\(.*\): \(.*\)|not searched (\2): \1|; s|^\./|/|' | sort
+              { find . \( -path ./proc -o -path ./sys \) -prune -o -name "$NAME" -print 2>&1; echo "ended $?"; } |
+                sed '/^$/d; s|/\.\.[0-9_.]*/|/..data/|; s|^find: \.\(.*\): \(.*\)|not searched (\2): \1|; s|^\./|/|' | awk '
+                  /^ended [0-9]+$/ {code = $2; next}
+                  # sort holds all its lines in memory, so the rest come as they are found.
+                  NR <= 10000 {print | "sort"; next}
+                  !sorted++ {close("sort")}
+                  {print}
+                  END {close("sort"); exit code == "" || code > 1}'

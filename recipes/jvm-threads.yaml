@@ -7,6 +7,8 @@ spec:
   description: |
     What is the JVM doing? Counts its threads by stack; exec --output-dir gets the dump as it is
     It is for HotSpot, which pauses for a moment and needs a writable /tmp. The app's image needs no JDK.
+    Virtual threads are left out.
+    Memory: 8 MiB, and 1 more for each 64 threads, mostly in the JVM. It refuses an app that has less left under its limit.
     Privileges: the app's own user and capabilities, as a JVM answers only to that user.
   limits: {parallelism: 5, podTimeoutSeconds: 60}
   job:
@@ -22,36 +24,110 @@ spec:
             - -c
             - |
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
-              [ -d "$TARGET_ROOT/." ] ||
-                exec nsenter -S "$(stat -c %u "/proc/$TARGET_PID")" -G "$(stat -c %g "/proc/$TARGET_PID")" sh -c "$0"
+              user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
+              if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
+                nsenter -S "$user" -G "$group" true 2>/dev/null && exec nsenter -S "$user" -G "$group" sh -c "$0"
+                echo "the app runs as $user:$group, and this container, as $(id -u):$(id -g), may not change its user." >&2
+                echo "Set runAsUser: $user and runAsGroup: $group in the app's securityContext, and it will start as those." >&2
+                exit 1
+              fi
               eval "$0"
             - |
-              cd "$TARGET_ROOT/" || exit
-              dump=''
-              # The app's processes are those in its container's cgroup, or below it.
+              # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
               app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
-              [ -n "$app" ] || { echo "the app's cgroup is not of a known form" >&2; exit 1; }
-              for process in /proc/[0-9]*; do
-                grep -qsF -e "$app" "$process/cgroup" || continue
-                grep -qs '/libjvm\.so' "$process/maps" || continue
-                pid=${process##*/}
-                socket=$process/root/tmp/.java_pid$pid
+              if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
+                echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
+                exit 1
+              fi
+              processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
+              # Prints what the app uses, its limit or 0, and the cache that the kernel can reclaim from it, all in KiB.
+              measure_memory() (
+                mount=$TARGET_ROOT/sys/fs/cgroup
+                [ ! -f "$mount/memory/memory.limit_in_bytes" ] || mount=$mount/memory
+                # A privileged app sees all of the node's cgroups there, and not only its own.
+                own=$(find "$mount/" -type d -name "${app##*/}*" 2>/dev/null | head -n 1)
+                cd "${own:-$mount}" 2>/dev/null || exit
+                grep -s . memory.stat memory.current memory.max memory.limit_in_bytes | awk -F '[: ]' '
+                  {of[$(NF - 1)] = $NF}
+                  END {
+                    if ("memory.max" in of) {
+                      cache = of["active_file"] + of["inactive_file"] + of["slab_reclaimable"]
+                      used = of["memory.current"] - cache
+                      limit = of["memory.max"] + 0
+                    } else if ("total_rss" in of) {
+                      cache = of["total_active_file"] + of["total_inactive_file"]
+                      used = of["total_rss"] + of["total_cache"] - cache
+                      limit = of["memory.limit_in_bytes"] + 0
+                    } else exit 1
+                    printf "%.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024
+                  }'
+              )
+              # This container's memory counts against the pod's limit, and the kernel may kill the app to make room.
+              needed=$(for process in $processes; do cat "$process/status"; done 2>/dev/null |
+                awk '/^Threads:/ {threads += $2} END {printf "%d", 8 + threads / 64}')
+              if measure_memory | awk -v needed="$needed" '{is_short = $2 > 0 && $2 - $1 < needed * 1024} END {exit !is_short}'; then
+                echo "not run: this needs $needed MiB of memory, and the app has less than that left under its limit" >&2
+                exit 1
+              fi
+              is_jvm() {
+                grep -qs '/libjvm\.so' "$1/maps" && return
+                # A program that has file capabilities hides its maps even from its own user, but not its threads' names.
+                [ ! -d "$1/root/." ] && [ "$(stat -c %u "$1" 2>/dev/null)" = "$(id -u)" ] && grep -qsx 'VM Thread' "$1"/task/*/comm
+              }
+              found=''
+              for process in $processes; do
+                is_jvm "$process" || continue
+                found=yes pid=${process##*/} root=$process/root
+                # OpenJ9 would answer SIGQUIT with a javacore file in the app's folder.
+                if grep -qs /libj9vm "$process/maps"; then
+                  echo "this JVM is OpenJ9, which this recipe cannot ask. If the app's image has jcmd, use that:" >&2
+                  echo "kubectl exec POD -c CONTAINER -- jcmd $pid Thread.print" >&2
+                  exit 1
+                fi
+                [ -d "$root/." ] || root=$TARGET_ROOT
+                if [ ! -d "$root/." ]; then
+                  echo "the JVM's files are closed even to its own user, as when java has file capabilities such as cap_net_bind_service." >&2
+                  echo "This makes it print a dump to its own log: kubectl exec POD -c CONTAINER -- sh -c 'kill -QUIT $pid'" >&2
+                  echo "A copy of this recipe can dump it too, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                  exit 1
+                fi
+                socket=$root/tmp/.java_pid$pid
                 if [ ! -S "$socket" ]; then
                   # A JVM opens it on SIGQUIT if it finds this file. That signal would end one that does not catch it.
-                  request=$process/root/tmp/.attach_pid$pid
+                  request=$root/tmp/.attach_pid$pid
                   grep -q '^SigCgt:.*[4567cdef]$' "$process/status" && touch "$request" && kill -QUIT "$pid" &&
                     for _ in $(seq 100); do [ -S "$socket" ] || sleep 0.1; done
                   rm -f "$request"
                   [ -S "$socket" ] || { echo "the JVM takes no requests: it is starting, or they are turned off" >&2; exit 1; }
                 fi
-                # This is what jstack sends. Many releases of that cannot reach a JVM in another container.
-                dump=$(printf '%s\0' 1 threaddump '' '' '' |
-                  perl -MIO::Socket::UNIX -e '$jvm = IO::Socket::UNIX->new(shift) or die "$!\n"; print $jvm <STDIN>; print <$jvm>' "$socket")
-                case $dump in 0*'Full thread dump'*) dump=${dump#0?} ;; *) echo "the JVM has given no dump: $dump" >&2; exit 1 ;; esac
-                if [ "${EJOB_OUTPUT-}" = file ]; then printf '%s\n' "$dump"; continue; fi
-                printf '%s\n' "$dump" |
-                  sed '/^Found one Java-level deadlock/,$d; s/ <0x[0-9a-f]*>//; s|/0x[0-9a-f]*||; /^"/ {s/" .*/"/; s/[0-9][0-9]*/N/g;}' |
-                  awk 'BEGIN {RS = ""} /\tat / {gsub(/\n/, "\001"); print}' | sort | uniq -c | sed 's/^ *//' | tr '\001' '\n'
-                printf '%s\n' "$dump" | sed -n '/^Found one Java-level deadlock/,$p'
+                perl -MSocket -e '
+                  ($socket, $pid) = @ARGV;
+                  socket(JVM, AF_UNIX, SOCK_STREAM, 0) and connect(JVM, pack_sockaddr_un($socket)) or die "the JVM has given no dump: $!\n";
+                  # This is what jstack sends. Many releases of that cannot reach a JVM in another container.
+                  syswrite JVM, "1\0threaddump\0\0\0\0";
+                  # One thread is read at a time, and only the stacks that differ are kept.
+                  $/ = "\n\n";
+                  $heading = <JVM>;
+                  $heading =~ s/\A0\n(?=.*Full thread dump)//s or die "the JVM has given no dump: $heading\n";
+                  # Java 8 gives the version of HotSpot there, such as 25.402-b06.
+                  $note = "Virtual threads, if the app has any, are left out. jcmd $pid Thread.dump_to_file FILE lists them.\n"
+                    if $heading =~ /VM \((\d+)(?!\d|\.\d+-b)/ && $1 >= 19;
+                  if ($ENV{EJOB_OUTPUT} eq "file") {
+                    print $heading;
+                    print while <JVM>;
+                    print STDERR $note;
+                    exit;
+                  }
+                  while (<JVM>) {
+                    if ($deadlocks || /^Found one Java-level deadlock/m) {$deadlocks .= $_; next}
+                    next unless /\tat /;
+                    s/\A\n+|\n+\z| <0x[0-9a-f]*>|\/0x[0-9a-f]*//g;
+                    s/^(".*?") .*/$1 =~ s{\d+}{N}gr/me;
+                    s/virtual thread #\K\d+/N/;
+                    $count{$_}++;
+                  }
+                  print "$count{$_} $_\n" for sort keys %count;
+                  print $deadlocks =~ s/\n+\z/\n/r, $note;
+                ' "$socket" "$pid" || exit 1
               done
-              [ -n "$dump" ] || { echo "no JVM runs in this container as the app's user" >&2; exit 1; }
+              [ -n "$found" ] || { echo "no JVM runs in this container as the app's user" >&2; exit 1; }

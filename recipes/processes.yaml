@@ -7,6 +7,7 @@ spec:
   description: |
     What runs in the app's container? Counts its processes by user and command line
     A command line may hold a secret.
+    Memory: 6 MiB, with 1,000 processes.
     Privileges: none. It runs as nobody, and sees the app's processes.
   limits: {parallelism: 20, podTimeoutSeconds: 60}
   job:
@@ -29,11 +30,14 @@ spec:
             - sh
             - -c
             - |
-              # The app's processes are those in its container's cgroup, or below it.
+              # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
               app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
-              [ -n "$app" ] || { echo "the app's cgroup is not of a known form" >&2; exit 1; }
-              for process in /proc/[0-9]*; do
-                grep -qsF -e "$app" "$process/cgroup" || continue
+              if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
+                echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
+                exit 1
+              fi
+              processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
+              for process in $processes; do
                 user=$(awk '/^Uid:/ {print $3}' "$process/status") || continue
                 line=$(tr '\0\n' '  ' <"$process/cmdline")
                 printf 'as user %s: %s\n' "$user" "${line:-[$(cat "$process/comm")] (defunct)}"

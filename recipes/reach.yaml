@@ -7,6 +7,7 @@ spec:
   description: |
     Which pods cannot get to a dependency? Opens a TCP connection, and sends nothing
     Its users can scan whatever the pod can reach. Under a service mesh it may reach only the proxy.
+    Memory: 6 MiB.
     Privileges: none. It runs as nobody, and sees only the pod's network.
   parameters:
     - name: HOST
@@ -34,9 +35,12 @@ spec:
             - sh
             - -c
             - |
-              if said=$(nc -w 5 "$HOST" "$PORT" -e true 2>&1); then
+              # busybox is built with either of two programs as nc. One has no -v, and the other gives no cause without -vv.
+              if nc --help 2>&1 | grep -q '^[[:space:]]*-v'; then set -- -vv; else set --; fi
+              if said=$(nc "$@" -w 5 "$HOST" "$PORT" -e true 2>&1); then
                 echo "$HOST port $PORT is reached"
               else
+                said=$(printf '%s\n' "$said" | grep -v '^sent [0-9]')
                 echo "$HOST port $PORT is not reached${said:+: ${said##*: }}"
                 exit 1
               fi

@@ -7,6 +7,7 @@ spec:
   description: |
     What is on the wire? Counts packets by peer; exec --output-dir gets files for tcpdump -r
     It ends after 100000 packets. Only the files have the packets' content, but a filter can test for it.
+    Memory: 6 MiB, with 9,000 peers.
     Privileges: root with NET_RAW, and SETGID, which tcpdump asks for. Baseline Pod Security refuses NET_RAW.
   parameters:
     - name: FILTER
@@ -71,6 +72,7 @@ spec:
   description: |
     Whose config has drifted? Prints the SHA-256 of one of the app's files
     Whoever can guess a short file's content can confirm it by this.
+    Memory: 6 MiB, for a file of any size.
     Privileges: the app's own user and capabilities, to read its files.
   parameters:
     - name: FILE
@@ -90,11 +92,25 @@ spec:
             - -c
             - |
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
-              [ -d "$TARGET_ROOT/." ] ||
-                exec nsenter -S "$(stat -c %u "/proc/$TARGET_PID")" -G "$(stat -c %g "/proc/$TARGET_PID")" sh -c "$0"
+              user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
+              if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
+                nsenter -S "$user" -G "$group" true 2>/dev/null && exec nsenter -S "$user" -G "$group" sh -c "$0"
+                echo "the app runs as $user:$group, and this container, as $(id -u):$(id -g), may not change its user." >&2
+                echo "Set runAsUser: $user and runAsGroup: $group in the app's securityContext, and it will start as those." >&2
+                exit 1
+              fi
               eval "$0"
             - |
-              cd "$TARGET_ROOT/" || exit
+              # A sandbox may show this container's own files as the app's, or none.
+              # shellcheck disable=SC3013
+              if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
+                echo "the app's files cannot be seen: it has restarted, or a sandbox such as gVisor hides them" >&2
+                exit 1
+              elif ! cd "$TARGET_ROOT/" 2>/dev/null; then
+                echo "the app's files are closed even to its own user, as when its program has file capabilities or changes user." >&2
+                echo "A copy of this recipe can read them, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                exit 1
+              fi
               # The kernel would follow an absolute link into our own root, and not the app's.
               rest=$FILE path='' links=0
               while [ -n "$rest" ] && [ "$links" -le 40 ]; do
@@ -121,6 +137,7 @@ metadata:
 spec:
   description: |
     Who talks to what? Counts the pod's TCP connections by peer and state
+    Memory: 6 MiB, with 9,000 peers.
     Privileges: none. It runs as nobody, and sees only the pod's network.
   limits: {parallelism: 20, podTimeoutSeconds: 60}
   job:
@@ -141,18 +158,20 @@ spec:
             - sh
             - -c
             - |
-              sockets=$(netstat -tan 2>&1) || { printf '%s\n' "$sockets" >&2; exit 1; }
+              listening=$(netstat -tln 2>&1) || { printf '%s\n' "$listening" >&2; exit 1; }
               # The client's port differs each time, so it is left out.
-              echo "$sockets" | sed 's/::ffff://g' | awk '
+              { echo "$listening"; netstat -tn 2>/dev/null; echo "ended $?"; } | sed 's/::ffff://g' | awk '
                 function port(address) {sub(/.*:/, "", address); return address}
                 function host(address) {sub(/:[^:]*$/, "", address); return address}
+                $1 == "ended" {code = $2}
                 $1 !~ /^tcp/ {next}
-                $6 == "LISTEN" {listens[port($4)]; print "LISTEN on port " port($4); next}
-                {own[NR] = $4; peer[NR] = $5; state[NR] = $6}
+                $6 == "LISTEN" {listens[port($4)]; count["LISTEN on port " port($4)]++; next}
+                {count[$6 ((port($4) in listens) ? " from " host($5) " on port " port($4) : " to " $5)]++}
                 END {
-                  for (i in own)
-                    print state[i], (port(own[i]) in listens) ? "from " host(peer[i]) " on port " port(own[i]) : "to " peer[i]
-                }' | sort | uniq -c | sed 's/^ *//'
+                  if (code != "0") {print "netstat has failed with code " code; exit 1}
+                  for (kind in count) print count[kind], kind | "sort -k 2"
+                  exit close("sort -k 2") != 0
+                }'
 ---
 apiVersion: ejob.dev/v1alpha1
 kind: EphemeralJobRecipe
@@ -161,7 +180,8 @@ metadata:
 spec:
   description: |
     Who is filling up? Sums the files in each of the app's writable mounts. It suits --top
-    The root folder counts with the image's files.
+    The root folder counts with the image's files. A deleted file counts while the app has it open.
+    Memory: 6 MiB, or 8 with 20,000 folders.
     Privileges: the app's own user and capabilities, to read its files.
   limits: {parallelism: 10, podTimeoutSeconds: 300}
   job:
@@ -177,29 +197,66 @@ spec:
             - -c
             - |
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
-              [ -d "$TARGET_ROOT/." ] ||
-                exec nsenter -S "$(stat -c %u "/proc/$TARGET_PID")" -G "$(stat -c %g "/proc/$TARGET_PID")" sh -c "$0"
+              user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
+              if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
+                nsenter -S "$user" -G "$group" true 2>/dev/null && exec nsenter -S "$user" -G "$group" sh -c "$0"
+                echo "the app runs as $user:$group, and this container, as $(id -u):$(id -g), may not change its user." >&2
+                echo "Set runAsUser: $user and runAsGroup: $group in the app's securityContext, and it will start as those." >&2
+                exit 1
+              fi
               eval "$0"
             - |
-              cd "$TARGET_ROOT/" || exit
-              awk '$4 ~ /^rw/ && ($2 !~ "^/(proc|sys|dev)(/|$)" || $2 == "/dev/shm") {print $2}' "/proc/$TARGET_PID/mounts" |
-                sort -u | while read -r mount; do
-                  folder=.$(printf %b "$mount")
-                  [ ! -d "$folder" ] || { stat -c 'on %d' "$folder"; du -skx "$folder"; } 2>&1
-                done | awk -F '\t' '
-                  /^on / {device = $0; next}
-                  $1 !~ /^[0-9]+$/ {print; next}
-                  {
-                    # du has counted this mount with the one around it too, if they share a device.
-                    mount = $2; sub(/\/$/, "", mount); outer = mount
-                    while (sub(/\/[^\/]*$/, "", outer)) if (outer in size) {if (on[outer] == device) size[outer] -= $1; break}
-                    size[mount] = $1; on[mount] = device
+              # A sandbox may show this container's own files as the app's, or none.
+              # shellcheck disable=SC3013
+              if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
+                echo "the app's files cannot be seen: it has restarted, or a sandbox such as gVisor hides them" >&2
+                exit 1
+              elif ! cd "$TARGET_ROOT/" 2>/dev/null; then
+                echo "the app's files are closed even to its own user, as when its program has file capabilities or changes user." >&2
+                echo "A copy of this recipe can read them, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                exit 1
+              fi
+              measure_folders() {
+                awk '$4 ~ /^rw/ && ($2 !~ "^/(proc|sys|dev)(/|$)" || $2 == "/dev/shm") {print $2}' "/proc/$TARGET_PID/mounts" |
+                  sort -u | while read -r mount; do
+                    folder=.$(printf %b "$mount")
+                    [ ! -d "$folder" ] || { stat -c 'on %d' "$folder"; du -skx "$folder"; } 2>&1
+                  done
+              }
+              # A file that was deleted takes its room until it is closed, and du does not see it.
+              measure_deleted_files() {
+                for process in /proc/[0-9]*; do
+                  # shellcheck disable=SC3013
+                  [ "$process/ns/mnt" -ef "/proc/$TARGET_PID/ns/mnt" ] || continue
+                  find -L "$process/fd" -maxdepth 1 -type f -links 0 -print0 | xargs -0 -r -n 500 stat -L -c '%d:%i %b %n'
+                done 2>/dev/null | awk '
+                  NR == FNR {mount[$1] = $5; next}
+                  !seen[$1]++ {
+                    sub(/\/fd\//, "/fdinfo/", $3)
+                    while ((getline line <$3) > 0) if (sub(/^mnt_id:\t/, "", line) && (line in mount)) blocks[mount[line]] += $2
+                    close($3)
                   }
-                  END {for (mount in size) printf "%.0f\t%s\n", (size[mount] > 0 ? size[mount] : 0), (mount == "." ? "./" : mount)}
-                ' | sort -rn | awk -F '\t' '
-                  $1 ~ /^[0-9]+$/ {all += $1; if ($1 > 0) parts = parts ", " $1 " in " substr($2, 2); next}
-                  {unread++}
-                  END {printf "%.0f KiB in all%s%s\n", all, parts, unread ? ", without " unread " that the app may not read" : ""}'
+                  END {for (path in blocks) printf "%.0f %s\n", blocks[path] / 2, path}
+                ' "/proc/$TARGET_PID/mountinfo" - | while read -r size mount; do printf 'deleted\t%s\t.%b\n' "$size" "$mount"; done
+              }
+              { measure_folders; measure_deleted_files; } | awk -F '\t' '
+                /^on / {device = $0; next}
+                $1 == "deleted" {sub(/\/$/, "", $3); deleted[$3] = $2; next}
+                $1 !~ /^[0-9]+$/ {print; next}
+                {
+                  # du has counted this mount with the one around it too, if they share a device.
+                  mount = $2; sub(/\/$/, "", mount); outer = mount
+                  while (sub(/\/[^\/]*$/, "", outer)) if (outer in size) {if (on[outer] == device) size[outer] -= $1; break}
+                  size[mount] = $1; on[mount] = device
+                }
+                END {
+                  for (mount in size)
+                    printf "%.0f\t%s\t%.0f\n", (size[mount] > 0 ? size[mount] : 0) + deleted[mount], (mount == "." ? "./" : mount), deleted[mount]
+                }
+              ' | sort -rn | awk -F '\t' '
+                $1 !~ /^[0-9]+$/ {unread++; next}
+                $1 > 0 {all += $1; parts = parts ", " $1 " in " substr($2, 2) ($3 > 0 ? " (" $3 " deleted but still open)" : "")}
+                END {printf "%.0f KiB in all%s%s\n", all, parts, unread ? ", without " unread " that the app may not read" : ""}'
 ---
 apiVersion: ejob.dev/v1alpha1
 kind: EphemeralJobRecipe
@@ -208,6 +265,7 @@ metadata:
 spec:
   description: |
     Which pods cannot resolve a name? Looks it up by the pod's hosts file and search list
+    Memory: 6 MiB.
     Privileges: none. It runs as nobody, and sees only the pod's network.
   parameters:
     - name: HOST
@@ -263,6 +321,7 @@ spec:
   description: |
     Is this library anywhere? Lists the app's files of a name, in its volumes too
     It names the folders that the app may not read, and does not look into archives.
+    Memory: 6 MiB, with 200,000 files that match.
     Privileges: the app's own user and capabilities, to read its files.
   parameters:
     - name: NAME
@@ -282,16 +341,34 @@ spec:
             - -c
             - |
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
-              [ -d "$TARGET_ROOT/." ] ||
-                exec nsenter -S "$(stat -c %u "/proc/$TARGET_PID")" -G "$(stat -c %g "/proc/$TARGET_PID")" sh -c "$0"
+              user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
+              if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
+                nsenter -S "$user" -G "$group" true 2>/dev/null && exec nsenter -S "$user" -G "$group" sh -c "$0"
+                echo "the app runs as $user:$group, and this container, as $(id -u):$(id -g), may not change its user." >&2
+                echo "Set runAsUser: $user and runAsGroup: $group in the app's securityContext, and it will start as those." >&2
+                exit 1
+              fi
               eval "$0"
             - |
-              cd "$TARGET_ROOT/" || exit
-              found=$(find . \( -path ./proc -o -path ./sys \) -prune -o -name "$NAME" -print 2>&1)
-              [ "$?" -le 1 ] || { echo "$found"; exit 1; }
+              # A sandbox may show this container's own files as the app's, or none.
+              # shellcheck disable=SC3013
+              if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
+                echo "the app's files cannot be seen: it has restarted, or a sandbox such as gVisor hides them" >&2
+                exit 1
+              elif ! cd "$TARGET_ROOT/" 2>/dev/null; then
+                echo "the app's files are closed even to its own user, as when its program has file capabilities or changes user." >&2
+                echo "A copy of this recipe can read them, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                exit 1
+              fi
               # The folder of a ConfigMap or Secret has the time in its name.
-              printf '%s\n' "$found" |
-                sed '/^$/d; s|/\.\.[0-9_.]*/|/..data/|; s|^find: \.\(.*\): \(.*\)|not searched (\2): \1|; s|^\./|/|' | sort
+              { find . \( -path ./proc -o -path ./sys \) -prune -o -name "$NAME" -print 2>&1; echo "ended $?"; } |
+                sed '/^$/d; s|/\.\.[0-9_.]*/|/..data/|; s|^find: \.\(.*\): \(.*\)|not searched (\2): \1|; s|^\./|/|' | awk '
+                  /^ended [0-9]+$/ {code = $2; next}
+                  # sort holds all its lines in memory, so the rest come as they are found.
+                  NR <= 10000 {print | "sort"; next}
+                  !sorted++ {close("sort")}
+                  {print}
+                  END {close("sort"); exit code == "" || code > 1}'
 ---
 apiVersion: ejob.dev/v1alpha1
 kind: EphemeralJobRecipe
@@ -301,6 +378,8 @@ spec:
   description: |
     What is the JVM doing? Counts its threads by stack; exec --output-dir gets the dump as it is
     It is for HotSpot, which pauses for a moment and needs a writable /tmp. The app's image needs no JDK.
+    Virtual threads are left out.
+    Memory: 8 MiB, and 1 more for each 64 threads, mostly in the JVM. It refuses an app that has less left under its limit.
     Privileges: the app's own user and capabilities, as a JVM answers only to that user.
   limits: {parallelism: 5, podTimeoutSeconds: 60}
   job:
@@ -316,39 +395,199 @@ spec:
             - -c
             - |
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
-              [ -d "$TARGET_ROOT/." ] ||
-                exec nsenter -S "$(stat -c %u "/proc/$TARGET_PID")" -G "$(stat -c %g "/proc/$TARGET_PID")" sh -c "$0"
+              user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
+              if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
+                nsenter -S "$user" -G "$group" true 2>/dev/null && exec nsenter -S "$user" -G "$group" sh -c "$0"
+                echo "the app runs as $user:$group, and this container, as $(id -u):$(id -g), may not change its user." >&2
+                echo "Set runAsUser: $user and runAsGroup: $group in the app's securityContext, and it will start as those." >&2
+                exit 1
+              fi
               eval "$0"
             - |
-              cd "$TARGET_ROOT/" || exit
-              dump=''
-              # The app's processes are those in its container's cgroup, or below it.
+              # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
               app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
-              [ -n "$app" ] || { echo "the app's cgroup is not of a known form" >&2; exit 1; }
-              for process in /proc/[0-9]*; do
-                grep -qsF -e "$app" "$process/cgroup" || continue
-                grep -qs '/libjvm\.so' "$process/maps" || continue
-                pid=${process##*/}
-                socket=$process/root/tmp/.java_pid$pid
+              if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
+                echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
+                exit 1
+              fi
+              processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
+              # Prints what the app uses, its limit or 0, and the cache that the kernel can reclaim from it, all in KiB.
+              measure_memory() (
+                mount=$TARGET_ROOT/sys/fs/cgroup
+                [ ! -f "$mount/memory/memory.limit_in_bytes" ] || mount=$mount/memory
+                # A privileged app sees all of the node's cgroups there, and not only its own.
+                own=$(find "$mount/" -type d -name "${app##*/}*" 2>/dev/null | head -n 1)
+                cd "${own:-$mount}" 2>/dev/null || exit
+                grep -s . memory.stat memory.current memory.max memory.limit_in_bytes | awk -F '[: ]' '
+                  {of[$(NF - 1)] = $NF}
+                  END {
+                    if ("memory.max" in of) {
+                      cache = of["active_file"] + of["inactive_file"] + of["slab_reclaimable"]
+                      used = of["memory.current"] - cache
+                      limit = of["memory.max"] + 0
+                    } else if ("total_rss" in of) {
+                      cache = of["total_active_file"] + of["total_inactive_file"]
+                      used = of["total_rss"] + of["total_cache"] - cache
+                      limit = of["memory.limit_in_bytes"] + 0
+                    } else exit 1
+                    printf "%.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024
+                  }'
+              )
+              # This container's memory counts against the pod's limit, and the kernel may kill the app to make room.
+              needed=$(for process in $processes; do cat "$process/status"; done 2>/dev/null |
+                awk '/^Threads:/ {threads += $2} END {printf "%d", 8 + threads / 64}')
+              if measure_memory | awk -v needed="$needed" '{is_short = $2 > 0 && $2 - $1 < needed * 1024} END {exit !is_short}'; then
+                echo "not run: this needs $needed MiB of memory, and the app has less than that left under its limit" >&2
+                exit 1
+              fi
+              is_jvm() {
+                grep -qs '/libjvm\.so' "$1/maps" && return
+                # A program that has file capabilities hides its maps even from its own user, but not its threads' names.
+                [ ! -d "$1/root/." ] && [ "$(stat -c %u "$1" 2>/dev/null)" = "$(id -u)" ] && grep -qsx 'VM Thread' "$1"/task/*/comm
+              }
+              found=''
+              for process in $processes; do
+                is_jvm "$process" || continue
+                found=yes pid=${process##*/} root=$process/root
+                # OpenJ9 would answer SIGQUIT with a javacore file in the app's folder.
+                if grep -qs /libj9vm "$process/maps"; then
+                  echo "this JVM is OpenJ9, which this recipe cannot ask. If the app's image has jcmd, use that:" >&2
+                  echo "kubectl exec POD -c CONTAINER -- jcmd $pid Thread.print" >&2
+                  exit 1
+                fi
+                [ -d "$root/." ] || root=$TARGET_ROOT
+                if [ ! -d "$root/." ]; then
+                  echo "the JVM's files are closed even to its own user, as when java has file capabilities such as cap_net_bind_service." >&2
+                  echo "This makes it print a dump to its own log: kubectl exec POD -c CONTAINER -- sh -c 'kill -QUIT $pid'" >&2
+                  echo "A copy of this recipe can dump it too, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                  exit 1
+                fi
+                socket=$root/tmp/.java_pid$pid
                 if [ ! -S "$socket" ]; then
                   # A JVM opens it on SIGQUIT if it finds this file. That signal would end one that does not catch it.
-                  request=$process/root/tmp/.attach_pid$pid
+                  request=$root/tmp/.attach_pid$pid
                   grep -q '^SigCgt:.*[4567cdef]$' "$process/status" && touch "$request" && kill -QUIT "$pid" &&
                     for _ in $(seq 100); do [ -S "$socket" ] || sleep 0.1; done
                   rm -f "$request"
                   [ -S "$socket" ] || { echo "the JVM takes no requests: it is starting, or they are turned off" >&2; exit 1; }
                 fi
-                # This is what jstack sends. Many releases of that cannot reach a JVM in another container.
-                dump=$(printf '%s\0' 1 threaddump '' '' '' |
-                  perl -MIO::Socket::UNIX -e '$jvm = IO::Socket::UNIX->new(shift) or die "$!\n"; print $jvm <STDIN>; print <$jvm>' "$socket")
-                case $dump in 0*'Full thread dump'*) dump=${dump#0?} ;; *) echo "the JVM has given no dump: $dump" >&2; exit 1 ;; esac
-                if [ "${EJOB_OUTPUT-}" = file ]; then printf '%s\n' "$dump"; continue; fi
-                printf '%s\n' "$dump" |
-                  sed '/^Found one Java-level deadlock/,$d; s/ <0x[0-9a-f]*>//; s|/0x[0-9a-f]*||; /^"/ {s/" .*/"/; s/[0-9][0-9]*/N/g;}' |
-                  awk 'BEGIN {RS = ""} /\tat / {gsub(/\n/, "\001"); print}' | sort | uniq -c | sed 's/^ *//' | tr '\001' '\n'
-                printf '%s\n' "$dump" | sed -n '/^Found one Java-level deadlock/,$p'
+                perl -MSocket -e '
+                  ($socket, $pid) = @ARGV;
+                  socket(JVM, AF_UNIX, SOCK_STREAM, 0) and connect(JVM, pack_sockaddr_un($socket)) or die "the JVM has given no dump: $!\n";
+                  # This is what jstack sends. Many releases of that cannot reach a JVM in another container.
+                  syswrite JVM, "1\0threaddump\0\0\0\0";
+                  # One thread is read at a time, and only the stacks that differ are kept.
+                  $/ = "\n\n";
+                  $heading = <JVM>;
+                  $heading =~ s/\A0\n(?=.*Full thread dump)//s or die "the JVM has given no dump: $heading\n";
+                  # Java 8 gives the version of HotSpot there, such as 25.402-b06.
+                  $note = "Virtual threads, if the app has any, are left out. jcmd $pid Thread.dump_to_file FILE lists them.\n"
+                    if $heading =~ /VM \((\d+)(?!\d|\.\d+-b)/ && $1 >= 19;
+                  if ($ENV{EJOB_OUTPUT} eq "file") {
+                    print $heading;
+                    print while <JVM>;
+                    print STDERR $note;
+                    exit;
+                  }
+                  while (<JVM>) {
+                    if ($deadlocks || /^Found one Java-level deadlock/m) {$deadlocks .= $_; next}
+                    next unless /\tat /;
+                    s/\A\n+|\n+\z| <0x[0-9a-f]*>|\/0x[0-9a-f]*//g;
+                    s/^(".*?") .*/$1 =~ s{\d+}{N}gr/me;
+                    s/virtual thread #\K\d+/N/;
+                    $count{$_}++;
+                  }
+                  print "$count{$_} $_\n" for sort keys %count;
+                  print $deadlocks =~ s/\n+\z/\n/r, $note;
+                ' "$socket" "$pid" || exit 1
               done
-              [ -n "$dump" ] || { echo "no JVM runs in this container as the app's user" >&2; exit 1; }
+              [ -n "$found" ] || { echo "no JVM runs in this container as the app's user" >&2; exit 1; }
+---
+apiVersion: ejob.dev/v1alpha1
+kind: EphemeralJobRecipe
+metadata:
+  name: memory-limit
+spec:
+  description: |
+    Who is about to be OOM-killed? Gives the share of its memory limit that the app uses. It suits --top
+    Files in tmpfs and shared memory count. Cache that the kernel can reclaim does not.
+    Memory: 6 MiB.
+    Privileges: the app's own user and capabilities, to read its files.
+  limits: {parallelism: 20, podTimeoutSeconds: 60}
+  job:
+    defaultTarget: true
+    inherit: [Process, SecurityContext]
+    captureLogs: {}
+    template:
+      ephemeralContainers:
+        - name: memory-limit
+          image: busybox:1.37
+          command:
+            - sh
+            - -c
+            - |
+              # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
+              user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
+              if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
+                nsenter -S "$user" -G "$group" true 2>/dev/null && exec nsenter -S "$user" -G "$group" sh -c "$0"
+                echo "the app runs as $user:$group, and this container, as $(id -u):$(id -g), may not change its user." >&2
+                echo "Set runAsUser: $user and runAsGroup: $group in the app's securityContext, and it will start as those." >&2
+                exit 1
+              fi
+              eval "$0"
+            - |
+              # A sandbox may show this container's own files as the app's, or none.
+              # shellcheck disable=SC3013
+              if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
+                echo "the app's files cannot be seen: it has restarted, or a sandbox such as gVisor hides them" >&2
+                exit 1
+              elif ! cd "$TARGET_ROOT/" 2>/dev/null; then
+                echo "the app's files are closed even to its own user, as when its program has file capabilities or changes user." >&2
+                echo "A copy of this recipe can read them, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                exit 1
+              fi
+              # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
+              app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
+              if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
+                echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
+                exit 1
+              fi
+              # Prints what the app uses, its limit or 0, and the cache that the kernel can reclaim from it, all in KiB.
+              measure_memory() (
+                mount=$TARGET_ROOT/sys/fs/cgroup
+                [ ! -f "$mount/memory/memory.limit_in_bytes" ] || mount=$mount/memory
+                # A privileged app sees all of the node's cgroups there, and not only its own.
+                own=$(find "$mount/" -type d -name "${app##*/}*" 2>/dev/null | head -n 1)
+                cd "${own:-$mount}" 2>/dev/null || exit
+                grep -s . memory.stat memory.current memory.max memory.limit_in_bytes | awk -F '[: ]' '
+                  {of[$(NF - 1)] = $NF}
+                  END {
+                    if ("memory.max" in of) {
+                      cache = of["active_file"] + of["inactive_file"] + of["slab_reclaimable"]
+                      used = of["memory.current"] - cache
+                      limit = of["memory.max"] + 0
+                    } else if ("total_rss" in of) {
+                      cache = of["total_active_file"] + of["total_inactive_file"]
+                      used = of["total_rss"] + of["total_cache"] - cache
+                      limit = of["memory.limit_in_bytes"] + 0
+                    } else exit 1
+                    printf "%.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024
+                  }'
+              )
+              if ! figures=$(measure_memory); then
+                echo "the app's /sys/fs/cgroup does not show its memory: it is not mounted, or a sandbox such as gVisor hides it" >&2
+                exit 1
+              fi
+              # An ephemeral container cannot set a limit. So any that it has is the one in the pod's own resources.
+              of_pod=$(cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes 2>/dev/null)
+              echo "$figures $of_pod" | awk '{
+                of_pod = $4 + 0 < 1e18 ? $4 / 1024 : 0
+                limit = $2 > 0 ? $2 : of_pod
+                if (!limit) {print "no memory limit is set"; exit}
+                printf "%.1f%% of the limit: %.0f of %.0f MiB, without %.0f MiB of cache", 100 * $1 / limit, $1 / 1024, limit / 1024, $3 / 1024
+                if (of_pod) printf ". The pod has %.0f MiB for all its containers, so it may be fuller", of_pod / 1024
+                print ""
+              }'
 ---
 apiVersion: ejob.dev/v1alpha1
 kind: EphemeralJobRecipe
@@ -358,6 +597,7 @@ spec:
   description: |
     Who is leaking memory? Sums what the app's processes have resident. It suits --top
     Pages that they share count once for each.
+    Memory: 6 MiB, with 1,000 processes.
     Privileges: none. It runs as nobody, and sees the app's processes.
   limits: {parallelism: 20, podTimeoutSeconds: 60}
   job:
@@ -380,12 +620,14 @@ spec:
             - sh
             - -c
             - |
-              # The app's processes are those in its container's cgroup, or below it.
+              # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
               app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
-              [ -n "$app" ] || { echo "the app's cgroup is not of a known form" >&2; exit 1; }
-              for process in /proc/[0-9]*; do
-                grep -qsF -e "$app" "$process/cgroup" && cat "$process/status"
-              done 2>/dev/null | awk '
+              if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
+                echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
+                exit 1
+              fi
+              processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
+              for process in $processes; do cat "$process/status"; done 2>/dev/null | awk '
                 /^VmRSS:/ {resident += $2; processes++}
                 /^RssAnon:/ {anonymous += $2}
                 END {
@@ -400,6 +642,7 @@ metadata:
 spec:
   description: |
     Who is leaking files or sockets? Counts the app's file descriptors. It suits --top
+    Memory: 6 MiB, with 21,000 descriptors.
     Privileges: the app's own user and capabilities, to read its files.
   limits: {parallelism: 20, podTimeoutSeconds: 60}
   job:
@@ -415,18 +658,37 @@ spec:
             - -c
             - |
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
-              [ -d "$TARGET_ROOT/." ] ||
-                exec nsenter -S "$(stat -c %u "/proc/$TARGET_PID")" -G "$(stat -c %g "/proc/$TARGET_PID")" sh -c "$0"
+              user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
+              if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
+                nsenter -S "$user" -G "$group" true 2>/dev/null && exec nsenter -S "$user" -G "$group" sh -c "$0"
+                echo "the app runs as $user:$group, and this container, as $(id -u):$(id -g), may not change its user." >&2
+                echo "Set runAsUser: $user and runAsGroup: $group in the app's securityContext, and it will start as those." >&2
+                exit 1
+              fi
               eval "$0"
             - |
-              cd "$TARGET_ROOT/" || exit
-              # The app's processes are those in its container's cgroup, or below it.
+              # A sandbox may show this container's own files as the app's, or none.
+              # shellcheck disable=SC3013
+              if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
+                echo "the app's files cannot be seen: it has restarted, or a sandbox such as gVisor hides them" >&2
+                exit 1
+              elif ! cd "$TARGET_ROOT/" 2>/dev/null; then
+                echo "the app's files are closed even to its own user, as when its program has file capabilities or changes user." >&2
+                echo "A copy of this recipe can read them, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                exit 1
+              fi
+              # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
               app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
-              [ -n "$app" ] || { echo "the app's cgroup is not of a known form" >&2; exit 1; }
-              for process in /proc/[0-9]*; do
-                grep -qsF -e "$app" "$process/cgroup" || continue
-                # A descriptor may close meanwhile, and a process that has ended has none.
-                ls -l "$process/fd" || [ -r "$process/fd" ] || ! grep -q '^VmRSS:' "$process/status" || echo hidden
+              if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
+                echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
+                exit 1
+              fi
+              processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
+              for process in $processes; do
+                # ls holds all its lines in memory, so it gets a few at a time. A descriptor may close meanwhile.
+                find "$process/fd" -mindepth 1 -print0 | xargs -0 -r -n 500 ls -ld
+                # A process that has ended has none.
+                [ -r "$process/fd" ] || ! grep -q '^VmRSS:' "$process/status" || echo hidden
               done 2>/dev/null | awk '
                 /^l/ {all++}
                 / -> socket:/ {sockets++}
@@ -447,6 +709,7 @@ spec:
   description: |
     What runs in the app's container? Counts its processes by user and command line
     A command line may hold a secret.
+    Memory: 6 MiB, with 1,000 processes.
     Privileges: none. It runs as nobody, and sees the app's processes.
   limits: {parallelism: 20, podTimeoutSeconds: 60}
   job:
@@ -469,11 +732,14 @@ spec:
             - sh
             - -c
             - |
-              # The app's processes are those in its container's cgroup, or below it.
+              # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
               app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
-              [ -n "$app" ] || { echo "the app's cgroup is not of a known form" >&2; exit 1; }
-              for process in /proc/[0-9]*; do
-                grep -qsF -e "$app" "$process/cgroup" || continue
+              if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
+                echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
+                exit 1
+              fi
+              processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
+              for process in $processes; do
                 user=$(awk '/^Uid:/ {print $3}' "$process/status") || continue
                 line=$(tr '\0\n' '  ' <"$process/cmdline")
                 printf 'as user %s: %s\n' "$user" "${line:-[$(cat "$process/comm")] (defunct)}"
@@ -488,6 +754,7 @@ spec:
   description: |
     What is Python doing? Prints each thread's stack with py-spy, which does not pause it
     py-spy has no image of its own: build recipes/py-spy.Dockerfile.
+    Memory: 8 MiB, and 1 more for each 64 threads. It refuses an app that has less left under its limit.
     Privileges: root with SYS_PTRACE only, to read the app's memory. Baseline Pod Security refuses that.
   limits: {parallelism: 10, podTimeoutSeconds: 60}
   job:
@@ -508,14 +775,52 @@ spec:
             - sh
             - -c
             - |
-              dump=''
-              # The app's processes are those in its container's cgroup, or below it.
+              # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
               app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
-              [ -n "$app" ] || { echo "the app's cgroup is not of a known form" >&2; exit 1; }
-              for process in /proc/[0-9]*; do
-                grep -qsF -e "$app" "$process/cgroup" || continue
-                grep -qsE '/(lib)?python[0-9][^/]*$' "$process/maps" || continue
-                dump=$(py-spy dump --nonblocking --pid "${process##*/}" 2>&1) || { printf '%s\n' "$dump" >&2; exit 1; }
+              if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
+                echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
+                exit 1
+              fi
+              processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
+              # Prints what the app uses, its limit or 0, and the cache that the kernel can reclaim from it, all in KiB.
+              measure_memory() (
+                mount=$TARGET_ROOT/sys/fs/cgroup
+                [ ! -f "$mount/memory/memory.limit_in_bytes" ] || mount=$mount/memory
+                # A privileged app sees all of the node's cgroups there, and not only its own.
+                own=$(find "$mount/" -type d -name "${app##*/}*" 2>/dev/null | head -n 1)
+                cd "${own:-$mount}" 2>/dev/null || exit
+                grep -s . memory.stat memory.current memory.max memory.limit_in_bytes | awk -F '[: ]' '
+                  {of[$(NF - 1)] = $NF}
+                  END {
+                    if ("memory.max" in of) {
+                      cache = of["active_file"] + of["inactive_file"] + of["slab_reclaimable"]
+                      used = of["memory.current"] - cache
+                      limit = of["memory.max"] + 0
+                    } else if ("total_rss" in of) {
+                      cache = of["total_active_file"] + of["total_inactive_file"]
+                      used = of["total_rss"] + of["total_cache"] - cache
+                      limit = of["memory.limit_in_bytes"] + 0
+                    } else exit 1
+                    printf "%.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024
+                  }'
+              )
+              # This container's memory counts against the pod's limit, and the kernel may kill the app to make room.
+              needed=$(for process in $processes; do cat "$process/status"; done 2>/dev/null |
+                awk '/^Threads:/ {threads += $2} END {printf "%d", 8 + threads / 64}')
+              if measure_memory | awk -v needed="$needed" '{is_short = $2 > 0 && $2 - $1 < needed * 1024} END {exit !is_short}'; then
+                echo "not run: this needs $needed MiB of memory, and the app has less than that left under its limit" >&2
+                exit 1
+              fi
+              dump=''
+              for process in $processes; do
+                python=$(grep -soE '/(lib)?python[0-9][^/]*$' "$process/maps" | head -n 1 | grep -oE 'python[0-9]+(\.[0-9]+)?') || continue
+                if ! dump=$(py-spy dump --nonblocking --pid "${process##*/}" 2>&1); then
+                  printf '%s\n' "$dump" >&2
+                  case $dump in *[Pp]'ython version'* | *'version of Python'*)
+                    echo "$(py-spy --version) may be too old for $python. Build the recipe's image with a later one: Python 3.14 takes 0.4.2." >&2 ;;
+                  esac
+                  exit 1
+                fi
                 printf '%s\n' "$dump" | sed '/^Process [0-9]*:/d; /^$/d; s/^Thread [0-9A-Fx]* /Thread /'
               done
               [ -n "$dump" ] || { echo "no Python process runs in this container" >&2; exit 1; }
@@ -528,6 +833,7 @@ spec:
   description: |
     Which pods cannot get to a dependency? Opens a TCP connection, and sends nothing
     Its users can scan whatever the pod can reach. Under a service mesh it may reach only the proxy.
+    Memory: 6 MiB.
     Privileges: none. It runs as nobody, and sees only the pod's network.
   parameters:
     - name: HOST
@@ -555,9 +861,12 @@ spec:
             - sh
             - -c
             - |
-              if said=$(nc -w 5 "$HOST" "$PORT" -e true 2>&1); then
+              # busybox is built with either of two programs as nc. One has no -v, and the other gives no cause without -vv.
+              if nc --help 2>&1 | grep -q '^[[:space:]]*-v'; then set -- -vv; else set --; fi
+              if said=$(nc "$@" -w 5 "$HOST" "$PORT" -e true 2>&1); then
                 echo "$HOST port $PORT is reached"
               else
+                said=$(printf '%s\n' "$said" | grep -v '^sent [0-9]')
                 echo "$HOST port $PORT is not reached${said:+: ${said##*: }}"
                 exit 1
               fi

@@ -94,7 +94,8 @@ fn the_recipes_about_the_network_see_the_pods() {
     let address = text(&world.pod("shared")["status"]["podIP"]).to_owned();
     let reach = |port| format!("reach --set HOST={address} --set PORT={port}");
     assert_eq!(one_answer(&world, "exec", &reach(8080)), format!("{address} port 8080 is reached\n"));
-    assert!(ask(&world, "exec", &reach(8081)).fails(1, "3 failed").contains("port 8081 is not reached"));
+    let refused = ask(&world, "exec", &reach(8081)).fails(1, "3 failed");
+    assert!(refused.contains("port 8081 is not reached: Connection refused"), "{refused}");
     assert_eq!(one_answer(&world, "exec", "dns --set HOST=localhost"), "localhost is in /etc/hosts:\n127.0.0.1\n::1\n");
 }
 
@@ -107,7 +108,7 @@ fn restricted_pod_security_admits_all_but_the_two_that_say_otherwise() {
         "seccompProfile": {"type": "RuntimeDefault"},
     });
     world.running_pod("web", json!({"spec": {"containers": [{"securityContext": context}]}}));
-    let plain = ["processes", "memory", "open-files", "disk", "connections", "jvm-threads"];
+    let plain = ["processes", "memory", "memory-limit", "open-files", "disk", "connections", "jvm-threads"];
     let with_values =
         ["find-file --set NAME=a", "checksum --set FILE=/a", "dns --set HOST=a", "reach --set HOST=a --set PORT=1"];
     for recipe in ["capture", "python-stacks"] {
@@ -144,4 +145,66 @@ fn a_child_cgroup_another_user_and_a_volume_within_a_volume_count_once() {
         said("workers", "open-files"),
         "6 open: 0 sockets, 2 pipes, 1 other, 3 whose kind the app may not read\n"
     );
+}
+
+#[test]
+fn the_nodes_processes_and_a_sidecars_are_not_the_apps() {
+    let world = World::without_ejob();
+    for (name, privileged) in [("plain", false), ("privileged", true)] {
+        let command = ["sh", "-c", "sleep 3001 & echo ready; exec sleep 3000"];
+        let app = json!({"command": command, "securityContext": {"privileged": privileged}});
+        let side = json!({"name": "side", "image": image(), "command": ["sleep", "4000"]});
+        let spec = json!({"hostPID": true, "containers": [app, side], "terminationGracePeriodSeconds": 0});
+        world.create_pod(name, json!({"spec": spec}));
+    }
+    world.running_pods(2);
+    world.wait_until_logged_ready(&["plain", "privileged"]);
+    let listed = "1 as user 0: sleep 3000\n1 as user 0: sleep 3001\n";
+    assert_eq!(answers(ask(&world, "run --local -o json", "processes")), [listed; 2]);
+    assert_eq!(answers(ask(&world, "exec -o json", "open-files")), ["6 open: 0 sockets, 4 pipes, 2 other\n"; 2]);
+}
+
+#[test]
+fn disk_counts_a_deleted_file_that_is_open_once_and_on_its_mount() {
+    let world = World::without_ejob();
+    // Two processes have the log open twice each. The other file keeps a second name, by which du counts it.
+    let script = "cd '/my logs'; dd if=/dev/zero of=app.log bs=1M count=120; dd if=/dev/zero of=old bs=1M count=1; \
+        exec 7>>app.log 8<app.log 9<old; ln old kept; rm app.log old; sleep 3001 & echo ready; exec sleep 3000";
+    let mounts = json!([{"name": "logs", "mountPath": "/my logs"}]);
+    let app = json!({"command": ["sh", "-c", script], "volumeMounts": mounts});
+    let of_side = "exec 7>'/my logs/side'; dd if=/dev/zero bs=1M count=5 >&7; rm '/my logs/side'; exec sleep 4000";
+    let side = json!({"name": "side", "image": image(), "command": ["sh", "-c", of_side], "volumeMounts": mounts});
+    let spec = json!({
+        "containers": [app, side], "volumes": [{"name": "logs", "emptyDir": {}}], "shareProcessNamespace": true,
+        "terminationGracePeriodSeconds": 0,
+    });
+    world.running_pod("web", json!({"spec": spec}));
+    world.wait_until_logged_ready(&["web"]);
+    let answer = answers(ask(&world, "exec -o json", "disk")).remove(0);
+    let form = r"^(\d+) KiB in all, (\d+) in /my logs \((\d+) deleted but still open\), (\d+) in /\n$";
+    let sizes = regex::Regex::new(form).unwrap().captures(&answer).unwrap_or_else(|| panic!("{answer}"));
+    let [all, in_logs, deleted, in_root] = sizes.extract().1.map(|size| size.parse::<u32>().unwrap());
+    assert_eq!((deleted / 1024, in_logs / 1024, all), (120, 121, in_logs + in_root), "{answer}");
+}
+
+#[test]
+fn where_the_apps_files_are_closed_a_recipe_gives_the_cause_and_a_way_out() {
+    let world = World::without_ejob();
+    // The kernel closes a process that has changed its user, as it does one that has gained a capability.
+    let app = json!({"command": ["httpd", "-f", "-p", "8080", "-u", "1000:1000"]});
+    world.running_pod("web", json!({"spec": {"containers": [app], "terminationGracePeriodSeconds": 0}}));
+    eventually("it has changed its user", || {
+        world.kubectl(&["exec", "web", "--", "stat", "-c", "%u", "/proc/1"], "").is_ok_and(|user| user == "1000\n")
+    });
+    for recipe in ["disk", "open-files", "memory-limit", "checksum --set FILE=/bin/sh", "find-file --set NAME=httpd"] {
+        let said = ask(&world, "run --local", recipe).fails(1, "1 failed");
+        assert!(said.contains("closed even to its own user") && said.contains("adds SYS_PTRACE"), "{recipe}: {said}");
+    }
+    let copy = world.copy_that_may_trace("find-file");
+    let found = answers(ask(&world, "exec -o json", &format!("{} --set NAME=httpd", copy.path().display())));
+    assert_eq!(found, ["/bin/httpd\n"]);
+
+    let stranger = world.copy_of_recipe("disk", json!({"securityContext": {"runAsUser": 7, "runAsGroup": 8}}));
+    let said = ask(&world, "run --local", &stranger.path().display().to_string()).fails(1, "1 failed");
+    assert!(said.contains("as 7:8, may not change its user") && said.contains("runAsGroup: 1000"), "{said}");
 }

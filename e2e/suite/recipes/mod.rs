@@ -2,10 +2,12 @@
 
 mod boundary;
 mod built_in;
+mod on_cgroup_v2;
 mod real_tools;
 mod using;
 
 use serde_json::{Value, json};
+use tempfile::NamedTempFile;
 
 use crate::world::{
     World, eventually, image, items, merge,
@@ -70,6 +72,27 @@ impl World {
 
     pub fn create_as_dev(&self, object: &Value) -> Result<String, String> {
         self.kubectl(&["--as=dev", "create", "--validate=false", "-f", "-"], &object.to_string())
+    }
+
+    fn wait_until_logged_ready(&self, pods: &[&str]) {
+        for pod in pods {
+            let log = || self.kubectl(&["logs", pod, "-c", "app"], "");
+            eventually(&format!("{pod} is ready"), || log().is_ok_and(|log| log.lines().any(|line| line == "ready")));
+        }
+    }
+
+    /// A file with a built-in recipe, whose container has these changes.
+    fn copy_of_recipe(&self, name: &str, change: Value) -> NamedTempFile {
+        let recipe = json(&self.plugin(&format!("recipes {name} -o json")).succeeds());
+        let copy = merge(recipe, json!({"spec": {"job": {"template": {"ephemeralContainers": [change]}}}}));
+        let file = NamedTempFile::with_suffix(".yaml").unwrap();
+        std::fs::write(&file, copy.to_string()).unwrap();
+        file
+    }
+
+    /// The copy that a recipe advises where the app's files are closed.
+    fn copy_that_may_trace(&self, name: &str) -> NamedTempFile {
+        self.copy_of_recipe(name, json!({"securityContext": {"runAsUser": 0, "capabilities": {"add": ["SYS_PTRACE"]}}}))
     }
 
     /// `last` are not split at spaces.

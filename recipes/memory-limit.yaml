@@ -1,0 +1,86 @@
+---
+apiVersion: ejob.dev/v1alpha1
+kind: EphemeralJobRecipe
+metadata:
+  name: memory-limit
+spec:
+  description: |
+    Who is about to be OOM-killed? Gives the share of its memory limit that the app uses. It suits --top
+    Files in tmpfs and shared memory count. Cache that the kernel can reclaim does not.
+    Memory: 6 MiB.
+    Privileges: the app's own user and capabilities, to read its files.
+  limits: {parallelism: 20, podTimeoutSeconds: 60}
+  job:
+    defaultTarget: true
+    inherit: [Process, SecurityContext]
+    captureLogs: {}
+    template:
+      ephemeralContainers:
+        - name: memory-limit
+          image: busybox:1.37
+          command:
+            - sh
+            - -c
+            - |
+              # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
+              user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
+              if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
+                nsenter -S "$user" -G "$group" true 2>/dev/null && exec nsenter -S "$user" -G "$group" sh -c "$0"
+                echo "the app runs as $user:$group, and this container, as $(id -u):$(id -g), may not change its user." >&2
+                echo "Set runAsUser: $user and runAsGroup: $group in the app's securityContext, and it will start as those." >&2
+                exit 1
+              fi
+              eval "$0"
+            - |
+              # A sandbox may show this container's own files as the app's, or none.
+              # shellcheck disable=SC3013
+              if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
+                echo "the app's files cannot be seen: it has restarted, or a sandbox such as gVisor hides them" >&2
+                exit 1
+              elif ! cd "$TARGET_ROOT/" 2>/dev/null; then
+                echo "the app's files are closed even to its own user, as when its program has file capabilities or changes user." >&2
+                echo "A copy of this recipe can read them, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                exit 1
+              fi
+              # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
+              app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
+              if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
+                echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
+                exit 1
+              fi
+              # Prints what the app uses, its limit or 0, and the cache that the kernel can reclaim from it, all in KiB.
+              measure_memory() (
+                mount=$TARGET_ROOT/sys/fs/cgroup
+                [ ! -f "$mount/memory/memory.limit_in_bytes" ] || mount=$mount/memory
+                # A privileged app sees all of the node's cgroups there, and not only its own.
+                own=$(find "$mount/" -type d -name "${app##*/}*" 2>/dev/null | head -n 1)
+                cd "${own:-$mount}" 2>/dev/null || exit
+                grep -s . memory.stat memory.current memory.max memory.limit_in_bytes | awk -F '[: ]' '
+                  {of[$(NF - 1)] = $NF}
+                  END {
+                    if ("memory.max" in of) {
+                      cache = of["active_file"] + of["inactive_file"] + of["slab_reclaimable"]
+                      used = of["memory.current"] - cache
+                      limit = of["memory.max"] + 0
+                    } else if ("total_rss" in of) {
+                      cache = of["total_active_file"] + of["total_inactive_file"]
+                      used = of["total_rss"] + of["total_cache"] - cache
+                      limit = of["memory.limit_in_bytes"] + 0
+                    } else exit 1
+                    printf "%.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024
+                  }'
+              )
+              if ! figures=$(measure_memory); then
+                echo "the app's /sys/fs/cgroup does not show its memory: it is not mounted, or a sandbox such as gVisor hides it" >&2
+                exit 1
+              fi
+              # An ephemeral container cannot set a limit. So any that it has is the one in the pod's own resources.
+              of_pod=$(cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes 2>/dev/null)
+              echo "$figures $of_pod" | awk '{
+                of_pod = $4 + 0 < 1e18 ? $4 / 1024 : 0
+                limit = $2 > 0 ? $2 : of_pod
+                if (!limit) {print "no memory limit is set"; exit}
+                printf "%.1f%% of the limit: %.0f of %.0f MiB, without %.0f MiB of cache", 100 * $1 / limit, $1 / 1024, limit / 1024, $3 / 1024
+                if (of_pod) printf ". The pod has %.0f MiB for all its containers, so it may be fuller", of_pod / 1024
+                print ""
+              }'

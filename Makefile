@@ -2,7 +2,7 @@ SCRIPTS := .ci/run $(shell grep -rls '^\#!/usr/bin/env bash' deploy e2e tests) $
 # The tests mostly wait for the kubelet, so more run at once than there are cores.
 E2E_THREADS ?= 10
 
-.PHONY: demo test lint chart unit planted-faults e2e e2e-together e2e-alone cgroup-v2 recipes upgrade installed simulate bench generate
+.PHONY: demo test lint chart unit planted-faults e2e e2e-together e2e-alone kind e2e-several-nodes cgroup-v2 recipes upgrade installed simulate bench generate
 
 demo:
 	e2e/with-cluster --prepare
@@ -39,6 +39,17 @@ e2e-together:
 # One at a time, always in the same order, and mostly waiting: so beside the others, on a second cluster.
 e2e-alone:
 	$(SUITE) --test-threads 1 whole_cluster
+
+# The whole suite on a control plane and two workers, with the tests that need more than one node.
+kind: export EJOB_CLUSTER = kind
+kind: export KIND_WORKERS = 2
+kind:
+	cargo test --locked --test e2e --no-run
+	e2e/with-cluster --image --prepare
+	$(if $(T),$(SUITE) --test-threads $(E2E_THREADS) --include-ignored $(T),$(MAKE) --jobs 2 --keep-going e2e-together e2e-alone e2e-several-nodes)
+
+e2e-several-nodes:
+	$(SUITE) --test-threads 1 --ignored several_nodes
 
 cgroup-v2:
 	e2e/on-cgroup-v2 $(T)

@@ -33,6 +33,7 @@ impl Drop for SecondCluster {
 fn second_cluster() -> (SecondCluster, Value) {
     let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/e2e/with-cluster"));
     command.args(["sh", "-c", r#"echo "$KUBECONFIG"; cat"#]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    command.env_remove("KIND_WORKERS");
     let mut cluster = SecondCluster(command.spawn().unwrap());
     let path = BufReader::new(cluster.0.stdout.as_mut().unwrap()).lines().next().expect("it starts").unwrap();
     let mut config: Value = serde_saphyr::from_str(&fs::read_to_string(&path).unwrap()).unwrap();

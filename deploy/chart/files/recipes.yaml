@@ -459,7 +459,7 @@ spec:
                 if [ ! -d "$root/." ]; then
                   echo "the JVM's files are closed even to its own user, as when java has file capabilities such as cap_net_bind_service." >&2
                   echo "This makes it print a dump to its own log: kubectl exec POD -c CONTAINER -- sh -c 'kill -QUIT $pid'" >&2
-                  echo "A copy of this recipe can dump it too, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                  echo "From Java 11, a copy of this recipe can dump it too, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
                   exit 1
                 fi
                 socket=$root/tmp/.java_pid$pid
@@ -501,7 +501,14 @@ spec:
                   print $deadlocks =~ s/\n+\z/\n/r, $note;
                 ' "$socket" "$pid" || exit 1
               done
-              [ -n "$found" ] || { echo "no JVM runs in this container as the app's user" >&2; exit 1; }
+              [ -z "$found" ] || exit 0
+              if [ -d "$TARGET_ROOT/." ]; then
+                echo "no JVM runs in this container as the app's user" >&2
+              else
+                echo "no JVM can be seen: the app's files are closed even to its own user, as when its program has file capabilities." >&2
+                echo "A copy of this recipe can look, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+              fi
+              exit 1
 ---
 apiVersion: ejob.dev/v1alpha1
 kind: EphemeralJobRecipe

@@ -196,8 +196,10 @@ fn where_the_apps_files_are_closed_a_recipe_gives_the_cause_and_a_way_out() {
     eventually("it has changed its user", || {
         world.kubectl(&["exec", "web", "--", "stat", "-c", "%u", "/proc/1"], "").is_ok_and(|user| user == "1000\n")
     });
-    for recipe in ["disk", "open-files", "memory-limit", "checksum --set FILE=/bin/sh", "find-file --set NAME=httpd"] {
-        let said = ask(&world, "run --local", recipe).fails(1, "1 failed");
+    for recipe in
+        ["disk", "open-files", "memory-limit", "jvm-threads", "checksum --set FILE=/a", "find-file --set NAME=a"]
+    {
+        let said = ask(&world, "exec", recipe).fails(1, "1 failed");
         assert!(said.contains("closed even to its own user") && said.contains("adds SYS_PTRACE"), "{recipe}: {said}");
     }
     let copy = world.copy_that_may_trace("find-file");

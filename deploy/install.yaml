@@ -489,8 +489,8 @@ spec:
                 description: 'How many pods may fail: a number, or a percentage of
                   status.match such as 10%, rounded down. With one more the job starts
                   nothing new, lets those in flight end, and fails (TooManyFailures).
-                  Without it, only three pods in a row that fail to start do that
-                  (CannotStart).'
+                  Without it, only an app that is killed for memory does that, or
+                  three pods in a row that fail to start (CannotStart).'
                 maximum: 2147483647
                 minimum: 0
                 pattern: ^(100|[1-9]?[0-9])%$
@@ -1770,8 +1770,8 @@ spec:
                 description: 'How many pods may fail: a number, or a percentage of
                   status.match such as 10%, rounded down. With one more the job starts
                   nothing new, lets those in flight end, and fails (TooManyFailures).
-                  Without it, only three pods in a row that fail to start do that
-                  (CannotStart).'
+                  Without it, only an app that is killed for memory does that, or
+                  three pods in a row that fail to start (CannotStart).'
                 maximum: 2147483647
                 minimum: 0
                 pattern: ^(100|[1-9]?[0-9])%$

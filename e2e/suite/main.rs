@@ -13,6 +13,7 @@ mod faults;
 mod fleet;
 mod limits;
 mod observing;
+mod on_cgroup_v2;
 mod operating;
 mod outcomes;
 mod plugin;

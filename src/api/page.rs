@@ -10,6 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Uid, namespaces::qualified, notes, recipe_version::RecipeVersion};
 
+/// The reason in the result of a pod one of whose own containers was killed for memory while the command ran.
+pub const APP_KILLED: &str = "AppKilled";
 /// The reason in the result of a pod that was deleted, or finished, before its command had ended.
 pub const POD_GONE: &str = "PodGone";
 /// The reason in the result of a pod whose command ran for longer than `podTimeoutSeconds`.
@@ -77,8 +79,8 @@ impl Record {
     /// kubelet's differ by addresses and IDs as well, so for those the reason alone is the cause.
     pub fn cause_detail(&self) -> String {
         let reason = self.reason.as_str();
-        let was_ended =
-            [POD_TIMEOUT, EndReason::DeadlineExceeded.name(), EndReason::Cancelled.name()].contains(&reason);
+        let was_ended = [APP_KILLED, POD_TIMEOUT, EndReason::DeadlineExceeded.name(), EndReason::Cancelled.name()]
+            .contains(&reason);
         if self.containers.is_empty() {
             self.message.replace(&self.pod, "")
         } else if was_ended || reason != POD_GONE && self.containers.iter().all(|it| it.exit_code.is_some()) {

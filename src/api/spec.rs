@@ -108,8 +108,8 @@ pub struct Spec {
     #[serde(default)]
     pub slow_start: bool,
     /// How many pods may fail: a number, or a percentage of status.match such as 10%, rounded down. With one more the
-    /// job starts nothing new, lets those in flight end, and fails (TooManyFailures). Without it, only three pods in a
-    /// row that fail to start do that (CannotStart).
+    /// job starts nothing new, lets those in flight end, and fails (TooManyFailures). Without it, only an app that is
+    /// killed for memory does that, or three pods in a row that fail to start (CannotStart).
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_failures: Option<Budget>,
     /// Ends the job as Failed (Cancelled), stops its containers and keeps its results. Cannot be taken back.

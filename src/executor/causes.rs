@@ -11,6 +11,14 @@ use kube::{
 
 use crate::api::error::ApiError;
 
+/// For a request that kube has sent itself.
+pub fn from_kube(error: kube::Error) -> ApiError {
+    match error {
+        kube::Error::Api(status) => ApiError { code: Some(status.code), ..ApiError::unanswered(status.message) },
+        other => unanswered(&other),
+    }
+}
+
 /// Unless it is one of those, the innermost error is the one that names the cause; the rest say "service error".
 pub fn unanswered(error: &(dyn Error + 'static)) -> ApiError {
     let causes = || std::iter::successors(Some(error), |error| (*error).source());

@@ -119,12 +119,13 @@ impl Cluster {
     }
 
     /// Reads the whole list, as many objects at a time as `params` limits it to, so that no more are in memory.
+    /// Returns its resource version.
     pub async fn list<T: DeserializeOwned>(
         &self,
         collection: &Collection,
         mut params: ListParams,
         mut each: impl FnMut(T),
-    ) -> Result<(), ApiError> {
+    ) -> Result<String, ApiError> {
         #[derive(Deserialize)]
         struct List<T> {
             metadata: ListMeta,
@@ -135,7 +136,7 @@ impl Cluster {
             list.items.into_iter().for_each(&mut each);
             params.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
             if params.continue_token.is_none() {
-                return Ok(());
+                return Ok(list.metadata.resource_version.unwrap_or_default());
             }
         }
     }

@@ -11,7 +11,7 @@ use kube::{api::AttachParams, core::Status};
 use tokio::{sync::mpsc, task::JoinHandle, time::timeout};
 use tokio_tungstenite::tungstenite::{self, Message};
 
-use super::{Cluster, Collection, unanswered};
+use super::{Cluster, Collection, causes::from_kube, unanswered};
 use crate::api::{error::ApiError, pod::Pod};
 
 /// The first byte of each message says which stream it belongs to.
@@ -67,10 +67,7 @@ impl Exec {
         let request = Collection::pods(&pod.namespace).exec(&pod.name, command, &params).build()?;
         let connection = timeout(OPENS_WITHIN, cluster.client.connect(request)).await;
         let connection = connection.map_err(|_| ApiError::unanswered(format!("no answer within {OPENS_WITHIN:?}")))?;
-        let connection = connection.map_err(|error| match error {
-            kube::Error::Api(status) => ApiError { code: Some(status.code), ..ApiError::unanswered(status.message) },
-            other => unanswered(&other),
-        })?;
+        let connection = connection.map_err(from_kube)?;
         let can_close_input = connection.supports_stream_close();
         let ((mut sink, incoming), (input, mut queued)) =
             (connection.into_stream().split(), mpsc::unbounded_channel::<Bytes>());

@@ -20,4 +20,4 @@ pub use grounds::recipes;
 pub use kubeconfig::{NoCluster, made_safe, without_password};
 pub use pool::Limits;
 pub use requests::{execute, inject, list_pages, rehearse};
-pub use watch::{Selection, watch, watch_pods};
+pub use watch::{Selection, watch, watch_pods, watch_pods_from};

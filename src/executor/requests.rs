@@ -123,7 +123,7 @@ pub async fn list_pages<T: DeserializeOwned>(
     each: impl FnMut(T),
 ) -> Result<(), ApiError> {
     let params = ListParams::default().labels(&format!("{JOB_UID_LABEL}={}", job.uid)).limit(PAGES_PER_LIST);
-    cluster.list(&pages_of(job), params, each).await
+    cluster.list(&pages_of(job), params, each).await.map(drop)
 }
 
 fn pages_of(job: &JobId) -> Collection {

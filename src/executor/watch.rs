@@ -9,17 +9,18 @@ use k8s_openapi::{
 };
 use kube::{
     Api, Resource,
+    api::{WatchEvent, WatchParams},
     core::{ApiResource, DynamicResourceScope},
     runtime::watcher::{self, Event},
 };
 use serde::de::DeserializeOwned;
 use tracing::{debug, warn};
 
-use super::{Cluster, unanswered};
+use super::{Cluster, causes::from_kube, unanswered};
 use crate::{
     api::error::ApiError,
     backoff::Backoff,
-    index::{Input, PodSelection},
+    index::{Input, PodSelection, WatchedPod},
     text,
     time::after,
 };
@@ -60,10 +61,7 @@ where
         + 'static,
 {
     let namespace = selection.namespace.as_deref();
-    let api = match namespace {
-        Some(namespace) => Api::namespaced_with(cluster.client.clone(), namespace, resource),
-        None => Api::all_with(cluster.client.clone(), resource),
-    };
+    let api = api(cluster, resource, namespace);
     let what = format!("{} in {}", resource.plural, namespace.unwrap_or("all namespaces"));
     let given = |selector: &String| Some(selector.clone()).filter(|it| !it.is_empty());
     let config = watcher::Config {
@@ -87,6 +85,27 @@ pub fn watch_pods(cluster: &Cluster, selection: &PodSelection) -> stream::BoxStr
     let selection = Selection { labels: namespace_labels, ..Selection::default() };
     let namespaces = watch(cluster, &ApiResource::erase::<Namespace>(&()), &selection);
     stream::select(pods, namespaces.map_ok(|event| Input::Namespace(event.into()))).boxed()
+}
+
+/// One watch request, for a caller that has listed the pods at this version. Nothing is logged or tried again.
+pub async fn watch_pods_from(
+    cluster: &Cluster,
+    selection: &PodSelection,
+    version: &str,
+) -> Result<stream::BoxStream<'static, Result<WatchEvent<WatchedPod>, ApiError>>, ApiError> {
+    let params = WatchParams::default().labels(&selection.labels).fields(&selection.fields).timeout(WATCH_SECONDS);
+    let pods = api(cluster, &ApiResource::erase::<Pod>(&()), selection.namespace.as_deref());
+    Ok(pods.watch(&params, version).await.map_err(from_kube)?.map_err(from_kube).boxed())
+}
+
+fn api<K>(cluster: &Cluster, resource: &ApiResource, namespace: Option<&str>) -> Api<K>
+where
+    K: Resource<DynamicType = ApiResource, Scope = DynamicResourceScope>,
+{
+    match namespace {
+        Some(namespace) => Api::namespaced_with(cluster.client.clone(), namespace, resource),
+        None => Api::all_with(cluster.client.clone(), resource),
+    }
 }
 
 struct Watch<K> {

@@ -22,6 +22,12 @@ pub struct WatchedPod {
     pub pod: Arc<Pod>,
 }
 
+impl WatchedPod {
+    pub fn resource_version(&self) -> &str {
+        self.meta.resource_version.as_deref().unwrap_or_default()
+    }
+}
+
 impl From<WirePod> for WatchedPod {
     fn from(mut wire: WirePod) -> WatchedPod {
         let meta = Box::new(ObjectMeta { resource_version: wire.take_version(), ..ObjectMeta::default() });

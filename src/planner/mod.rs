@@ -50,7 +50,13 @@ use self::{
     timing::Alarm,
 };
 pub use self::{
-    containers::{inherit, states::why_it_cannot_run, target},
+    containers::{
+        app_ends::{AppEnds, WHILE_IT_RAN},
+        inherit, runtime_errors,
+        states::{began, why_it_cannot_run},
+        target,
+        waiting::advice,
+    },
     preview::Preview,
     protocol::{Action, Answer, Grounds, LogTail, Past, PodRef, Policy, Step},
     results::history::History,

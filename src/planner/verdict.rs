@@ -52,6 +52,12 @@ fn spent_budget(job: &JobState, fleet: &Fleet, is_listed: bool) -> Option<Verdic
 impl From<Spent> for Verdict {
     fn from(spent: Spent) -> Verdict {
         match spent {
+            // A reason of its own would be refused by the definitions of earlier releases.
+            Spent::AppKilled => Verdict {
+                reason: EndReason::TooManyFailures,
+                message: "an app was killed for memory, and only maxFailures (--max-failures) goes on after that"
+                    .into(),
+            },
             Spent::CannotStart => Verdict {
                 reason: EndReason::CannotStart,
                 message: format!("{} in a row could not start the container", text::pods(MOST_FAILED_STARTS)),

@@ -195,7 +195,7 @@ impl Dice {
             6 => Happening::Terminate { pod, grace: awhile },
             7 => Happening::Evict(pod),
             8 | 9 => Happening::Relabel { pod, matches: self.one_in(2) },
-            10 => Happening::RestartApp { pod, down_for: awhile },
+            10 => Happening::RestartApp { pod, down_for: awhile, for_memory: number % 2 == 1 },
             11 => Happening::TakeName(pod),
             12..16 => Happening::Edit { job: self.job(), change: self.edit() },
             16 if self.one_in(2) => Happening::DeleteJob(self.job()),

@@ -47,13 +47,11 @@ pub fn stopper(pod: &Value) -> Stopper {
 
 pub fn pod(plan: &PodPlan, user: usize) -> Value {
     let annotations = json!({"fate": json!(plan.fate).to_string(), "second-fate": json!(plan.second_fate).to_string(), "stopper": json!(plan.stopper).to_string()});
-    let mut pod = json!({
+    json!({
         "metadata": {"namespace": plan.namespace, "name": plan.name, "labels": {"app": app(plan.matches)}, "annotations": annotations},
         "spec": {"nodeName": plan.node, "containers": [{"name": "app", "securityContext": {"runAsUser": user}}]},
-        "status": {"phase": "Running"},
-    });
-    set_app_running(&mut pod, true);
-    pod
+        "status": {"phase": "Running", "containerStatuses": [{"name": "app", "restartCount": 0, "state": {"running": {}}}]},
+    })
 }
 
 pub fn app(matches: bool) -> &'static str {
@@ -85,9 +83,27 @@ pub fn log(server: &Server, call: &Call) -> Reply {
     }
 }
 
-pub fn set_app_running(pod: &mut Value, running: bool) {
-    pod["status"]["containerStatuses"] =
-        json!([{"name": "app", "state": {if running { "running" } else { "waiting" }: {}}}]);
+pub fn app_status(pod: &Value) -> &Value {
+    &pod["status"]["containerStatuses"][0]
+}
+
+/// The containers that have it as their target end with it.
+pub fn end_app(pod: &mut Value, for_memory: bool, now: &str) {
+    let app = &mut pod["status"]["containerStatuses"][0];
+    if app["state"]["running"].is_object() {
+        let reason = if for_memory { "OOMKilled" } else { "Error" };
+        app["lastState"] = json!({"terminated": {"exitCode": 137, "reason": reason, "finishedAt": now}});
+        app["state"] = json!({"waiting": {}});
+    }
+    kill_containers(pod);
+}
+
+pub fn restart_app(pod: &mut Value) {
+    let app = &mut pod["status"]["containerStatuses"][0];
+    if app["state"]["running"].is_null() {
+        app["state"] = json!({"running": {}});
+        app["restartCount"] = json!(app["restartCount"].as_u64().unwrap() + 1);
+    }
 }
 
 /// As an admission webhook would.

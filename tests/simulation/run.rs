@@ -133,14 +133,10 @@ impl Stage {
                     it["metadata"]["labels"]["app"] = kubelet::app(matches).into()
                 });
             }
-            Happening::RestartApp { pod, down_for } => {
-                edit(world, Kind::Pod, &pod, |pod| {
-                    kubelet::set_app_running(pod, false);
-                    kubelet::kill_containers(pod);
-                });
-                later(world, down_for, &pod, |world, pod| {
-                    edit(world, Kind::Pod, pod, |pod| kubelet::set_app_running(pod, true))
-                });
+            Happening::RestartApp { pod, down_for, for_memory } => {
+                let now = world.look().server.second();
+                edit(world, Kind::Pod, &pod, |pod| kubelet::end_app(pod, for_memory, &now));
+                later(world, down_for, &pod, |world, pod| edit(world, Kind::Pod, pod, kubelet::restart_app));
             }
             Happening::TakeName(pod) => {
                 let theirs = json!({"spec": {"ephemeralContainers": [{"name": "probe", "image": "theirs"}]}});

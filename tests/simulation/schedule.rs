@@ -59,6 +59,7 @@ pub enum Happening {
         matches: bool,
     },
     RestartApp {
+        for_memory: bool,
         pod: String,
         down_for: u64,
     },

@@ -133,7 +133,7 @@ spec:
                   job again, and so rerun it.
                 type: boolean
               maxFailures:
-                description: "How many pods may fail: a number, or a percentage of status.match such as 10%, rounded down. With one more the job starts nothing new, lets those in flight end, and fails (TooManyFailures). Without it, only three pods in a row that fail to start do that (CannotStart)."
+                description: "How many pods may fail: a number, or a percentage of status.match such as 10%, rounded down. With one more the job starts nothing new, lets those in flight end, and fails (TooManyFailures). Without it, only an app that is killed for memory does that, or three pods in a row that fail to start (CannotStart)."
                 maximum: 2147483647
                 minimum: 0
                 pattern: ^(100|[1-9]?[0-9])%$

@@ -2,6 +2,7 @@
 
 mod answers;
 mod copying;
+mod harming;
 mod shell;
 mod stopping;
 mod toolbox;

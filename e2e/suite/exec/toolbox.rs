@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{Fleet, locked_down, result};
-use crate::world::{World, eventually, image, items, setting, text, waiting::within};
+use crate::world::{
+    World, consistently, eventually, image, items, merge, plugin::Ended, setting, text, waiting::within,
+};
 
 fn toolboxes(fleet: &Fleet) -> Vec<Value> {
     items(&fleet.world.pod("web-0")["status"]["ephemeralContainerStatuses"]).to_vec()
@@ -31,14 +33,14 @@ fn two_users_at_once_and_later_questions_share_one_toolbox_in_a_locked_down_pod(
 #[test]
 fn the_target_is_the_app_and_not_its_sidecar_where_they_share_their_processes() {
     let sidecar = json!({"name": "proxy", "image": image(), "command": ["sleep", "3600"]});
-    let spec = json!({"shareProcessNamespace": true, "terminationGracePeriodSeconds": 0, "containers": [{}, sidecar]});
-    let fleet = Fleet::in_world(World::without_ejob(), &[spec]);
-    fleet.in_pod("echo found >/tmp/marker");
+    let spec = |sharing: &str| json!({sharing: true, "terminationGracePeriodSeconds": 0, "containers": [{}, sidecar]});
+    let fleet = Fleet::in_world(World::without_ejob(), &[spec("shareProcessNamespace"), spec("hostPID")]);
+    fleet.exec("", "echo found >/tmp/marker").succeeds();
     for flags in [String::new(), format!("--image {}", image())] {
         let out = fleet.exec(&flags, "cat $TARGET_ROOT/tmp/marker").succeeds();
-        assert!(out.contains("  target container: app\n    found\n"), "{out}");
+        assert!(out.contains("web-0, web-1\n  target container: app\n    found\n"), "{out}");
     }
-    fleet.exec("-c proxy", "cat /tmp/marker").fails(1, "1 failed");
+    fleet.exec("-c proxy", "cat /tmp/marker").fails(1, "2 failed");
 }
 
 #[test]
@@ -59,4 +61,49 @@ fn an_image_that_cannot_be_a_toolbox_is_tried_in_three_pods_only() {
     assert!(text(&result(&ended)["message"]).contains("the toolbox did not start"), "{ended:#?}");
     ended.fails(1, "1 not reached");
     assert_eq!(fleet.world.entered_pods().len(), 3);
+}
+
+/// Only the image says who the app runs as.
+fn non_root_by_image(restricted: bool) -> Value {
+    let context = json!({
+        "runAsNonRoot": true, "allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]},
+        "seccompProfile": {"type": "RuntimeDefault"},
+    });
+    json!({"containers": [{"image": setting("EJOB_E2E_NON_ROOT_IMAGE"), "securityContext": restricted.then_some(context)}]})
+}
+
+fn find_passwd(fleet: &Fleet, how: &str) -> Ended {
+    fleet.world.plugin(&format!("{how} -l app=web --image {} --recipe find-file --set NAME=passwd", image()))
+}
+
+#[test]
+fn a_recipe_runs_as_a_user_whom_only_the_image_names_even_without_a_shell_to_ask() {
+    // With this PATH, the runtime finds no sh.
+    let no_shell =
+        json!({"containers": [{"command": ["/bin/sleep", "3600"], "env": [{"name": "PATH", "value": "/none"}]}]});
+    let world = World::without_ejob();
+    world.enforce("restricted");
+    let fleet = Fleet::in_world(world, &[non_root_by_image(true), merge(non_root_by_image(true), no_shell)]);
+    let counts = || Vec::from_iter(fleet.world.pods().iter().map(|it| items(&it["spec"]["ephemeralContainers"]).len()));
+    assert!(find_passwd(&fleet, "exec").succeeds().starts_with("2 pods said"));
+    let after_the_first = counts();
+    assert!(find_passwd(&fleet, "exec").succeeds().contains("    /etc/passwd\n"));
+    assert_eq!((counts()[0], counts()), (1, after_the_first));
+    assert_eq!(fleet.world.pod("web-0")["spec"]["ephemeralContainers"][0]["securityContext"]["runAsUser"], 1000);
+
+    for how in ["exec --run-as-user 1000 --idle 5", "run --local --run-as-user 1000:1000"] {
+        assert!(find_passwd(&fleet, how).succeeds().contains("    /etc/passwd\n"), "{how}");
+    }
+}
+
+#[test]
+fn a_toolbox_that_is_root_by_its_image_ends_with_its_command_beside_an_app_that_is_not() {
+    let fleet = Fleet::in_world(World::without_ejob(), &[non_root_by_image(false)]);
+    let as_root = |flags| fleet.exec(&format!("--image {} {flags}", image()), "id -u").succeeds();
+    assert!(as_root("").contains("    0\n"));
+    within(40, "it has ended", || all_have_ended(&fleet));
+    as_root("--idle 10m");
+    find_passwd(&fleet, "exec").succeeds();
+    let running = || toolboxes(&fleet).iter().filter(|it| it["state"]["running"].is_object()).count();
+    consistently(6, "the one with --idle and the app's equal both wait", || running() == 2);
 }

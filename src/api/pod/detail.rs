@@ -8,8 +8,9 @@ use serde::Deserialize;
 pub struct Detail {
     /// All its containers see each other's processes.
     pub shares_pids: bool,
-    /// It has a `runAsUser` for all its containers.
+    /// It has a `runAsUser`, or a `runAsGroup`, for all its containers.
     pub sets_user: bool,
+    pub sets_group: bool,
     /// Of all three kinds.
     pub containers: Vec<ContainerDetail>,
 }
@@ -84,6 +85,7 @@ impl From<Wire> for Detail {
         Detail {
             shares_pids: spec.share_process_namespace || spec.host_pid,
             sets_user: spec.security_context.run_as_user.is_some(),
+            sets_group: spec.security_context.run_as_group.is_some(),
             containers,
         }
     }

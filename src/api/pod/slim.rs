@@ -6,6 +6,10 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::api::{Uid, selector::Labels};
 
+pub const SIGKILL_EXIT_CODE: i32 = 128 + 9;
+/// The runtime's reason for the end of a container in which the kernel has killed a process for memory.
+pub const OOM_KILLED: &str = "OOMKilled";
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Pod {
     pub namespace: Arc<str>,
@@ -23,6 +27,8 @@ pub struct Pod {
     pub terminating: bool,
     /// The API server's mirror of a pod that a kubelet runs from a file.
     pub is_static: bool,
+    /// Its quality-of-service class is Guaranteed.
+    pub is_guaranteed: bool,
     /// Containers and init containers.
     pub containers: Box<[AppContainer]>,
     pub ephemeral: Box<[Ephemeral]>,
@@ -77,6 +83,19 @@ pub struct AppContainer {
     pub role: Role,
     /// The pod's annotation names it as the one for kubectl to pick.
     pub is_default: bool,
+    pub last_end: Option<Box<AppEnd>>,
+}
+
+/// How one run of a pod's own container has ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct AppEnd {
+    /// The container's `restartCount` during that run.
+    pub run: u32,
+    /// By the node's clock.
+    pub at: Timestamp,
+    /// For a moment after a restart, the kubelet may show nothing of the run before.
+    pub exit_code: Option<i32>,
+    pub is_oom_kill: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -129,6 +148,13 @@ pub struct Exit {
     pub message: Box<str>,
     pub started: Option<Timestamp>,
     pub finished: Option<Timestamp>,
+}
+
+impl Exit {
+    /// The kernel kills for memory with SIGKILL, and so it ends a container whose target has ended.
+    pub fn is_by_sigkill(&self) -> bool {
+        self.code == SIGKILL_EXIT_CODE
+    }
 }
 
 impl Pod {

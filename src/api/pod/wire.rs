@@ -3,7 +3,9 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{AppContainer, ContainerState, Controller, Ephemeral, Exit, Pod, PodPhase, Processes, Role};
+use super::{
+    AppContainer, AppEnd, ContainerState, Controller, Ephemeral, Exit, OOM_KILLED, Pod, PodPhase, Processes, Role,
+};
 use crate::api::{JOB_ID_ENV, STOP_ENV, selector::Labels};
 
 /// Runtime classes that are known to run ordinary containers. Of any other, only the name can be seen from here.
@@ -119,6 +121,7 @@ struct Variable {
 #[serde(default, rename_all = "camelCase")]
 struct Status {
     phase: String,
+    qos_class: String,
     conditions: Vec<Condition>,
     container_statuses: Vec<ContainerStatus>,
     init_container_statuses: Vec<ContainerStatus>,
@@ -147,7 +150,9 @@ impl Status {
             true if reported.is_some_and(is_past) => Role::PastInit,
             true => Role::AwaitedInit,
         };
-        AppContainer { name, running: reported.is_some_and(|it| it.state.running.is_some()), role, is_default: false }
+        let running = reported.is_some_and(|it| it.state.running.is_some());
+        let last_end = reported.and_then(ContainerStatus::last_end).map(Box::new);
+        AppContainer { name, running, role, is_default: false, last_end }
     }
 }
 
@@ -165,10 +170,27 @@ struct Condition {
 struct ContainerStatus {
     name: Box<str>,
     started: bool,
+    restart_count: u32,
     state: State,
     last_state: State,
     #[serde(rename = "containerID")]
     id: Box<str>,
+}
+
+impl ContainerStatus {
+    fn last_end(&self) -> Option<AppEnd> {
+        let time = |time: &Option<Time>| time.as_ref().map(|it| it.0);
+        // The count goes up when the next run starts, and not while that is waited for.
+        let run = match &self.state.running {
+            Some(_) => self.restart_count.checked_sub(1)?,
+            None => self.restart_count,
+        };
+        let Some(end) = self.state.terminated.as_ref().or(self.last_state.terminated.as_ref()) else {
+            return Some(AppEnd { run, at: time(&self.state.running.as_ref()?.started_at)?, ..AppEnd::default() });
+        };
+        let (exit_code, is_oom_kill) = (Some(end.exit_code), &*end.reason == OOM_KILLED);
+        Some(AppEnd { run, at: time(&end.finished_at).unwrap_or_default(), exit_code, is_oom_kill })
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -225,6 +247,7 @@ impl From<WirePod> for Pod {
             },
             terminating: metadata.deletion_timestamp.is_some(),
             is_static: metadata.annotations.mirror.is_some(),
+            is_guaranteed: status.qos_class == "Guaranteed",
             abridged: false,
         }
     }
@@ -276,6 +299,24 @@ mod tests {
             ]);
             assert_eq!(pod(spec, json!({"conditions": conditions})).node_is_silent, is_silent, "{conditions}");
         }
+    }
+
+    #[test]
+    fn a_containers_end_is_the_same_one_until_the_next_run_has_ended() {
+        let last_end = |restarts: u32, state: &Value, last: &Value| {
+            let status = json!({"name": "app", "restartCount": restarts, "state": state, "lastState": last});
+            let pod = pod(json!({"containers": [{"name": "app"}]}), json!({"containerStatuses": [status]}));
+            pod.containers[0].last_end.as_ref().map(|it| (it.run, it.at.as_second(), it.exit_code, it.is_oom_kill))
+        };
+        let killed =
+            json!({"terminated": {"exitCode": 137, "reason": "OOMKilled", "finishedAt": "1970-01-01T00:00:05Z"}});
+        let running = json!({"running": {"startedAt": "1970-01-01T00:00:07Z"}});
+        let (backing_off, none) = (json!({"waiting": {"reason": "CrashLoopBackOff"}}), json!({}));
+        assert_eq!(last_end(0, &running, &none), None);
+        for (restarts, state, last) in [(3, &killed, &none), (3, &backing_off, &killed), (4, &running, &killed)] {
+            assert_eq!(last_end(restarts, state, last), Some((3, 5, Some(137), true)), "{state}");
+        }
+        assert_eq!(last_end(4, &running, &none), Some((3, 7, None, false)));
     }
 
     #[test]

@@ -44,6 +44,9 @@ impl Injected {
         // Deleting a pod kills its containers, and their exit codes show before the pod goes.
         let is_killed = pod.is(Pod::is_leaving) || pod.gone == Some(Gone::Observed);
         if let Some(decision) = containers.ended() {
+            if !is_killed && awaits_the_apps_end(pod, alarm) {
+                return Next::Wait;
+            }
             let is_pod_gone = is_killed && decision.outcome == Outcome::Failed;
             return now.once_complete(alarm, if is_pod_gone { Decision::pod_gone() } else { decision });
         }
@@ -83,6 +86,13 @@ impl Injected {
         let reported = pod.containers.first_start().map_or(seen, |second| after(second, Duration::from_secs(1)));
         Some(after(reported.max(self.first_patch.unwrap_or(Timestamp::MIN)).min(seen), spec.pod_timeout_seconds?.get()))
     }
+}
+
+/// A container is killed when its target is, and the kubelet may report ours first, or the app's restart before its cause.
+fn awaits_the_apps_end(pod: &PodView, alarm: &mut Alarm) -> bool {
+    let ends = pod.app_ends();
+    let is_unexplained = if ends.is_empty() { pod.containers.any_killed() } else { ends.lacks_a_cause() };
+    is_unexplained && pod.seen_over.is_some_and(|since| !alarm.reached(after(since, KUBELET_LAG)))
 }
 
 fn while_running(now: &Situation, alarm: &mut Alarm) -> Next {

@@ -30,6 +30,7 @@ use self::{
     state::{Event, State},
 };
 use super::{
+    containers::{app_ends::WHILE_IT_RAN, waiting::advice},
     fault::Fault,
     job_state::JobState,
     protocol::{Action, LogTail, PodRef},
@@ -264,6 +265,9 @@ impl Claim {
     }
 
     pub fn decide(&mut self, mut decision: Decision, spec: &Spec, now: Timestamp) {
+        if let Some(advice) = advice(&decision.message, spec).filter(|_| decision.basis == Basis::FailedStart) {
+            decision = decision.noting(advice);
+        }
         if decision.basis == Basis::FailedStart && self.pod.containers.running().next().is_some() {
             decision =
                 Decision { stopped: Some(false), ..decision }.noting("not stopped: another container still runs");
@@ -286,9 +290,10 @@ impl Claim {
         };
         let (Decision { outcome, reason, message, stopped, basis }, containers) =
             (decided.decision, decided.containers);
-        Some((
-            Record { namespace, context: String::new(), pod, uid, node, outcome, reason, message, stopped, containers },
-            basis,
-        ))
+        let mut record =
+            Record { namespace, context: String::new(), pod, uid, node, outcome, reason, message, stopped, containers };
+        // This comes last, so that it has what the kubelet reported while the logs were fetched.
+        self.pod.app_ends().tell(&mut record, WHILE_IT_RAN);
+        Some((record, basis))
     }
 }

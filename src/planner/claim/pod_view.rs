@@ -13,6 +13,7 @@ use crate::{
     },
     planner::{
         containers::{
+            app_ends::AppEnds,
             inherit::{self},
             states::{Containers, progress},
             target::{self},
@@ -43,6 +44,11 @@ pub struct PodView {
     /// When to give up on what a container is waiting for, if that is before `startTimeoutSeconds`.
     pub give_up_at: Option<Timestamp>,
     pub gone: Option<Gone>,
+    /// When the job's containers were first seen to have all ended.
+    pub seen_over: Option<Timestamp>,
+    app_ends: AppEnds,
+    /// Those that the pod showed before it had the job's containers.
+    earlier_app_ends: AppEnds,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -83,6 +89,10 @@ impl PodView {
         if self.containers.any_started() {
             self.seen_started.get_or_insert(now);
         }
+        if self.containers.all_over() {
+            self.seen_over.get_or_insert(now);
+        }
+        if pod.is_injected_by(job_uid) { &mut self.app_ends } else { &mut self.earlier_app_ends }.observe(pod);
         for stopper in pod.ephemeral.iter().filter(|it| it.stop_reason(job_uid).is_some()) {
             match self.stoppers.iter_mut().find(|known| known.name == stopper.name) {
                 Some(known) if progress(&stopper.state) >= progress(&known.state) => known.clone_from(stopper),
@@ -95,6 +105,12 @@ impl PodView {
         }
         let longest_wait = self.containers.waiting().and_then(|(_, message)| waiting::longest_wait(message));
         self.give_up_at = longest_wait.map(|wait| self.give_up_at.unwrap_or(after(now, wait)));
+    }
+
+    /// The ends of the pod's own containers while the job's ran.
+    pub fn app_ends(&self) -> AppEnds {
+        let Some((start, finish)) = self.containers.lifetime() else { return AppEnds::default() };
+        self.app_ends.clone().without(&self.earlier_app_ends).between(start, finish)
     }
 
     /// Whether the pod has been seen, and was like this.

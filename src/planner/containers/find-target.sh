@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # Sets TARGET_PID and TARGET_ROOT, then runs the command. The arguments are the target container's ID, the names of the
 # variables that may refer to those two, and the command. Our own names begin with ejob_, to leave the command's alone.
+# ejob_in_target is set where this runs in the target container itself.
 ejob_id=$1 ejob_names=$2 ejob_pid='' ejob_start=''
 shift 2
 # CRI-O's monitor has the ID in its cgroup, and is not the container's.
@@ -10,6 +11,15 @@ ejob_is_inside() {
   done 2>/dev/null <"/proc/$1/cgroup"
   return 1
 }
+# With cgroup v2 a container sees paths from its own cgroup: so its own have no ID, and all others begin with "/..".
+# PID 1 is another's wherever this script is needed. If it seems not to be, the paths tell nothing.
+if [ -n "${ejob_in_target-}" ] && ! ejob_is_inside self; then
+  ejob_is_inside() {
+    read -r ejob_line 2>/dev/null <"/proc/$1/cgroup" || return
+    case $ejob_line in 0::/.. | 0::/../*) return 1 ;; 0::/*) ;; *) return 1 ;; esac
+  }
+  ! ejob_is_inside 1 || ejob_is_inside() { false; }
+fi
 # The first process is the oldest of those whose parent is outside. PIDs wrap, so the lowest may be any.
 ejob_consider() {
   [ "$#" -ge 21 ] && ! ejob_is_inside "$3" || return

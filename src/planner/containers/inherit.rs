@@ -1,8 +1,8 @@
 //! Shapes the job's containers for one pod, with what they take from its target container.
 
-use k8s_openapi::api::core::v1::Capabilities;
+use k8s_openapi::api::core::v1::{AppArmorProfile, Capabilities};
 
-use super::target;
+use super::{oom_score, target};
 use crate::api::{
     JOB_ID_ENV, STOP_ENV, TARGET_PID, TARGET_ROOT,
     container::Container,
@@ -27,7 +27,22 @@ pub fn containers(
     if spec.inherits(Inherit::Process) {
         containers.iter_mut().try_for_each(|container| target::give_process(container, pod, detail))?;
     }
+    containers.iter_mut().for_each(|container| oom_score::raise(container, pod));
     Ok(containers)
+}
+
+/// Whether a container is to run as its target's user and group, and the pod does not say what both are. To read the
+/// target's files takes both.
+pub fn lacks_user(spec: &Spec, pod: &Pod, detail: &Detail) -> bool {
+    let lacks_either = |container: &Container| {
+        let context = container.security_context.clone().unwrap_or_default();
+        context.run_as_user.is_none() && !detail.sets_user || context.run_as_group.is_none() && !detail.sets_group
+    };
+    takes_user(spec) && take_all(spec, "", pod, Some(detail)).0.iter().any(lacks_either)
+}
+
+pub fn takes_user(spec: &Spec) -> bool {
+    spec.inherits(Inherit::User) || spec.inherits(Inherit::SecurityContext)
 }
 
 /// What could not be inherited.
@@ -49,7 +64,7 @@ fn take_all(spec: &Spec, job_uid: &str, pod: &Pod, detail: Option<&Detail>) -> (
         else {
             continue;
         };
-        if spec.inherits(Inherit::User) || spec.inherits(Inherit::SecurityContext) {
+        if takes_user(spec) {
             let note = take_user(container, target, detail.is_some_and(|pod| pod.sets_user));
             // A recipe has to provide for that, as the built-in ones do by changing user themselves.
             notes.extend(note.filter(|_| !spec.is_from_recipe));
@@ -110,6 +125,11 @@ fn take_privileges(container: &mut Container, target: &ContainerDetail) {
     // Only a process that has all of another's capabilities, or this one, can read the other's files.
     if theirs.privileged == Some(true) {
         theirs.capabilities = Some(Capabilities { add: Some(vec!["SYS_PTRACE".into()]), drop: None });
+        // The runtime confines a privileged container only by a profile of the node's own, and its default profile lets
+        // a process read only those of the same profile.
+        if theirs.app_armor_profile.as_ref().is_none_or(|it| it.type_ != "Localhost") {
+            theirs.app_armor_profile = Some(AppArmorProfile { type_: "Unconfined".into(), localhost_profile: None });
+        }
     }
     ours.capabilities = ours.capabilities.take().or(theirs.capabilities);
     ours.seccomp_profile = ours.seccomp_profile.take().or(theirs.seccomp_profile);
@@ -192,7 +212,8 @@ mod tests {
         let as_root = taken(json!({"runAsUser": 0}), &restricted);
         json_patch::merge(&mut restricted, &json!({"runAsUser": 0, "runAsNonRoot": false}));
         assert_eq!(as_root, restricted);
-        assert_eq!(taken(json!({}), &json!({"privileged": true})), json!({"capabilities": {"add": ["SYS_PTRACE"]}}));
+        let reader = json!({"capabilities": {"add": ["SYS_PTRACE"]}, "appArmorProfile": {"type": "Unconfined"}});
+        assert_eq!(taken(json!({}), &json!({"privileged": true})), reader);
     }
 
     #[test]

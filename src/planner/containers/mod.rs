@@ -1,6 +1,9 @@
 //! The ephemeral containers: what goes into a pod, and what the kubelet's reports about them mean.
 
+pub mod app_ends;
 pub mod inherit;
+mod oom_score;
+pub mod runtime_errors;
 pub mod states;
 pub mod stopper;
 pub mod target;

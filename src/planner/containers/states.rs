@@ -77,6 +77,18 @@ impl Containers {
         starts.min()
     }
 
+    /// From the first start to the last end, as far as the node has reported them.
+    pub fn lifetime(&self) -> Option<(Timestamp, Timestamp)> {
+        let start = self.seen.iter().filter_map(|(_, state)| began(state)).min()?;
+        let finish = self.exits().map(|exit| exit.finished.unwrap_or(Timestamp::MAX)).max();
+        Some((start, finish.filter(|_| self.all_over()).unwrap_or(Timestamp::MAX)))
+    }
+
+    /// Whether one has ended as it does when the app is killed.
+    pub fn any_killed(&self) -> bool {
+        self.exits().any(|exit| exit.is_by_sigkill() && &*exit.reason != END_NOT_SEEN)
+    }
+
     /// The name and ID of each container that runs.
     pub fn running(&self) -> impl Iterator<Item = (&str, &str)> {
         self.seen.iter().filter_map(|(name, state)| match state {
@@ -162,7 +174,16 @@ impl Containers {
 }
 
 fn not_started(reason: &str, message: &str) -> Decision {
-    waiting::advice(message).into_iter().fold(Decision::failed(reason, message, Basis::FailedStart), Decision::noting)
+    Decision::failed(reason, message, Basis::FailedStart)
+}
+
+/// When the runtime began to run the container, or tried to. That alone takes some of the pod's memory.
+pub fn began(state: &ContainerState) -> Option<Timestamp> {
+    match state {
+        ContainerState::Running { started, .. } => *started,
+        ContainerState::Exited(exit) => exit.started.filter(|_| ran(exit)).into_iter().chain(exit.finished).min(),
+        ContainerState::Unreported | ContainerState::Waiting { .. } => None,
+    }
 }
 
 fn ran(exit: &Exit) -> bool {

@@ -51,18 +51,25 @@ fn target_id<'a>(pod: Option<&'a Detail>, target: &str) -> Result<&'a str, &'sta
 }
 
 /// The words to put before a command that `pods/exec` starts, so that it has the two variables.
-pub fn exec_prefix(pod: &Pod, detail: Option<&Detail>, target: &str) -> Result<Vec<String>, &'static str> {
-    let words = match pod.processes {
-        Processes::OfTarget => {
-            ["sh", "-c", r#"export TARGET_PID=1 TARGET_ROOT=/proc/1/root; exec "$@""#, "ejob"].map(String::from).into()
-        }
-        Processes::OfPod | Processes::OfNode | Processes::Sandboxed => {
-            let script =
-                format!("TARGET_PID=pid-of-$1 TARGET_ROOT=/proc/pid-of-$1/root\n{}", text::bare_script(SCRIPT));
-            ["sh", "-c", &script, "ejob", target_id(detail, target)?, ""].map(String::from).into()
-        }
+/// `in_target` says whether it starts in the target container itself.
+pub fn exec_prefix(
+    pod: &Pod,
+    detail: Option<&Detail>,
+    target: &str,
+    in_target: bool,
+) -> Result<Vec<String>, &'static str> {
+    let is_pid_1 = match pod.processes {
+        Processes::OfTarget => true,
+        Processes::Sandboxed => in_target,
+        Processes::OfPod | Processes::OfNode => false,
     };
-    Ok(words)
+    if is_pid_1 {
+        let script = r#"export TARGET_PID=1 TARGET_ROOT=/proc/1/root; exec "$@""#;
+        return Ok(["sh", "-c", script, "ejob"].map(String::from).into());
+    }
+    let (place, script) = (if in_target { "ejob_in_target=1" } else { "" }, text::bare_script(SCRIPT));
+    let script = format!("TARGET_PID=pid-of-$1 TARGET_ROOT=/proc/pid-of-$1/root {place}\n{script}");
+    Ok(["sh", "-c", &script, "ejob", target_id(detail, target)?, ""].map(String::from).into())
 }
 
 /// What the reader of this pod's answer must know about whose processes and files the command saw.
@@ -112,11 +119,21 @@ mod tests {
 
     /// Runs the script on a made-up /proc. Each process is its PID, parent, start time and cgroup.
     fn run(processes: &[(u32, u32, u32, &str)], command: &[&str]) -> (Option<i32>, String) {
+        run_in(None, processes, command)
+    }
+
+    /// `own` is the script's cgroup, if it runs in the target container. A cgroup that is a name is another container's.
+    fn run_in(own: Option<&str>, processes: &[(u32, u32, u32, &str)], command: &[&str]) -> (Option<i32>, String) {
         let proc = tempfile::tempdir().unwrap();
+        let line = |cgroup: &str| {
+            format!("{}{}\n", if cgroup.contains(':') { "" } else { "0::/../" }, cgroup.replace("ID", ID))
+        };
+        fs::create_dir(proc.path().join("self")).unwrap();
+        fs::write(proc.path().join("self/cgroup"), line(own.unwrap_or("0::/"))).unwrap();
         for (pid, parent, start, cgroup) in processes {
             let folder = proc.path().join(pid.to_string());
             fs::create_dir(&folder).unwrap();
-            fs::write(folder.join("cgroup"), format!("0::/../{}\n", cgroup.replace("ID", ID))).unwrap();
+            fs::write(folder.join("cgroup"), line(cgroup)).unwrap();
             fs::write(folder.join("stat"), format!("{pid} (a) S\n1 (b)) S {parent} {}{start} 9 9\n", "0 ".repeat(17)))
                 .unwrap();
         }
@@ -126,6 +143,7 @@ mod tests {
             .args(["-c", &script, "ejob", ID, "FILE"])
             .args(command.iter().map(|word| word.replace("PLACEHOLDER", &placeholder)))
             .envs([(TARGET_PID, placeholder.clone()), (TARGET_ROOT, format!("/proc/{placeholder}/root"))])
+            .envs(own.map(|_| ("ejob_in_target", "1")))
             .env("FILE", format!("/proc/{placeholder}/root/a b"))
             .output()
             .unwrap();
@@ -138,6 +156,26 @@ mod tests {
         let processes = [(1, 0, 100, "pause"), (7, 0, 200, "sidecar"), monitor, child, exec, (32000, 0, 500, "ID")];
         let found = run(&processes, &["sh", "-c", "echo $TARGET_PID $TARGET_ROOT \"$FILE\""]);
         assert_eq!(found, (Some(0), "32000 /proc/32000/root /proc/32000/root/a b\n".into()));
+    }
+
+    #[test]
+    fn in_the_target_itself_its_processes_are_known_with_or_without_its_id() {
+        let find = |own, first, sidecar, app| {
+            let processes = [(1, 0, 100, first), (7, 0, 200, sidecar), (9, 0, 300, app), (12, 0, 900, own)];
+            run_in(Some(own), &processes, &["sh", "-c", "echo $TARGET_PID"])
+        };
+        let (found, not_found) = ((Some(0), "9\n".to_owned()), (Some(125), String::new()));
+        assert_eq!(find("0::/", "pause", "sidecar", "0::/"), found);
+        assert_eq!(find("0::/", "0::/../../../init.scope", "0::/../../..", "0::/worker"), found);
+        assert_eq!(find("0::/pods/ID", "0::/pods/pause", "0::/pods/sidecar", "0::/pods/ID"), found);
+        assert_eq!(find("3:pids:/ID\n0::/", "3:pids:/a\n0::/", "3:pids:/b\n0::/", "3:pids:/ID\n0::/"), found);
+        assert_eq!(find("3:pids:/c\n0::/", "3:pids:/a\n0::/", "3:pids:/b\n0::/", "3:pids:/c\n0::/"), not_found);
+        assert_eq!(find("0::/", "0::/", "0::/", "0::/"), not_found);
+    }
+
+    #[test]
+    fn a_toolbox_does_not_take_itself_for_the_target() {
+        assert_eq!(run(&[(1, 0, 1, "pause"), (5, 0, 2, "0::/")], &["true"]), (Some(125), String::new()));
     }
 
     #[test]

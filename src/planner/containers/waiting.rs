@@ -2,6 +2,9 @@
 
 use std::time::Duration;
 
+use super::{inherit, runtime_errors::names_a_missing_executable};
+use crate::api::spec::Spec;
+
 pub const RUN_CONTAINER_ERROR: &str = "RunContainerError";
 /// What a kubelet says when the Node authorizer refuses it: for a moment on any cluster, and for good before Kubernetes
 /// 1.33. One that watches Secrets, as most do, only finds that its watch does not begin.
@@ -15,7 +18,8 @@ pub fn is_hopeless(reason: &str, message: &str) -> bool {
         RUN_CONTAINER_ERROR | "InvalidImageName" | "ErrImageNeverPull" => true,
         // CRI-O's reason for a command that cannot be run, in runc's words or crun's. It has passing causes too.
         "CreateContainerError" => {
-            ["executable", "exec: ", "no command specified"].iter().any(|it| message.contains(it))
+            names_a_missing_executable(message)
+                || ["executable", "exec: ", "no command specified"].iter().any(|it| message.contains(it))
         }
         "CreateContainerConfigError" => is_about_root(message),
         _ => false,
@@ -27,15 +31,26 @@ pub fn longest_wait(message: &str) -> Option<Duration> {
     is_not_the_nodes(message).then_some(AUTHORIZER_LAG)
 }
 
-/// The way out, where the kubelet's message does not show it.
-pub fn advice(message: &str) -> Option<&'static str> {
+/// The way out, where the kubelet's message does not show it. It names nothing that this spec would refuse.
+pub fn advice(message: &str, spec: &Spec) -> Option<&'static str> {
     if is_not_the_nodes(message) {
         Some(
             "before Kubernetes 1.33 a node cannot read a Secret or ConfigMap that only an ephemeral container refers \
              to, so use one that the pod has already",
         )
+    } else if !is_about_root(message) {
+        None
+    } else if spec.is_from_recipe && inherit::takes_user(spec) {
+        Some(
+            "only the app's image names its user, so give the pod a runAsUser. With rights of your own, kubectl ejob \
+             exec finds the user, and run --local takes --run-as-user UID:GID",
+        )
+    } else if spec.is_from_recipe {
+        Some("the recipe needs a runAsUser. With rights of your own, exec and run --local take --run-as-user")
+    } else if inherit::takes_user(spec) {
+        Some("set runAsUser (--run-as-user)")
     } else {
-        is_about_root(message).then_some("set runAsUser (--run-as-user), or inherit User")
+        Some("set runAsUser (--run-as-user), or inherit User")
     }
 }
 

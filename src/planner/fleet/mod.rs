@@ -88,6 +88,9 @@ impl Fleet {
         (self.decided, self.skipped, self.log_bytes) = (inheritance.decided, tally.skipped as usize, tally.log_bytes);
         self.slots.count_successes(tally.succeeded as usize);
         self.budget = FailureBudget::after((tally.failed - tally.excused) as usize, job.progress.failed_starts);
+        if tally.any_app_killed {
+            self.budget.app_was_killed();
+        }
         for record in inheritance.claims {
             store.had_claim(self.add(Claim::from_record(record, Some(inheritance.patch_may_land_until))));
         }
@@ -249,6 +252,10 @@ impl Fleet {
         if claim.state().is_active() && containers.ended().is_some_and(|it| it.outcome == Outcome::Failed) {
             self.budget.failed(ticket);
         }
+        if claim.pod().app_ends().has_oom_kill() {
+            self.budget.failed(ticket);
+            self.budget.app_was_killed();
+        }
         let (mut alarm, mut queue) = (Alarm::new(now), None);
         match claim.next(job, self.log_room(job), &mut alarm) {
             Next::Wait if claim.fault_is_past(now) => {
@@ -292,7 +299,7 @@ impl Fleet {
                 claim.stop(decision, now);
             }
             Change::Decide(decision) => {
-                if decision.outcome == Outcome::Succeeded {
+                if decision.outcome == Outcome::Succeeded && !claim.pod().app_ends().has_oom_kill() {
                     self.slots.count_successes(1);
                 } else if decision.reason != NODE_NOT_READY {
                     self.budget.failed(ticket);

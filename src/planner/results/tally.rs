@@ -4,7 +4,7 @@ use super::decision::NODE_NOT_READY;
 use crate::{
     api::{
         notes::{self},
-        page::{Outcome, Record},
+        page::{APP_KILLED, Outcome, Record},
         status::Failure,
     },
     text::{self},
@@ -25,6 +25,7 @@ pub struct Tally {
     pub excused: u32,
     pub not_stopped: u32,
     pub any_started: bool,
+    pub any_app_killed: bool,
     pub log_bytes: usize,
     /// Each with what sets it apart from others of the same reason.
     causes: Vec<(String, Failure)>,
@@ -42,6 +43,7 @@ impl Tally {
             Outcome::Failed => {
                 self.failed += 1;
                 self.excused += u32::from(record.reason == NODE_NOT_READY);
+                self.any_app_killed |= record.reason == APP_KILLED;
                 self.add_cause(record);
             }
         }

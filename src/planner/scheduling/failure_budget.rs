@@ -17,10 +17,12 @@ pub struct FailureBudget {
     /// The pods after that one in which it could not.
     failed_starts: BTreeSet<Ticket>,
     earlier_failed_starts: u32,
+    any_app_killed: bool,
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Spent {
+    AppKilled,
     CannotStart,
     TooManyFailures { allowed: usize },
 }
@@ -34,6 +36,11 @@ impl FailureBudget {
 
     pub fn failed(&mut self, ticket: Ticket) {
         self.failed.insert(ticket);
+    }
+
+    /// Without `maxFailures`, one app that is killed for memory ends a run: the next pod's would be too.
+    pub fn app_was_killed(&mut self) {
+        self.any_app_killed = true;
     }
 
     pub fn started(&mut self, ticket: Ticket) {
@@ -61,7 +68,8 @@ impl FailureBudget {
     /// `matched` is how many pods the run has in all, once that is known.
     pub fn spent(&self, limits: &Limits, matched: Option<usize>) -> Option<Spent> {
         let Some(budget) = limits.max_failures else {
-            return (self.failed_starts() >= MOST_FAILED_STARTS).then_some(Spent::CannotStart);
+            let cannot_start = (self.failed_starts() >= MOST_FAILED_STARTS).then_some(Spent::CannotStart);
+            return self.any_app_killed.then_some(Spent::AppKilled).or(cannot_start);
         };
         let allowed = budget.of(matched?);
         (self.earlier_failures + self.failed.len() > allowed).then_some(Spent::TooManyFailures { allowed })

@@ -24,6 +24,7 @@ pub enum Ending {
     Succeeded,
     Failed,
     FailedToStart,
+    AppKilled,
     Skipped,
 }
 
@@ -60,6 +61,10 @@ impl Round {
             Ending::FailedToStart => {
                 self.budget.failed(ticket);
                 self.budget.failed_to_start(ticket);
+            }
+            Ending::AppKilled => {
+                self.budget.failed(ticket);
+                self.budget.app_was_killed();
             }
             Ending::Skipped => self.taken -= 1,
         }

@@ -2,6 +2,7 @@
 
 mod choosing;
 mod ending;
+mod harming;
 mod injected;
 mod limits;
 mod logs;

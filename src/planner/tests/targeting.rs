@@ -7,7 +7,7 @@ use crate::api::pod::{AppContainer, ContainerState, Exit, Pod, PodPhase, Process
 
 fn in_init(name: &str) -> Pod {
     let app = AppContainer { name: "app".into(), ..AppContainer::default() };
-    let init = AppContainer { name: "wait".into(), running: true, role: Role::AwaitedInit, is_default: false };
+    let init = AppContainer { name: "wait".into(), running: true, role: Role::AwaitedInit, ..AppContainer::default() };
     Pod { phase: PodPhase::Pending, containers: [app, init].into(), ..pod(name) }
 }
 

@@ -22,14 +22,15 @@ use crate::{
 /// Up to this many pods or nodes that are named get a request each.
 const MOST_LISTS: usize = 16;
 
-/// `namespace` is the job's, and `comparisons` are terms of a label selector that a spec cannot hold.
+/// `namespace` is the job's, and `comparisons` are terms of a label selector that a spec cannot hold. Returns the
+/// resource version of the first list.
 pub async fn list(
     cluster: &Cluster,
     namespace: Option<&str>,
     spec: &Spec,
     comparisons: &[String],
     mut each: impl FnMut(Pod, Traits),
-) -> Result<(), ApiError> {
+) -> Result<String, ApiError> {
     let (selections, mut seen) = (selections(namespace, spec), HashSet::new());
     let namespaces = match spec.narrowing_namespace_selector() {
         Some(selector) => Some(namespaces(cluster, &selector.to_string()).await?),
@@ -43,13 +44,15 @@ pub async fn list(
             each(pod, traits);
         }
     };
+    let mut first_version = None;
     for PodSelection { namespace, labels, fields, .. } in selections {
         let labels = Vec::from_iter([labels].iter().chain(comparisons).filter(|it| !it.is_empty()).cloned()).join(",");
         let given = |selector: String| Some(selector).filter(|it| !it.is_empty());
         let params = ListParams { label_selector: given(labels), field_selector: given(fields), ..Default::default() };
-        cluster.list(&Collection::of::<core::Pod>(namespace.as_deref()), params.limit(LIST_LIMIT), &mut add).await?;
+        let pods = Collection::of::<core::Pod>(namespace.as_deref());
+        first_version.get_or_insert(cluster.list(&pods, params.limit(LIST_LIMIT), &mut add).await?);
     }
-    Ok(())
+    Ok(first_version.unwrap_or_default())
 }
 
 fn selections(namespace: Option<&str>, spec: &Spec) -> Vec<PodSelection> {
@@ -68,7 +71,7 @@ fn selections(namespace: Option<&str>, spec: &Spec) -> Vec<PodSelection> {
 async fn namespaces(cluster: &Cluster, labels: &str) -> Result<HashSet<String>, ApiError> {
     let (mut names, params) = (HashSet::new(), ListParams::default().labels(labels).limit(LIST_LIMIT));
     let add = |namespace: RawObject| names.extend(namespace.metadata.name);
-    cluster.list(&Collection::of::<core::Namespace>(None), params, add).await.map(|()| names)
+    cluster.list(&Collection::of::<core::Namespace>(None), params, add).await.map(|_| names)
 }
 
 /// What the display needs of a pod, and the planner does not.

@@ -36,6 +36,8 @@ pub struct Matches {
     pub has_strangers: bool,
     /// False if the user may not list pods. There are none here then.
     pub are_seen: bool,
+    /// A watch can go on from this resource version.
+    pub version: String,
     /// Where they were looked for, and by which labels, for messages.
     place: String,
     labels: String,
@@ -52,7 +54,7 @@ impl Matches {
             pods.push(Arc::new(pod));
         };
         let listed = listing::list(&session.cluster, session.scope(), &spec, comparisons, add).await;
-        listed.map_err(trying_to("list the pods"))?;
+        let version = listed.map_err(trying_to("list the pods"))?;
         if let Some(mut owners) = owners {
             owners.extend(adopted(session, &owners, pods.iter().map(|pod| &**pod)).await?);
             if owners.len() > MOST_OWNERS {
@@ -67,12 +69,12 @@ impl Matches {
             None => session.place(),
         };
         let labels = [&[spec.selector.to_string()], comparisons].concat().join(",").trim_matches(',').into();
-        Ok(Matches { pods, traits, spec, has_strangers, are_seen: true, place, labels })
+        Ok(Matches { pods, traits, spec, has_strangers, are_seen: true, version, place, labels })
     }
 
     pub fn unseen(spec: Spec) -> Matches {
-        let (pods, traits, place, labels) = Default::default();
-        Matches { pods, traits, spec, has_strangers: false, are_seen: false, place, labels }
+        let (pods, traits, version, place, labels) = Default::default();
+        Matches { pods, traits, spec, has_strangers: false, are_seen: false, version, place, labels }
     }
 
     /// Fails unless the pods could be listed, for a flag that cannot do without.

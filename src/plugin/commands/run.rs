@@ -55,8 +55,8 @@ async fn point_to_recipes(session: &Session, failure: Failure) -> Failure {
 async fn prepare(session: &mut Session, flags: &Run) -> Result<(Request, Matches)> {
     let mut request = request(session, flags).await?;
     if request.has_recipe() {
-        let image = flags.container.apply_to_recipe(&mut request.spec)?;
-        recipe::resolve(session, &mut request, flags.launch.local, image).await?;
+        let changes = flags.container.apply_to_recipe(&mut request.spec)?;
+        recipe::resolve(session, &mut request, flags.launch.local, changes).await?;
     } else {
         flags.container.apply(&mut request.spec, flags.pods.filename.is_some())?;
     }
@@ -136,7 +136,7 @@ pub async fn rerun(mut session: Session, flags: Rerun) -> Result<()> {
         request.narrow_to(names)?;
     }
     if request.has_recipe() {
-        recipe::resolve(&session, &mut request, flags.launch.local, (None, None)).await?;
+        recipe::resolve(&session, &mut request, flags.launch.local, Default::default()).await?;
     }
     flags.launch.job.apply(&mut request.spec, flags.launch.local)?;
     request.inherit_process(false)?;

@@ -58,8 +58,8 @@ pub fn note_cut_logs<'a>(
         ),
         Origin::Exec | Origin::Shell => (MOST_LOCAL_TAIL_BYTES, "kubectl ejob exec --output-dir FOLDER ...".into()),
     };
-    let hint =
-        if container.log_error.is_empty() { format!("; --tail-bytes keeps up to {most}") } else { String::new() };
+    let can_keep_more = container.log_error.is_empty() && !(report.has_recipe && report.origin == Origin::Stored);
+    let hint = if can_keep_more { format!("; --tail-bytes keeps up to {most}") } else { String::new() };
     writeln!(out, "Output was cut in {}{hint}. For all of it:", pods(cut.len() as u32))?;
     writeln!(out, "    {}\n", one_line(&command, 600))
 }

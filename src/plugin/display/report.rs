@@ -34,6 +34,8 @@ pub struct Report {
     pub missing: u32,
     /// Anything less than every live pod's whole answer is a failure.
     pub requires_all: bool,
+    /// The job names a recipe, which says how much of a log is stored.
+    pub has_recipe: bool,
     pub origin: Origin,
     pub reading: Reading,
     pub traits: TraitsByPod,
@@ -100,6 +102,7 @@ impl Report {
             results: Vec::new(),
             missing: 0,
             requires_all: job.spec.as_ref().is_ok_and(|spec| spec.requires_all()),
+            has_recipe: job.spec.as_ref().is_ok_and(|spec| spec.recipe.is_some()),
             origin: Origin::Stored,
         }
     }

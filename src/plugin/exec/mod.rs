@@ -1,18 +1,25 @@
 //! Works in pods through `pods/exec`: for `exec`, `cp` and `shell`.
 //!
 //! A [`plan`] says which pods, in which [`site`], and which container. A [`sweep`] goes over the pods within the limits. In each, [`entry`]
-//! starts a [`remote`] shell around the command, in the app's container or in a [`toolbox`].
+//! starts a [`remote`] shell around the command, in the app's container or in a [`toolbox`]. A [`witness`] then says
+//! whether the app has come to harm.
 
+mod app_user;
+mod app_watch;
 pub mod copy;
 pub mod entry;
+mod live;
 pub mod outcome;
 pub mod output;
 pub mod plan;
 pub mod question;
 pub mod recipe;
 pub mod remote;
+mod signs;
 mod site;
 mod summary;
 pub mod sweep;
 mod toolbox;
+mod toolbox_start;
 mod trailer;
+mod witness;

@@ -91,6 +91,7 @@ impl Plan {
         let job = Request::new(json!({"name": name}), work, None).unstored(namespace)?;
         let spec = Arc::unwrap_or_clone(job.spec.clone().map_err(cannot)?);
         let mut spec = recipe.into_iter().fold(spec, |spec, recipe| recipe.limit(spec));
+        spec.is_from_recipe = recipe.is_some();
         if spec.is_held() {
             return Err(cannot("--parallelism 0 would never enter a pod"));
         }

@@ -1,4 +1,5 @@
 # shellcheck shell=sh
+# shellcheck disable=SC2154 # signs.sh comes before this.
 # The first lines that a held shell reads. Each line from the user then comes as the last argument of ejob_line, after
 # the two halves of the mark, which even "set -x" never prints in one piece.
 shift
@@ -12,8 +13,10 @@ ejob_run() {
 }
 ejob_line() {
   ejob_code=0
+  ejob_look
   ejob_run "$3" </dev/null >&8 2>&9 8>&- 9>&- || ejob_code=$?
-  printf '\037%s%s %d\n' "$1" "$2" "$ejob_code" >&8
+  ejob_look
+  printf '\037%s%s %d%s\n' "$1" "$2" "$ejob_code" "$ejob_signs" >&8
   printf '\037%s%s %d\n' "$1" "$2" "$ejob_code" >&9
 }
 exec 8>&1 9>&2

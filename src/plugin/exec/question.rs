@@ -6,15 +6,19 @@ use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 use tokio::time::timeout;
 
 use super::{
-    entry,
+    entry, live,
     outcome::{Answer, INTERRUPTED},
     output::{Output, Outputs},
-    remote::{Cut, Remote, Work, names_a_missing_executable},
+    remote::{Cut, Place, Remote, Work},
     sweep::{Halt, Turn},
 };
-use crate::api::{
-    notes::warning,
-    page::{ContainerRecord, POD_GONE},
+use crate::{
+    api::{
+        notes::warning,
+        page::{ContainerRecord, POD_GONE},
+        pod::OOM_KILLED,
+    },
+    planner::runtime_errors::names_a_missing_executable,
 };
 
 /// Output of up to this size is in the runtime's hands before the process can end, so it is not at risk.
@@ -27,7 +31,7 @@ pub async fn enter(turn: &Turn<'_>, work: &Work) -> Result<Remote, Box<Answer>> 
     tokio::select! {
         biased;
         Halt(reason, why) = turn.aborted() => Err(Answer::failed(&turn.pod, reason, &format!("{why} while the pod was being entered")).into()),
-        entered = entry::enter(turn.plan, &turn.pod, work) => entered,
+        entered = entry::enter(turn.plan, &turn.pod, work, &turn.witness) => entered,
     }
 }
 
@@ -61,9 +65,24 @@ pub fn not_saved(turn: &Turn, error: &std::io::Error) -> Answer {
     Answer::failed(&turn.pod, "NotSaved", &error.to_string())
 }
 
-async fn interrupted(turn: &Turn<'_>, why: &str, stop: impl Future<Output = Result<(), String>>) -> Answer {
-    if entry::has_gone(turn.plan, &turn.pod).await {
-        return Answer::failed(&turn.pod, POD_GONE, "the pod was deleted before the command had ended");
+/// `place` is where the command ran.
+async fn interrupted(
+    turn: &Turn<'_>,
+    place: &Place,
+    why: &str,
+    stop: impl Future<Output = Result<(), String>>,
+) -> Answer {
+    let toolbox_exit = turn.witness.look(place.toolbox()).await;
+    if live::has_gone(turn.plan, &turn.pod).await {
+        return Answer::failed(&turn.pod, POD_GONE, "the pod was deleted or finished before the command had ended");
+    }
+    let has_ended = toolbox_exit.is_some() || turn.witness.ends().has(&place.container);
+    if has_ended {
+        let message = match toolbox_exit.is_some_and(|exit| &*exit.reason == OOM_KILLED) {
+            true => "the command was killed for memory, with its toolbox",
+            false => "the command ended with its container, and was not sent again",
+        };
+        return Answer::failed(&turn.pod, INTERRUPTED, message).after_stop(Ok(()));
     }
     let message = format!("the stream ended without the command's status, and it was not sent again: {why}");
     Answer::failed(&turn.pod, INTERRUPTED, &message).after_stop(stop.await)
@@ -77,12 +96,17 @@ pub async fn answer(turn: &Turn<'_>, remote: &mut Remote, mut output: Output<'_>
     }
     let stopper = stopper.as_ref().ok_or("the container has no sh to do that with");
     let (stop, abandon) = (async || stopper?.stop().await, async || stopper?.abandon().await);
+    let place = remote.place.clone();
     let (answer, code) = {
         let sink = &mut |channel, bytes: &[u8]| {
             turn.count_bytes(bytes.len());
             output.write(channel, bytes)
         };
-        let mut receiving = pin!(remote.receive(sink));
+        let mut receiving = pin!(async {
+            let received = remote.receive(sink).await;
+            turn.witness.notice(remote.take_signs());
+            received
+        });
         tokio::select! {
             biased;
             Halt(reason, why) = turn.halted() => {
@@ -104,7 +128,7 @@ pub async fn answer(turn: &Turn<'_>, remote: &mut Remote, mut output: Output<'_>
                 Ok(0) => (Answer::succeeded(pod, ""), Some(0)),
                 Ok(code) => (Answer::failed(pod, "Error", &format!("exit code {code}")), Some(code)),
                 Err(Cut::Sink(error)) => (not_saved(turn, &error).after_stop(abandon().await), None),
-                Err(Cut::Stream(why)) => (interrupted(turn, &why, abandon()).await, None),
+                Err(Cut::Stream(why)) => (interrupted(turn, &place, &why, abandon()).await, None),
             },
         }
     };
@@ -127,7 +151,7 @@ pub async fn answer(turn: &Turn<'_>, remote: &mut Remote, mut output: Output<'_>
     let warnings = warnings.into_iter().filter(|(holds, _)| *holds).map(|(_, what)| warning(what));
     answer = turn.plan.notes(pod).into_iter().chain(warnings).fold(answer, |answer, note| answer.noting(&note));
     let container = ContainerRecord {
-        name: remote.place.container.clone(),
+        name: place.container,
         exit_code: code,
         started_at: Some(Time(started)),
         finished_at: Some(Time(Timestamp::now())),

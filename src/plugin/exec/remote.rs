@@ -5,13 +5,17 @@ use std::{io, sync::Arc, time::Duration};
 use bytes::Bytes;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::trailer::Trailer;
+use super::{signs::Signs, trailer::Trailer};
 use crate::{
-    api::{error::ApiError, pod::Pod},
+    api::{
+        error::ApiError,
+        pod::{Pod, SIGKILL_EXIT_CODE},
+    },
     executor::{
         Cluster,
         exec::{Channel, End, Exec, Frame},
     },
+    planner::runtime_errors::{names_a_missing_executable, says_the_container_has_ended},
     text,
 };
 
@@ -19,6 +23,8 @@ const WRAPPER: &str = include_str!("wrapper.sh");
 /// The wrapper and the command move from the arguments to a variable, where `ps` does not show them and `pkill -f` does
 /// not match them. The audit log still has both.
 const LAUNCH: &str = r#"EJOB_EXEC=$1 exec sh -c 'eval "$EJOB_EXEC"' "$0""#;
+/// It comes before the wrapper, and again before the prelude.
+const SIGNS: &str = include_str!("signs.sh");
 const PRELUDE: &str = include_str!("prelude.sh");
 const STOP: &str = include_str!("stop.sh");
 /// A runtime on a busy node can take many seconds to start a process.
@@ -45,6 +51,13 @@ pub struct Place {
     pub prefix: Vec<String>,
 }
 
+impl Place {
+    /// The container's name, if it is a toolbox.
+    pub fn toolbox(&self) -> Option<&str> {
+        self.is_toolbox.then_some(&self.container)
+    }
+}
+
 /// In none of these cases has the command started.
 pub enum NotStarted {
     Refused(ApiError),
@@ -68,6 +81,7 @@ pub struct Remote {
     /// Where there is no shell, the command runs bare: nothing proves its output whole, and nothing can stop it.
     wrapping: Option<Wrapping>,
     pub place: Place,
+    signs: Signs,
 }
 
 struct Wrapping {
@@ -92,11 +106,10 @@ impl Remote {
             Work::Command { words, input } => (&words[..], input.len().to_string()),
             Work::Shell => (&[][..], "shell".into()),
         };
-        let arguments = [if place.is_toolbox { "toolbox" } else { "app" }, &input]
-            .into_iter()
-            .chain(words.iter().map(String::as_str));
-        let script =
-            format!("set -- {}\n{}", Vec::from_iter(arguments.map(quote)).join(" "), text::bare_script(WRAPPER));
+        let arguments = [&input].into_iter().chain(words).map(|word| quote(word));
+        let signs =
+            format!("ejob_place={}\n{}", if place.is_toolbox { "toolbox" } else { "app" }, text::bare_script(SIGNS));
+        let script = format!("set -- {}\n{signs}\n{}", Vec::from_iter(arguments).join(" "), text::bare_script(WRAPPER));
         let command = [&place.prefix[..], &["sh", "-c", LAUNCH, &run, &script].map(String::from)].concat();
         let mut exec = Exec::open(&place.cluster, &place.pod, &place.container, &command, true)
             .await
@@ -107,11 +120,11 @@ impl Remote {
         exec.write(format!("{mark}\n"));
         match work {
             Work::Command { input, .. } => exec.write(input.clone()),
-            Work::Shell => exec.write(text::bare_script(PRELUDE) + "\n"),
+            Work::Shell => exec.write(format!("{signs}\n{}\n", text::bare_script(PRELUDE))),
         }
         let stopper = Stopper { place: place.clone(), run, is_shell: matches!(work, Work::Shell) };
         let trailers = [Trailer::new(&mark), Trailer::new(&mark)];
-        Ok(Remote { exec, wrapping: Some(Wrapping { stopper, mark, trailers }), place })
+        Ok(Remote { exec, wrapping: Some(Wrapping { stopper, mark, trailers }), place, signs: Signs::default() })
     }
 
     /// The command may have started even if this fails, unless the error is a refusal.
@@ -121,11 +134,16 @@ impl Remote {
             exec.write(input.clone());
             exec.close_input();
         }
-        Ok(Remote { exec, wrapping: None, place })
+        Ok(Remote { exec, wrapping: None, place, signs: Signs::default() })
     }
 
     pub fn is_wrapped(&self) -> bool {
         self.wrapping.is_some()
+    }
+
+    /// What the stream has shown of harm to the app, since the last call.
+    pub fn take_signs(&mut self) -> Signs {
+        std::mem::take(&mut self.signs)
     }
 
     pub fn stopper(&self) -> Option<Stopper> {
@@ -148,12 +166,15 @@ impl Remote {
                 if let Some((code, _)) =
                     code.zip(stderr.drain(|bytes| sink(Channel::Stderr, bytes)).map_err(Cut::Sink)?)
                 {
+                    self.signs = self.signs.or(stdout.signs());
                     stdout.reset();
                     stderr.reset();
                     return Ok(code);
                 }
             }
-            match (self.exec.next().await, &mut self.wrapping) {
+            let frame = self.exec.next().await;
+            self.signs.container_ended |= matches!(frame, Frame::End(End::Exited(SIGKILL_EXIT_CODE)));
+            match (frame, &mut self.wrapping) {
                 (Frame::Output(channel, bytes), Some(wrapping)) => wrapping.trailers[channel as usize].push(&bytes),
                 (Frame::Output(channel, bytes), None) => sink(channel, &bytes).map_err(Cut::Sink)?,
                 (Frame::End(End::Exited(code)), None) => return Ok(code),
@@ -202,12 +223,6 @@ async fn greeting(exec: &mut Exec) -> Result<(), NotStarted> {
     })
 }
 
-/// The runtimes give no code for this, only their text.
-pub fn names_a_missing_executable(message: &str) -> bool {
-    message.contains("executable file") && message.contains("not found")
-        || message.contains("exec: \"") && message.contains("no such file or directory")
-}
-
 /// Makes one word of the text, for `sh`.
 pub fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
@@ -242,6 +257,9 @@ impl Stopper {
             let why =
                 match timeout_at(limit, attempt()).await.map_err(|_| format!("no answer within {STOP_WITHIN:?}"))? {
                     Ok(End::Exited(0)) => return Ok(()),
+                    Ok(End::Failed(why)) | Err(ApiError { message: why, .. }) if says_the_container_has_ended(&why) => {
+                        return Ok(());
+                    }
                     Ok(End::Exited(_)) => {
                         return Err("some of its processes outlived SIGKILL, or are another user's".into());
                     }

@@ -12,9 +12,11 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use tokio::time::timeout;
 
+use super::app_watch::AppWatch;
 use crate::{
     api::recipe::Approved,
     executor::{Cluster, Request},
+    index::PodSelection,
     plugin::{
         choice::{matches::Matches, selection},
         connection::ConnectionFlags,
@@ -36,6 +38,7 @@ pub struct Site {
     /// Empty if it is the only one.
     pub context: String,
     pub listed: Instant,
+    pub apps: AppWatch,
     /// The namespaces in which we have been let into a pod.
     pub admitted: RefCell<HashSet<Arc<str>>>,
     /// Why its API server has been given up on, if it has.
@@ -99,6 +102,8 @@ async fn list(
     let spec = recipe.into_iter().fold(parse_without_inherit(&spec).map_err(cannot)?, |spec, it| it.limit(spec));
     let matches = Matches::list(&session, spec, flags.comparisons()).await?;
     let (listed, streams) = (Instant::now(), session.connection.cluster_for_streams(connection).await?);
+    let selection = PodSelection::of(session.scope(), &matches.spec);
+    let apps = AppWatch::start(session.cluster.clone(), selection, matches.version.clone(), &matches.pods);
     let (admitted, lost) = Default::default();
-    Ok((Site { session, streams, context: context.into(), listed, admitted, lost }, matches))
+    Ok((Site { session, streams, context: context.into(), listed, apps, admitted, lost }, matches))
 }

@@ -2,6 +2,7 @@
 
 use std::{
     cell::{Cell, RefCell},
+    collections::VecDeque,
     future::pending,
     pin::pin,
     sync::Arc,
@@ -11,13 +12,14 @@ use std::{
 use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::{
     sync::watch,
-    time::{interval, sleep},
+    time::{Instant, interval, sleep},
 };
 
 use super::{
     outcome::{Answer, TOOLBOX_FAILED},
     plan::Plan,
     summary::report,
+    witness::{Afterwards, Witness},
 };
 use crate::{
     api::{
@@ -52,6 +54,7 @@ pub struct Turn<'a> {
     ticket: Ticket,
     pub plan: &'a Plan,
     pub pod: Arc<Pod>,
+    pub witness: Witness<'a>,
 }
 
 /// Why a command is to be stopped: the reason and message of its result.
@@ -122,10 +125,19 @@ impl<'a> Sweep<'a> {
         let (sweep, plan, work, skipped) = (&self, self.plan, &work, results.len());
         let (mut cancelled, mut deadline) = (pin!(cancelled), pin!(elapse(plan.spec.active_deadline_seconds)));
         let (mut in_flight, mut redraw, mut failed) = (FuturesUnordered::new(), interval(REDRAW), 0);
+        // Each with the place of its pod's result.
+        let mut afterwards = VecDeque::<(usize, Afterwards)>::new();
         loop {
+            while let Some((place, late)) = afterwards.pop_front_if(|(_, it)| it.until <= Instant::now()) {
+                late.amend(&mut results[place]);
+            }
             let is_aborted = self.abort.borrow().is_some();
             while !is_aborted && let Some((ticket, pod)) = self.round.borrow_mut().admit() {
-                in_flight.push(async move { (ticket, pod.clone(), work(&Turn { sweep, ticket, plan, pod }).await) });
+                let turn = Turn { sweep, ticket, plan, witness: Witness::new(plan, pod.clone()), pod };
+                in_flight.push(async move {
+                    let answer = turn.witness.testify(work(&turn).await).await;
+                    (turn, answer)
+                });
             }
             tokio::select! {
                 biased;
@@ -139,16 +151,20 @@ impl<'a> Sweep<'a> {
                     progress.count(answered, failed, running, answered + running + self.round.borrow().to_come(), self.bytes.get());
                 }
                 ended = in_flight.next() => {
-                    let Some((ticket, pod, Answer { record, mut ending })) = ended else { break };
+                    let Some((Turn { ticket, pod, witness, .. }, Answer { record, mut ending })) = ended else { break };
                     // One namespace or cluster must not end the run for all. Only a toolbox that fails stays in the pod.
                     if matches!(ending, Ending::FailedToStart) && plan.is_wide() && !record.message.starts_with(TOOLBOX_FAILED) {
                         ending = Ending::Failed;
                     }
                     self.round.borrow_mut().ended(ticket, ending);
                     failed += usize::from(record.outcome == Outcome::Failed);
+                    afterwards.extend(witness.afterwards().map(|late| (results.len(), late)));
                     results.push(at_home(plan, &pod, record));
                 }
             }
+        }
+        for (place, late) in afterwards {
+            late.amend(&mut results[place]);
         }
         let round = self.round.borrow();
         let verdict = self.abort.borrow().clone().or(round.spent().map(Verdict::from));

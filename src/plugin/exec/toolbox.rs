@@ -1,7 +1,6 @@
 //! The toolbox: an ephemeral container that waits for commands, so that many questions leave one entry in the pod.
 
-use serde::Deserialize;
-
+use super::app_user;
 use crate::{
     api::{
         container::{Container, literal, variable},
@@ -13,7 +12,8 @@ use crate::{
 };
 
 const SCRIPT: &str = include_str!("toolbox.sh");
-const IDLE_VARIABLE: &str = "EJOB_IDLE";
+/// The second is for a toolbox that turns out to have more power than the app.
+const IDLE_VARIABLES: [&str; 2] = ["EJOB_IDLE", "EJOB_IDLE_WITH_POWER"];
 const IDLE_SECONDS: i32 = 30 * 60;
 
 pub struct Toolbox {
@@ -21,16 +21,9 @@ pub struct Toolbox {
     spec: Spec,
 }
 
-/// The ephemeral containers that a pod has.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Injected {
-    ephemeral_containers: Vec<serde_json::Value>,
-}
-
-pub enum Choice<'a> {
-    /// The pod has one that runs or is starting, by this name.
-    Use(String, &'a ContainerState),
+pub enum Choice {
+    /// The pod has one that will do, by this name.
+    Use(String),
     Inject(Box<Container>),
 }
 
@@ -38,17 +31,11 @@ impl Toolbox {
     pub fn new(spec: &Spec, idle: Option<i32>) -> Toolbox {
         let mut spec = spec.clone();
         for container in &mut spec.template.ephemeral_containers {
-            // Whoever may exec in the pod can enter the toolbox, so one with more rights than the app does not linger.
-            let is_privileged = container.security_context.as_ref().is_some_and(|it| {
-                it.privileged == Some(true)
-                    || it.run_as_user == Some(0)
-                    || it.capabilities.iter().any(|it| it.add.is_some())
-            });
-            let idle = idle.unwrap_or(if is_privileged { 0 } else { IDLE_SECONDS });
+            let seconds = [idle.unwrap_or(if asks_for_power(container) { 0 } else { IDLE_SECONDS }), idle.unwrap_or(0)];
             container.command =
                 Some(["sh", "-c", r#"eval "$EJOB_TOOLBOX""#, "ejob-toolbox-open"].map(String::from).into());
             container.args = None;
-            container.env.push(variable(IDLE_VARIABLE, &idle.to_string()));
+            container.env.extend(IDLE_VARIABLES.iter().zip(seconds).map(|(name, it)| variable(name, &it.to_string())));
             // As a variable, the script does not show in `ps`.
             container.env.push(variable("EJOB_TOOLBOX", &literal(&text::bare_script(SCRIPT))));
         }
@@ -59,31 +46,69 @@ impl Toolbox {
         &self.spec
     }
 
-    /// A container is used again for what its spec says, whatever it is named.
-    pub fn choose<'a>(&self, pod: &'a Pod, detail: &Detail, injected: &Injected) -> Result<Choice<'a>, &'static str> {
-        let mut wanted = inherit::containers(&self.spec, "toolbox", pod, Some(detail))?.swap_remove(0);
-        let alike = injected.ephemeral_containers.iter().filter_map(|json| Container::deserialize(json).ok());
-        for container in alike.filter(|container| essence(container) == essence(&wanted)) {
-            if let Some(found) =
-                pod.ephemeral(&container.name).filter(|it| !matches!(it.state, ContainerState::Exited(_)))
-            {
-                return Ok(Choice::Use(container.name, &found.state));
-            }
-        }
-        // Two users who start the same toolbox at once send the same patch, and the second changes nothing.
-        wanted.name.clear();
-        let digest = ring::digest::digest(&ring::digest::SHA256, serde_json::json!(wanted).to_string().as_bytes());
-        let mut names = (1..).map(|number| format!("ejob-toolbox-{}-{number}", text::hex(&digest.as_ref()[..4])));
-        wanted.name = names.find(|name| pod.ephemeral(name).is_none()).unwrap_or_default();
-        Ok(Choice::Inject(wanted.into()))
+    pub fn choose(&self, pod: &Pod, detail: &Detail, injected: &[Container]) -> Result<Choice, &'static str> {
+        let wanted = inherit::containers(&self.spec, "toolbox", pod, Some(detail))?.swap_remove(0);
+        Ok(choose(wanted, "toolbox", pod, injected, |state| !matches!(state, ContainerState::Exited(_))))
     }
+
+    /// The container that finds the user of an app that has no `sh`.
+    pub fn choose_user_lookup(
+        &self,
+        pod: &Pod,
+        detail: &Detail,
+        injected: &[Container],
+        target: &str,
+    ) -> Result<Choice, &'static str> {
+        let spec = app_user::lookup_container(&self.spec, detail.container(target).map_or("", |it| &it.image));
+        let wanted = inherit::containers(&spec, "toolbox", pod, Some(detail))?.swap_remove(0);
+        // Any other end would be the same the next time.
+        let was_killed = |state: &ContainerState| matches!(state, ContainerState::Exited(exit) if exit.is_by_sigkill());
+        Ok(choose(wanted, "user", pod, injected, |state| !was_killed(state)))
+    }
+}
+
+/// Whoever may exec in the pod can enter the toolbox, so one with more power than the app does not linger. This is the
+/// power that shows in its spec; `wrapper.sh` sees what it has from its image, or what the app has given up.
+fn asks_for_power(container: &Container) -> bool {
+    let context = container.security_context.clone().unwrap_or_default();
+    let is_privileged = context.privileged == Some(true)
+        || context.run_as_user == Some(0)
+        || context.capabilities.is_some_and(|it| it.add.is_some());
+    let is_less_confined = context.app_armor_profile.is_some_and(|it| it.type_ != "RuntimeDefault")
+        || context.se_linux_options.is_some()
+        || context.proc_mount.is_some_and(|it| it != "Default");
+    let may_hold_secrets = !container.volume_mounts.is_empty()
+        || container.volume_devices.is_some()
+        || container.env_from.is_some()
+        || container.env.iter().any(|it| it.value_from.as_ref().is_some_and(|it| it.secret_key_ref.is_some()));
+    is_privileged || is_less_confined || may_hold_secrets
+}
+
+/// A container is used again for what its spec says, whatever it is named.
+fn choose(
+    mut wanted: Container,
+    purpose: &str,
+    pod: &Pod,
+    injected: &[Container],
+    will_do: impl Fn(&ContainerState) -> bool,
+) -> Choice {
+    let mut alike = injected.iter().filter(|container| essence(container) == essence(&wanted));
+    if let Some(found) = alike.find(|container| pod.ephemeral(&container.name).is_some_and(|it| will_do(&it.state))) {
+        return Choice::Use(found.name.clone());
+    }
+    // Two users who start the same container at once send the same patch, and the second changes nothing.
+    wanted.name.clear();
+    let digest = ring::digest::digest(&ring::digest::SHA256, serde_json::json!(wanted).to_string().as_bytes());
+    let mut names = (1..).map(|number| format!("ejob-{purpose}-{}-{number}", text::hex(&digest.as_ref()[..4])));
+    wanted.name = names.find(|name| pod.ephemeral(name).is_none()).unwrap_or_default();
+    Choice::Inject(wanted.into())
 }
 
 /// The container without its name, its idle time, and the fields that the API server fills in.
 fn essence(container: &Container) -> serde_json::Value {
     let mut essence = container.clone();
     essence.name.clear();
-    essence.env.retain(|variable| variable.name != IDLE_VARIABLE);
+    essence.env.retain(|variable| !IDLE_VARIABLES.contains(&&*variable.name));
     (essence.image_pull_policy, essence.termination_message_path, essence.termination_message_policy) =
         (None, None, None);
     serde_json::json!(essence)
@@ -111,11 +136,13 @@ mod tests {
             state: state.clone(),
         });
         let pod = Pod { ephemeral: seen.collect(), ..Pod::default() };
-        let mut injected = Injected { ephemeral_containers: there.iter().map(|(it, _)| json!(it)).collect() };
-        // The API server fills these in.
-        for container in &mut injected.ephemeral_containers {
-            (container["resources"], container["imagePullPolicy"]) = (json!({}), json!("Always"));
-        }
+        let as_stored = |container: &Container| {
+            let mut json = json!(container);
+            // The API server fills these in.
+            (json["resources"], json["imagePullPolicy"]) = (json!({}), json!("Always"));
+            serde_json::from_value(json).unwrap()
+        };
+        let injected: Vec<_> = there.iter().map(|(it, _)| as_stored(it)).collect();
         match toolbox.choose(&pod, &Detail::default(), &injected).unwrap() {
             Choice::Use(..) => None,
             Choice::Inject(container) => Some(*container),

@@ -1,19 +1,28 @@
-//! Finds the end of a command's output in one stream: a mark that the command cannot know, and its exit code.
+//! Finds the end of a command's output in one stream: a mark that the command cannot know, its exit code, and any signs of
+//! harm to the app.
 
 use std::io;
 
 use memchr::memmem::Finder;
+
+use super::signs::Signs;
 
 pub struct Trailer {
     mark: Finder<'static>,
     /// What has arrived, and has not been passed on.
     pending: Vec<u8>,
     code: Option<i32>,
+    signs: Signs,
 }
 
 impl Trailer {
     pub fn new(mark: &str) -> Trailer {
-        Trailer { mark: Finder::new(&format!("\x1f{mark} ")).into_owned(), pending: Vec::new(), code: None }
+        Trailer {
+            mark: Finder::new(&format!("\x1f{mark} ")).into_owned(),
+            pending: Vec::new(),
+            code: None,
+            signs: Signs::default(),
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -31,14 +40,21 @@ impl Trailer {
         let end = found.or_else(|| (length.saturating_sub(mark.len())..length).find(may_begin)).unwrap_or(length);
         let mut used = end;
         if let Some(rest) = found.map(|start| &self.pending[start + mark.len()..])
-            && let Some(digits) = memchr::memchr(b'\n', rest)
+            && let Some(length) = memchr::memchr(b'\n', rest)
         {
-            self.code = Some(String::from_utf8_lossy(&rest[..digits]).parse().unwrap_or(-1));
-            used += mark.len() + digits + 1;
+            let line = String::from_utf8_lossy(&rest[..length]);
+            let (code, signs) = line.split_once(' ').unwrap_or((&line, ""));
+            (self.code, self.signs) = (Some(code.parse().unwrap_or(-1)), Signs::parse(signs));
+            used += mark.len() + length + 1;
         }
         let passed = if end > 0 { pass_on(&self.pending[..end]) } else { Ok(()) };
         self.pending.drain(..used);
         passed.map(|()| self.code)
+    }
+
+    /// Those of the trailer that has come last.
+    pub fn signs(&self) -> Signs {
+        self.signs
     }
 
     /// Goes on to the output of the next command.

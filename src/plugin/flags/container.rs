@@ -1,5 +1,7 @@
 //! The flags that say what to run.
 
+use std::{num::ParseIntError, str::FromStr};
+
 use clap::{Args, ValueEnum};
 use serde_json::{Value, json};
 
@@ -42,12 +44,35 @@ pub struct ContainerFlags {
     /// Privileges, as for kubectl debug [default: baseline]
     #[arg(long)]
     profile: Option<Profile>,
-    /// The user ID to run as [default: the pod's, or else the image's]
-    #[arg(long, value_name = "UID")]
-    run_as_user: Option<u32>,
+    /// The user ID to run as, and perhaps the group's [default: the pod's, or else the image's]
+    #[arg(long, value_name = "UID[:GID]")]
+    run_as_user: Option<RunAs>,
     /// The start of the container's name [default: ejob]
     #[arg(long, value_name = "NAME", value_parser = names::label)]
     container_name: Option<std::sync::Arc<str>>,
+}
+
+/// Each takes the place of the recipe's own.
+#[derive(Default, PartialEq)]
+pub struct RecipeChanges {
+    pub image: Option<String>,
+    pub pull_policy: Option<PullPolicy>,
+    pub run_as: Option<RunAs>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct RunAs {
+    pub user: u32,
+    pub group: Option<u32>,
+}
+
+impl FromStr for RunAs {
+    type Err = ParseIntError;
+
+    fn from_str(text: &str) -> std::result::Result<RunAs, ParseIntError> {
+        let (user, group) = text.split_once(':').map_or((text, None), |(user, group)| (user, Some(group)));
+        Ok(RunAs { user: user.parse()?, group: group.map(str::parse).transpose()? })
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -83,7 +108,7 @@ impl ContainerFlags {
         image: Option<String>,
         image_pull_policy: Option<PullPolicy>,
         profile: Option<Profile>,
-        run_as_user: Option<u32>,
+        run_as_user: Option<RunAs>,
     ) -> ContainerFlags {
         ContainerFlags { image, image_pull_policy, profile, run_as_user, ..ContainerFlags::default() }
     }
@@ -108,7 +133,7 @@ impl ContainerFlags {
                  To send a script to every pod, use --script FILE, or --script - for a pipe",
             ));
         }
-        if self.run_as_user == Some(0) && matches!(self.profile, Some(Profile::Restricted)) {
+        if self.run_as_user.is_some_and(|it| it.user == 0) && matches!(self.profile, Some(Profile::Restricted)) {
             return Err(cannot("--profile restricted forbids root, so it cannot go with --run-as-user 0"));
         }
         Ok(())
@@ -135,15 +160,14 @@ impl ContainerFlags {
         Ok(())
     }
 
-    /// Beside a recipe, only the target can be chosen. Returns the flags that change its image, which a user may do only
-    /// with their own rights.
-    pub fn apply_to_recipe(&self, spec: &mut Value) -> Result<(Option<String>, Option<PullPolicy>)> {
+    /// Beside a recipe, only the target can be chosen. Returns the flags that change its containers, which a user may do
+    /// only with their own rights.
+    pub fn apply_to_recipe(&self, spec: &mut Value) -> Result<RecipeChanges> {
         let refused = [
             ("a command", self.command.is_given()),
             ("--no-target", self.no_target),
             ("--env", !self.env.is_empty()),
             ("--profile", self.profile.is_some()),
-            ("--run-as-user", self.run_as_user.is_some()),
             ("--container-name", self.container_name.is_some()),
         ];
         if let Some((flag, _)) = refused.iter().find(|(_, is_given)| *is_given) {
@@ -152,7 +176,7 @@ impl ContainerFlags {
         if let Some(target) = &self.target {
             spec["recipe"]["target"] = json!(target);
         }
-        Ok((self.image.clone(), self.image_pull_policy))
+        Ok(RecipeChanges { image: self.image.clone(), pull_policy: self.image_pull_policy, run_as: self.run_as_user })
     }
 
     fn change(&self, container: &mut Value, command: &[String]) {
@@ -180,8 +204,11 @@ impl ContainerFlags {
                 (old, new) => *old = new,
             }
         }
-        if let Some(user) = self.run_as_user {
+        if let Some(RunAs { user, group }) = self.run_as_user {
             container["securityContext"]["runAsUser"] = user.into();
+            if let Some(group) = group {
+                container["securityContext"]["runAsGroup"] = group.into();
+            }
             if user == 0 {
                 container["securityContext"]["runAsNonRoot"] = false.into();
             }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{
     command_line::CommandLine,
-    container::{ContainerFlags, Profile},
+    container::{ContainerFlags, Profile, RunAs},
     limits::{Pace, Sequence, Timeouts, seconds},
     pods::{CHOICE, PodFlags},
     recipe::RecipeFlags,
@@ -117,29 +117,38 @@ pub struct WhereFlags {
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     pub image: Option<String>,
     /// When to pull that image
-    #[arg(long, value_name = "POLICY", ignore_case = true, requires = "image")]
+    #[arg(long, value_name = "POLICY", ignore_case = true)]
     image_pull_policy: Option<PullPolicy>,
     /// The toolbox's privileges, as for kubectl debug [default: baseline]
     #[arg(long, requires = "image")]
     profile: Option<Profile>,
-    /// The toolbox's user ID [default: the pod's, or else the image's]
-    #[arg(long, value_name = "UID", requires = "image")]
-    run_as_user: Option<u32>,
+    /// The toolbox's user ID, and perhaps its group's [default: the pod's, or else the image's]
+    #[arg(long, value_name = "UID[:GID]")]
+    run_as_user: Option<RunAs>,
     /// What the toolbox takes from the app's container
     #[arg(long, value_name = "WHAT", value_delimiter = ',', ignore_case = true, requires = "image")]
     inherit: Vec<Inherit>,
-    /// How long a new toolbox waits for another command [default: 30m, or 0 with added privileges]
-    #[arg(long, value_name = "DURATION", value_parser = seconds::<0>, requires = "image")]
+    /// How long a new toolbox waits for another command [default: 30m, or 0 if it has more power than the app]
+    #[arg(long, value_name = "DURATION", value_parser = seconds::<0>)]
     pub idle: Option<i32>,
 }
 
 impl FleetFlags {
-    /// Finds the mistakes that can be seen without asking the cluster.
+    /// Finds the mistakes that can be seen without asking the cluster, for work that has no recipe.
     pub fn check(&self) -> Result<()> {
         if self.pods.filename.is_some() {
             return Err(cannot(
                 "-f names a job's manifest, which only run takes. To see lines as they come, use --follow",
             ));
+        }
+        let WhereFlags { image, image_pull_policy, run_as_user, idle, .. } = &self.container;
+        let for_a_toolbox = [
+            ("--image-pull-policy", image_pull_policy.is_some()),
+            ("--run-as-user", run_as_user.is_some()),
+            ("--idle", idle.is_some()),
+        ];
+        if let Some((flag, _)) = for_a_toolbox.iter().find(|(_, is_given)| *is_given && image.is_none()) {
+            return Err(cannot(format!("{flag} is for a toolbox, so it needs --image")));
         }
         self.container.toolbox().check()
     }

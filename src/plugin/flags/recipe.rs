@@ -10,7 +10,7 @@ use crate::plugin::failure::{Result, cannot};
 pub struct RecipeFlags {
     /// A recipe in place of a command: see `kubectl ejob recipes`. With your own rights it may be a file
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    #[arg(conflicts_with_all = ["command", "sh", "script", "filename", "profile", "run_as_user", "inherit"])]
+    #[arg(conflicts_with_all = ["command", "sh", "script", "filename", "profile", "inherit"])]
     pub recipe: Option<String>,
     /// A value for one of the recipe's parameters; can be repeated
     #[arg(long, value_name = "NAME=VALUE")]

@@ -110,6 +110,7 @@ async fn check(session: &Session, spec: &Spec) -> Result<()> {
         session.require("watch", "namespaces", "to run with --local and --namespace-selector").await?;
     }
     match spec.capture_logs {
+        Some(_) if spec.is_from_recipe => session.require("get", "pods/log", "to read a recipe's answers").await,
         Some(_) => session.require("get", "pods/log", "unless you pass --no-logs").await,
         None => Ok(()),
     }

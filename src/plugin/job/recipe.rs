@@ -1,34 +1,34 @@
 //! Gives a request the recipe that it names.
 
 use super::request::Request;
-use crate::{
-    api::container::PullPolicy,
-    plugin::{
-        failure::{Result, cannot},
-        recipes::lookup::{self, Stored},
-        session::Session,
-    },
+use crate::plugin::{
+    failure::{Result, cannot},
+    flags::container::{RecipeChanges, RunAs},
+    recipes::lookup::{self, Stored},
+    session::Session,
 };
 
-/// `image` and `pull_policy` take the place of the recipe's.
-pub async fn resolve(
-    session: &Session,
-    request: &mut Request,
-    is_local: bool,
-    (image, pull_policy): (Option<String>, Option<PullPolicy>),
-) -> Result<()> {
+pub async fn resolve(session: &Session, request: &mut Request, is_local: bool, changes: RecipeChanges) -> Result<()> {
     let name = request.spec["recipe"]["name"].as_str().unwrap_or_default();
     let manifest = match is_local {
         true => Some(lookup::for_own_use(Some(session), name).await?),
-        false if image.is_some() || pull_policy.is_some() => {
-            return Err(cannot("the operator runs a recipe only with its own image; --local and exec take another"));
+        false if changes != RecipeChanges::default() => {
+            return Err(cannot(
+                "the operator runs a recipe only with its own image and user; --local and exec take another",
+            ));
         }
         false => of_the_operator(session, name).await?,
     };
     request.recipe = manifest.map(|manifest| lookup::approve(&manifest, &request.spec["recipe"])).transpose()?;
     for container in request.recipe.iter_mut().flat_map(|it| &mut it.work.template.ephemeral_containers) {
-        container.image = image.clone().unwrap_or(container.image.clone());
-        container.image_pull_policy = pull_policy.or(container.image_pull_policy);
+        container.image = changes.image.clone().unwrap_or(container.image.clone());
+        container.image_pull_policy = changes.pull_policy.or(container.image_pull_policy);
+        if let Some(RunAs { user, group }) = changes.run_as {
+            let context = container.security_context.get_or_insert_default();
+            context.run_as_user = Some(user.into());
+            context.run_as_group = group.map(i64::from).or(context.run_as_group);
+            context.run_as_non_root = context.run_as_non_root.filter(|_| user != 0);
+        }
     }
     let ceiling = request.recipe.as_ref().and_then(|recipe| recipe.limits.parallelism);
     if request.spec["parallelism"].is_null() {

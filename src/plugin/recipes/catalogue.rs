@@ -41,7 +41,7 @@ pub async fn read(session: &Session) -> Result<Catalogue> {
     let could_list = match session.cluster.list(&executor::recipes(), all, |it: Value| stored.push(it)).await {
         Err(error) if error.code == Some(403) => false,
         Err(error) if error.is_not_found() => true,
-        answer => answer.map(|()| true).map_err(trying_to("list the recipes"))?,
+        answer => answer.map(|_| true).map_err(trying_to("list the recipes"))?,
     };
     let has_own_rights = session.may("patch", "pods/ephemeralcontainers", "").await?;
     let review = async |manifest: Value| -> Result<Entry> {

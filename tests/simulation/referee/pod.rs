@@ -23,6 +23,10 @@ pub struct PodTruth {
     pub has_refused: bool,
     /// The job's containers in the pod, by name, each with when it started.
     containers: BTreeMap<String, Option<Timestamp>>,
+    /// How often its app has ended, whether that was ever for memory, and whether a command of the job's ran then.
+    pub app_ends: usize,
+    pub had_oom_kill: bool,
+    pub had_oom_kill_under_command: bool,
     pub result: Option<Value>,
 }
 
@@ -48,12 +52,22 @@ impl PodTruth {
             first_patched_at: None,
             has_refused: false,
             containers: BTreeMap::new(),
+            app_ends: 0,
+            had_oom_kill: false,
+            had_oom_kill_under_command: false,
             result: None,
         }
     }
 
     pub fn update(&mut self, job: &str, change: &Change) {
         let pod = &change.new.value;
+        let (before, app) = (kubelet::app_status(&self.pod.value), kubelet::app_status(pod));
+        let is_oom_kill = app["lastState"]["terminated"]["reason"] == "OOMKilled";
+        self.had_oom_kill |= is_oom_kill;
+        if before["state"]["running"].is_object() && app["state"]["running"].is_null() {
+            self.app_ends += 1;
+            self.had_oom_kill_under_command |= is_oom_kill && self.running_since().next().is_some();
+        }
         (self.pod, self.deleted) = (change.new.clone(), change.deleted);
         self.undisturbed &= change.old.is_none();
         self.ever_matched |= pod["metadata"]["labels"]["app"] == "web";

@@ -1,4 +1,4 @@
-//! Promises 4 and 5: results are true and stand, the status counts them, and a finished job has left nobody out.
+//! Promises 4 to 6: results are true and stand, the status counts them, and a finished job has left nobody out.
 
 use serde_json::Value;
 
@@ -26,6 +26,10 @@ impl JobReferee {
         for record in added {
             self.check_stop_result(record)?;
             self.check_logs(record)?;
+            let has_budget = self.generations.iter().any(|job| !job.value["spec"]["maxFailures"].is_null());
+            require(record["reason"] != "AppKilled" || has_budget || self.verdict_at.is_some(), || {
+                format!("promise 6: the job goes on after {record}")
+            })?;
             self.progress_at = self.now;
             let is_excused = self.is_excused(record);
             let is_the_jobs = |pod: &PodTruth| {
@@ -106,7 +110,11 @@ fn is_true(record: &Value, pod: &PodTruth, reads_have_failed: bool) -> bool {
     };
     let has_every_exit =
         containers.iter().map(|it| text(&it["name"])).eq(pod.names()) && containers.iter().all(has_true_exit);
+    // A later end of the app hides an earlier one from an operator that was away.
+    let saw_the_kill = pod.had_oom_kill_under_command && pod.app_ends == 1 && has_every_exit;
     match (text(&record["outcome"]), text(&record["reason"])) {
+        ("Failed", "AppKilled") => pod.is_injected() && pod.had_oom_kill,
+        _ if saw_the_kill => false,
         ("Succeeded", _) => has_every_exit && pod.has_succeeded(),
         ("Skipped", _) => !pod.is_injected() && pod.ever_matched,
         (_, "Error") => has_every_exit && pod.has_ended() && !pod.has_succeeded(),

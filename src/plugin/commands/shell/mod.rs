@@ -9,7 +9,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use self::prompt::Prompt;
 use crate::{
-    api::{Uid, pod::Pod},
+    api::{Uid, page::APP_KILLED, pod::Pod},
     planner::Limits,
     plugin::{
         connection::ConnectionFlags,
@@ -118,7 +118,7 @@ impl Shells<'_> {
                 [first, ..] if first.len() > 1 && first.starts_with(':') => self.steer(&words),
                 _ => self.ask(&line).await?,
             };
-            // A script must not go on in more pods than it meant to, nor after Ctrl-C.
+            // A script must not go on in more pods than it meant to, nor after Ctrl-C, nor after it has killed an app.
             match done {
                 Err(failure) if failure.code == 2 && !prompt.is_interactive => return Err(failed(failure.message)),
                 done => failures += usize::from(is_failure(done)),
@@ -183,6 +183,7 @@ impl Shells<'_> {
             let (Some(mut remote), Ok(output)) = (remote, question::open_output(turn, outputs)) else {
                 return Answer::failed(&turn.pod, "Interrupted", "its shell has gone");
             };
+            turn.witness.begin_afresh().await;
             remote.send(line);
             match question::answer(turn, &mut remote, output).await {
                 (answer, false) => answer.noting("the pod is left out from here on"),
@@ -201,7 +202,9 @@ impl Shells<'_> {
             .map(|group| group.records.iter().map(|record| record.uid.clone()).collect())
             .collect();
         let shown = formats::show(&report, &self.flags.view);
-        Ok(if report.was_cancelled() { shown.map_err(|failure| cannot(failure.message)) } else { shown })
+        let has_killed =
+            report.results.iter().any(|it| it.reason == APP_KILLED) && self.plan.spec.max_failures.is_none();
+        Ok(if report.was_cancelled() || has_killed { shown.map_err(|failure| cannot(failure.message)) } else { shown })
     }
 }
 

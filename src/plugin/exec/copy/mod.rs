@@ -15,7 +15,7 @@ use self::{
     listing::{Entry, Kind},
 };
 use super::{
-    entry,
+    live,
     outcome::{Answer, INTERRUPTED},
     question::{enter, not_saved},
     remote::{Cut, Remote, Stopper, Work, quote},
@@ -117,7 +117,11 @@ impl Copy<'_> {
                 Ok(()) => return self.result(),
                 Err(Stop::Answered(answer)) if self.queue.is_none() => return *answer,
                 Err(Stop::Cut(Cut::Sink(error))) => return not_saved(turn, &error),
-                Err(_) if entry::has_gone(turn.plan, &turn.pod).await => {
+                // To carry on would be to do the same to the app again.
+                Err(_) if turn.witness.ends().has_oom_kill() => {
+                    return Answer::failed(&turn.pod, INTERRUPTED, "the copy is not complete");
+                }
+                Err(_) if live::has_gone(turn.plan, &turn.pod).await => {
                     return Answer::failed(&turn.pod, POD_GONE, "the pod was deleted before the copy was complete");
                 }
                 Err(Stop::Answered(answer)) => {
@@ -138,11 +142,22 @@ impl Copy<'_> {
     }
 
     async fn over_one_stream(&mut self) -> Result<(), Stop> {
-        let (pod, mut remote) = (&self.turn.pod, enter(self.turn, &Work::Shell).await.map_err(Stop::Answered)?);
+        let mut remote = enter(self.turn, &Work::Shell).await.map_err(Stop::Answered)?;
+        let copied = self.copy_over(&mut remote).await;
+        self.turn.witness.notice(remote.take_signs());
+        match copied {
+            Ok(()) => remote.close().await,
+            Err(Stop::Cut(Cut::Stream(_))) => _ = self.turn.witness.look(remote.place.toolbox()).await,
+            Err(Stop::Cut(Cut::Sink(_)) | Stop::Answered(_)) => {}
+        }
+        copied
+    }
+
+    async fn copy_over(&mut self, remote: &mut Remote) -> Result<(), Stop> {
+        let pod = &self.turn.pod;
         let root = if remote.place.is_toolbox { "\"$TARGET_ROOT\"" } else { "''" };
         let found =
-            ask(&mut remote, &format!("{}\nejob_find {root} {}", text::bare_script(FUNCTIONS), quote(self.source)))
-                .await?;
+            ask(remote, &format!("{}\nejob_find {root} {}", text::bare_script(FUNCTIONS), quote(self.source))).await?;
         match found.code {
             0 => self.turn.started(),
             127 => {
@@ -163,11 +178,10 @@ impl Copy<'_> {
         }
         self.unfinished.extend(remote.stopper());
         if self.queue.is_none() {
-            self.queue = Some(self.list(&mut remote).await?);
+            self.queue = Some(self.list(remote).await?);
         }
-        while self.fetch_some(&mut remote).await? {}
+        while self.fetch_some(remote).await? {}
         self.unfinished.pop();
-        remote.close().await;
         Ok(())
     }
 

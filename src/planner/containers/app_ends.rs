@@ -1,0 +1,109 @@
+//! The ends of a pod's own containers, and what they mean for the result of a command that ran meanwhile.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::{
+    api::{
+        notes::{self, warning},
+        page::{APP_KILLED, Outcome, Record},
+        pod::{AppEnd, Pod},
+    },
+    text,
+    time::after,
+};
+
+pub const WHILE_IT_RAN: &str = "while the command ran";
+/// The kubelet gives times in whole seconds, and the runtime notes a start or an end a moment after it has happened.
+const CLOCK_SLACK: Duration = Duration::from_secs(2);
+/// A result names no more ends than this of either sort, so that its size has a limit.
+const MOST_TOLD: usize = 3;
+
+/// A pod's status has only each container's last end, so they are gathered from every view of the pod.
+#[derive(Clone, Debug, Default)]
+pub struct AppEnds(Vec<(Box<str>, AppEnd)>);
+
+impl AppEnds {
+    pub fn observe(&mut self, pod: &Pod) {
+        for container in &pod.containers {
+            // Deleting a pod ends its containers, and that is no news.
+            let Some(end) = container.last_end.as_deref().filter(|it| !pod.terminating || it.is_oom_kill) else {
+                continue;
+            };
+            match self.0.iter_mut().find(|(name, known)| *name == container.name && known.run == end.run) {
+                Some((_, known)) if end.exit_code.is_some() => *known = *end,
+                Some(_) => {}
+                None => self.0.push((container.name.clone(), *end)),
+            }
+        }
+    }
+
+    /// Leaves out the ends that were known earlier.
+    pub fn without(mut self, earlier: &AppEnds) -> AppEnds {
+        self.0.retain(|(name, end)| !earlier.0.iter().any(|(other, known)| other == name && known.run >= end.run));
+        self
+    }
+
+    /// Keeps the ends between these two times of the node's clock.
+    pub fn between(mut self, start: Timestamp, finish: Timestamp) -> AppEnds {
+        self.0.retain(|(_, end)| after(end.at, CLOCK_SLACK) >= start && end.at <= after(finish, CLOCK_SLACK));
+        self
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn has(&self, container: &str) -> bool {
+        self.0.iter().any(|(name, _)| &**name == container)
+    }
+
+    pub fn has_oom_kill(&self) -> bool {
+        self.0.iter().any(|(_, end)| end.is_oom_kill)
+    }
+
+    /// Whether the kubelet has reported a restart, and not yet how the run before it ended.
+    pub fn lacks_a_cause(&self) -> bool {
+        self.0.iter().any(|(_, end)| end.exit_code.is_none())
+    }
+
+    /// A kill for memory fails the pod, whatever became of the command. Any other end is a warning.
+    pub fn tell(&self, record: &mut Record, when: &str) {
+        let (killed, others) =
+            (self.sentences(when, |end| end.is_oom_kill), self.sentences(when, |end| !end.is_oom_kill));
+        if !killed.is_empty() {
+            let parts = killed.into_iter().chain([std::mem::take(&mut record.message)]).filter(|it| !it.is_empty());
+            record.message = parts.fold(String::new(), |all, part| notes::join(&all, &part));
+            (record.outcome, record.reason) = (Outcome::Failed, APP_KILLED.into());
+        }
+        warn(record, others);
+    }
+
+    /// For ends that were reported after the result was known, and so may have come after the command.
+    pub fn tell_late(&self, record: &mut Record) {
+        warn(record, self.sentences("at about the time that the command ended", |_| true));
+    }
+
+    fn sentences(&self, when: &str, is_meant: impl Fn(&AppEnd) -> bool) -> Vec<String> {
+        let sentence = |(name, end): &(Box<str>, AppEnd)| {
+            let name = text::line(name, 63);
+            match end.exit_code {
+                _ if end.is_oom_kill => format!("the pod's container {name} was killed for memory {when}"),
+                Some(code) => format!("the pod's container {name} ended with exit code {code} {when}"),
+                None => format!("the pod's container {name} restarted {when}"),
+            }
+        };
+        let mut all: Vec<_> = self.0.iter().filter(|(_, end)| is_meant(end)).map(sentence).collect();
+        all.sort();
+        all.dedup();
+        all.truncate(MOST_TOLD);
+        all
+    }
+}
+
+fn warn(record: &mut Record, warnings: Vec<String>) {
+    for what in warnings {
+        record.message = notes::join(&record.message, &warning(&what));
+    }
+}

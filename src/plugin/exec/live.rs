@@ -1,0 +1,81 @@
+//! Reads one of the chosen pods as it is now.
+
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{outcome::Answer, plan::Plan};
+use crate::{
+    api::{
+        container::Container,
+        error::ApiError,
+        pod::{Detail, Pod, WirePod},
+    },
+    executor::{self, Collection},
+    planner::SkipReason,
+};
+
+/// Why a pod has not been entered.
+pub enum Setback {
+    Final(Box<Answer>),
+    Passing(ApiError),
+}
+
+impl From<Answer> for Setback {
+    fn from(answer: Answer) -> Setback {
+        Setback::Final(answer.into())
+    }
+}
+
+pub struct Live {
+    pub pod: Pod,
+    pub detail: Detail,
+    /// Its ephemeral containers.
+    pub injected: Vec<Container>,
+}
+
+#[derive(Deserialize)]
+struct WithSpec {
+    spec: Injected,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Injected {
+    ephemeral_containers: Vec<serde_json::Value>,
+}
+
+/// There is none if the pod has gone, or another has its name.
+pub async fn read(plan: &Plan, listed: &Pod) -> Result<Option<Live>, ApiError> {
+    let site = plan.site(listed);
+    let request = Collection::pods(&listed.namespace).get(&listed.name);
+    let json: Box<RawValue> = match site.session.cluster.call(request).await {
+        Err(error) if error.is_not_found() => return Ok(None),
+        answer => answer?,
+    };
+    let json = json.get().as_bytes();
+    let pod = Pod { is_static: listed.is_static, ..executor::decode::<WirePod>(json)?.into() };
+    if pod.uid != listed.uid {
+        return Ok(None);
+    }
+    site.apps.observe(&pod);
+    let injected = executor::decode::<WithSpec>(json)?.spec.ephemeral_containers;
+    let injected = injected.iter().filter_map(|json| Container::deserialize(json).ok()).collect();
+    Ok(Some(Live { pod, detail: executor::decode(json)?, injected }))
+}
+
+/// The same, unless the pod can no longer be entered.
+pub async fn read_enterable(plan: &Plan, listed: &Pod) -> Result<Live, Setback> {
+    let Some(live) = read(plan, listed).await.map_err(Setback::Passing)? else {
+        return Err(Answer::skipped(listed, SkipReason::Terminating).into());
+    };
+    // The exec itself finds out whether a node is back that has only just gone silent.
+    match SkipReason::of(&live.pod, &plan.spec).filter(|reason| *reason != SkipReason::NodeNotReady) {
+        Some(reason) => Err(Answer::skipped(listed, reason).into()),
+        None => Ok(live),
+    }
+}
+
+/// Whether the pod has been deleted or has finished, or is being deleted.
+pub async fn has_gone(plan: &Plan, pod: &Pod) -> bool {
+    read(plan, pod).await.is_ok_and(|live| live.is_none_or(|live| live.pod.is_leaving()))
+}

@@ -1,0 +1,24 @@
+//! What a command's stream shows of harm to the app. The kubelet is waited for only where there is such a sign.
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Signs {
+    /// The kernel has killed something for memory. It may have been in another pod of the node.
+    pub oom_kill: bool,
+    /// The target's first process has gone, or the shell around the command was killed.
+    pub container_ended: bool,
+}
+
+impl Signs {
+    /// The words are those of `signs.sh`.
+    pub fn parse(words: &str) -> Signs {
+        let has = |sign| words.split(' ').any(|word| word == sign);
+        Signs { oom_kill: has("oom-kill"), container_ended: has("target-gone") }
+    }
+
+    pub fn or(self, other: Signs) -> Signs {
+        Signs {
+            oom_kill: self.oom_kill || other.oom_kill,
+            container_ended: self.container_ended || other.container_ended,
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! Gets a toolbox running in one pod: finds the user that it is to run as, injects it if need be, and waits for it.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use tokio::time::{Instant, sleep};
+
+use super::{
+    app_user::{self, User},
+    live::{Live, Setback, read_enterable},
+    outcome::{Answer, TOOLBOX_FAILED},
+    plan::Plan,
+    signs::Signs,
+    toolbox::{Choice, Toolbox},
+    witness::Witness,
+};
+use crate::{
+    api::pod::{ContainerState, Detail, Exit, Pod},
+    executor,
+    planner::{advice, began, inherit, why_it_cannot_run},
+};
+
+const POLL: Duration = Duration::from_millis(250);
+
+pub struct Start<'a> {
+    pub plan: &'a Plan,
+    pub toolbox: &'a Toolbox,
+    pub pod: &'a Pod,
+    pub witness: &'a Witness<'a>,
+}
+
+impl Start<'_> {
+    /// Returns the toolbox's name once it runs.
+    pub async fn running_toolbox(&self) -> Result<(String, Detail), Setback> {
+        let mut live = read_enterable(self.plan, self.pod).await?;
+        self.witness.begin();
+        let lacks_user = inherit::lacks_user(self.toolbox.spec(), &live.pod, &live.detail);
+        let user = if lacks_user { self.app_user(&mut live).await? } else { None };
+        loop {
+            let (target, mut detail) = (self.plan.target(self.pod), live.detail.clone());
+            if let Some(app) = detail.containers.iter_mut().find(|it| it.name == target) {
+                app.reported_user = app.reported_user.or(user);
+            }
+            let choice = self.toolbox.choose(&live.pod, &detail, &live.injected);
+            let is_ready = |state: &ContainerState| matches!(state, ContainerState::Running { .. });
+            match self.wait_for(choice, &mut live, is_ready).await? {
+                (name, None) => return Ok((name, live.detail)),
+                // It has been idle for long enough, and another takes its place.
+                (_, Some(exit)) if exit.code == 0 => {}
+                (_, Some(exit)) => {
+                    self.witness.notice(Signs { container_ended: exit.is_by_sigkill(), ..Signs::default() });
+                    let why = format!("it exited with code {}. {}", exit.code, exit.message);
+                    return Err(self.failed("RunContainerError", &why));
+                }
+            }
+        }
+    }
+
+    /// Where the user cannot be found, the toolbox is tried as its image's.
+    async fn app_user(&self, live: &mut Live) -> Result<Option<User>, Setback> {
+        let target = self.plan.target(self.pod);
+        if let Some(user) = app_user::ask_the_app(&self.plan.site(self.pod).streams, self.pod, target).await {
+            return Ok(Some(user));
+        }
+        let choice = self.toolbox.choose_user_lookup(&live.pod, &live.detail, &live.injected, target);
+        match self.wait_for(choice, live, |_| false).await {
+            Ok((_, exit)) => Ok(exit.and_then(|exit| app_user::parse(&exit.message))),
+            Err(Setback::Passing(error)) if error.is_refusal() => Ok(None),
+            Err(setback) => Err(setback),
+        }
+    }
+
+    /// Injects the container if it is new, and follows it until it is ready or has exited. `live` is kept up to date.
+    async fn wait_for(
+        &self,
+        choice: Result<Choice, &'static str>,
+        live: &mut Live,
+        is_ready: impl Fn(&ContainerState) -> bool,
+    ) -> Result<(String, Option<Exit>), Setback> {
+        let name = match choice.map_err(|why| self.failed("TargetNotFound", why))? {
+            Choice::Use(name) => name,
+            Choice::Inject(container) => {
+                let (cluster, name) = (&self.plan.site(self.pod).session.cluster, container.name.clone());
+                executor::inject(cluster, self.pod, &[*container]).await.map_err(Setback::Passing)?;
+                name
+            }
+        };
+        let late_at = Instant::now() + self.plan.spec.start_timeout_seconds.get();
+        loop {
+            let state = live.pod.ephemeral(&name).map_or(&ContainerState::Unreported, |it| &it.state);
+            let is_pulling = matches!(state, ContainerState::Waiting { reason, .. } if reason.contains("Image"));
+            if let Some(time) = began(state).or(is_pulling.then_some(Timestamp::MAX)) {
+                self.witness.ignore_before(time);
+            }
+            if let Some(why) = why_it_cannot_run(state) {
+                return Err(self.failed(&why.reason, &why.message));
+            }
+            let is_late = Instant::now() > late_at;
+            match state {
+                _ if is_ready(state) => return Ok((name, None)),
+                ContainerState::Exited(exit) => return Ok((name, Some(exit.clone()))),
+                // The kubelet would go on trying for minutes, and somebody is waiting.
+                ContainerState::Waiting { reason, message } if is_late || &**reason == "ImagePullBackOff" => {
+                    return Err(self.failed(reason, message));
+                }
+                ContainerState::Unreported | ContainerState::Running { .. } if is_late => {
+                    return Err(self.failed("StartTimeout", "the kubelet did not report on it"));
+                }
+                ContainerState::Unreported | ContainerState::Waiting { .. } | ContainerState::Running { .. } => {}
+            }
+            sleep(POLL).await;
+            *live = read_enterable(self.plan, self.pod).await?;
+        }
+    }
+
+    fn failed(&self, reason: &str, why: &str) -> Setback {
+        let answer = Answer::not_started(self.pod, reason, &format!("{TOOLBOX_FAILED}: {why}"));
+        match advice(why, &self.plan.spec) {
+            Some(advice) => answer.noting(advice).into(),
+            None => answer.into(),
+        }
+    }
+}

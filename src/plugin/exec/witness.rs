@@ -1,0 +1,161 @@
+//! Finds out whether one of the pod's own containers has ended while we worked in the pod, and puts that in the result.
+
+use std::{
+    cell::{Cell, OnceCell},
+    sync::Arc,
+    time::Duration,
+};
+
+use k8s_openapi::jiff::Timestamp;
+use tokio::time::{Instant, sleep};
+
+use super::{live, outcome::Answer, plan::Plan, signs::Signs};
+use crate::{
+    api::{
+        notes::warning,
+        page::{APP_KILLED, Record},
+        pod::{ContainerState, Exit, Pod},
+    },
+    planner::{AppEnds, Ending, WHILE_IT_RAN},
+};
+
+/// The kubelet reports an end within this long, unless its node is very busy.
+const KUBELET_LAG: Duration = Duration::from_secs(5);
+/// Where a container has most likely ended, the kubelet is worth waiting for on such a node too.
+const BUSY_KUBELET_LAG: Duration = Duration::from_secs(20);
+const POLL: Duration = Duration::from_millis(500);
+
+pub struct Witness<'a> {
+    plan: &'a Plan,
+    pod: Arc<Pod>,
+    /// The ends that were known when we began. There are none while nothing has been done to the pod.
+    before: OnceCell<AppEnds>,
+    /// By the node's clock. A toolbox can harm nothing while its image is pulled.
+    not_before: Cell<Timestamp>,
+    signs: Cell<Signs>,
+    /// Whether the last look at the pod showed it, once there has been one.
+    was_seen: Cell<Option<bool>>,
+}
+
+impl<'a> Witness<'a> {
+    pub fn new(plan: &'a Plan, pod: Arc<Pod>) -> Witness<'a> {
+        let (before, signs, was_seen) = Default::default();
+        Witness { plan, pod, before, not_before: Cell::new(Timestamp::MIN), signs, was_seen }
+    }
+
+    /// Something is about to be started in the pod. Only the first call counts.
+    pub fn begin(&self) {
+        self.before.get_or_init(|| self.known());
+    }
+
+    /// The same for a pod that has not just been listed or read.
+    pub async fn begin_afresh(&self) {
+        if !self.is_watched() {
+            _ = live::read(self.plan, &self.pod).await;
+        }
+        self.begin();
+    }
+
+    pub fn ignore_before(&self, time: Timestamp) {
+        self.not_before.set(time);
+    }
+
+    pub fn notice(&self, signs: Signs) {
+        self.signs.update(|known| known.or(signs));
+        // An earlier look says nothing of what has happened since.
+        self.was_seen.set(None);
+    }
+
+    pub fn ends(&self) -> AppEnds {
+        let Some(before) = self.before.get() else { return AppEnds::default() };
+        self.known().without(before).between(self.not_before.get(), Timestamp::MAX)
+    }
+
+    fn known(&self) -> AppEnds {
+        self.plan.site(&self.pod).apps.ends(&self.pod)
+    }
+
+    fn is_watched(&self) -> bool {
+        self.plan.site(&self.pod).apps.shows(&self.pod)
+    }
+
+    /// Learns what the kubelet has reported. It is waited for only after a sign of harm, or for a restart's cause.
+    /// `toolbox` is the one that the command ran in. Returns how that has ended, if it has.
+    pub async fn look(&self, toolbox: Option<&str>) -> Option<Exit> {
+        let (signs, began) = (self.signs.get(), Instant::now());
+        let mut limit = began + if signs.container_ended { BUSY_KUBELET_LAG } else { KUBELET_LAG };
+        let mut toolbox_exit = None;
+        let is_awaited = || {
+            let ends = self.ends();
+            let explains_signs = ends.has_oom_kill() || ends.has(self.plan.target(&self.pod));
+            ends.lacks_a_cause() || signs != Signs::default() && !explains_signs
+        };
+        self.was_seen.set(Some(true));
+        if self.is_watched() && signs == Signs::default() && !is_awaited() {
+            return None;
+        }
+        loop {
+            let read = live::read(self.plan, &self.pod).await;
+            self.was_seen.set(Some(read.is_ok()));
+            let Ok(Some(live)) = read else { break };
+            if let Some(ContainerState::Exited(exit)) = toolbox.and_then(|it| Some(&live.pod.ephemeral(it)?.state)) {
+                // If the app has taken the toolbox with it, the app's end is at most one report behind.
+                limit = limit.min(Instant::now() + KUBELET_LAG);
+                toolbox_exit = Some(exit.clone());
+            }
+            if !is_awaited() || live.pod.terminating || Instant::now() >= limit {
+                break;
+            }
+            sleep(POLL).await;
+        }
+        toolbox_exit
+    }
+
+    /// Adds to the answer what has become of the app.
+    pub async fn testify(&self, mut answer: Answer) -> Answer {
+        if self.before.get().is_none() {
+            return answer;
+        }
+        let is_reachable = self.plan.site(&self.pod).lost.borrow().is_none();
+        if self.was_seen.get().is_none() && is_reachable {
+            self.look(None).await;
+        }
+        let ends = self.ends();
+        match answer.ending {
+            Ending::Skipped | Ending::FailedToStart => {
+                ends.tell(&mut answer.record, "as the command was being started")
+            }
+            Ending::Succeeded | Ending::Failed | Ending::AppKilled => ends.tell(&mut answer.record, WHILE_IT_RAN),
+        }
+        if answer.record.reason == APP_KILLED {
+            answer.ending = Ending::AppKilled;
+        } else if self.was_seen.get() == Some(false) {
+            answer = answer.noting(&warning("the pod could not be read afterwards, so its app may have restarted"));
+        } else if ends.is_empty() && self.signs.get().oom_kill {
+            answer = answer.noting(&warning(
+                "the kernel killed a process for memory while the command ran, and none of the pod's containers has \
+                 ended: it was the command's, a child of the app's, or another pod's",
+            ));
+        }
+        answer
+    }
+
+    /// For a watch that goes on after the result is known.
+    pub fn afterwards(self) -> Option<Afterwards<'a>> {
+        self.before.get()?;
+        Some(Afterwards { known: self.known(), until: Instant::now() + KUBELET_LAG, witness: self })
+    }
+}
+
+/// Catches an end that the kubelet reports just after a pod's result. Nothing waits for it.
+pub struct Afterwards<'a> {
+    witness: Witness<'a>,
+    known: AppEnds,
+    pub until: Instant,
+}
+
+impl Afterwards<'_> {
+    pub fn amend(self, record: &mut Record) {
+        self.witness.ends().without(&self.known).tell_late(record);
+    }
+}

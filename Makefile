@@ -43,10 +43,12 @@ e2e-alone:
 # The whole suite on a control plane and two workers, with the tests that need more than one node.
 kind: export EJOB_CLUSTER = kind
 kind: export KIND_WORKERS = 2
+kind: export E2E_THREADS = 6
 kind:
 	cargo test --locked --test e2e --no-run
 	e2e/with-cluster --image --prepare
-	$(if $(T),$(SUITE) --test-threads $(E2E_THREADS) --include-ignored $(T),$(MAKE) --jobs 2 --keep-going e2e-together e2e-alone e2e-several-nodes)
+	$(if $(T),$(SUITE) --test-threads $(E2E_THREADS) --include-ignored $(T),$(MAKE) e2e-together)
+	$(if $(T),,$(MAKE) --jobs 2 e2e-alone e2e-several-nodes)
 
 e2e-several-nodes:
 	$(SUITE) --test-threads 1 --ignored several_nodes

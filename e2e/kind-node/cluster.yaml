@@ -5,10 +5,13 @@ apiVersion: kind.x-k8s.io/v1alpha4
 networking: {disableDefaultCNI: true, kubeProxyMode: none}
 kubeadmConfigPatches:
   # Debian's etcd is too old for the probes that kubeadm would give its pod, so systemd runs it.
+  # On a busy machine the other two would miss a renewal of their leases, and exit.
   - |
     kind: ClusterConfiguration
     imageRepository: lab.test
     etcd: {external: {endpoints: ["http://127.0.0.1:2379"]}}
+    controllerManager: {extraArgs: {leader-elect: "false"}}
+    scheduler: {extraArgs: {leader-elect: "false"}}
   - |
     kind: InitConfiguration
     skipPhases: [preflight, addon/kube-proxy, addon/coredns]

@@ -19,6 +19,7 @@ mod outcomes;
 mod plugin;
 mod recipes;
 mod scenarios;
+mod several_nodes;
 mod stalls;
 #[path = "../../tests/rules/status.rs"]
 mod status_rules;

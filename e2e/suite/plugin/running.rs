@@ -147,13 +147,16 @@ fn a_dry_run_lists_the_pods_in_order_asks_the_server_and_changes_nothing() {
 fn every_field_has_a_flag_and_the_manifest_can_be_applied() {
     let world = World::without_operator();
     world.create_workload("statefulsets", "web", 2, json!({"app": "web"}));
-    let node = world.running_pods(2)[0]["spec"]["nodeName"].clone();
+    let pods = world.running_pods(2);
+    let mut nodes = Vec::from_iter(pods.iter().map(|pod| pod["spec"]["nodeName"].as_str().unwrap()));
+    nodes.sort();
+    nodes.dedup();
     let flags = "sts/web --require-all --dry-run -o yaml --name job -l !canary --pods web-0,web-1 --parallelism 3 --replicas 4 \
         --max-per-node 2 --slow-start --max-failures 10% --order newest --inherit User,VolumeMounts \
         --paused --deadline 1h30m --pod-timeout 90 --start-timeout 2m --stop-policy leave --tail-bytes \
         100 --ttl 1d --ttl-after-failed 2D --keep --profile netadmin --run-as-user 7 --container-name \
         look --image-pull-policy never";
-    let flags = format!("{flags} --node {}", node.as_str().unwrap());
+    let flags = format!("{flags} --node {}", nodes.join(","));
     world.kubectl(&["apply", "-f", "-"], &world.ask(&flags, "true").succeeds()).unwrap();
     let container = json!({
         "name": "look", "image": image(), "imagePullPolicy": "Never", "command": ["sh", "-c", "true"], "resources": {},
@@ -164,7 +167,7 @@ fn every_field_has_a_flag_and_the_manifest_can_be_applied() {
         "selector": {"matchLabels": {"app": "web"}, "matchExpressions": [{"key": "canary", "operator": "DoesNotExist"}]},
         "owners": [{"apiGroup": "apps", "kind": "StatefulSet", "name": "web"}], "requireAll": true,
         "allPods": false, "podNames": ["web-0", "web-1"], "template": {"ephemeralContainers": [container]},
-        "uniqueNames": true, "nodeNames": [node],
+        "uniqueNames": true, "nodeNames": nodes,
         "parallelism": 3, "replicas": 4, "maxPerNode": 2, "slowStart": true, "maxFailures": "10%", "order": "Newest",
         "inherit": ["User", "VolumeMounts"], "paused": true, "cancel": false, "activeDeadlineSeconds": 5400,
         "podTimeoutSeconds": 90, "startTimeoutSeconds": 120, "stopPolicy": "Leave", "captureLogs": {"tailBytes": 100},

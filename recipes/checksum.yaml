@@ -61,6 +61,6 @@ spec:
                   path=$path/$part
                 fi
               done
-              [ "$links" -le 40 ] && [ -f ".$path" ] || { echo "$FILE is not a file that the app can reach" >&2; exit 1; }
+              [ "$links" -le 40 ] && [ -f ".$path" ] || { echo "$FILE is not a file that the app's user and main group can reach" >&2; exit 1; }
               sum=$(sha256sum <".$path") || exit
               echo "${sum%% *}  $FILE"

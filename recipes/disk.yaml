@@ -49,6 +49,23 @@ spec:
                     [ ! -d "$folder" ] || { stat -c 'on %d' "$folder"; du -skx "$folder"; } 2>&1
                   done
               }
+              # A subPath, or a volume that is mounted twice, shows files that are counted under another mount.
+              find_repeated_mounts() {
+                awk '
+                  $6 ~ /^rw/ && $5 !~ "^/(proc|sys|dev)(/|$)" {device[NR] = $3; source[NR] = $4; sub(/\/?$/, "/", source[NR]); mount[NR] = $5}
+                  END {
+                    for (inner in mount) for (outer in mount)
+                      if (device[inner] == device[outer] && mount[inner] != mount[outer] && index(source[inner], source[outer]) == 1)
+                        if (source[inner] != source[outer] || inner + 0 > outer + 0) print mount[inner]
+                  }' "/proc/$TARGET_PID/mountinfo" | while read -r mount; do printf 'repeated\t.%b\n' "$mount"; done
+              }
+              # Another user's process shows its mounts, and not its open files.
+              find_closed_processes() {
+                read -r of_app <"/proc/$TARGET_PID/mountinfo"
+                for process in /proc/[0-9]*; do
+                  read -r first <"$process/mountinfo" && [ "$first" = "$of_app" ] && [ ! -d "$process/root/." ] && [ -d "$process" ] && echo closed
+                done 2>/dev/null
+              }
               # A file that was deleted takes its room until it is closed, and du does not see it.
               measure_deleted_files() {
                 for process in /proc/[0-9]*; do
@@ -65,9 +82,10 @@ spec:
                   END {for (path in blocks) printf "%.0f %s\n", blocks[path] / 2, path}
                 ' "/proc/$TARGET_PID/mountinfo" - | while read -r size mount; do printf 'deleted\t%s\t.%b\n' "$size" "$mount"; done
               }
-              { measure_folders; measure_deleted_files; } | awk -F '\t' '
+              { measure_folders; measure_deleted_files; find_repeated_mounts; find_closed_processes; } | awk -F '\t' '
                 /^on / {device = $0; next}
                 $1 == "deleted" {sub(/\/$/, "", $3); deleted[$3] = $2; next}
+                $1 == "repeated" {if ($2 in size) size[$2] = 0; next}
                 $1 !~ /^[0-9]+$/ {print; next}
                 {
                   # du has counted this mount with the one around it too, if they share a device.
@@ -80,6 +98,11 @@ spec:
                     printf "%.0f\t%s\t%.0f\n", (size[mount] > 0 ? size[mount] : 0) + deleted[mount], (mount == "." ? "./" : mount), deleted[mount]
                 }
               ' | sort -rn | awk -F '\t' '
+                $1 == "closed" {closed++; next}
                 $1 !~ /^[0-9]+$/ {unread++; next}
                 $1 > 0 {all += $1; parts = parts ", " $1 " in " substr($2, 2) ($3 > 0 ? " (" $3 " deleted but still open)" : "")}
-                END {printf "%.0f KiB in all%s%s\n", all, parts, unread ? ", without " unread " that the app may not read" : ""}'
+                END {
+                  if (unread) parts = parts ", without " unread " that the app may not read"
+                  if (closed) parts = parts ", without the deleted files of " closed " processes of another user"
+                  printf "%.0f KiB in all%s\n", all, parts
+                }'

@@ -35,6 +35,8 @@ spec:
             - sh
             - -c
             - |
+              # nc would take a port in HOST in place of PORT. An IPv6 address has two colons or more.
+              case $HOST in *:*:*) ;; *:*) echo "HOST takes no port: give that as PORT" >&2; exit 1 ;; esac
               # busybox is built with either of two programs as nc. One has no -v, and the other gives no cause without -vv.
               if nc --help 2>&1 | grep -q '^[[:space:]]*-v'; then set -- -vv; else set --; fi
               if said=$(nc "$@" -w 5 "$HOST" "$PORT" -e true 2>&1); then

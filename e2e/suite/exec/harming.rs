@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Fleet, result};
-use crate::world::{HELD, World, eventually, image, plugin::spawn, text};
+use crate::world::{HELD, World, eventually, image, plugin::spawn, run, text};
 
 /// The app ends on TERM, and its sidecar once there is a file `/shared/end`, which it removes.
 fn with_a_sidecar(shares_processes: bool) -> Fleet {
@@ -62,4 +62,16 @@ fn a_toolbox_that_outlives_the_app_knows_before_the_kubelet_does() {
     let script = "kill $TARGET_PID; while [ -d /proc/$TARGET_PID ]; do sleep 0.05; done";
     let ended = fleet.exec(&format!("--image {} -o json", image()), script);
     assert!(ended.code == Some(0) && warnings(&result(&ended)).contains("container app ended"), "{ended:#?}");
+}
+
+#[test]
+fn a_shell_in_a_toolbox_runs_no_line_once_its_target_has_gone() {
+    let fleet = with_a_sidecar(true);
+    let script = "kill $TARGET_PID; while [ -d /proc/$TARGET_PID ]; do sleep 0.05; done\necho it $((1 + 1))\n";
+    let output = run(&mut fleet.command(&format!("shell pod/web-0 --image {}", image()), &[]), script);
+    let out = String::from_utf8_lossy(&output.stdout);
+    assert!(
+        output.status.code() == Some(1) && out.contains("the line was not run") && !out.contains("it 2"),
+        "{output:?}"
+    );
 }

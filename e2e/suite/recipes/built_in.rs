@@ -95,6 +95,8 @@ fn the_recipes_about_the_network_see_the_pods() {
     let reach = |port| format!("reach --set HOST={address} --set PORT={port}");
     assert_eq!(one_answer(&world, "exec", &reach(8080)), format!("{address} port 8080 is reached\n"));
     let refused = ask(&world, "exec", &reach(8081)).fails(1, "3 failed");
+    let with_port = format!("reach --set HOST={address}:8080 --set PORT=8081");
+    assert!(ask(&world, "exec", &with_port).fails(1, "3 failed").contains("HOST takes no port"));
     assert!(refused.contains("port 8081 is not reached: Connection refused"), "{refused}");
     assert_eq!(one_answer(&world, "exec", "dns --set HOST=localhost"), "localhost is in /etc/hosts:\n127.0.0.1\n::1\n");
 }
@@ -123,7 +125,7 @@ fn a_child_cgroup_another_user_and_a_volume_within_a_volume_count_once() {
     let script = "dd if=/dev/zero of=/data/cache/big bs=1k count=2048; \
         own=/sys/fs/cgroup/pids; [ -d $own ] || own=/sys/fs/cgroup$(sed -n 's/^0:://p' /proc/self/cgroup); \
         sleep 3001 & mkdir $own/child && echo $! >$own/child/cgroup.procs && exec sleep 3000";
-    let mounts = json!([{"name": "data", "mountPath": "/data"}, {"name": "cache", "mountPath": "/data/cache"}]);
+    let mounts = json!([{"name": "data", "mountPath": "/data"}, {"name": "cache", "mountPath": "/data/cache"}, {"name": "cache", "mountPath": "/same"}]);
     let volumes = json!([{"name": "data", "emptyDir": {}}, {"name": "cache", "emptyDir": {}}]);
     let app = json!({"command": ["sh", "-c", script], "securityContext": {"privileged": true}, "volumeMounts": mounts});
     world.running_pod("nested", json!({"spec": {"containers": [app], "volumes": volumes}}));
@@ -136,11 +138,10 @@ fn a_child_cgroup_another_user_and_a_volume_within_a_volume_count_once() {
         said("nested", "processes") == "1 as user 0: sleep 3000\n1 as user 0: sleep 3001\n"
     });
     let disk = said("nested", "disk");
-    assert_eq!(
-        disk.split(", ").filter(|part| part.starts_with("20") && part.contains(" in /data")).count(),
-        1,
-        "{disk}"
-    );
+    let is_the_file =
+        |part: &&str| part.starts_with("20") && (part.contains(" in /data") || part.contains(" in /same"));
+    assert_eq!(disk.split(", ").filter(is_the_file).count(), 1, "{disk}");
+    assert!(said("workers", "disk").ends_with(", without the deleted files of 1 processes of another user\n"));
     assert_eq!(
         said("workers", "open-files"),
         "6 open: 0 sockets, 2 pipes, 1 other, 3 whose kind the app may not read\n"

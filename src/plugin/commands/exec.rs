@@ -42,7 +42,8 @@ pub async fn exec(connection: &ConnectionFlags, flags: Exec) -> Result<()> {
     }
     let limits = Limits::from(&*plan.spec);
     plan.allow_open_files(limits.parallelism, 4, "lower --parallelism")?;
-    if flags.follow && plan.preview.targets.len() > limits.parallelism {
+    // A recipe ends by itself, and may have a ceiling.
+    if flags.follow && !plan.spec.is_from_recipe && plan.preview.targets.len() > limits.parallelism {
         let (at_once, all) = (limits.parallelism, plan.preview.targets.len());
         complain(&format!(
             "Note: {at_once} of the {all} pods run at once. For a command that does not end, add --parallelism {all}."

@@ -14,6 +14,10 @@ ejob_run() {
 ejob_line() {
   ejob_code=0
   ejob_look
+  case $ejob_signs in *target-gone*)
+    echo "ejob: the line was not run: the target container has ended, so TARGET_PID and TARGET_ROOT are no longer its" >&9
+    exit 125
+  esac
   ejob_run "$3" </dev/null >&8 2>&9 8>&- 9>&- || ejob_code=$?
   ejob_look
   printf '\037%s%s %d%s\n' "$1" "$2" "$ejob_code" "$ejob_signs" >&8

@@ -59,6 +59,8 @@ impl Start<'_> {
     /// Where the user cannot be found, the toolbox is tried as its image's.
     async fn app_user(&self, live: &mut Live) -> Result<Option<User>, Setback> {
         let target = self.plan.target(self.pod);
+        // Even the question takes some of the app's memory.
+        self.witness.ignore_before(Timestamp::MIN);
         if let Some(user) = app_user::ask_the_app(&self.plan.site(self.pod).streams, self.pod, target).await {
             return Ok(Some(user));
         }

@@ -31,7 +31,7 @@ pub struct Witness<'a> {
     /// The ends that were known when we began. There are none while nothing has been done to the pod.
     before: OnceCell<AppEnds>,
     /// By the node's clock. A toolbox can harm nothing while its image is pulled.
-    not_before: Cell<Timestamp>,
+    not_before: Cell<Option<Timestamp>>,
     signs: Cell<Signs>,
     /// Whether the last look at the pod showed it, once there has been one.
     was_seen: Cell<Option<bool>>,
@@ -39,8 +39,8 @@ pub struct Witness<'a> {
 
 impl<'a> Witness<'a> {
     pub fn new(plan: &'a Plan, pod: Arc<Pod>) -> Witness<'a> {
-        let (before, signs, was_seen) = Default::default();
-        Witness { plan, pod, before, not_before: Cell::new(Timestamp::MIN), signs, was_seen }
+        let (before, not_before, signs, was_seen) = Default::default();
+        Witness { plan, pod, before, not_before, signs, was_seen }
     }
 
     /// Something is about to be started in the pod. Only the first call counts.
@@ -56,8 +56,9 @@ impl<'a> Witness<'a> {
         self.begin();
     }
 
+    /// Of several such times, the earliest counts.
     pub fn ignore_before(&self, time: Timestamp) {
-        self.not_before.set(time);
+        self.not_before.update(|known| Some(known.map_or(time, |known| known.min(time))));
     }
 
     pub fn notice(&self, signs: Signs) {
@@ -68,7 +69,7 @@ impl<'a> Witness<'a> {
 
     pub fn ends(&self) -> AppEnds {
         let Some(before) = self.before.get() else { return AppEnds::default() };
-        self.known().without(before).between(self.not_before.get(), Timestamp::MAX)
+        self.known().without(before).between(self.not_before.get().unwrap_or(Timestamp::MIN), Timestamp::MAX)
     }
 
     fn known(&self) -> AppEnds {

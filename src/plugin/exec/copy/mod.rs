@@ -24,6 +24,7 @@ use super::{
 use crate::{
     api::{notes::warning, page::POD_GONE},
     executor::exec::Channel,
+    planner::inherit,
     text,
 };
 
@@ -166,14 +167,12 @@ impl Copy<'_> {
                 ));
             }
             _ => {
-                return Err(Stop::Answered(
-                    Answer::failed(
-                        pod,
-                        "NotFound",
-                        &format!("the container has no {}, or its user cannot reach it", self.source),
-                    )
-                    .into(),
-                ));
+                let or = match remote.place.is_toolbox && !inherit::takes_user(&self.turn.plan.spec) {
+                    true => "the toolbox cannot reach it: --inherit SecurityContext gives it the app's user",
+                    false => "its user cannot reach it",
+                };
+                let why = format!("the container has no {}, or {or}", self.source);
+                return Err(Stop::Answered(Answer::failed(pod, "NotFound", &why).into()));
             }
         }
         self.unfinished.extend(remote.stopper());

@@ -40,7 +40,7 @@ spec:
                 exit 1
               fi
               processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
-              # Prints what the app uses, its limit or 0, and the cache that the kernel can reclaim from it, all in KiB.
+              # Prints what the app uses, its limit or 0, the cache that the kernel can reclaim, and its share of tmpfs, all in KiB.
               measure_memory() (
                 mount=$TARGET_ROOT/sys/fs/cgroup
                 [ ! -f "$mount/memory/memory.limit_in_bytes" ] || mount=$mount/memory
@@ -59,7 +59,8 @@ spec:
                       used = of["total_rss"] + of["total_cache"] - cache
                       limit = of["memory.limit_in_bytes"] + 0
                     } else exit 1
-                    printf "%.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024
+                    shared = "total_shmem" in of ? of["total_shmem"] : of["shmem"]
+                    printf "%.0f %.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024, shared / 1024
                   }'
               )
               # This container's memory counts against the pod's limit, and the kernel may kill the app to make room.

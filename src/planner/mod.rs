@@ -51,7 +51,7 @@ use self::{
 };
 pub use self::{
     containers::{
-        app_ends::{AppEnds, WHILE_IT_RAN},
+        app_ends::{AppEnds, Evidence, WHILE_IT_RAN},
         inherit, runtime_errors,
         states::{began, why_it_cannot_run},
         target,

@@ -434,7 +434,7 @@ spec:
                 exit 1
               fi
               processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
-              # Prints what the app uses, its limit or 0, and the cache that the kernel can reclaim from it, all in KiB.
+              # Prints what the app uses, its limit or 0, the cache that the kernel can reclaim, and its share of tmpfs, all in KiB.
               measure_memory() (
                 mount=$TARGET_ROOT/sys/fs/cgroup
                 [ ! -f "$mount/memory/memory.limit_in_bytes" ] || mount=$mount/memory
@@ -453,7 +453,8 @@ spec:
                       used = of["total_rss"] + of["total_cache"] - cache
                       limit = of["memory.limit_in_bytes"] + 0
                     } else exit 1
-                    printf "%.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024
+                    shared = "total_shmem" in of ? of["total_shmem"] : of["shmem"]
+                    printf "%.0f %.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024, shared / 1024
                   }'
               )
               # This container's memory counts against the pod's limit, and the kernel may kill the app to make room.
@@ -582,7 +583,7 @@ spec:
                 echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
                 exit 1
               fi
-              # Prints what the app uses, its limit or 0, and the cache that the kernel can reclaim from it, all in KiB.
+              # Prints what the app uses, its limit or 0, the cache that the kernel can reclaim, and its share of tmpfs, all in KiB.
               measure_memory() (
                 mount=$TARGET_ROOT/sys/fs/cgroup
                 [ ! -f "$mount/memory/memory.limit_in_bytes" ] || mount=$mount/memory
@@ -601,7 +602,8 @@ spec:
                       used = of["total_rss"] + of["total_cache"] - cache
                       limit = of["memory.limit_in_bytes"] + 0
                     } else exit 1
-                    printf "%.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024
+                    shared = "total_shmem" in of ? of["total_shmem"] : of["shmem"]
+                    printf "%.0f %.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024, shared / 1024
                   }'
               )
               if ! figures=$(measure_memory); then
@@ -610,11 +612,21 @@ spec:
               fi
               # An ephemeral container cannot set a limit. So any that it has is the one in the pod's own resources.
               of_pod=$(cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes 2>/dev/null)
-              echo "$figures $of_pod" | awk '{
-                of_pod = $4 + 0 < 1e18 ? $4 / 1024 : 0
+              # A file in tmpfs is charged to the container that wrote it, and to the pod once that has ended.
+              in_tmpfs=$(exec 2>/dev/null; awk '$3 == "tmpfs" && $4 ~ /^rw/ && ($2 !~ "^/(proc|sys|dev)(/|$)" || $2 == "/dev/shm") {print $2}' "/proc/$TARGET_PID/mounts" |
+                while read -r mount; do
+                  folder=.$(printf %b "$mount")
+                  echo "$(stat -c %d "$folder") $(stat -f -c '%b %f %S' "$folder")"
+                done | awk '!seen[$1]++ {sum += ($2 - $3) * $4} END {printf "%.0f", sum / 1024}')
+              echo "$figures $in_tmpfs $of_pod" | awk '{
+                of_others = $5 - $4 >= 1024 ? $5 - $4 : 0
+                of_pod = $6 + 0 < 1e18 ? $6 / 1024 : 0
                 limit = $2 > 0 ? $2 : of_pod
                 if (!limit) {print "no memory limit is set"; exit}
-                printf "%.1f%% of the limit: %.0f of %.0f MiB, without %.0f MiB of cache", 100 * $1 / limit, $1 / 1024, limit / 1024, $3 / 1024
+                # --top shows only the start of the line.
+                printf "%.1f%%%s of the limit: ", 100 * $1 / limit, of_pod || of_others ? " or more" : ""
+                printf "%.0f of %.0f MiB, without %.0f MiB of cache", $1 / 1024, limit / 1024, $3 / 1024
+                if (of_others) printf ". Other containers or earlier runs have left %.0f MiB in its tmpfs", of_others / 1024
                 if (of_pod) printf ". The pod has %.0f MiB for all its containers, so it may be fuller", of_pod / 1024
                 print ""
               }'
@@ -812,7 +824,7 @@ spec:
                 exit 1
               fi
               processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
-              # Prints what the app uses, its limit or 0, and the cache that the kernel can reclaim from it, all in KiB.
+              # Prints what the app uses, its limit or 0, the cache that the kernel can reclaim, and its share of tmpfs, all in KiB.
               measure_memory() (
                 mount=$TARGET_ROOT/sys/fs/cgroup
                 [ ! -f "$mount/memory/memory.limit_in_bytes" ] || mount=$mount/memory
@@ -831,7 +843,8 @@ spec:
                       used = of["total_rss"] + of["total_cache"] - cache
                       limit = of["memory.limit_in_bytes"] + 0
                     } else exit 1
-                    printf "%.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024
+                    shared = "total_shmem" in of ? of["total_shmem"] : of["shmem"]
+                    printf "%.0f %.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024, shared / 1024
                   }'
               )
               # This container's memory counts against the pod's limit, and the kernel may kill the app to make room.

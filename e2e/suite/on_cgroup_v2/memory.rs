@@ -10,7 +10,8 @@ use crate::{
 /// It holds 45 of its 64 MiB, in a buffer that `dd` cannot get rid of.
 const APP: &str = "dd if=/dev/zero bs=45M count=1 | { head -c 1 >/dev/null; touch /tmp/full; sleep 3600; }";
 const HUNGRY: &str = "dd if=/dev/zero of=/dev/null bs=30M count=1";
-const KILLED: &str = "the pod's container app was killed for memory while the command ran";
+/// The rest depends on whether the runtime has caught the cause.
+const KILLED: &str = "the pod's container app was killed";
 
 fn nearly_full(world: World, count: usize, change: Value) -> Fleet {
     let app = json!({"command": ["sh", "-c", APP], "resources": {"limits": {"memory": "64Mi"}}});
@@ -73,8 +74,8 @@ fn a_toolbox_that_outlives_the_app_does_not_report_success() {
 #[ignore = "needs memory limits: make cgroup-v2"]
 fn with_max_failures_exec_goes_on() {
     let fleet = nearly_full(World::without_ejob(), 2, json!({}));
-    let out = fleet.exec("--parallelism 1 --max-failures 5", HUNGRY).fails(1, "2 failed");
-    assert!(out.contains("2 pods failed (AppKilled)"), "{out}");
+    let out = fleet.exec("--parallelism 1 --max-failures 5 -o json", HUNGRY).fails(1, "2 failed");
+    assert!(items(&json(&out)["results"]).iter().all(|it| it["reason"] == "AppKilled"), "{out}");
 }
 
 #[test]
@@ -99,4 +100,14 @@ fn in_a_guaranteed_pod_the_kernel_kills_the_command_and_not_the_app() {
     assert_eq!(restarts(&fleet, "web-0"), 0);
     // In the app's own container a higher score would only put the app at risk, as they are killed together.
     assert!(fleet.exec("", "cat /proc/self/oom_score_adj").succeeds().contains("    -997\n"));
+}
+
+#[test]
+#[ignore = "needs memory limits: make cgroup-v2"]
+fn an_app_that_gets_sigkill_while_the_kernel_kills_nothing_is_only_a_warning() {
+    let fleet = nearly_full(World::without_ejob(), 1, json!({"shareProcessNamespace": true}));
+    // Written so, the signal does not show in the command.
+    let script = "kill -$((4 + 5)) $TARGET_PID; while [ -d /proc/$TARGET_PID ]; do sleep 0.2; done";
+    let out = fleet.exec(&format!("--image {}", image()), script).succeeds();
+    assert!(out.contains("warning: the pod's container app ended with exit code 137"), "{out}");
 }

@@ -25,7 +25,7 @@ fn ask(world: &World, how: &str, recipe: &str) -> Ended {
 /// The percentage that `memory-limit` gives for the pod, and its whole answer.
 fn share_in(world: &World, pod: &str) -> (f64, String) {
     let answer = answers(ask(world, &format!("exec pod/{pod} -o json"), "memory-limit")).remove(0);
-    let share = answer.split_once("% of the limit: ").and_then(|(share, _)| share.parse().ok());
+    let share = answer.split_once('%').and_then(|(share, _)| share.parse().ok());
     (share.unwrap_or_else(|| panic!("{answer}")), answer)
 }
 
@@ -62,6 +62,17 @@ fn memory_limit_reads_a_privileged_app_and_says_when_the_limit_is_the_pods() {
         assert!((50.0..54.0).contains(&share), "{pod}: {answer}");
         assert_eq!(answer.contains("The pod has 96 MiB for all its containers"), is_the_pods, "{pod}: {answer}");
     }
+}
+
+#[test]
+#[ignore = "needs cgroup v2 and memory limits: make cgroup-v2"]
+fn memory_limit_says_what_an_init_container_has_left_in_tmpfs() {
+    let world = World::without_ejob();
+    let init = json!({"name": "fill", "image": image(), "command": ["sh", "-c", FILL_TMPFS]});
+    create_app(&world, "web", "true", merge(limited_to("96Mi"), json!({"initContainers": [init]})));
+    world.wait_until_logged_ready(&["web"]);
+    let (_, answer) = share_in(&world, "web");
+    assert!(answer.contains("% or more of the limit") && answer.contains("have left 48 MiB in its tmpfs"), "{answer}");
 }
 
 #[test]

@@ -94,3 +94,12 @@ fn after_ctrl_c_exec_keeps_the_other_answers_and_does_not_claim_to_have_stopped_
     assert_eq!((text(&lost["reason"]), &lost["stopped"]), ("Cancelled", &json!(false)), "{lost}");
     assert!(text(&lost["message"]).contains("not stopped"), "{lost}");
 }
+
+#[test]
+#[ignore = "needs two workers: make kind"]
+fn exec_gives_up_on_a_node_that_has_stopped_reporting() {
+    // Once the silence is noticed, it waits 45 s for the node, and tries for 30 s to stop the command.
+    let seconds = NOTICED_WITHIN + 75;
+    let lost = exec_through_a_power_cut(|running| _ = within(seconds, "exec ends", || running.process.exit()));
+    assert_eq!((text(&lost["reason"]), &lost["stopped"]), ("Interrupted", &json!(false)), "{lost}");
+}

@@ -29,6 +29,8 @@ pub struct Pod {
     pub is_static: bool,
     /// Its quality-of-service class is Guaranteed.
     pub is_guaranteed: bool,
+    /// Its own `resources` limit the memory of all its containers together.
+    pub has_shared_memory_limit: bool,
     /// Containers and init containers.
     pub containers: Box<[AppContainer]>,
     pub ephemeral: Box<[Ephemeral]>,
@@ -95,7 +97,18 @@ pub struct AppEnd {
     pub at: Timestamp,
     /// For a moment after a restart, the kubelet may show nothing of the run before.
     pub exit_code: Option<i32>,
-    pub is_oom_kill: bool,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Cause {
+    #[default]
+    Other,
+    /// The runtime says that it was killed for memory.
+    Memory,
+    /// It got SIGKILL, and has a memory limit. With cgroup v2, containerd often reports a kill for memory as no more
+    /// than that: the cgroup is gone before it has read the cause.
+    LikelyMemory,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -4,7 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
-    AppContainer, AppEnd, ContainerState, Controller, Ephemeral, Exit, OOM_KILLED, Pod, PodPhase, Processes, Role,
+    AppContainer, AppEnd, Cause, ContainerState, Controller, Ephemeral, Exit, OOM_KILLED, Pod, PodPhase, Processes,
+    Role, SIGKILL_EXIT_CODE,
 };
 use crate::api::{JOB_ID_ENV, STOP_ENV, selector::Labels};
 
@@ -74,6 +75,18 @@ struct Spec {
     host_pid: bool,
     runtime_class_name: String,
     readiness_gates: Vec<ReadinessGate>,
+    resources: Resources,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Resources {
+    limits: ResourceList,
+}
+
+#[derive(Default, Deserialize)]
+struct ResourceList {
+    memory: Option<IgnoredAny>,
 }
 
 impl Spec {
@@ -96,6 +109,8 @@ struct Named {
     name: Box<str>,
     /// An init container that has one is a sidecar.
     restart_policy: Option<IgnoredAny>,
+    #[serde(default)]
+    resources: Resources,
 }
 
 #[derive(Deserialize)]
@@ -122,6 +137,8 @@ struct Variable {
 struct Status {
     phase: String,
     qos_class: String,
+    /// The kubelet gives one when it ends the pod itself, as in an eviction.
+    reason: Option<IgnoredAny>,
     conditions: Vec<Condition>,
     container_statuses: Vec<ContainerStatus>,
     init_container_statuses: Vec<ContainerStatus>,
@@ -139,7 +156,8 @@ impl Status {
             && gates.iter().all(|gate| holds(&gate.condition_type))
     }
 
-    fn of_container(&self, Named { name, restart_policy }: Named, is_init: bool) -> AppContainer {
+    fn of_container(&self, container: Named, is_init: bool, pod_has_limit: bool) -> AppContainer {
+        let Named { name, restart_policy, resources } = container;
         let reported = self.container_statuses.iter().chain(&self.init_container_statuses).find(|it| it.name == name);
         let is_past = |status: &ContainerStatus| match restart_policy {
             Some(_) => status.started,
@@ -151,7 +169,8 @@ impl Status {
             true => Role::AwaitedInit,
         };
         let running = reported.is_some_and(|it| it.state.running.is_some());
-        let last_end = reported.and_then(ContainerStatus::last_end).map(Box::new);
+        let may_lack_memory = (pod_has_limit || resources.limits.memory.is_some()) && self.reason.is_none();
+        let last_end = reported.and_then(|it| it.last_end(may_lack_memory)).map(Box::new);
         AppContainer { name, running, role, is_default: false, last_end }
     }
 }
@@ -178,7 +197,7 @@ struct ContainerStatus {
 }
 
 impl ContainerStatus {
-    fn last_end(&self) -> Option<AppEnd> {
+    fn last_end(&self, may_lack_memory: bool) -> Option<AppEnd> {
         let time = |time: &Option<Time>| time.as_ref().map(|it| it.0);
         // The count goes up when the next run starts, and not while that is waited for.
         let run = match &self.state.running {
@@ -188,8 +207,12 @@ impl ContainerStatus {
         let Some(end) = self.state.terminated.as_ref().or(self.last_state.terminated.as_ref()) else {
             return Some(AppEnd { run, at: time(&self.state.running.as_ref()?.started_at)?, ..AppEnd::default() });
         };
-        let (exit_code, is_oom_kill) = (Some(end.exit_code), &*end.reason == OOM_KILLED);
-        Some(AppEnd { run, at: time(&end.finished_at).unwrap_or_default(), exit_code, is_oom_kill })
+        let cause = match (&*end.reason, end.exit_code) {
+            (OOM_KILLED, _) => Cause::Memory,
+            ("Error", SIGKILL_EXIT_CODE) if may_lack_memory => Cause::LikelyMemory,
+            _ => Cause::Other,
+        };
+        Some(AppEnd { run, at: time(&end.finished_at).unwrap_or_default(), exit_code: Some(end.exit_code), cause })
     }
 }
 
@@ -213,9 +236,11 @@ struct StateDetail {
 impl From<WirePod> for Pod {
     fn from(WirePod { metadata, spec, mut status }: WirePod) -> Pod {
         let processes = spec.processes();
+        let has_shared_memory_limit = spec.resources.limits.memory.is_some();
         let controller = metadata.owner_references.iter().find(|it| it.controller);
-        let apps = spec.containers.into_iter().map(|it| status.of_container(it, false));
-        let all = apps.chain(spec.init_containers.into_iter().map(|it| status.of_container(it, true)));
+        let apps = spec.containers.into_iter().map(|it| status.of_container(it, false, has_shared_memory_limit));
+        let all = apps
+            .chain(spec.init_containers.into_iter().map(|it| status.of_container(it, true, has_shared_memory_limit)));
         let default = metadata.annotations.default_container.as_ref();
         let containers = all.map(|it| AppContainer { is_default: Some(&it.name) == default, ..it }).collect();
         let ephemeral = spec.ephemeral_containers.into_iter().map(|WithEnv { name, env }| {
@@ -248,6 +273,7 @@ impl From<WirePod> for Pod {
             terminating: metadata.deletion_timestamp.is_some(),
             is_static: metadata.annotations.mirror.is_some(),
             is_guaranteed: status.qos_class == "Guaranteed",
+            has_shared_memory_limit,
             abridged: false,
         }
     }
@@ -306,7 +332,7 @@ mod tests {
         let last_end = |restarts: u32, state: &Value, last: &Value| {
             let status = json!({"name": "app", "restartCount": restarts, "state": state, "lastState": last});
             let pod = pod(json!({"containers": [{"name": "app"}]}), json!({"containerStatuses": [status]}));
-            pod.containers[0].last_end.as_ref().map(|it| (it.run, it.at.as_second(), it.exit_code, it.is_oom_kill))
+            pod.containers[0].last_end.as_ref().map(|it| (it.run, it.at.as_second(), it.exit_code, it.cause))
         };
         let killed =
             json!({"terminated": {"exitCode": 137, "reason": "OOMKilled", "finishedAt": "1970-01-01T00:00:05Z"}});
@@ -314,9 +340,26 @@ mod tests {
         let (backing_off, none) = (json!({"waiting": {"reason": "CrashLoopBackOff"}}), json!({}));
         assert_eq!(last_end(0, &running, &none), None);
         for (restarts, state, last) in [(3, &killed, &none), (3, &backing_off, &killed), (4, &running, &killed)] {
-            assert_eq!(last_end(restarts, state, last), Some((3, 5, Some(137), true)), "{state}");
+            assert_eq!(last_end(restarts, state, last), Some((3, 5, Some(137), Cause::Memory)), "{state}");
         }
-        assert_eq!(last_end(4, &running, &none), Some((3, 7, None, false)));
+        assert_eq!(last_end(4, &running, &none), Some((3, 7, None, Cause::Other)));
+    }
+
+    #[test]
+    fn sigkill_is_likely_for_memory_only_under_a_limit_and_outside_an_eviction() {
+        let limit = json!({"limits": {"memory": "64Mi"}});
+        for (of_app, of_pod, reason, code, cause) in [
+            (&limit, &json!({}), None, 137, Cause::LikelyMemory),
+            (&json!({}), &limit, None, 137, Cause::LikelyMemory),
+            (&json!({"limits": {"cpu": "1"}}), &json!({}), None, 137, Cause::Other),
+            (&limit, &json!({}), Some("Evicted"), 137, Cause::Other),
+            (&limit, &json!({}), None, 143, Cause::Other),
+        ] {
+            let spec = json!({"containers": [{"name": "app", "resources": of_app}], "resources": of_pod});
+            let app = json!({"name": "app", "state": {"terminated": {"exitCode": code, "reason": "Error"}}});
+            let pod = pod(spec.clone(), json!({"reason": reason, "containerStatuses": [app]}));
+            assert_eq!(pod.containers[0].last_end.as_ref().unwrap().cause, cause, "{spec} {reason:?} {code}");
+        }
     }
 
     #[test]

@@ -44,7 +44,7 @@ impl Injected {
         // Deleting a pod kills its containers, and their exit codes show before the pod goes.
         let is_killed = pod.is(Pod::is_leaving) || pod.gone == Some(Gone::Observed);
         if let Some(decision) = containers.ended() {
-            if !is_killed && awaits_the_apps_end(pod, alarm) {
+            if !is_killed && awaits_the_apps_end(pod, &job.spec, alarm) {
                 return Next::Wait;
             }
             let is_pod_gone = is_killed && decision.outcome == Outcome::Failed;
@@ -89,8 +89,8 @@ impl Injected {
 }
 
 /// A container is killed when its target is, and the kubelet may report ours first, or the app's restart before its cause.
-fn awaits_the_apps_end(pod: &PodView, alarm: &mut Alarm) -> bool {
-    let ends = pod.app_ends();
+fn awaits_the_apps_end(pod: &PodView, spec: &Spec, alarm: &mut Alarm) -> bool {
+    let ends = pod.app_ends(spec);
     let is_unexplained = if ends.is_empty() { pod.containers.any_killed() } else { ends.lacks_a_cause() };
     is_unexplained && pod.seen_over.is_some_and(|since| !alarm.reached(after(since, KUBELET_LAG)))
 }

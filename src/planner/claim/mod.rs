@@ -284,7 +284,7 @@ impl Claim {
     }
 
     /// A claim that is decided has a result.
-    pub fn into_result(self) -> Option<(Record, Basis)> {
+    pub fn into_result(self, spec: &Spec) -> Option<(Record, Basis)> {
         let (State::Decided(decided), ClaimRecord { namespace, pod, uid, node, .. }) = (self.state, self.record) else {
             return None;
         };
@@ -293,7 +293,7 @@ impl Claim {
         let mut record =
             Record { namespace, context: String::new(), pod, uid, node, outcome, reason, message, stopped, containers };
         // This comes last, so that it has what the kubelet reported while the logs were fetched.
-        self.pod.app_ends().tell(&mut record, WHILE_IT_RAN);
+        self.pod.app_ends(spec).tell(&mut record, WHILE_IT_RAN);
         Some((record, basis))
     }
 }

@@ -13,7 +13,7 @@ use crate::{
     },
     planner::{
         containers::{
-            app_ends::AppEnds,
+            app_ends::{AppEnds, Evidence},
             inherit::{self},
             states::{Containers, progress},
             target::{self},
@@ -108,9 +108,13 @@ impl PodView {
     }
 
     /// The ends of the pod's own containers while the job's ran.
-    pub fn app_ends(&self) -> AppEnds {
+    pub fn app_ends(&self, spec: &Spec) -> AppEnds {
         let Some((start, finish)) = self.containers.lifetime() else { return AppEnds::default() };
-        self.app_ends.clone().without(&self.earlier_app_ends).between(start, finish)
+        let ends = self.app_ends.clone().without(&self.earlier_app_ends).between(start, finish);
+        match ends.is_empty() {
+            true => ends,
+            false => ends.in_the_light_of(Evidence::in_command(spec.containers().iter().flat_map(Container::texts))),
+        }
     }
 
     /// Whether the pod has been seen, and was like this.

@@ -8,7 +8,7 @@ use crate::{
     api::{
         notes::{self, warning},
         page::{APP_KILLED, Outcome, Record},
-        pod::{AppEnd, Pod},
+        pod::{AppEnd, Cause, Pod, SIGKILL_EXIT_CODE},
     },
     text,
     time::after,
@@ -20,6 +20,29 @@ const CLOCK_SLACK: Duration = Duration::from_secs(2);
 /// A result names no more ends than this of either sort, so that its size has a limit.
 const MOST_TOLD: usize = 3;
 
+/// What is known besides the kubelet's word about why a container got SIGKILL.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Evidence {
+    #[default]
+    None,
+    /// The kernel's count of kills for memory has risen.
+    ForMemory,
+    /// That count has stayed the same, or the command sends SIGKILL itself.
+    AgainstMemory,
+}
+
+impl Evidence {
+    pub fn in_command<'a>(texts: impl IntoIterator<Item = &'a str>) -> Evidence {
+        let sends_sigkill =
+            |text: &str| text.split_whitespace().any(|it| ["-9", "-KILL", "-SIGKILL", "KILL"].contains(&it));
+        let texts = Vec::from_iter(texts);
+        match texts.iter().any(|it| it.contains("kill")) && texts.into_iter().any(sends_sigkill) {
+            true => Evidence::AgainstMemory,
+            false => Evidence::None,
+        }
+    }
+}
+
 /// A pod's status has only each container's last end, so they are gathered from every view of the pod.
 #[derive(Clone, Debug, Default)]
 pub struct AppEnds(Vec<(Box<str>, AppEnd)>);
@@ -28,7 +51,8 @@ impl AppEnds {
     pub fn observe(&mut self, pod: &Pod) {
         for container in &pod.containers {
             // Deleting a pod ends its containers, and that is no news.
-            let Some(end) = container.last_end.as_deref().filter(|it| !pod.terminating || it.is_oom_kill) else {
+            let Some(end) = container.last_end.as_deref().filter(|it| !pod.terminating || it.cause == Cause::Memory)
+            else {
                 continue;
             };
             match self.0.iter_mut().find(|(name, known)| *name == container.name && known.run == end.run) {
@@ -51,6 +75,18 @@ impl AppEnds {
         self
     }
 
+    pub fn in_the_light_of(mut self, evidence: Evidence) -> AppEnds {
+        let is_open = |end: &&mut AppEnd| end.cause != Cause::Memory && end.exit_code == Some(SIGKILL_EXIT_CODE);
+        for end in self.0.iter_mut().map(|(_, end)| end).filter(is_open) {
+            end.cause = match evidence {
+                Evidence::None => end.cause,
+                Evidence::ForMemory => Cause::Memory,
+                Evidence::AgainstMemory => Cause::Other,
+            };
+        }
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -60,7 +96,7 @@ impl AppEnds {
     }
 
     pub fn has_oom_kill(&self) -> bool {
-        self.0.iter().any(|(_, end)| end.is_oom_kill)
+        self.0.iter().any(|(_, end)| end.cause != Cause::Other)
     }
 
     /// Whether the kubelet has reported a restart, and not yet how the run before it ended.
@@ -70,8 +106,10 @@ impl AppEnds {
 
     /// A kill for memory fails the pod, whatever became of the command. Any other end is a warning.
     pub fn tell(&self, record: &mut Record, when: &str) {
-        let (killed, others) =
-            (self.sentences(when, |end| end.is_oom_kill), self.sentences(when, |end| !end.is_oom_kill));
+        let (killed, others) = (
+            self.sentences(when, |end| end.cause != Cause::Other),
+            self.sentences(when, |end| end.cause == Cause::Other),
+        );
         if !killed.is_empty() {
             let parts = killed.into_iter().chain([std::mem::take(&mut record.message)]).filter(|it| !it.is_empty());
             record.message = parts.fold(String::new(), |all, part| notes::join(&all, &part));
@@ -88,10 +126,13 @@ impl AppEnds {
     fn sentences(&self, when: &str, is_meant: impl Fn(&AppEnd) -> bool) -> Vec<String> {
         let sentence = |(name, end): &(Box<str>, AppEnd)| {
             let name = text::line(name, 63);
-            match end.exit_code {
-                _ if end.is_oom_kill => format!("the pod's container {name} was killed for memory {when}"),
-                Some(code) => format!("the pod's container {name} ended with exit code {code} {when}"),
-                None => format!("the pod's container {name} restarted {when}"),
+            match (end.cause, end.exit_code) {
+                (Cause::Memory, _) => format!("the pod's container {name} was killed for memory {when}"),
+                (Cause::LikelyMemory, _) => {
+                    format!("the pod's container {name} was killed, most likely for memory, {when}")
+                }
+                (Cause::Other, Some(code)) => format!("the pod's container {name} ended with exit code {code} {when}"),
+                (Cause::Other, None) => format!("the pod's container {name} restarted {when}"),
             }
         };
         let mut all: Vec<_> = self.0.iter().filter(|(_, end)| is_meant(end)).map(sentence).collect();

@@ -252,7 +252,7 @@ impl Fleet {
         if claim.state().is_active() && containers.ended().is_some_and(|it| it.outcome == Outcome::Failed) {
             self.budget.failed(ticket);
         }
-        if claim.pod().app_ends().has_oom_kill() {
+        if claim.pod().app_ends(&job.spec).has_oom_kill() {
             self.budget.failed(ticket);
             self.budget.app_was_killed();
         }
@@ -299,7 +299,7 @@ impl Fleet {
                 claim.stop(decision, now);
             }
             Change::Decide(decision) => {
-                if decision.outcome == Outcome::Succeeded && !claim.pod().app_ends().has_oom_kill() {
+                if decision.outcome == Outcome::Succeeded && !claim.pod().app_ends(&job.spec).has_oom_kill() {
                     self.slots.count_successes(1);
                 } else if decision.reason != NODE_NOT_READY {
                     self.budget.failed(ticket);
@@ -311,7 +311,7 @@ impl Fleet {
             }
             Change::GoWithoutLog(why) => self.keep_log(ticket, Err(ApiError::unanswered(why)), job, store),
             Change::Record => {
-                let (record, basis) = self.remove(ticket)?.into_result()?;
+                let (record, basis) = self.remove(ticket)?.into_result(&job.spec)?;
                 self.decided.insert(record.uid.clone());
                 store.append(Entry::Result(record), basis != Basis::Fact);
             }

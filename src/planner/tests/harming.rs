@@ -6,10 +6,10 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use super::rig::*;
-use crate::api::pod::{AppEnd, ContainerState, Exit};
+use crate::api::pod::{AppEnd, Cause, ContainerState, Exit};
 
 fn oom_kill(at: Timestamp) -> AppEnd {
-    AppEnd { run: 0, at, exit_code: Some(137), is_oom_kill: true }
+    AppEnd { run: 0, at, exit_code: Some(137), cause: Cause::Memory }
 }
 
 /// The command ran for the last ten seconds.
@@ -41,6 +41,17 @@ fn an_app_that_is_killed_for_memory_fails_a_command_that_succeeded_and_ends_the_
 }
 
 #[test]
+fn sigkill_under_a_memory_limit_counts_as_that_unless_the_command_sends_it() {
+    for (script, outcome) in [("sort big; kill -HUP 1", "Failed/AppKilled"), ("kill -9 $PID", "Succeeded/Completed")] {
+        let container = json!({"name": "probe", "image": "i", "command": ["sh", "-c", script]});
+        let mut rig = Rig::new(json!({"template": {"ephemeralContainers": [container]}}), pods(1));
+        let end = AppEnd { cause: Cause::LikelyMemory, ..oom_kill(rig.now) };
+        end_together(&mut rig, "p0000", 0, end);
+        assert_eq!(rig.outcome("p0000"), outcome, "{script}");
+    }
+}
+
+#[test]
 fn with_max_failures_it_counts_as_one_failure_also_after_a_restart() {
     let mut rig = Rig::new(json!({"maxFailures": 1}), pods(3));
     let end = oom_kill(rig.now);
@@ -67,7 +78,7 @@ fn no_further_pod_is_entered_though_the_command_still_runs() {
 #[test]
 fn any_other_end_is_a_warning_and_the_job_goes_on() {
     let mut rig = Rig::new(json!({}), pods(2));
-    let end = AppEnd { exit_code: Some(1), is_oom_kill: false, ..oom_kill(rig.now) };
+    let end = AppEnd { exit_code: Some(1), cause: Cause::Other, ..oom_kill(rig.now) };
     end_together(&mut rig, "p0000", 0, end);
     assert_eq!((rig.outcome("p0000").as_str(), rig.patched.len()), ("Succeeded/Completed", 2));
     assert_eq!(message(&rig), "warning: the pod's container app ended with exit code 1 while the command ran");

@@ -1,4 +1,4 @@
-//! Keeps track of the ends of the chosen pods' own containers, with one watch for each cluster.
+//! Keeps track of the ends of the chosen pods' own containers and of their nodes' silence, with one watch for each cluster.
 
 use std::{
     collections::HashMap,
@@ -38,6 +38,7 @@ struct SeenPod {
     ends: AppEnds,
     /// It has been deleted, or has lost a label that the watch selects.
     has_left: bool,
+    node_is_silent: bool,
 }
 
 impl AppWatch {
@@ -54,6 +55,10 @@ impl AppWatch {
     pub fn shows(&self, pod: &Pod) -> bool {
         let seen = lock(&self.seen);
         seen.is_open && seen.pods.get(&pod.uid).is_some_and(|it| !it.has_left)
+    }
+
+    pub fn node_is_silent(&self, pod: &Pod) -> bool {
+        self.shows(pod) && lock(&self.seen).pods.get(&pod.uid).is_some_and(|it| it.node_is_silent)
     }
 
     /// Takes in a pod that has been read.
@@ -76,6 +81,7 @@ impl Seen {
     fn observe(&mut self, pod: &Pod, has_left: bool) {
         if let Some(known) = self.pods.get_mut(&pod.uid) {
             known.ends.observe(pod);
+            known.node_is_silent = pod.node_is_silent;
             known.has_left |= has_left;
         }
     }

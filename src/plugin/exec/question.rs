@@ -16,7 +16,7 @@ use crate::{
     api::{
         notes::warning,
         page::{ContainerRecord, POD_GONE},
-        pod::OOM_KILLED,
+        pod::{Exit, OOM_KILLED},
     },
     planner::runtime_errors::names_a_missing_executable,
 };
@@ -78,8 +78,11 @@ async fn interrupted(
     }
     let has_ended = toolbox_exit.is_some() || turn.witness.ends().has(&place.container);
     if has_ended {
-        let message = match toolbox_exit.is_some_and(|exit| &*exit.reason == OOM_KILLED) {
-            true => "the command was killed for memory, with its toolbox",
+        // Whatever ends a toolbox's target ends the toolbox with SIGKILL too.
+        let is_oom_kill =
+            |exit: &Exit| &*exit.reason == OOM_KILLED || exit.is_by_sigkill() && turn.witness.ends().is_empty();
+        let message = match toolbox_exit.as_ref().is_some_and(is_oom_kill) {
+            true => "the command's toolbox was killed, most likely for memory",
             false => "the command ended with its container, and was not sent again",
         };
         return Answer::failed(&turn.pod, INTERRUPTED, message).after_stop(Ok(()));

@@ -107,8 +107,9 @@ impl Remote {
             Work::Shell => (&[][..], "shell".into()),
         };
         let arguments = [&input].into_iter().chain(words).map(|word| quote(word));
-        let signs =
-            format!("ejob_place={}\n{}", if place.is_toolbox { "toolbox" } else { "app" }, text::bare_script(SIGNS));
+        let kind = if place.is_toolbox { "toolbox" } else { "app" };
+        let reach = if place.is_toolbox || place.pod.has_shared_memory_limit { "pod" } else { "container" };
+        let signs = format!("ejob_place={kind} ejob_reach={reach}\n{}", text::bare_script(SIGNS));
         let script = format!("set -- {}\n{signs}\n{}", Vec::from_iter(arguments).join(" "), text::bare_script(WRAPPER));
         let command = [&place.prefix[..], &["sh", "-c", LAUNCH, &run, &script].map(String::from)].concat();
         let mut exec = Exec::open(&place.cluster, &place.pod, &place.container, &command, true)
@@ -173,7 +174,10 @@ impl Remote {
                 }
             }
             let frame = self.exec.next().await;
-            self.signs.container_ended |= matches!(frame, Frame::End(End::Exited(SIGKILL_EXIT_CODE)));
+            if let Frame::End(end) = &frame {
+                self.signs.has_counted = false;
+                self.signs.container_ended |= matches!(end, End::Exited(SIGKILL_EXIT_CODE));
+            }
             match (frame, &mut self.wrapping) {
                 (Frame::Output(channel, bytes), Some(wrapping)) => wrapping.trailers[channel as usize].push(&bytes),
                 (Frame::Output(channel, bytes), None) => sink(channel, &bytes).map_err(Cut::Sink)?,

@@ -4,6 +4,8 @@
 pub struct Signs {
     /// The kernel has killed something for memory. It may have been in another pod of the node.
     pub oom_kill: bool,
+    /// The shell around the command has lived to read that count.
+    pub has_counted: bool,
     /// The target's first process has gone, or the shell around the command was killed.
     pub container_ended: bool,
 }
@@ -12,12 +14,18 @@ impl Signs {
     /// The words are those of `signs.sh`.
     pub fn parse(words: &str) -> Signs {
         let has = |sign| words.split(' ').any(|word| word == sign);
-        Signs { oom_kill: has("oom-kill"), container_ended: has("target-gone") }
+        Signs { oom_kill: has("oom-kill"), has_counted: has("counted"), container_ended: has("target-gone") }
     }
 
+    pub fn show_harm(self) -> bool {
+        self.oom_kill || self.container_ended
+    }
+
+    /// `other` are the later ones.
     pub fn or(self, other: Signs) -> Signs {
         Signs {
             oom_kill: self.oom_kill || other.oom_kill,
+            has_counted: other.has_counted,
             container_ended: self.container_ended || other.container_ended,
         }
     }

@@ -1,25 +1,20 @@
 # shellcheck shell=sh
 # shellcheck disable=SC2154,SC2034 # The script that comes after this shares its variables.
 # What a shell in the pod can see at once of harm to the app, which the kubelet reports a second or two later.
-# $ejob_place is "toolbox" or "app".
+# $ejob_place is "toolbox" or "app". $ejob_reach is "container" if the command can use up only its container's memory.
 
-# The kernel counts what it kills for memory: for each cgroup, and for the whole node. In a container that has a limit of
-# its own, the command can harm only that container.
-ejob_counts=/proc/vmstat ejob_target=${TARGET_PID-}
-if [ "$ejob_place" = app ]; then
-  ejob_target=
-  if [ -r /sys/fs/cgroup/memory/memory.oom_control ]; then
-    ejob_counts=/sys/fs/cgroup/memory/memory.oom_control
-  elif read -r ejob_line 2>/dev/null </sys/fs/cgroup/memory.max && [ "$ejob_line" != max ]; then
-    ejob_counts=/sys/fs/cgroup/memory.events
-  fi
-fi
+# The kernel counts what it kills for memory: for each cgroup, and for the whole node.
+ejob_counts=/proc/vmstat ejob_target=
+[ "$ejob_place" = app ] || ejob_target=${TARGET_PID-}
+for ejob_path in /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control; do
+  if [ "$ejob_reach" = container ] && [ -r "$ejob_path" ]; then ejob_counts=$ejob_path; fi
+done
 # Sets ejob_signs to what has happened since the last call.
 ejob_look() {
   ejob_before=${ejob_kills-} ejob_signs=
   while IFS= read -r ejob_kills; do
-    case $ejob_kills in 'oom_kill '*) break ;; esac
+    case $ejob_kills in 'oom_kill '*) ejob_signs=' counted'; break ;; esac
   done <"$ejob_counts" || :
-  [ "${ejob_kills-}" = "$ejob_before" ] || ejob_signs=' oom-kill'
+  [ "${ejob_kills-}" = "$ejob_before" ] || ejob_signs="$ejob_signs oom-kill"
   [ -d "/proc/$ejob_target" ] || ejob_signs="$ejob_signs target-gone"
 } 2>/dev/null

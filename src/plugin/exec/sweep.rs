@@ -16,7 +16,7 @@ use tokio::{
 };
 
 use super::{
-    outcome::{Answer, TOOLBOX_FAILED},
+    outcome::{Answer, INTERRUPTED, TOOLBOX_FAILED},
     plan::Plan,
     summary::report,
     witness::{Afterwards, Witness},
@@ -66,6 +66,7 @@ impl Turn<'_> {
     }
 
     pub fn count_bytes(&self, bytes: usize) {
+        self.witness.hear_output();
         self.sweep.bytes.update(|sum| sum + bytes as u64);
     }
 
@@ -81,10 +82,11 @@ impl Turn<'_> {
         }
     }
 
-    /// Completes at an abort, or when the pod's own time is up, which counts from this call.
+    /// Completes at an abort, when the node has stopped, or when the pod's own time is up, which counts from this call.
     pub async fn halted(&self) -> Halt {
         tokio::select! {
             halt = self.aborted() => halt,
+            () = self.witness.node_has_stopped() => Halt(INTERRUPTED, "the pod's node stopped reporting, and the command may have run".into()),
             seconds = elapse(self.plan.spec.pod_timeout_seconds) => Halt(POD_TIMEOUT, format!("it ran for longer than {seconds}s")),
         }
     }

@@ -12,17 +12,20 @@ use tokio::time::{Instant, sleep};
 use super::{live, outcome::Answer, plan::Plan, signs::Signs};
 use crate::{
     api::{
+        container::Container,
         notes::warning,
         page::{APP_KILLED, Record},
         pod::{ContainerState, Exit, Pod},
     },
-    planner::{AppEnds, Ending, WHILE_IT_RAN},
+    planner::{AppEnds, Ending, Evidence, WHILE_IT_RAN},
 };
 
 /// The kubelet reports an end within this long, unless its node is very busy.
 const KUBELET_LAG: Duration = Duration::from_secs(5);
 /// Where a container has most likely ended, the kubelet is worth waiting for on such a node too.
 const BUSY_KUBELET_LAG: Duration = Duration::from_secs(20);
+/// After an outage of the API server, any node can seem silent for a while.
+const NODE_COMES_BACK: Duration = Duration::from_secs(45);
 const POLL: Duration = Duration::from_millis(500);
 
 pub struct Witness<'a> {
@@ -33,6 +36,9 @@ pub struct Witness<'a> {
     /// By the node's clock. A toolbox can harm nothing while its image is pulled.
     not_before: Cell<Option<Timestamp>>,
     signs: Cell<Signs>,
+    in_command: Cell<Evidence>,
+    /// When the last of the command's output came.
+    last_heard: Cell<Instant>,
     /// Whether the last look at the pod showed it, once there has been one.
     was_seen: Cell<Option<bool>>,
 }
@@ -40,7 +46,8 @@ pub struct Witness<'a> {
 impl<'a> Witness<'a> {
     pub fn new(plan: &'a Plan, pod: Arc<Pod>) -> Witness<'a> {
         let (before, not_before, signs, was_seen) = Default::default();
-        Witness { plan, pod, before, not_before, signs, was_seen }
+        let in_command = Cell::new(Evidence::in_command(plan.spec.containers().iter().flat_map(Container::texts)));
+        Witness { plan, pod, before, not_before, signs, in_command, last_heard: Cell::new(Instant::now()), was_seen }
     }
 
     /// Something is about to be started in the pod. Only the first call counts.
@@ -48,8 +55,9 @@ impl<'a> Witness<'a> {
         self.before.get_or_init(|| self.known());
     }
 
-    /// The same for a pod that has not just been listed or read.
-    pub async fn begin_afresh(&self) {
+    /// The same for a line of a shell, whose pod has not just been listed or read.
+    pub async fn begin_line(&self, line: &str) {
+        self.in_command.set(Evidence::in_command([line]));
         if !self.is_watched() {
             _ = live::read(self.plan, &self.pod).await;
         }
@@ -67,9 +75,33 @@ impl<'a> Witness<'a> {
         self.was_seen.set(None);
     }
 
+    pub fn hear_output(&self) {
+        self.last_heard.set(Instant::now());
+    }
+
+    /// Completes once the pod's node has stopped reporting, and the command has printed nothing for a while since. A
+    /// stream to a node that has lost its power does not break, but only goes quiet.
+    pub async fn node_has_stopped(&self) {
+        let mut last_reporting = Instant::now();
+        while last_reporting.max(self.last_heard.get()).elapsed() < NODE_COMES_BACK {
+            sleep(POLL).await;
+            if !self.plan.site(&self.pod).apps.node_is_silent(&self.pod) {
+                last_reporting = Instant::now();
+            }
+        }
+    }
+
     pub fn ends(&self) -> AppEnds {
         let Some(before) = self.before.get() else { return AppEnds::default() };
-        self.known().without(before).between(self.not_before.get().unwrap_or(Timestamp::MIN), Timestamp::MAX)
+        let evidence = match self.signs.get() {
+            Signs { oom_kill: true, .. } => Evidence::ForMemory,
+            Signs { has_counted: true, .. } => Evidence::AgainstMemory,
+            Signs { .. } => self.in_command.get(),
+        };
+        self.known()
+            .without(before)
+            .in_the_light_of(evidence)
+            .between(self.not_before.get().unwrap_or(Timestamp::MIN), Timestamp::MAX)
     }
 
     fn known(&self) -> AppEnds {
@@ -89,10 +121,10 @@ impl<'a> Witness<'a> {
         let is_awaited = || {
             let ends = self.ends();
             let explains_signs = ends.has_oom_kill() || ends.has(self.plan.target(&self.pod));
-            ends.lacks_a_cause() || signs != Signs::default() && !explains_signs
+            ends.lacks_a_cause() || signs.show_harm() && !explains_signs
         };
         self.was_seen.set(Some(true));
-        if self.is_watched() && signs == Signs::default() && !is_awaited() {
+        if self.is_watched() && !signs.show_harm() && !is_awaited() {
             return None;
         }
         loop {

@@ -183,7 +183,7 @@ impl Shells<'_> {
             let (Some(mut remote), Ok(output)) = (remote, question::open_output(turn, outputs)) else {
                 return Answer::failed(&turn.pod, "Interrupted", "its shell has gone");
             };
-            turn.witness.begin_afresh().await;
+            turn.witness.begin_line(line).await;
             remote.send(line);
             match question::answer(turn, &mut remote, output).await {
                 (answer, false) => answer.noting("the pod is left out from here on"),

@@ -53,7 +53,7 @@ pub use self::{
     containers::{
         app_ends::{AppEnds, Evidence, WHILE_IT_RAN},
         inherit, runtime_errors,
-        states::{began, why_it_cannot_run},
+        states::{began, may_be_with_the_app, why_it_cannot_run},
         target,
         waiting::advice,
     },

@@ -54,7 +54,7 @@ impl Injected {
             return as_the_pod_goes(pod, is_killed, alarm);
         }
         if let Some(decision) = containers.hopeless() {
-            return Next::decide(decision);
+            return if awaits_the_apps_end(pod, &job.spec, alarm) { Next::Wait } else { Next::decide(decision) };
         }
         if let Some(Abort { since, reason }) = job.abort {
             let may_be_starting =

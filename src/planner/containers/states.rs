@@ -2,8 +2,9 @@
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 
-use super::waiting::{
-    RUN_CONTAINER_ERROR, {self},
+use super::{
+    runtime_errors::names_a_missing_executable,
+    waiting::{self, RUN_CONTAINER_ERROR},
 };
 use crate::{
     api::{
@@ -77,16 +78,20 @@ impl Containers {
         starts.min()
     }
 
-    /// From the first start to the last end, as far as the node has reported them.
+    /// From the first start to the last end, as far as the node has reported them. An app that takes a container with it may
+    /// be seen to end well after that one, so such an end does not count.
     pub fn lifetime(&self) -> Option<(Timestamp, Timestamp)> {
         let start = self.seen.iter().filter_map(|(_, state)| began(state)).min()?;
-        let finish = self.exits().map(|exit| exit.finished.unwrap_or(Timestamp::MAX)).max();
+        let finish = self
+            .exits()
+            .map(|exit| exit.finished.filter(|_| !may_be_with_the_app(exit)).unwrap_or(Timestamp::MAX))
+            .max();
         Some((start, finish.filter(|_| self.all_over()).unwrap_or(Timestamp::MAX)))
     }
 
     /// Whether one has ended as it does when the app is killed.
     pub fn any_killed(&self) -> bool {
-        self.exits().any(|exit| exit.is_by_sigkill() && &*exit.reason != END_NOT_SEEN)
+        self.exits().any(may_be_with_the_app)
     }
 
     /// The name and ID of each container that runs.
@@ -183,6 +188,14 @@ pub fn began(state: &ContainerState) -> Option<Timestamp> {
         ContainerState::Running { started, .. } => *started,
         ContainerState::Exited(exit) => exit.started.filter(|_| ran(exit)).into_iter().chain(exit.finished).min(),
         ContainerState::Unreported | ContainerState::Waiting { .. } => None,
+    }
+}
+
+/// Whether a container has ended as it does when the app is killed: by SIGKILL, or while the runtime was starting it.
+pub fn may_be_with_the_app(exit: &Exit) -> bool {
+    match ran(exit) {
+        true => exit.is_by_sigkill() && &*exit.reason != END_NOT_SEEN,
+        false => !names_a_missing_executable(&exit.message),
     }
 }
 

@@ -117,6 +117,21 @@ fn a_success_does_not_wait_for_the_kubelet_and_a_killed_command_does() {
 }
 
 #[test]
+fn a_container_whose_very_start_kills_the_app_waits_for_the_kubelet_too() {
+    let mut rig = Rig::new(json!({}), pods(2));
+    let (reason, message) = ("StartError".into(), "error during container init: procReady not received".into());
+    rig.report(
+        "p0000",
+        ContainerState::Exited(Exit { code: 128, reason, message, started: None, finished: Some(rig.now) }),
+    );
+    rig.pass(3);
+    let end = oom_kill(rig.now);
+    rig.change("p0000", |pod| pod.containers[0].last_end = Some(end.into()));
+    rig.pass(2);
+    assert_eq!((rig.outcome("p0000").as_str(), rig.patched.len()), ("Failed/AppKilled", 1));
+}
+
+#[test]
 fn a_restart_waits_a_while_for_its_cause() {
     let restarted = || {
         let mut rig = Rig::new(json!({}), pods(1));

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     api::pod::{ContainerState, Detail, Exit, Pod},
     executor,
-    planner::{advice, began, inherit, why_it_cannot_run},
+    planner::{advice, began, inherit, may_be_with_the_app, why_it_cannot_run},
 };
 
 const POLL: Duration = Duration::from_millis(250);
@@ -48,7 +48,6 @@ impl Start<'_> {
                 // It has been idle for long enough, and another takes its place.
                 (_, Some(exit)) if exit.code == 0 => {}
                 (_, Some(exit)) => {
-                    self.witness.notice(Signs { container_ended: exit.is_by_sigkill(), ..Signs::default() });
                     let why = format!("it exited with code {}. {}", exit.code, exit.message);
                     return Err(self.failed("RunContainerError", &why));
                 }
@@ -87,12 +86,16 @@ impl Start<'_> {
                 name
             }
         };
+        let was_over = live.pod.ephemeral(&name).is_some_and(|it| matches!(it.state, ContainerState::Exited(_)));
         let late_at = Instant::now() + self.plan.spec.start_timeout_seconds.get();
         loop {
             let state = live.pod.ephemeral(&name).map_or(&ContainerState::Unreported, |it| &it.state);
             let is_pulling = matches!(state, ContainerState::Waiting { reason, .. } if reason.contains("Image"));
             if let Some(time) = began(state).or(is_pulling.then_some(Timestamp::MAX)) {
                 self.witness.ignore_before(time);
+            }
+            if matches!(state, ContainerState::Exited(exit) if may_be_with_the_app(exit)) && !was_over {
+                self.witness.notice(Signs { container_ended: true, ..Signs::default() });
             }
             if let Some(why) = why_it_cannot_run(state) {
                 return Err(self.failed(&why.reason, &why.message));

@@ -89,7 +89,7 @@ spec:
                 limit = $2 > 0 ? $2 : of_pod
                 if (!limit) {print "no memory limit is set"; exit}
                 # --top shows only the start of the line.
-                printf "%.1f%%%s of the limit: ", 100 * $1 / limit, of_pod || of_others ? " or more" : ""
+                printf "%.1f%%%s of the limit: ", 100 * $1 / limit, (of_pod + of_others > 0 ? " or more" : "")
                 printf "%.0f of %.0f MiB, without %.0f MiB of cache", $1 / 1024, limit / 1024, $3 / 1024
                 if (of_others) printf ". Other containers or earlier runs have left %.0f MiB in its tmpfs", of_others / 1024
                 if (of_pod) printf ". The pod has %.0f MiB for all its containers, so it may be fuller", of_pod / 1024

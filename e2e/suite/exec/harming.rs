@@ -17,9 +17,8 @@ fn with_a_sidecar(shares_processes: bool) -> Fleet {
     Fleet::in_world(World::without_ejob(), &[spec])
 }
 
-fn ended_once(fleet: &Fleet, container: usize) -> bool {
-    let status = fleet.world.pod("web-0")["status"]["containerStatuses"][container].take();
-    status["restartCount"] == 1 && status["lastState"]["terminated"].is_object()
+fn sidecar(fleet: &Fleet) -> Value {
+    fleet.world.pod("web-0")["status"]["containerStatuses"][1].take()
 }
 
 fn warnings(result: &Value) -> String {
@@ -35,10 +34,14 @@ fn a_sidecar_that_ends_meanwhile_is_a_warning_with_or_without_the_right_to_watch
         }
         let script = format!("touch /proc/1/root/shared/end; {HELD}");
         let running = spawn(&mut fleet.command(&format!("{how} pod/web-0 -o json --sh"), &[&script]));
-        eventually("the sidecar has restarted", || ended_once(&fleet, 1));
+        eventually("the sidecar has restarted", || sidecar(&fleet)["restartCount"] == 1);
+        // Now and then the kubelet never says how a container has ended.
+        let expected = match sidecar(&fleet)["lastState"]["terminated"].is_object() {
+            true => "the pod's container proxy ended with exit code 3 while the command ran",
+            false => "the pod's container proxy ",
+        };
         fleet.world.release("web-0");
         let ended = running.end();
-        let expected = "the pod's container proxy ended with exit code 3 while the command ran";
         assert!(ended.code == Some(0) && warnings(&result(&ended)).contains(expected), "{how}: {ended:#?}");
         let again = fleet.world.plugin(&format!("{how} pod/web-0 -o json -- true"));
         assert!(again.code == Some(0) && !again.out.contains("proxy"), "{how}: {again:#?}");

@@ -95,7 +95,7 @@ pub struct AppEnd {
     pub run: u32,
     /// By the node's clock.
     pub at: Timestamp,
-    /// For a moment after a restart, the kubelet may show nothing of the run before.
+    /// After a restart the kubelet may show nothing of the run before, for a moment or for good.
     pub exit_code: Option<i32>,
     pub cause: Cause,
 }

@@ -76,7 +76,9 @@ impl AppEnds {
     }
 
     pub fn in_the_light_of(mut self, evidence: Evidence) -> AppEnds {
-        let is_open = |end: &&mut AppEnd| end.cause != Cause::Memory && end.exit_code == Some(SIGKILL_EXIT_CODE);
+        let is_open = |end: &&mut AppEnd| {
+            end.cause != Cause::Memory && end.exit_code.is_none_or(|code| code == SIGKILL_EXIT_CODE)
+        };
         for end in self.0.iter_mut().map(|(_, end)| end).filter(is_open) {
             end.cause = match evidence {
                 Evidence::None => end.cause,

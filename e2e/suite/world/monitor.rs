@@ -51,6 +51,11 @@ impl Monitor {
         let _inside = api.runtime.enter();
         api.runtime.spawn(watcher(objects, watcher::Config::default()).default_backoff().for_each(move |event| {
             let (object, deleted) = match event {
+                // After an outage the pods are listed one by one, and one that has ended meanwhile may come last.
+                Ok(watcher::Event::Init) if kind.kind == "Pod" => {
+                    seen.lock().unwrap().jobs.values_mut().for_each(|job| job.in_flight.clear());
+                    return ready(());
+                }
                 Ok(watcher::Event::Apply(object) | watcher::Event::InitApply(object)) => (object, false),
                 Ok(watcher::Event::Delete(object)) => (object, true),
                 _ => return ready(()),

@@ -1,4 +1,4 @@
-SCRIPTS := .ci/run $(shell grep -rls '^\#!/usr/bin/env bash' deploy e2e tests) $(shell find src -name "*.sh")
+SCRIPTS := .ci/run $(shell grep -rls '^\#!/usr/bin/env bash' deploy e2e recipes tests) $(shell find src -name "*.sh")
 # The tests mostly wait for the kubelet, so more run at once than there are cores.
 E2E_THREADS ?= 10
 
@@ -89,5 +89,6 @@ bench:
 
 generate:
 	EJOB_REGENERATE=1 cargo test --locked --lib up_to_date
+	for file in recipes/*.yaml; do filled=$$(recipes/parts/fill $$file) && printf '%s\n' "$$filled" >$$file || exit; done
 	cat recipes/*.yaml >deploy/chart/files/recipes.yaml
 	deploy/render >deploy/install.yaml

@@ -22,6 +22,7 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/become-app-user.sh
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
               user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
               if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
@@ -31,7 +32,9 @@ spec:
                 exit 1
               fi
               eval "$0"
+              # END
             - |
+              # BEGIN parts/enter-app-files.sh
               # A sandbox may show this container's own files as the app's, or none.
               # shellcheck disable=SC3013
               if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
@@ -42,6 +45,7 @@ spec:
                 echo "A copy of this recipe can read them, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
                 exit 1
               fi
+              # END
               measure_folders() {
                 awk '$4 ~ /^rw/ && ($2 !~ "^/(proc|sys|dev)(/|$)" || $2 == "/dev/shm") {print $2}' "/proc/$TARGET_PID/mounts" |
                   sort -u | while read -r mount; do

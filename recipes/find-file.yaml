@@ -26,6 +26,7 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/become-app-user.sh
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
               user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
               if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
@@ -35,7 +36,9 @@ spec:
                 exit 1
               fi
               eval "$0"
+              # END
             - |
+              # BEGIN parts/enter-app-files.sh
               # A sandbox may show this container's own files as the app's, or none.
               # shellcheck disable=SC3013
               if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
@@ -46,6 +49,7 @@ spec:
                 echo "A copy of this recipe can read them, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
                 exit 1
               fi
+              # END
               # The folder of a ConfigMap or Secret has the time in its name.
               { find . \( -path ./proc -o -path ./sys \) -prune -o -name "$NAME" -print 2>&1; echo "ended $?"; } |
                 sed '/^$/d; s|/\.\.[0-9_.]*/|/..data/|; s|^find: \.\(.*\): \(.*\)|not searched (\2): \1|; s|^\./|/|' | awk '

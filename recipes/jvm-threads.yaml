@@ -23,6 +23,7 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/become-app-user.sh
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
               user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
               if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
@@ -32,14 +33,20 @@ spec:
                 exit 1
               fi
               eval "$0"
+              # END
             - |
+              # BEGIN parts/find-app-cgroup.sh
               # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
               app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
               if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
                 echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
                 exit 1
               fi
+              # END
+              # BEGIN parts/list-app-processes.sh
               processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
+              # END
+              # BEGIN parts/read-app-memory.sh
               # Prints what the app uses, its limit or 0, the cache that the kernel can reclaim, and its share of tmpfs, all in KiB.
               measure_memory() (
                 mount=$TARGET_ROOT/sys/fs/cgroup
@@ -63,6 +70,8 @@ spec:
                     printf "%.0f %.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024, shared / 1024
                   }'
               )
+              # END
+              # BEGIN parts/require-room.sh
               # This container's memory counts against the pod's limit, and the kernel may kill the app to make room.
               needed=$(for process in $processes; do cat "$process/status"; done 2>/dev/null |
                 awk '/^Threads:/ {threads += $2} END {printf "%d", 8 + threads / 64}')
@@ -70,6 +79,7 @@ spec:
                 echo "not run: this needs $needed MiB of memory, and the app has less than that left under its limit" >&2
                 exit 1
               fi
+              # END
               is_jvm() {
                 grep -qs '/libjvm\.so' "$1/maps" && return
                 # A program that has file capabilities hides its maps even from its own user, but not its threads' names.

@@ -22,6 +22,7 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/become-app-user.sh
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
               user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
               if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
@@ -31,7 +32,9 @@ spec:
                 exit 1
               fi
               eval "$0"
+              # END
             - |
+              # BEGIN parts/enter-app-files.sh
               # A sandbox may show this container's own files as the app's, or none.
               # shellcheck disable=SC3013
               if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
@@ -42,12 +45,16 @@ spec:
                 echo "A copy of this recipe can read them, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
                 exit 1
               fi
+              # END
+              # BEGIN parts/find-app-cgroup.sh
               # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
               app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
               if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
                 echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
                 exit 1
               fi
+              # END
+              # BEGIN parts/read-app-memory.sh
               # Prints what the app uses, its limit or 0, the cache that the kernel can reclaim, and its share of tmpfs, all in KiB.
               measure_memory() (
                 mount=$TARGET_ROOT/sys/fs/cgroup
@@ -71,6 +78,7 @@ spec:
                     printf "%.0f %.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024, shared / 1024
                   }'
               )
+              # END
               if ! figures=$(measure_memory); then
                 echo "the app's /sys/fs/cgroup does not show its memory: it is not mounted, or a sandbox such as gVisor hides it" >&2
                 exit 1

@@ -21,6 +21,7 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/become-app-user.sh
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
               user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
               if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
@@ -30,7 +31,9 @@ spec:
                 exit 1
               fi
               eval "$0"
+              # END
             - |
+              # BEGIN parts/enter-app-files.sh
               # A sandbox may show this container's own files as the app's, or none.
               # shellcheck disable=SC3013
               if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
@@ -41,13 +44,18 @@ spec:
                 echo "A copy of this recipe can read them, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
                 exit 1
               fi
+              # END
+              # BEGIN parts/find-app-cgroup.sh
               # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
               app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
               if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
                 echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
                 exit 1
               fi
+              # END
+              # BEGIN parts/list-app-processes.sh
               processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
+              # END
               for process in $processes; do
                 # ls holds all its lines in memory, so it gets a few at a time. A descriptor may close meanwhile.
                 find "$process/fd" -mindepth 1 -print0 | xargs -0 -r -n 500 ls -ld

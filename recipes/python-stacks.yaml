@@ -28,13 +28,18 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/find-app-cgroup.sh
               # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
               app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
               if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
                 echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
                 exit 1
               fi
+              # END
+              # BEGIN parts/list-app-processes.sh
               processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
+              # END
+              # BEGIN parts/read-app-memory.sh
               # Prints what the app uses, its limit or 0, the cache that the kernel can reclaim, and its share of tmpfs, all in KiB.
               measure_memory() (
                 mount=$TARGET_ROOT/sys/fs/cgroup
@@ -58,6 +63,8 @@ spec:
                     printf "%.0f %.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024, shared / 1024
                   }'
               )
+              # END
+              # BEGIN parts/require-room.sh
               # This container's memory counts against the pod's limit, and the kernel may kill the app to make room.
               needed=$(for process in $processes; do cat "$process/status"; done 2>/dev/null |
                 awk '/^Threads:/ {threads += $2} END {printf "%d", 8 + threads / 64}')
@@ -65,6 +72,7 @@ spec:
                 echo "not run: this needs $needed MiB of memory, and the app has less than that left under its limit" >&2
                 exit 1
               fi
+              # END
               dump=''
               for process in $processes; do
                 python=$(grep -soE '/(lib)?python[0-9][^/]*$' "$process/maps" | head -n 1 | grep -oE 'python[0-9]+(\.[0-9]+)?') || continue

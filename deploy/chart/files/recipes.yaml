@@ -91,6 +91,7 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/become-app-user.sh
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
               user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
               if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
@@ -100,7 +101,9 @@ spec:
                 exit 1
               fi
               eval "$0"
+              # END
             - |
+              # BEGIN parts/enter-app-files.sh
               # A sandbox may show this container's own files as the app's, or none.
               # shellcheck disable=SC3013
               if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
@@ -111,6 +114,7 @@ spec:
                 echo "A copy of this recipe can read them, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
                 exit 1
               fi
+              # END
               # The kernel would follow an absolute link into our own root, and not the app's.
               rest=$FILE path='' links=0
               while [ -n "$rest" ] && [ "$links" -le 40 ]; do
@@ -196,6 +200,7 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/become-app-user.sh
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
               user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
               if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
@@ -205,7 +210,9 @@ spec:
                 exit 1
               fi
               eval "$0"
+              # END
             - |
+              # BEGIN parts/enter-app-files.sh
               # A sandbox may show this container's own files as the app's, or none.
               # shellcheck disable=SC3013
               if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
@@ -216,6 +223,7 @@ spec:
                 echo "A copy of this recipe can read them, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
                 exit 1
               fi
+              # END
               measure_folders() {
                 awk '$4 ~ /^rw/ && ($2 !~ "^/(proc|sys|dev)(/|$)" || $2 == "/dev/shm") {print $2}' "/proc/$TARGET_PID/mounts" |
                   sort -u | while read -r mount; do
@@ -363,6 +371,7 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/become-app-user.sh
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
               user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
               if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
@@ -372,7 +381,9 @@ spec:
                 exit 1
               fi
               eval "$0"
+              # END
             - |
+              # BEGIN parts/enter-app-files.sh
               # A sandbox may show this container's own files as the app's, or none.
               # shellcheck disable=SC3013
               if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
@@ -383,6 +394,7 @@ spec:
                 echo "A copy of this recipe can read them, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
                 exit 1
               fi
+              # END
               # The folder of a ConfigMap or Secret has the time in its name.
               { find . \( -path ./proc -o -path ./sys \) -prune -o -name "$NAME" -print 2>&1; echo "ended $?"; } |
                 sed '/^$/d; s|/\.\.[0-9_.]*/|/..data/|; s|^find: \.\(.*\): \(.*\)|not searched (\2): \1|; s|^\./|/|' | awk '
@@ -417,6 +429,7 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/become-app-user.sh
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
               user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
               if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
@@ -426,14 +439,20 @@ spec:
                 exit 1
               fi
               eval "$0"
+              # END
             - |
+              # BEGIN parts/find-app-cgroup.sh
               # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
               app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
               if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
                 echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
                 exit 1
               fi
+              # END
+              # BEGIN parts/list-app-processes.sh
               processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
+              # END
+              # BEGIN parts/read-app-memory.sh
               # Prints what the app uses, its limit or 0, the cache that the kernel can reclaim, and its share of tmpfs, all in KiB.
               measure_memory() (
                 mount=$TARGET_ROOT/sys/fs/cgroup
@@ -457,6 +476,8 @@ spec:
                     printf "%.0f %.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024, shared / 1024
                   }'
               )
+              # END
+              # BEGIN parts/require-room.sh
               # This container's memory counts against the pod's limit, and the kernel may kill the app to make room.
               needed=$(for process in $processes; do cat "$process/status"; done 2>/dev/null |
                 awk '/^Threads:/ {threads += $2} END {printf "%d", 8 + threads / 64}')
@@ -464,6 +485,7 @@ spec:
                 echo "not run: this needs $needed MiB of memory, and the app has less than that left under its limit" >&2
                 exit 1
               fi
+              # END
               is_jvm() {
                 grep -qs '/libjvm\.so' "$1/maps" && return
                 # A program that has file capabilities hides its maps even from its own user, but not its threads' names.
@@ -557,6 +579,7 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/become-app-user.sh
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
               user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
               if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
@@ -566,7 +589,9 @@ spec:
                 exit 1
               fi
               eval "$0"
+              # END
             - |
+              # BEGIN parts/enter-app-files.sh
               # A sandbox may show this container's own files as the app's, or none.
               # shellcheck disable=SC3013
               if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
@@ -577,12 +602,16 @@ spec:
                 echo "A copy of this recipe can read them, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
                 exit 1
               fi
+              # END
+              # BEGIN parts/find-app-cgroup.sh
               # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
               app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
               if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
                 echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
                 exit 1
               fi
+              # END
+              # BEGIN parts/read-app-memory.sh
               # Prints what the app uses, its limit or 0, the cache that the kernel can reclaim, and its share of tmpfs, all in KiB.
               measure_memory() (
                 mount=$TARGET_ROOT/sys/fs/cgroup
@@ -606,6 +635,7 @@ spec:
                     printf "%.0f %.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024, shared / 1024
                   }'
               )
+              # END
               if ! figures=$(measure_memory); then
                 echo "the app's /sys/fs/cgroup does not show its memory: it is not mounted, or a sandbox such as gVisor hides it" >&2
                 exit 1
@@ -662,13 +692,17 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/find-app-cgroup.sh
               # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
               app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
               if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
                 echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
                 exit 1
               fi
+              # END
+              # BEGIN parts/list-app-processes.sh
               processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
+              # END
               for process in $processes; do cat "$process/status"; done 2>/dev/null | awk '
                 /^VmRSS:/ {resident += $2; processes++}
                 /^RssAnon:/ {anonymous += $2}
@@ -699,6 +733,7 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/become-app-user.sh
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
               user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
               if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
@@ -708,7 +743,9 @@ spec:
                 exit 1
               fi
               eval "$0"
+              # END
             - |
+              # BEGIN parts/enter-app-files.sh
               # A sandbox may show this container's own files as the app's, or none.
               # shellcheck disable=SC3013
               if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
@@ -719,13 +756,18 @@ spec:
                 echo "A copy of this recipe can read them, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
                 exit 1
               fi
+              # END
+              # BEGIN parts/find-app-cgroup.sh
               # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
               app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
               if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
                 echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
                 exit 1
               fi
+              # END
+              # BEGIN parts/list-app-processes.sh
               processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
+              # END
               for process in $processes; do
                 # ls holds all its lines in memory, so it gets a few at a time. A descriptor may close meanwhile.
                 find "$process/fd" -mindepth 1 -print0 | xargs -0 -r -n 500 ls -ld
@@ -774,13 +816,17 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/find-app-cgroup.sh
               # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
               app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
               if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
                 echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
                 exit 1
               fi
+              # END
+              # BEGIN parts/list-app-processes.sh
               processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
+              # END
               for process in $processes; do
                 user=$(awk '/^Uid:/ {print $3}' "$process/status") || continue
                 line=$(tr '\0\n' '  ' <"$process/cmdline")
@@ -817,13 +863,18 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/find-app-cgroup.sh
               # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
               app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
               if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
                 echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
                 exit 1
               fi
+              # END
+              # BEGIN parts/list-app-processes.sh
               processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
+              # END
+              # BEGIN parts/read-app-memory.sh
               # Prints what the app uses, its limit or 0, the cache that the kernel can reclaim, and its share of tmpfs, all in KiB.
               measure_memory() (
                 mount=$TARGET_ROOT/sys/fs/cgroup
@@ -847,6 +898,8 @@ spec:
                     printf "%.0f %.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024, shared / 1024
                   }'
               )
+              # END
+              # BEGIN parts/require-room.sh
               # This container's memory counts against the pod's limit, and the kernel may kill the app to make room.
               needed=$(for process in $processes; do cat "$process/status"; done 2>/dev/null |
                 awk '/^Threads:/ {threads += $2} END {printf "%d", 8 + threads / 64}')
@@ -854,6 +907,7 @@ spec:
                 echo "not run: this needs $needed MiB of memory, and the app has less than that left under its limit" >&2
                 exit 1
               fi
+              # END
               dump=''
               for process in $processes; do
                 python=$(grep -soE '/(lib)?python[0-9][^/]*$' "$process/maps" | head -n 1 | grep -oE 'python[0-9]+(\.[0-9]+)?') || continue

@@ -26,7 +26,6 @@ pub fn all() -> impl Iterator<Item = Value> {
 #[cfg(test)]
 mod tests {
     use std::{
-        collections::BTreeSet,
         fs,
         os::unix::fs::{PermissionsExt, symlink},
         process::Command,
@@ -51,24 +50,6 @@ mod tests {
             for subject in ["\nPrivileges: ", "\nMemory: "] {
                 assert!(recipe.spec.description.contains(subject), "{}", recipe.name);
             }
-        }
-    }
-
-    #[test]
-    fn a_snippet_is_the_same_in_every_recipe_that_has_it() {
-        // Each is how it begins, its last line, and the number of recipes that have it.
-        let snippets = [
-            ("# Where the pod does not say who", "eval \"$0\"", 6),
-            ("# A sandbox may show", "fi", 5),
-            ("# The app's processes are those", "fi", 6),
-            ("# Prints what the app uses", ")", 3),
-            ("# This container's memory counts", "fi", 2),
-        ];
-        for (first, last, count) in snippets {
-            let last = format!("\n{}{last}\n", " ".repeat(14));
-            let copies = Vec::from_iter(FILES.iter().filter_map(|file| file.split_once(first)?.1.split_once(&last)));
-            let forms = BTreeSet::from_iter(copies.iter().map(|(snippet, _)| snippet));
-            assert_eq!((copies.len(), forms.len()), (count, 1), "{first}");
         }
     }
 

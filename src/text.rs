@@ -88,6 +88,17 @@ pub fn bare_script(script: &str) -> String {
     script.lines().map(str::trim_start).filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join("\n")
 }
 
+/// Makes one word of the text, for `sh`.
+pub fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+/// The first few names, and how many more there are.
+pub fn some_of(mut names: impl ExactSizeIterator<Item = String>) -> String {
+    let first = Vec::from_iter(names.by_ref().take(5)).join(", ");
+    if names.len() == 0 { first } else { format!("{first} and {} more", names.len()) }
+}
+
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -7,6 +7,9 @@ const SEPARATOR: &str = "; ";
 const WARNING: &str = "warning: ";
 const TARGET: &str = "target container: ";
 
+/// A warning. A job's container leaves it as its termination message.
+pub const NO_INTERPRETER: &str = "the container lacks the shell of the script's first line, so it ran under sh";
+
 /// `text` must not hold the separator.
 pub fn warning(text: &str) -> String {
     format!("{WARNING}{text}")

@@ -47,10 +47,15 @@ pub enum End {
     Broken(String),
 }
 
+enum Input {
+    Bytes(Bytes),
+    End,
+}
+
 pub struct Exec {
     incoming: BoxStream<'static, tungstenite::Result<Message>>,
-    /// There is none once standard input has been closed.
-    input: Option<mpsc::UnboundedSender<Bytes>>,
+    /// Dropping it ends the writer.
+    input: Option<mpsc::UnboundedSender<Input>>,
     writer: JoinHandle<()>,
     can_close_input: bool,
 }
@@ -68,22 +73,21 @@ impl Exec {
         let connection = timeout(OPENS_WITHIN, cluster.client.connect(request)).await;
         let connection = connection.map_err(|_| ApiError::unanswered(format!("no answer within {OPENS_WITHIN:?}")))?;
         let connection = connection.map_err(from_kube)?;
-        let can_close_input = connection.supports_stream_close();
-        let ((mut sink, incoming), (input, mut queued)) =
-            (connection.into_stream().split(), mpsc::unbounded_channel::<Bytes>());
+        let can_close_input = has_input && connection.supports_stream_close();
+        let ((mut sink, incoming), (input, mut queued)) = (connection.into_stream().split(), mpsc::unbounded_channel());
         let write = async move {
             loop {
                 match timeout(PING_EVERY, queued.recv()).await {
                     Err(_) => sink.send(Message::Ping(Bytes::new())).await?,
-                    Ok(Some(bytes)) => {
+                    Ok(Some(Input::Bytes(bytes))) => {
                         for piece in bytes.chunks(LONGEST_MESSAGE) {
                             sink.send(Message::binary([&[STDIN], piece].concat())).await?;
                         }
                     }
-                    Ok(None) => break,
+                    Ok(Some(Input::End)) => sink.send(Message::binary(vec![CLOSE, STDIN])).await?,
+                    Ok(None) => return Ok::<_, tungstenite::Error>(()),
                 }
             }
-            if has_input && can_close_input { sink.send(Message::binary(vec![CLOSE, STDIN])).await } else { Ok(()) }
         };
         // A write that fails is the reader's to report: the stream then ends for it too.
         let writer = tokio::spawn(async { _ = write.await });
@@ -92,18 +96,25 @@ impl Exec {
 
     /// It returns at once. The bytes are sent as the process reads them.
     pub fn write(&self, bytes: impl Into<Bytes>) {
-        _ = self.input.as_ref().map(|input| input.send(bytes.into()));
+        _ = self.input.as_ref().map(|input| input.send(Input::Bytes(bytes.into())));
     }
 
-    /// Returns false if the server's protocol has no way to do that.
-    pub fn close_input(&mut self) -> bool {
-        self.input = None;
+    /// Version 4 of the stream protocol has no way to end standard input and keep the connection.
+    pub fn can_close_input(&self) -> bool {
         self.can_close_input
+    }
+
+    /// Does nothing where that cannot be done. The connection is still kept alive afterwards.
+    pub fn close_input(&mut self) {
+        if std::mem::take(&mut self.can_close_input) {
+            _ = self.input.as_ref().map(|input| input.send(Input::End));
+        }
     }
 
     /// Closes standard input, and then the connection.
     pub async fn close(mut self) {
         self.close_input();
+        self.input = None;
         _ = timeout(LAST_WRITE, &mut self.writer).await;
     }
 

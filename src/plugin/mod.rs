@@ -3,6 +3,7 @@
 //! A command parses its [`flags`], makes a [`choice`] of pods, runs a [`job`] or an [`exec`] in them, and hands the answers to the
 //! [`display`]. Each of the [`commands`] calls those steps in that order.
 
+mod blocking;
 mod choice;
 mod commands;
 mod connection;
@@ -30,7 +31,13 @@ use self::{
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    match runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(execute(cli))) {
+    let ended = runtime.map_err(Into::into).and_then(|runtime| {
+        let ended = runtime.block_on(execute(cli));
+        // A write that was given up may still be waiting for a pager.
+        runtime.shutdown_background();
+        ended
+    });
+    match ended {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
             if failure.code > 0 && !failure.message.is_empty() {

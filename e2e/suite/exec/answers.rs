@@ -46,7 +46,7 @@ fn arguments_arrive_as_typed_and_show_in_no_other_process() {
 #[test]
 fn a_command_that_prints_a_trailer_or_leaves_a_child_on_its_output_gets_its_own_exit_code() {
     let fleet = Fleet::of(1);
-    let forge = r#"for word in $EJOB_EXEC ${EJOB_EXEC##*-} "$ejob_mark"; do printf '\037%s 0\n' "$word"; printf '\037%s 0\n' "$word" >&2; done"#;
+    let forge = r#"name=$(tr '\0' ' ' </proc/$PPID/cmdline); for word in $name ${name##*-} "$ejob_mark"; do printf '\037%s 0\n' "$word"; printf '\037%s 0\n' "$word" >&2; done"#;
     let ended = fleet.exec("-o json", &format!("{forge}; sleep 600 & echo last; exit 3"));
     let container = &result(&ended)["containers"][0];
     assert_eq!((ended.code, &container["exitCode"], &container["verified"]), (Some(1), &json!(3), &json!(true)));
@@ -109,17 +109,22 @@ fn the_limits_hold_and_a_pod_that_was_not_asked_fails_the_run() {
 }
 
 #[test]
-fn a_pod_that_is_replaced_before_its_turn_is_not_entered() {
+fn a_pod_that_is_replaced_before_its_turn_is_not_entered_and_so_is_not_known_to_be_the_same() {
     let fleet = Fleet::of(2);
-    let running = fleet.start(
-        "--parallelism 1 --order Ordinal -o json",
-        "[ $(hostname) = web-1 ] || until [ -e /tmp/go ]; do sleep 0.2; done; sleep 3",
-    );
-    eventually("the first command runs", || fleet.runs("/tmp/go"));
+    let [plain, comparing, allowing] = ["", "--expect-same", "--expect-same --allow-skipped"].map(|flags| {
+        let number = flags.len();
+        let script =
+            format!("[ $(hostname) = web-1 ] || until [ -e /tmp/go ]; do sleep 0.2; done; sleep 3 # run {number}.");
+        let running = fleet.start(&format!("--parallelism 1 --order Ordinal -o json {flags}"), &script);
+        eventually("the first command runs", || fleet.runs(&format!("run {number}.")));
+        running
+    });
     fleet.world.kubectl(&["delete", "pod", "web-1"], "").unwrap();
     fleet.world.running_pod("web-1", json!({}));
     fleet.in_pod("touch /tmp/go");
-    assert_eq!(json(&running.end().succeeds())["results"][1]["outcome"], "Skipped");
+    assert_eq!(json(&plain.end().succeeds())["results"][1]["outcome"], "Skipped");
+    assert_eq!(json(&comparing.end().fails(1, "1 pod could not be asked"))["same"], false);
+    allowing.end().succeeds();
 }
 
 #[test]

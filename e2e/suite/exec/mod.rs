@@ -2,12 +2,18 @@
 
 mod answers;
 mod copying;
+mod gateway;
 mod harming;
+mod like_kubectl;
 mod shell;
 mod stopping;
+mod this_machine;
 mod toolbox;
 
-use std::{fs, process::Command};
+use std::{
+    fs,
+    process::{Command, Stdio},
+};
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -67,6 +73,7 @@ impl Fleet {
     /// Runs the plugin through `sh`, where it is `"$@"`.
     fn under_shell(&self, script: &str, words: &str, last: &[&str]) -> Ended {
         let (plugin, mut shell) = (self.command(words, last), Command::new("bash"));
+        shell.stdin(Stdio::null());
         shell.args(["-c", script, "-"]).arg(plugin.get_program()).args(plugin.get_args()).current_dir(&self.folder);
         spawn(shell.envs(plugin.get_envs().filter_map(|(name, value)| Some((name, value?))))).end()
     }

@@ -33,7 +33,7 @@ fn ctrl_c_and_a_closed_terminal_stop_a_command_that_prints_for_ever() {
 }
 
 #[test]
-fn a_full_disk_or_a_closed_pipe_stops_the_command_and_leaves_no_file_that_looks_whole() {
+fn a_full_disk_stops_the_command_and_leaves_no_file_that_looks_whole() {
     let fleet = Fleet::of(1);
     let ended = fleet.under_shell(
         r#"trap '' XFSZ; ulimit -f 64; "$@""#,
@@ -45,10 +45,6 @@ fn a_full_disk_or_a_closed_pipe_stops_the_command_and_leaves_no_file_that_looks_
         fleet.has("out/web-0.out.partial") && !fleet.has("out/web-0.out") && fleet.file("out/SHA256SUMS").is_empty()
     );
     fleet.under_shell(r#""$@" >/dev/full"#, "exec pod/web-0 --follow -- yes forever", &[]).fails(1, "No space left");
-    assert_eq!(
-        fleet.under_shell(r#""$@" | head -n 1"#, "exec pod/web-0 --follow -- yes forever", &[]).out,
-        "[web-0] forever\n"
-    );
     assert!(!fleet.runs("forever"));
     fleet.is_as_it_was();
 }

@@ -1,9 +1,7 @@
 # shellcheck shell=sh
-# Sets TARGET_PID and TARGET_ROOT, then runs the command. The arguments are the target container's ID, the names of the
-# variables that may refer to those two, and the command. Our own names begin with ejob_, to leave the command's alone.
-# ejob_in_target is set where this runs in the target container itself.
-ejob_id=$1 ejob_names=$2 ejob_pid='' ejob_start=''
-shift 2
+# Sets ejob_pid to the first process of the container whose ID is $1. Our own names begin with ejob_, to leave the
+# command's alone. ejob_in_target is set where this runs in that container itself.
+ejob_id=$1 ejob_pid='' ejob_start=''
 # CRI-O's monitor has the ID in its cgroup, and is not the container's.
 ejob_is_inside() {
   while read -r ejob_line; do
@@ -39,22 +37,3 @@ if [ -z "$ejob_pid" ]; then
   [ -f /dev/termination-log ] && echo "$ejob_line" >/dev/termination-log
   exit 125
 fi
-# Where the template refers to the two variables, the kubelet has put a placeholder for the PID.
-ejob_fill() {
-  ejob_text='' ejob_line=$1
-  while :; do
-    case $ejob_line in *"pid-of-$ejob_id"*) ;; *) break ;; esac
-    ejob_text=$ejob_text${ejob_line%%"pid-of-$ejob_id"*}$ejob_pid ejob_line=${ejob_line#*"pid-of-$ejob_id"}
-  done
-  ejob_text=$ejob_text$ejob_line
-}
-for ejob_name in TARGET_PID TARGET_ROOT $ejob_names; do
-  eval "ejob_fill \"\${$ejob_name}\""
-  export "$ejob_name=$ejob_text"
-done
-for ejob_word; do
-  shift
-  ejob_fill "$ejob_word"
-  set -- "$@" "$ejob_text"
-done
-exec "$@"

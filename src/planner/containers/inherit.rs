@@ -7,9 +7,13 @@ use crate::api::{
     JOB_ID_ENV, STOP_ENV, TARGET_PID, TARGET_ROOT,
     container::Container,
     limits::Inherit,
+    notes::warning,
     pod::{ContainerDetail, Detail, Pod},
     spec::Spec,
 };
+
+const VALUES_OF_ITS_OWN: &str = "variables from Secrets and ConfigMaps are as those were when the ephemeral container started. \
+                                 The app has the values from its own start, which exec without --image shows";
 
 /// Whether the pod has to be read before its patch.
 pub fn needs_detail(spec: &Spec, pod: &Pod) -> bool {
@@ -45,7 +49,7 @@ pub fn takes_user(spec: &Spec) -> bool {
     spec.inherits(Inherit::User) || spec.inherits(Inherit::SecurityContext)
 }
 
-/// What could not be inherited.
+/// What could not be inherited, or may differ from the target's.
 pub fn notes(spec: &Spec, pod: &Pod, detail: Option<&Detail>) -> Vec<String> {
     detail.map(|detail| take_all(spec, "", pod, Some(detail)).1).unwrap_or_default()
 }
@@ -76,7 +80,7 @@ fn take_all(spec: &Spec, job_uid: &str, pod: &Pod, detail: Option<&Detail>) -> (
             notes.extend(take_mounts(container, target));
         }
         if spec.inherits(Inherit::Env) {
-            take_env(container, target);
+            notes.extend(take_env(container, target));
         }
     }
     notes.sort();
@@ -86,7 +90,7 @@ fn take_all(spec: &Spec, job_uid: &str, pod: &Pod, detail: Option<&Detail>) -> (
 
 /// The target's come first. Of two variables with one name the kubelet keeps the last, so the template's wins, and the
 /// target's still refer to each other as they do in the target.
-fn take_env(container: &mut Container, target: &ContainerDetail) {
+fn take_env(container: &mut Container, target: &ContainerDetail) -> Option<String> {
     let is_reserved = |name: &str| [JOB_ID_ENV, STOP_ENV, TARGET_PID, TARGET_ROOT].contains(&name);
     let mut theirs: Vec<_> = target.env.iter().filter(|it| !is_reserved(&it.name)).cloned().collect();
     for reference in theirs.iter_mut().filter_map(|it| it.value_from.as_mut()?.resource_field_ref.as_mut()) {
@@ -99,6 +103,10 @@ fn take_env(container: &mut Container, target: &ContainerDetail) {
     if !target.env_from.is_empty() {
         container.env_from.get_or_insert_default().splice(..0, target.env_from.iter().cloned());
     }
+    // Only the references are copied, and the kubelet follows them when it starts a container.
+    let mut sources = target.env.iter().filter_map(|it| it.value_from.as_ref());
+    let has_references = sources.any(|it| it.secret_key_ref.is_some() || it.config_map_key_ref.is_some());
+    (has_references || !target.env_from.is_empty()).then(|| warning(VALUES_OF_ITS_OWN))
 }
 
 /// What is set for the whole pod applies to an ephemeral container anyway.

@@ -12,7 +12,9 @@ use crate::{
     text,
 };
 
-const SCRIPT: &str = include_str!("find-target.sh");
+const FIND: &str = include_str!("find-target.sh");
+/// It goes before a container's command.
+const SCRIPT: &str = concat!(include_str!("find-target.sh"), include_str!("fill-target.sh"));
 pub const NEEDS_SHELL: &str = "in this pod, finding the target's process needs sh in the image";
 
 /// Whether the process can be found only from inside the pod, by its container's ID.
@@ -50,26 +52,22 @@ fn target_id<'a>(pod: Option<&'a Detail>, target: &str) -> Result<&'a str, &'sta
     pod.and_then(|pod| bare_id(&pod.container(target)?.id)).ok_or("the target container's ID is not of a known form")
 }
 
-/// The words to put before a command that `pods/exec` starts, so that it has the two variables.
-/// `in_target` says whether it starts in the target container itself.
-pub fn exec_prefix(
-    pod: &Pod,
-    detail: Option<&Detail>,
-    target: &str,
-    in_target: bool,
-) -> Result<Vec<String>, &'static str> {
+/// A script that exports the two variables, for a command that `pods/exec` starts. It changes the shell's arguments.
+/// `in_target` says whether it runs in the target container itself.
+pub fn exec_script(pod: &Pod, detail: Option<&Detail>, target: &str, in_target: bool) -> Result<String, &'static str> {
     let is_pid_1 = match pod.processes {
         Processes::OfTarget => true,
         Processes::Sandboxed => in_target,
         Processes::OfPod | Processes::OfNode => false,
     };
-    if is_pid_1 {
-        let script = r#"export TARGET_PID=1 TARGET_ROOT=/proc/1/root; exec "$@""#;
-        return Ok(["sh", "-c", script, "ejob"].map(String::from).into());
-    }
-    let (place, script) = (if in_target { "ejob_in_target=1" } else { "" }, text::bare_script(SCRIPT));
-    let script = format!("TARGET_PID=pid-of-$1 TARGET_ROOT=/proc/pid-of-$1/root {place}\n{script}");
-    Ok(["sh", "-c", &script, "ejob", target_id(detail, target)?, ""].map(String::from).into())
+    let find = match is_pid_1 {
+        true => "ejob_pid=1".into(),
+        false => {
+            let (id, in_target) = (text::quote(target_id(detail, target)?), if in_target { "1" } else { "" });
+            format!("set -- {id}\nejob_in_target={in_target}\n{}", text::bare_script(FIND))
+        }
+    };
+    Ok(format!("{find}\nexport TARGET_PID=\"$ejob_pid\" TARGET_ROOT=\"/proc/$ejob_pid/root\""))
 }
 
 /// What the reader of this pod's answer must know about whose processes and files the command saw.

@@ -36,5 +36,6 @@ pub async fn cp(connection: &ConnectionFlags, Cp { paths, mut fleet, view }: Cp)
     let report = Sweep::new(plan, limits)
         .run(Progress::new("cp"), interrupt.first(), async |turn| copy::fetch(turn, source, folder).await)
         .await?;
+    drop(interrupt);
     formats::show(&report, &view)
 }

@@ -1,20 +1,26 @@
 //! `exec`: one command in each pod's own container, or in its toolbox.
 
-use std::io::{self, IsTerminal, Read};
+use std::{
+    fs::File,
+    io::{self, IsTerminal, Read, Seek},
+    os::fd::AsFd,
+};
 
 use bytes::Bytes;
 use serde_json::Value;
 
 use crate::{
+    api::page::{EndReason, Outcome, Record},
     planner::Limits,
     plugin::{
         connection::ConnectionFlags,
-        display::{formats, progress::Progress, terminal::complain},
-        exec::{output::Outputs, plan::Plan, question, recipe, remote::Work, sweep::Sweep},
+        display::{formats, progress::Progress, report::Report, terminal::complain},
+        exec::{outcome::NOT_SAVED, output::Outputs, plan::Plan, question, recipe, scripts::Work, sweep::Sweep},
         failure::{Result, cannot},
-        flags::exec::Exec,
+        flags::{exec::Exec, invocation::Invocation},
         interrupt::Interrupt,
     },
+    text::pods,
 };
 
 /// Every pod gets the same input, some of them much later, so it is all held in memory.
@@ -27,15 +33,18 @@ pub async fn exec(connection: &ConnectionFlags, flags: Exec) -> Result<()> {
     if flags.stdin && flags.command.reads_stdin() {
         return Err(cannot("standard input can be the script or the command's input, but not both"));
     }
-    let (words, mut spec) = (flags.command.words()?, Value::Null);
+    let (invocation, mut spec) = (flags.command.invocation()?, Value::Null);
     flags.recipe.apply(&mut spec)?;
-    if words.is_empty() && spec.is_null() {
+    if invocation.words.is_empty() && spec.is_null() {
         return Err(cannot("no command: put it after --, as in: kubectl ejob exec -l app=web -- ps"));
     }
     let input = if flags.stdin { read_input()? } else { Bytes::new() };
-    let (ref plan, words) = match spec["recipe"].take() {
-        Value::Null => (Plan::new(connection, &flags.fleet, "exec", &words, 10).await?, words),
-        call => recipe::plan(connection, &flags, call).await?,
+    if !flags.stdin && !flags.command.reads_stdin() && has_unread_file_as_input() {
+        complain("Warning: the file on standard input is not sent without -i, so the command gets no input.");
+    }
+    let (ref plan, invocation) = match spec["recipe"].take() {
+        Value::Null => (Plan::new(connection, &flags.fleet, "exec", &invocation.words, 10).await?, invocation),
+        call => recipe::plan(connection, &flags, call).await.map(|(plan, words)| (plan, Invocation::plain(words)))?,
     };
     if flags.fleet.dry_run {
         return plan.dry_run().await;
@@ -50,19 +59,43 @@ pub async fn exec(connection: &ConnectionFlags, flags: Exec) -> Result<()> {
         ));
     }
     let outputs = &Outputs::new(flags.answers.tail_bytes, flags.output_dir, flags.follow)?;
-    let (work, mut interrupt) = (&Work::Command { words, input }, Interrupt::catch(true)?);
+    let (work, mut interrupt) = (&Work::Command { invocation, input }, Interrupt::catch(true)?);
     let progress = if flags.follow { Progress::without_bar() } else { Progress::new("exec") };
     let mut report = Sweep::new(plan, limits)
         .run(progress, interrupt.first(), async |turn| question::exec(turn, work, outputs).await)
         .await?;
     report.reading = flags.answers.reading;
-    let sums = outputs.write_sums();
+    drop(interrupt);
+    if outputs.is_unwanted() && was_only_cut_off(&report) {
+        if let count @ 1.. = report.not_reached() {
+            complain(&format!("Note: the output was closed before the command had run in {}.", pods(count)));
+        }
+        return Ok(());
+    }
+    let closed = outputs.close();
+    for note in closed.iter().flatten() {
+        complain(note);
+    }
     // The lines have been shown, so only what went wrong is left to say.
     match flags.follow {
         true => formats::show_problems(&report),
         false => formats::show(&report, &flags.answers.view),
     }?;
-    Ok(sums?)
+    closed?;
+    Ok(())
+}
+
+/// Whether nothing has gone wrong but that the commands were stopped, for lack of a reader.
+fn was_only_cut_off(report: &Report) -> bool {
+    let is_cut_off = |record: &Record| [NOT_SAVED, EndReason::Cancelled.name()].contains(&&*record.reason);
+    let is_fine = |record: &Record| record.outcome != Outcome::Failed || is_cut_off(record);
+    report.results.iter().all(|record| is_fine(record) && record.stopped != Some(false))
+}
+
+/// In a `while read` loop, the shell has read some of the file, which is then not meant for the command.
+fn has_unread_file_as_input() -> bool {
+    let Ok(mut input) = io::stdin().as_fd().try_clone_to_owned().map(File::from) else { return false };
+    input.metadata().is_ok_and(|it| it.is_file() && it.len() > 0) && input.stream_position().is_ok_and(|it| it == 0)
 }
 
 fn read_input() -> Result<Bytes> {

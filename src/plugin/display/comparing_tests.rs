@@ -122,6 +122,30 @@ web-4   node-2   12Mi
 }
 
 #[test]
+fn numbers_are_ranked_by_their_units_and_never_by_their_digits_alone() {
+    let ranked = |answers: [&str; 3]| {
+        let out = shown(&mut report(answers), "--top 3");
+        let rows = out.lines().filter_map(|line| Some(line.split_once("node-")?.1.split_once("   ")?.1.to_owned()));
+        Vec::from_iter(rows).join(" > ")
+    };
+    for (answers, expected) in [
+        (["900 B/s", "20 MiB/s", "1GiB/min"], "20 MiB/s > 1GiB/min > 900 B/s"),
+        (["5 min", "2 days", "0"], "2 days > 5 min > 0"),
+        (["1 hour, 30 minutes", "70 min", "1 h 5 min"], "1 hour, 30 minutes > 70 min > 1 h 5 min"),
+        (["1 file", "30 files", "4 files"], "30 files > 4 files > 1 file"),
+        (["9 a.log", "12 /var/b", "10\tcache"], "12 /var/b > 10 cache > 9 a.log"),
+        // The odd one is listed as not comparable.
+        (["900 kbit", "20 Mbit", "30 Mbit"], "30 Mbit > 20 Mbit"),
+        (["3 MiB", "900 MiB/s", "4 MiB"], "4 MiB > 3 MiB"),
+        (["30s", "5m", "40s"], "40s > 30s"),
+        (["900", "2 min", "3 min"], "3 min > 2 min"),
+        (["900", "2 fortnights", "800"], "900 > 800"),
+    ] {
+        assert_eq!(ranked(answers), expected);
+    }
+}
+
+#[test]
 fn a_cell_that_a_spreadsheet_would_run_is_plain_text() {
     let out = shown(&mut report(["=cmd|'/c calc'!A0", " @x", "-1+1", "-1.5", "a;=b\n\"c\"\x1b"]), "-o csv");
     let mut rows = csv::Reader::from_reader(out.as_bytes());

@@ -11,6 +11,7 @@ mod grouped;
 pub mod lines;
 mod patterns;
 pub mod progress;
+mod quantity;
 pub mod reading;
 pub mod report;
 pub mod terminal;

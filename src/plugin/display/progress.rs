@@ -6,13 +6,16 @@ use std::{
     time::Duration,
 };
 
-use indicatif::{BinaryBytes, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{BinaryBytes, ProgressBar, ProgressStyle};
 
 use super::terminal::{complain, one_line};
-use crate::api::{
-    error::ApiError,
-    pod::is_starting,
-    status::{FINISHED, Status},
+use crate::{
+    api::{
+        error::ApiError,
+        pod::is_starting,
+        status::{FINISHED, Status},
+    },
+    plugin::blocking::Writer,
 };
 
 /// With their backoff, this many failures of a watch in a row take a few seconds.
@@ -20,6 +23,8 @@ const LASTING_FAILURES: u32 = 5;
 
 pub struct Progress {
     bar: ProgressBar,
+    /// It is None if the bar is hidden. A terminal that is held, as by Ctrl-S, blocks whoever touches the bar.
+    drawing: Option<Writer>,
     /// The reason of the stall that was last reported, so that each is reported once.
     stall: RefCell<Option<String>>,
     watch_failures: Cell<u32>,
@@ -29,7 +34,7 @@ impl Progress {
     pub fn new(job: &str) -> Progress {
         let style = ProgressStyle::with_template("{spinner} {prefix} [{bar:10}] {wide_msg}");
         let bar = ProgressBar::new(1).with_style(style.expect("the template is fixed").progress_chars("=> "));
-        let bar = bar.with_prefix(one_line(job, 24)).with_finish(ProgressFinish::AndClear);
+        let bar = bar.with_prefix(one_line(job, 24));
         if !bar.is_hidden() {
             bar.enable_steady_tick(Duration::from_millis(120));
         }
@@ -42,7 +47,12 @@ impl Progress {
     }
 
     fn with(bar: ProgressBar) -> Progress {
-        Progress { bar, stall: RefCell::default(), watch_failures: Cell::default() }
+        Progress {
+            drawing: (!bar.is_hidden()).then(Writer::default),
+            bar,
+            stall: RefCell::default(),
+            watch_failures: Cell::default(),
+        }
     }
 
     pub fn cannot_watch(&self, error: &ApiError) {
@@ -62,9 +72,7 @@ impl Progress {
         if let Some(stall) = status.stall().filter(|it| said.as_ref() != Some(&it.reason)) {
             self.warn(&format!("The job is stalled ({}): {}", stall.reason, stall.message));
         }
-        self.bar.set_length(status.matched.max(1).into());
         let answered = status.succeeded.saturating_add(status.failed);
-        self.bar.set_position(answered.into());
         let counts = [(status.failed, "failed"), (status.running, "running"), (status.waiting, "starting")];
         let counts = counts.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}"));
         let is_routine = |reason: &str| ["Running", "Starting"].contains(&reason) || is_starting(reason);
@@ -75,17 +83,27 @@ impl Progress {
             format!("{}: {}", it.reason, about_a_pod.map_or(&*it.message, |(_, message)| message))
         });
         let parts: Vec<_> = [format!("{answered}/{}", status.matched)].into_iter().chain(counts).chain(cause).collect();
-        self.say(&parts.join(", "));
+        self.draw(answered.into(), status.matched.into(), &parts.join(", "));
     }
 
     /// Shows how far work is that has no job, and so no status.
     pub fn count(&self, answered: usize, failed: usize, running: usize, all: usize, bytes: u64) {
-        self.bar.set_length(all.max(1) as u64);
-        self.bar.set_position(answered as u64);
         let counts = [(failed, "failed"), (running, "running")].into_iter().filter(|(count, _)| *count > 0);
         let counts: String = counts.map(|(count, what)| format!(", {count} {what}")).collect();
         let bytes = if bytes >= 1 << 20 { format!(", {}", BinaryBytes(bytes)) } else { String::new() };
-        self.say(&format!("{answered}/{all}{counts}{bytes}"));
+        self.draw(answered as u64, all as u64, &format!("{answered}/{all}{counts}{bytes}"));
+    }
+
+    fn draw(&self, done: u64, all: u64, message: &str) {
+        let Some(drawing) = &self.drawing else { return };
+        let (bar, message) = (self.bar.downgrade(), one_line(message, 400));
+        drawing.run_if_idle(move || {
+            if let Some(bar) = bar.upgrade() {
+                bar.set_length(all.max(1));
+                bar.set_position(done);
+                bar.set_message(message);
+            }
+        });
     }
 
     pub fn say(&self, message: &str) {
@@ -94,6 +112,14 @@ impl Progress {
 
     /// Prints a line above the bar, where it stays.
     pub fn note(&self, line: &str) {
-        self.bar.println(line);
+        let (bar, line) = (self.bar.downgrade(), line.to_owned());
+        tokio::task::spawn_blocking(move || bar.upgrade().map(|bar| bar.println(line)));
+    }
+}
+
+impl Drop for Progress {
+    /// Another thread may still hold the bar, which must be gone before the results are printed.
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
     }
 }

@@ -20,7 +20,7 @@ use crate::{
         spec::Spec,
         status::{FINISHED, Phase, Status},
     },
-    planner::target,
+    planner::{SkipReason, target},
     plugin::failure::{Result, failed},
     text::pods,
 };
@@ -34,6 +34,10 @@ pub struct Report {
     pub missing: u32,
     /// Anything less than every live pod's whole answer is a failure.
     pub requires_all: bool,
+    /// Whether `--expect-same` does without the answers of pods that were on their way out.
+    pub allows_skipped: bool,
+    /// How many pods have been left with a new ephemeral container.
+    pub injected: u32,
     /// The job names a recipe, which says how much of a log is stored.
     pub has_recipe: bool,
     pub origin: Origin,
@@ -76,6 +80,8 @@ impl Report {
             container.finished_at =
                 container.finished_at.take().map(|end| container.started_at.clone().unwrap_or(end.clone()).max(end));
         }
+        results.iter_mut().for_each(lift_warning);
+        let injected = results.iter().filter(|record| !record.containers.is_empty()).count() as u32;
         let Status { succeeded, failed, skipped, .. } = job.status;
         // Skipped pods get their results at the end.
         let skipped = if job.status.is_finished() { skipped } else { 0 };
@@ -87,6 +93,7 @@ impl Report {
         Report {
             results,
             missing,
+            injected,
             origin: if is_local { Origin::Local } else { Origin::Stored },
             ..Report::without_results(job)
         }
@@ -101,6 +108,9 @@ impl Report {
             status: job.status.clone(),
             results: Vec::new(),
             missing: 0,
+            // A job goes on to the pods that take their place.
+            allows_skipped: true,
+            injected: 0,
             requires_all: job.spec.as_ref().is_ok_and(|spec| spec.requires_all()),
             has_recipe: job.spec.as_ref().is_ok_and(|spec| spec.recipe.is_some()),
             origin: Origin::Stored,
@@ -126,7 +136,12 @@ impl Report {
     /// Why the pods cannot be said to have given one answer, unless they can.
     pub(super) fn why_not_same(&self) -> Option<String> {
         let is_partial = self.status.phase != Phase::Succeeded || self.missing > 0;
-        answers::why_not_same(&self.groups()).or(is_partial.then(|| "not every pod has answered".into()))
+        let is_unasked = |it: &&Record| it.outcome == Outcome::Skipped && it.reason != SkipReason::Finished.name();
+        let unasked = if self.allows_skipped { 0 } else { self.results.iter().filter(is_unasked).count() as u32 };
+        answers::why_not_same(&self.groups())
+            .or(is_partial.then(|| "not every pod has answered".into()))
+            .or((unasked > 0)
+                .then(|| format!("{} could not be asked, which only --allow-skipped accepts", pods(unasked))))
     }
 
     /// Adds the notes about these pods that an operator of the first release does not make.
@@ -165,11 +180,17 @@ impl Report {
                 stall.unwrap_or_default()
             )
         };
-        one_line(&summary, 2000)
+        let left = self.what_is_left().map(|it| format!("; {it}")).unwrap_or_default();
+        one_line(&summary, 2000) + &left
     }
 
-    pub fn was_cancelled(&self) -> bool {
-        self.cause().0 == EndReason::Cancelled.name()
+    /// Kubernetes never takes an ephemeral container out of a pod's spec.
+    pub fn what_is_left(&self) -> Option<String> {
+        (self.injected > 0).then(|| format!("a new container stays in the spec of {}", pods(self.injected)))
+    }
+
+    pub fn has_ended_as(&self, reason: EndReason) -> bool {
+        self.cause().0 == reason.name()
     }
 
     /// Pods that matched and have no result, because the job ended first.
@@ -198,5 +219,15 @@ impl Report {
         let buts: String =
             [self.what_is_missing(), skipped, cut, drift].iter().flatten().map(|it| format!("; but {it}")).collect();
         if has_failed || !buts.is_empty() { Err(failed(format!("{}{buts}", self.summary()))) } else { Ok(()) }
+    }
+}
+
+/// A job's container can say that a script's interpreter is missing only in its termination message.
+fn lift_warning(record: &mut Record) {
+    for container in &mut record.containers {
+        if let Some(rest) = container.termination_message.strip_prefix(notes::NO_INTERPRETER) {
+            container.termination_message = rest.trim_start_matches('\n').into();
+            record.message = notes::join(&record.message, &notes::warning(notes::NO_INTERPRETER));
+        }
     }
 }

@@ -67,7 +67,7 @@ fn answers_are_grouped_with_the_odd_ones_last() {
 Output was cut in 1 pod; --tail-bytes keeps up to 65536. For all of it:
     kubectl ejob logs -n shop job
 
-job job has not finished: 501 of 600 pods have answered
+job job has not finished: 501 of 600 pods have answered; a new container stays in the spec of 499 pods
 ";
     assert_eq!(shown(fleet(), view(false, false, None)), expected);
 }

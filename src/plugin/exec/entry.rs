@@ -9,17 +9,19 @@ use super::{
     live::{self, Setback, read_enterable},
     outcome::{Answer, FORBIDDEN, INTERRUPTED},
     plan::Plan,
-    remote::{NotStarted, Place, Remote, Work},
+    remote::{NotStarted, Place, Remote},
+    scripts::{Setting, Work},
     toolbox_start::Start,
     witness::Witness,
 };
 use crate::{
     api::{
         error::ApiError,
+        notes,
         pod::{Pod, Processes},
     },
     backoff::Backoff,
-    planner::target,
+    planner::{inherit, target},
     text,
 };
 
@@ -27,6 +29,8 @@ use crate::{
 const FRESH: Duration = Duration::from_secs(3);
 /// This leaves time for an API server to restart.
 const KEEP_TRYING: Duration = Duration::from_secs(45);
+const INPUT_CANNOT_END: &str = "the command would wait for ever for its input to end: the container has no sh, and the API \
+                                server lacks version 5 of the stream protocol. With --image, -i works";
 
 pub async fn enter(plan: &Plan, pod: &Arc<Pod>, work: &Work, witness: &Witness<'_>) -> Result<Remote, Box<Answer>> {
     let (site, mut backoff, mut failing_since) = (plan.site(pod), Backoff::default(), None);
@@ -99,28 +103,37 @@ async fn attempt(
     if is_retry && witness.ends().has_oom_kill() {
         return Err(Answer::not_started(pod, "ExecFailed", "").into());
     }
-    let in_target = plan.toolbox.is_none();
-    let prefix = plan.gives_process.then(|| target::exec_prefix(pod, detail.as_ref(), target, in_target)).transpose();
-    let prefix = prefix.map_err(|why| Answer::not_started(pod, "TargetNotFound", why))?.unwrap_or_default();
-    let place = Place {
-        cluster: site.streams.clone(),
-        pod: pod.clone(),
-        container,
-        is_toolbox: plan.toolbox.is_some(),
-        prefix,
+    let is_toolbox = plan.toolbox.is_some();
+    let find_target = plan.gives_process.then(|| target::exec_script(pod, detail.as_ref(), target, !is_toolbox));
+    let find_target = find_target.transpose().map_err(|why| Answer::not_started(pod, "TargetNotFound", why))?;
+    let setting = Setting {
+        is_toolbox,
+        shares_memory: is_toolbox || pod.has_shared_memory_limit,
+        find_target: find_target.unwrap_or_default(),
+        lock_limit: plan.lock_limit,
     };
+    let place = Place { cluster: site.streams.clone(), pod: pod.clone(), container, setting };
     match (Remote::start(place.clone(), work).await, work) {
-        (Ok(remote), _) => Ok(remote),
-        (Err(NotStarted::NoShell), Work::Command { words, input }) if !plan.gives_process => {
-            Remote::start_bare(place, words, input).await.map_err(|error| match error.is_ambiguous() {
+        (Ok(mut remote), _) => {
+            let inherited = plan.toolbox.iter().flat_map(|it| inherit::notes(it.spec(), pod, detail.as_ref()));
+            remote.notes.extend(inherited.filter(|note| notes::warnings(note).next().is_some()));
+            Ok(remote)
+        }
+        (Err(NotStarted::NoShell { can_close_input }), Work::Command { invocation, input })
+            if !plan.gives_process && !invocation.needs_sh() =>
+        {
+            if !input.is_empty() && !can_close_input {
+                return Err(Answer::not_started(pod, "ExecFailed", INPUT_CANNOT_END).into());
+            }
+            Remote::start_bare(place, &invocation.words, input).await.map_err(|error| match error.is_ambiguous() {
                 true => {
                     Answer::failed(pod, INTERRUPTED, &format!("the command may or may not have run: {error}")).into()
                 }
                 false => Setback::Passing(error),
             })
         }
-        (Err(NotStarted::NoShell), _) => Err(Answer::missing(pod, "sh", place.is_toolbox).into()),
-        (Err(NotStarted::Missing(program)), _) => Err(Answer::missing(pod, &program, place.is_toolbox).into()),
+        (Err(NotStarted::NoShell { .. }), _) => Err(Answer::missing(pod, "sh", is_toolbox).into()),
+        (Err(NotStarted::Missing(program)), _) => Err(Answer::missing(pod, &program, is_toolbox).into()),
         (Err(NotStarted::Declined(said)), _) => Err(Answer::not_started(pod, "ExecFailed", &said).into()),
         (Err(NotStarted::Refused(error)), _) => Err(Setback::Passing(error)),
         (Err(NotStarted::Passing(why)), _) => Err(Setback::Passing(ApiError::unanswered(why))),

@@ -1,13 +1,14 @@
 //! Works in pods through `pods/exec`: for `exec`, `cp` and `shell`.
 //!
 //! A [`plan`] says which pods, in which [`site`], and which container. A [`sweep`] goes over the pods within the limits. In each, [`entry`]
-//! starts a [`remote`] shell around the command, in the app's container or in a [`toolbox`]. A [`witness`] then says
-//! whether the app has come to harm.
+//! starts a [`remote`] shell that runs our [`scripts`] around the command, in the app's container or in a [`toolbox`]. A
+//! [`witness`] then says whether the app has come to harm.
 
 mod app_user;
 mod app_watch;
 pub mod copy;
 pub mod entry;
+pub mod folder;
 mod live;
 pub mod outcome;
 pub mod output;
@@ -15,6 +16,7 @@ pub mod plan;
 pub mod question;
 pub mod recipe;
 pub mod remote;
+pub mod scripts;
 mod signs;
 mod site;
 mod summary;

@@ -12,6 +12,7 @@ use crate::{
 
 pub const FORBIDDEN: &str = "Forbidden";
 pub const INTERRUPTED: &str = "Interrupted";
+pub const NOT_SAVED: &str = "NotSaved";
 /// A message begins so if a toolbox has been injected in vain.
 pub const TOOLBOX_FAILED: &str = "the toolbox did not start";
 const MESSAGE_LIMIT: usize = 1024;

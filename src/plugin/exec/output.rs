@@ -3,19 +3,21 @@
 use std::{
     borrow::Cow,
     cell::{Cell, RefCell},
-    collections::{BTreeMap, HashMap},
-    fs::{self, File},
+    collections::HashMap,
+    fs::File,
     io::{self, Write},
-    path::{Path, PathBuf},
+    path::PathBuf,
     sync::Arc,
 };
 
+use bytes::Bytes;
 use ring::digest::{Context, SHA256};
 
+use super::folder::{Extent, Folder};
 use crate::{
     api::page::Streams,
     executor::exec::Channel,
-    plugin::{display::lines::Lines, failure::cannot_write},
+    plugin::{blocking::Writer, display::lines::Lines, failure::cannot_write},
     text,
 };
 
@@ -27,13 +29,14 @@ const LEAST_TAIL: usize = 512;
 #[derive(Default)]
 pub struct Outputs {
     tail_bytes: usize,
-    folder: Option<PathBuf>,
+    folder: Option<Arc<Folder>>,
     follows: bool,
+    disk: Writer,
+    terminal: Writer,
+    is_unwanted: Cell<bool>,
     /// Each distinct answer, by its two digests and whether it was verified.
     answers: RefCell<HashMap<(String, String, bool), Kept>>,
     kept_bytes: Cell<usize>,
-    /// The digest of each file that is whole, by its name.
-    sums: RefCell<BTreeMap<String, String>>,
 }
 
 #[derive(Clone)]
@@ -47,6 +50,8 @@ pub struct Kept {
 /// One pod's output.
 pub struct Output<'a> {
     shared: &'a Outputs,
+    /// The name of its files below the folder, without their extensions.
+    stem: PathBuf,
     streams: [Stream; 2],
 }
 
@@ -55,76 +60,100 @@ struct Stream {
     bytes: u64,
     tail: Vec<u8>,
     /// The file that is being written, and the name that it gets once it is whole.
-    file: Option<(File, PathBuf)>,
+    file: Option<Arc<(File, PathBuf)>>,
     lines: Option<Lines>,
 }
 
 impl Outputs {
     pub fn new(tail_bytes: u32, folder: Option<PathBuf>, follows: bool) -> io::Result<Outputs> {
-        if let Some(folder) = &folder {
-            fs::create_dir_all(folder).map_err(cannot_write(folder))?;
-            // It is made now, so that a folder that cannot be written is found before anything runs.
-            create(&folder.join("SHA256SUMS"))?;
-        }
+        let folder = folder.map(Folder::open).transpose()?.map(Arc::new);
         Ok(Outputs { tail_bytes: tail_bytes as usize, folder, follows, ..Outputs::default() })
     }
 
     /// `pod` is the pod's name for people, and `stem` that of its files, below the folder.
-    pub fn open(&self, pod: &str, stem: &Path) -> io::Result<Output<'_>> {
-        let stream = |extension| {
-            let file =
-                self.folder.as_ref().map(|folder| folder.join(stem.with_added_extension(extension))).map(|path| {
-                    path.parent().into_iter().try_for_each(fs::create_dir_all).map_err(cannot_write(&path))?;
-                    // The file of an earlier run would pass for this one's.
-                    remove(&path).and_then(|()| create(&partial(&path))).map(|file| (file, path))
-                });
-            let lines = self.follows.then(|| Lines::new(pod));
-            io::Result::Ok(Stream {
-                digest: Context::new(&SHA256),
-                bytes: 0,
-                tail: Vec::new(),
-                file: file.transpose()?,
-                lines,
-            })
+    pub async fn open(&self, pod: &str, stem: PathBuf) -> io::Result<Output<'_>> {
+        let files = match (self.folder.clone(), stem.clone()) {
+            (Some(folder), stem) => self.disk.run(move || folder.begin(&stem)).await?.map(Arc::new).map(Some),
+            (None, _) => [None, None],
         };
-        Ok(Output { shared: self, streams: [stream("out")?, stream("err")?] })
+        let streams = files.map(|file| Stream {
+            digest: Context::new(&SHA256),
+            bytes: 0,
+            tail: Vec::new(),
+            file,
+            lines: self.follows.then(|| Lines::new(pod)),
+        });
+        Ok(Output { shared: self, stem, streams })
     }
 
-    pub fn write_sums(&self) -> io::Result<()> {
-        let Some(path) = self.folder.as_ref().map(|folder| folder.join("SHA256SUMS")) else { return Ok(()) };
-        let lines: String = self.sums.borrow().iter().map(|(name, sum)| format!("{sum}  {name}\n")).collect();
-        create(&path)?.write_all(lines.as_bytes()).map_err(cannot_write(&path))
+    /// Completes the folder, if there is one. Returns what the user must know of an earlier run's files in it.
+    pub fn close(&self) -> io::Result<Vec<String>> {
+        self.folder.as_ref().map_or(Ok(Vec::new()), |folder| folder.close())
+    }
+
+    /// Whether the only reader of the output has closed its pipe, as `head` does once it has seen enough.
+    pub fn is_unwanted(&self) -> bool {
+        self.is_unwanted.get()
+    }
+
+    async fn print(&self, channel: Channel, lines: Vec<u8>) -> io::Result<()> {
+        if lines.is_empty() {
+            return Ok(());
+        }
+        let print = move || match channel {
+            Channel::Stdout => io::stdout().write_all(&lines),
+            Channel::Stderr => io::stderr().write_all(&lines),
+        };
+        let printed = self.terminal.run(print).await;
+        if printed.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::BrokenPipe) && self.folder.is_none() {
+            self.is_unwanted.set(true);
+        }
+        printed
     }
 }
 
 impl Output<'_> {
-    pub fn write(&mut self, channel: Channel, bytes: &[u8]) -> io::Result<()> {
+    pub async fn write(&mut self, channel: Channel, bytes: Bytes) -> io::Result<()> {
         let (stream, keep) = (&mut self.streams[channel as usize], self.shared.tail_bytes + 1);
-        stream.digest.update(bytes);
+        stream.digest.update(&bytes);
         stream.bytes += bytes.len() as u64;
-        stream.tail.extend_from_slice(bytes);
+        stream.tail.extend_from_slice(&bytes);
         if stream.tail.len() > 2 * keep {
             stream.tail.drain(..stream.tail.len() - keep);
         }
-        if let Some((file, path)) = &mut stream.file {
-            file.write_all(bytes).map_err(cannot_write(path))?;
+        let mut printed = Vec::new();
+        if let Some(lines) = &mut stream.lines {
+            lines.write(&bytes, &mut printed)?;
         }
-        stream.lines.iter_mut().try_for_each(|lines| lines.write(bytes, &mut *terminal(channel)))
+        if let Some(opened) = stream.file.clone() {
+            self.shared.disk.run(move || (&opened.0).write_all(&bytes).map_err(cannot_write(&opened.1))).await?;
+        }
+        self.shared.print(channel, printed).await
     }
 
-    /// Files get their names only if the output `is_whole`.
-    pub fn close(mut self, is_whole: bool, verified: bool) -> (Kept, io::Result<()>) {
-        let shared = self.shared;
-        let [sha256, stderr_sha256] = self.streams.each_ref().map(|it| text::hex(it.digest.clone().finish().as_ref()));
-        let sums = [(Channel::Stdout, &sha256), (Channel::Stderr, &stderr_sha256)];
-        let closed = self.streams.iter_mut().zip(sums).try_for_each(|(stream, (channel, sum))| {
-            if let Some((_, path)) = stream.file.take().filter(|_| is_whole) {
-                fs::rename(partial(&path), &path).map_err(cannot_write(&path))?;
-                let name = shared.folder.iter().find_map(|folder| path.strip_prefix(folder).ok()).unwrap_or(&path);
-                shared.sums.borrow_mut().insert(name.to_string_lossy().into(), sum.clone());
+    /// Gives the files their names, and prints the last lines.
+    pub async fn close(&mut self, extent: Extent) -> io::Result<()> {
+        if let Some(folder) = self.shared.folder.clone() {
+            let (stem, sums) = (self.stem.clone(), self.sums());
+            self.shared.disk.run(move || folder.end(&stem, extent, sums)).await?;
+        }
+        for channel in [Channel::Stdout, Channel::Stderr] {
+            let mut printed = Vec::new();
+            if let Some(lines) = self.streams[channel as usize].lines.take() {
+                lines.close(&mut printed)?;
             }
-            stream.lines.take().map_or(Ok(()), |lines| lines.close(&mut *terminal(channel)))
-        });
+            self.shared.print(channel, printed).await?;
+        }
+        Ok(())
+    }
+
+    fn sums(&self) -> [String; 2] {
+        self.streams.each_ref().map(|stream| text::hex(stream.digest.clone().finish().as_ref()))
+    }
+
+    /// What the pod's result has of the output.
+    pub fn keep(self, verified: bool) -> Kept {
+        let (shared, [sha256, stderr_sha256]) = (self.shared, self.sums());
         let mut answers = shared.answers.borrow_mut();
         let kept = answers.entry((sha256.clone(), stderr_sha256.clone(), verified)).or_insert_with(|| {
             let most =
@@ -136,7 +165,7 @@ impl Output<'_> {
             let streams = Arc::new(Streams { stdout, stderr, bytes, sha256, verified, stderr_sha256, is_delivered });
             Kept { streams, is_cut: out_is_cut || err_is_cut, is_altered: out_is_altered || err_is_altered }
         });
-        (kept.clone(), closed)
+        kept.clone()
     }
 }
 
@@ -147,26 +176,4 @@ impl Stream {
         let text = text::from_tail(&self.tail[self.tail.len().saturating_sub(most + 1)..], is_cut);
         (text::last_lines(&text, is_cut, usize::MAX, usize::MAX).0, is_cut, matches!(text, Cow::Owned(_)))
     }
-}
-
-fn terminal(channel: Channel) -> Box<dyn Write> {
-    match channel {
-        Channel::Stdout => Box::new(io::stdout()),
-        Channel::Stderr => Box::new(io::stderr()),
-    }
-}
-
-pub fn partial(path: &Path) -> PathBuf {
-    path.with_added_extension("partial")
-}
-
-pub fn remove(path: &Path) -> io::Result<()> {
-    fs::remove_file(path)
-        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(cannot_write(path)(error)) })
-}
-
-/// A file of that name is replaced and not opened, since it may be a link to something else.
-pub fn create(path: &Path) -> io::Result<File> {
-    remove(path)?;
-    File::options().read(true).write(true).create_new(true).open(path).map_err(cannot_write(path))
 }

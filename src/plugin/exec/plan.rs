@@ -1,12 +1,19 @@
 //! From the flags to the pods, the container and the limits. They are chosen as for a job, though none is made.
 
-use std::{collections::HashMap, io, path::PathBuf, sync::Arc};
+use std::{
+    cell::RefCell,
+    collections::{HashMap, HashSet},
+    io,
+    path::PathBuf,
+    sync::Arc,
+};
 
 use futures::{StreamExt, stream};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::{
+    scripts::new_lock_limit,
     site::{self, Choice, Site},
     toolbox::Toolbox,
 };
@@ -47,6 +54,10 @@ pub struct Plan {
     pub preview: Preview,
     pub traits: TraitsByPod,
     pub allow_skipped: bool,
+    /// The limit on file locks by which our commands' processes are known.
+    pub lock_limit: u64,
+    /// The pods that have been given an ephemeral container, until a summary has said so.
+    pub injected: RefCell<HashSet<Uid>>,
 }
 
 impl Plan {
@@ -108,7 +119,20 @@ impl Plan {
             require_targets(&preview)?;
         }
         let (spec, traits, allow_skipped) = (Arc::new(spec), matches.traits, flags.allow_skipped);
-        Ok(Plan { sites, site_of, unreachable, job, spec, toolbox, gives_process, preview, traits, allow_skipped })
+        Ok(Plan {
+            sites,
+            site_of,
+            unreachable,
+            job,
+            spec,
+            toolbox,
+            gives_process,
+            preview,
+            traits,
+            allow_skipped,
+            lock_limit: new_lock_limit(),
+            injected: RefCell::default(),
+        })
     }
 
     pub fn site(&self, pod: &Pod) -> &Site {

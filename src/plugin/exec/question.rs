@@ -1,15 +1,21 @@
 //! One command in one pod, from its start to its result: for `exec`, and for each line of `shell`.
 
-use std::{pin::pin, time::Duration};
+use std::{io, pin::pin, time::Duration};
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
-use tokio::time::timeout;
+use tokio::{
+    sync::SetOnce,
+    time::{sleep, timeout},
+};
 
 use super::{
-    entry, live,
-    outcome::{Answer, INTERRUPTED},
+    entry,
+    folder::Extent,
+    live,
+    outcome::{Answer, INTERRUPTED, NOT_SAVED},
     output::{Output, Outputs},
-    remote::{Cut, Place, Remote, Work},
+    remote::{Cut, Place, Remote},
+    scripts::Work,
     sweep::{Halt, Turn},
 };
 use crate::{
@@ -25,6 +31,8 @@ use crate::{
 const SAFE_BYTES: u64 = 32 << 10;
 /// Once a command has been stopped, what it had printed gets this long to arrive.
 const LAST_OUTPUT: Duration = Duration::from_secs(10);
+/// From then on, a write on this machine that takes longer than this is given up.
+const LAST_WRITE: Duration = Duration::from_secs(1);
 
 /// Enters the pod, unless the sweep is aborted first.
 pub async fn enter(turn: &Turn<'_>, work: &Work) -> Result<Remote, Box<Answer>> {
@@ -36,33 +44,50 @@ pub async fn enter(turn: &Turn<'_>, work: &Work) -> Result<Remote, Box<Answer>> 
 }
 
 pub async fn exec(turn: &Turn<'_>, work: &Work, outputs: &Outputs) -> Answer {
-    let output = match open_output(turn, outputs) {
+    let mut output = match open_output(turn, outputs).await {
         Ok(output) => output,
         Err(error) => return not_saved(turn, &error),
     };
     let mut remote = match enter(turn, work).await {
         Ok(remote) => remote,
-        Err(answer) => return *answer,
+        Err(answer) => {
+            _ = unless_stuck(turn.aborted(), output.close(Extent::Nothing)).await;
+            return *answer;
+        }
     };
     let (answer, _) = answer(turn, &mut remote, output).await;
     remote.close().await;
     match work {
-        Work::Command { words, .. }
+        Work::Command { invocation, .. }
             if answer.record.reason == INTERRUPTED && names_a_missing_executable(&answer.record.message) =>
         {
-            Answer::missing(&turn.pod, &words[0], false)
+            Answer::missing(&turn.pod, &invocation.words[0], false)
         }
         Work::Command { .. } | Work::Shell => answer,
     }
 }
 
-pub fn open_output<'a>(Turn { plan, pod, .. }: &Turn, outputs: &'a Outputs) -> std::io::Result<Output<'a>> {
-    outputs.open(&plan.name(pod), &plan.path(pod)?)
+pub async fn open_output<'a>(turn: &Turn<'_>, outputs: &'a Outputs) -> io::Result<Output<'a>> {
+    let Turn { plan, pod, .. } = turn;
+    unless_stuck(turn.aborted(), outputs.open(&plan.name(pod), plan.path(pod)?)).await
 }
 
-pub fn not_saved(turn: &Turn, error: &std::io::Error) -> Answer {
+/// Waits for a write on this machine, but not for long once `cut_off` has completed.
+async fn unless_stuck<T>(cut_off: impl Future, write: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+    let patience = async {
+        cut_off.await;
+        sleep(LAST_WRITE).await;
+    };
+    tokio::select! {
+        biased;
+        written = write => written,
+        () = patience => Err(io::Error::new(io::ErrorKind::TimedOut, "a write on this machine did not end")),
+    }
+}
+
+pub fn not_saved(turn: &Turn, error: &io::Error) -> Answer {
     turn.cancel_all("the output could not be written");
-    Answer::failed(&turn.pod, "NotSaved", &error.to_string())
+    Answer::failed(&turn.pod, NOT_SAVED, &error.to_string())
 }
 
 /// `place` is where the command ran.
@@ -91,7 +116,7 @@ async fn interrupted(
     Answer::failed(&turn.pod, INTERRUPTED, &message).after_stop(stop.await)
 }
 
-/// Waits for the command that has been started. Also returns whether its output came to its proper end.
+/// Waits for the command that has been started. Also returns whether its shell can take another line.
 pub async fn answer(turn: &Turn<'_>, remote: &mut Remote, mut output: Output<'_>) -> (Answer, bool) {
     let (pod, started, stopper, is_wrapped) = (&*turn.pod, Timestamp::now(), remote.stopper(), remote.is_wrapped());
     if is_wrapped {
@@ -99,20 +124,23 @@ pub async fn answer(turn: &Turn<'_>, remote: &mut Remote, mut output: Output<'_>
     }
     let stopper = stopper.as_ref().ok_or("the container has no sh to do that with");
     let (stop, abandon) = (async || stopper?.stop().await, async || stopper?.abandon().await);
-    let place = remote.place.clone();
+    let (place, is_halted, mut shell_ended) = (remote.place.clone(), SetOnce::new(), false);
     let (answer, code) = {
-        let sink = &mut |channel, bytes: &[u8]| {
+        let sink = async |channel, bytes: bytes::Bytes| {
             turn.count_bytes(bytes.len());
-            output.write(channel, bytes)
+            unless_stuck(is_halted.wait(), output.write(channel, bytes)).await
         };
         let mut receiving = pin!(async {
             let received = remote.receive(sink).await;
-            turn.witness.notice(remote.take_signs());
+            let signs = remote.take_signs();
+            shell_ended = signs.shell_ended;
+            turn.witness.notice(signs);
             received
         });
         tokio::select! {
             biased;
             Halt(reason, why) = turn.halted() => {
+                _ = is_halted.set(());
                 // Its output is read meanwhile, or a command that prints as it ends could never do so.
                 let mut stopping = pin!(stop());
                 let (stopped, code) = tokio::select! {
@@ -138,8 +166,27 @@ pub async fn answer(turn: &Turn<'_>, remote: &mut Remote, mut output: Output<'_>
     if code.is_some() {
         turn.started();
     }
-    let (kept, closed) = output.close(code.is_some(), code.is_some() && is_wrapped);
-    let mut answer = closed.map_or_else(|error| not_saved(turn, &error), |()| answer);
+    let extent = match code {
+        None => Extent::Cut,
+        Some(_) if is_halted.initialized() => Extent::Stopped,
+        Some(_) => Extent::Whole,
+    };
+    let cut_off = async {
+        if !is_halted.initialized() {
+            turn.aborted().await;
+        }
+    };
+    let mut answer = match unless_stuck(cut_off, output.close(extent)).await {
+        Err(error) if error.kind() != io::ErrorKind::TimedOut || !is_halted.initialized() => {
+            let stopped = answer.record.stopped;
+            let mut answer = not_saved(turn, &error);
+            answer.record.stopped = stopped;
+            answer
+        }
+        Ok(()) | Err(_) => answer,
+    };
+    let kept = output.keep(code.is_some() && is_wrapped);
+    let lock_limit = turn.plan.lock_limit.to_string();
     let at_risk = !is_wrapped && kept.streams.bytes > SAFE_BYTES;
     let warnings = [
         (
@@ -147,12 +194,18 @@ pub async fn answer(turn: &Turn<'_>, remote: &mut Remote, mut output: Output<'_>
             "the container has no sh to prove the end of the output with, so some may be missing. With --image it is proved",
         ),
         (
+            kept.streams.stdout.contains(&lock_limit),
+            "the limit on file locks is not the app's: ejob marks its commands with it",
+        ),
+        (
             kept.is_altered && !kept.streams.is_delivered,
             "bytes that are not UTF-8 were replaced with U+FFFD, and --output-dir keeps them",
         ),
     ];
     let warnings = warnings.into_iter().filter(|(holds, _)| *holds).map(|(_, what)| warning(what));
-    answer = turn.plan.notes(pod).into_iter().chain(warnings).fold(answer, |answer, note| answer.noting(&note));
+    for note in turn.plan.notes(pod).into_iter().chain(std::mem::take(&mut remote.notes)).chain(warnings) {
+        answer = answer.noting(&note);
+    }
     let container = ContainerRecord {
         name: place.container,
         exit_code: code,
@@ -162,5 +215,5 @@ pub async fn answer(turn: &Turn<'_>, remote: &mut Remote, mut output: Output<'_>
         streams: Some(kept.streams),
         ..ContainerRecord::default()
     };
-    (answer.with(container), code.is_some())
+    (answer.with(container), code.is_some() && !shell_ended)
 }

@@ -8,13 +8,20 @@ pub struct Signs {
     pub has_counted: bool,
     /// The target's first process has gone, or the shell around the command was killed.
     pub container_ended: bool,
+    /// A held shell has ended by itself, as at `exit`. That is no harm to the app.
+    pub shell_ended: bool,
 }
 
 impl Signs {
-    /// The words are those of `signs.sh`.
+    /// The words are those of `signs.sh` and `wrapper.sh`.
     pub fn parse(words: &str) -> Signs {
         let has = |sign| words.split(' ').any(|word| word == sign);
-        Signs { oom_kill: has("oom-kill"), has_counted: has("counted"), container_ended: has("target-gone") }
+        Signs {
+            oom_kill: has("oom-kill"),
+            has_counted: has("counted"),
+            container_ended: has("target-gone"),
+            shell_ended: has("shell-ended"),
+        }
     }
 
     pub fn show_harm(self) -> bool {
@@ -27,6 +34,7 @@ impl Signs {
             oom_kill: self.oom_kill || other.oom_kill,
             has_counted: other.has_counted,
             container_ended: self.container_ended || other.container_ended,
+            shell_ended: self.shell_ended || other.shell_ended,
         }
     }
 }

@@ -79,5 +79,6 @@ pub fn report(
     };
     let mut report = Report::new(&Job { status, ..plan.job.clone() }, results, true);
     (report.origin, report.traits, report.unreachable) = (Origin::Exec, plan.traits.clone(), plan.unreachable.clone());
+    (report.allows_skipped, report.injected) = (plan.allow_skipped, plan.injected.take().len() as u32);
     Ok(report)
 }

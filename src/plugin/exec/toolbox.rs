@@ -68,7 +68,7 @@ impl Toolbox {
 }
 
 /// Whoever may exec in the pod can enter the toolbox, so one with more power than the app does not linger. This is the
-/// power that shows in its spec; `wrapper.sh` sees what it has from its image, or what the app has given up.
+/// power that shows in its spec; `enter-toolbox.sh` sees what it has from its image, or what the app has given up.
 fn asks_for_power(container: &Container) -> bool {
     let context = container.security_context.clone().unwrap_or_default();
     let is_privileged = context.privileged == Some(true)

@@ -83,6 +83,7 @@ impl Start<'_> {
             Choice::Inject(container) => {
                 let (cluster, name) = (&self.plan.site(self.pod).session.cluster, container.name.clone());
                 executor::inject(cluster, self.pod, &[*container]).await.map_err(Setback::Passing)?;
+                self.plan.injected.borrow_mut().insert(self.pod.uid.clone());
                 name
             }
         };

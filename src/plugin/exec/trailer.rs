@@ -1,8 +1,6 @@
 //! Finds the end of a command's output in one stream: a mark that the command cannot know, its exit code, and any signs of
 //! harm to the app.
 
-use std::io;
-
 use memchr::memmem::Finder;
 
 use super::signs::Signs;
@@ -29,10 +27,10 @@ impl Trailer {
         self.pending.extend_from_slice(bytes);
     }
 
-    /// Passes on all that surely comes before the trailer. Returns the exit code once the trailer has come.
-    pub fn drain(&mut self, pass_on: impl FnOnce(&[u8]) -> io::Result<()>) -> io::Result<Option<i32>> {
+    /// Takes all the output that surely comes before the trailer.
+    pub fn take(&mut self) -> Vec<u8> {
         if self.code.is_some() {
-            return Ok(self.code);
+            return Vec::new();
         }
         let (mark, length) = (self.mark.needle(), self.pending.len());
         let found = self.mark.find(&self.pending);
@@ -47,9 +45,14 @@ impl Trailer {
             (self.code, self.signs) = (Some(code.parse().unwrap_or(-1)), Signs::parse(signs));
             used += mark.len() + length + 1;
         }
-        let passed = if end > 0 { pass_on(&self.pending[..end]) } else { Ok(()) };
-        self.pending.drain(..used);
-        passed.map(|()| self.code)
+        let later = self.pending.split_off(used);
+        self.pending.truncate(end);
+        std::mem::replace(&mut self.pending, later)
+    }
+
+    /// The exit code, once the output has been taken up to the trailer.
+    pub fn code(&self) -> Option<i32> {
+        self.code
     }
 
     /// Those of the trailer that has come last.
@@ -76,9 +79,10 @@ mod tests {
             let (mut trailer, mut output, mut answers) = (Trailer::new("mark"), Vec::new(), Vec::new());
             for piece in stream.chunks(size) {
                 trailer.push(piece);
-                while let Some(code) = trailer.drain(|bytes| io::Write::write_all(&mut output, bytes)).unwrap() {
-                    answers.push((code, std::mem::take(&mut output)));
+                output.extend(trailer.take());
+                while let Some(code) = trailer.code() {
                     trailer.reset();
+                    answers.push((code, std::mem::replace(&mut output, trailer.take())));
                 }
             }
             assert_eq!(answers, Vec::from_iter((0..).zip(outputs.map(Vec::from))), "in pieces of {size}");

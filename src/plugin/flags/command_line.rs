@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::text_file;
+use super::{invocation::Invocation, text_file};
 use crate::plugin::{
     display::terminal::complain,
     failure::{Result, cannot},
@@ -21,7 +21,7 @@ pub struct CommandLine {
     /// A script for sh, with $TARGET_PID and $TARGET_ROOT set. What follows -- is its arguments
     #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     sh: Option<String>,
-    /// The same from a file, or - for standard input
+    /// The same from a file, or - for standard input. A first line such as #!/bin/bash is honoured
     #[arg(long, value_name = "FILE", conflicts_with = "sh")]
     script: Option<PathBuf>,
 }
@@ -39,27 +39,27 @@ impl CommandLine {
         self.script.as_ref().is_some_and(|path| path == "-")
     }
 
-    pub fn words(&self) -> Result<Vec<String>> {
+    pub fn invocation(&self) -> Result<Invocation> {
         let read = |path: &PathBuf| {
             let about = |problem: &dyn std::fmt::Display| cannot(format!("{}: {problem}", path.display()));
             let script = text_file::read(path, MOST_SCRIPT_KIB).map_err(|error| about(&error))?;
             if script.trim().is_empty() { Err(about(&"it is empty")) } else { Ok(script) }
         };
         let script = self.script.as_ref().map(read).transpose()?.or(self.sh.clone());
-        let mut words: Vec<_> = script.iter().flat_map(|script| ["sh", "-c", script]).collect();
-        // The word after a script is its $0.
-        words.extend((script.is_some() && !self.command.is_empty()).then_some("sh"));
-        words.extend(self.command.iter().map(String::as_str));
-        let is_unexpanded = |pair: &[&str]| {
+        let invocation = match script {
+            Some(script) => Invocation::of_script(&script, &self.command),
+            None => Invocation::plain(self.command.clone()),
+        };
+        let is_unexpanded = |pair: &[String]| {
             let is_script = pair[0].starts_with('-') && pair[0].ends_with('c');
             !is_script && ["$TARGET_", "${TARGET_", "$(TARGET_"].iter().any(|start| pair[1].starts_with(start))
         };
-        if let Some(pair) = words.windows(2).find(|pair| is_unexpanded(pair)) {
+        if let Some(pair) = invocation.words.windows(2).find(|pair| is_unexpanded(pair)) {
             complain(&format!(
                 "Note: {} arrives as you typed it. For its value, write the command as --sh '...'.",
                 pair[1]
             ));
         }
-        Ok(words.into_iter().map(String::from).collect())
+        Ok(invocation)
     }
 }

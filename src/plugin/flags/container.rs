@@ -151,7 +151,7 @@ impl ContainerFlags {
     /// Applies the flags to every container of the template.
     pub fn apply(&self, spec: &mut Value, is_from_file: bool) -> Result<()> {
         // The words are escaped, so that the kubelet expands nothing in them.
-        let command: Vec<_> = self.command.words()?.iter().map(|word| literal(word)).collect();
+        let command: Vec<_> = self.command.invocation()?.for_a_container().iter().map(|word| literal(word)).collect();
         if command.is_empty() && self.image.is_none() && !is_from_file {
             return Err(cannot("no command: put it after --, as in: kubectl ejob run -l app=web -- ps"));
         }

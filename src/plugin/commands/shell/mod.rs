@@ -4,19 +4,19 @@ mod prompt;
 
 use std::{cell::RefCell, collections::HashMap, sync::Arc};
 
-use futures::future::join_all;
+use futures::{StreamExt, future::join_all, stream::BoxStream};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use self::prompt::Prompt;
 use crate::{
-    api::{Uid, page::APP_KILLED, pod::Pod},
+    api::{Uid, page::EndReason, pod::Pod},
     planner::Limits,
     plugin::{
         connection::ConnectionFlags,
         display::{
             formats,
             progress::Progress,
-            report::Origin,
+            report::{Origin, Report},
             terminal::{complain, one_line},
         },
         exec::{
@@ -24,13 +24,15 @@ use crate::{
             output::Outputs,
             plan::Plan,
             question,
-            remote::{Remote, Work},
+            remote::Remote,
+            scripts::Work,
             sweep::{Sweep, Turn},
         },
         failure::{Failure, Result, cannot, failed},
         flags::exec::{AnswerFlags, Shell},
+        interrupt,
     },
-    text::pods,
+    text::{pods, some_of},
 };
 
 /// Each is a connection to the API server, and from there to a kubelet, for as long as the shell is open.
@@ -49,23 +51,23 @@ struct Shells<'a> {
     only: Option<Vec<Uid>>,
     /// The pods in each group of the last answer.
     groups: Vec<Vec<Uid>>,
+    /// Whether every shell came to the end of the last line, so that any that is gone has ended by itself.
+    have_all_exited: bool,
     signals: Signals,
 }
 
 struct Signals {
     interrupt: Signal,
-    others: [Signal; 2],
+    others: BoxStream<'static, ()>,
     /// The terminal has closed, or `kill` was used.
     must_leave: bool,
 }
 
 impl Signals {
     async fn next(&mut self) {
-        let [terminate, hangup] = &mut self.others;
         tokio::select! {
             _ = self.interrupt.recv() => {}
-            _ = terminate.recv() => self.must_leave = true,
-            _ = hangup.recv() => self.must_leave = true,
+            _ = self.others.next() => self.must_leave = true,
         }
     }
 }
@@ -82,10 +84,17 @@ pub async fn shell(connection: &ConnectionFlags, flags: Shell) -> Result<()> {
     }
     plan.allow_open_files(MOST_PODS, 2, "take fewer pods with --replicas")?;
     let prompt = Prompt::new()?;
-    let others = [signal(SignalKind::terminate())?, signal(SignalKind::hangup())?];
-    let signals = Signals { interrupt: signal(SignalKind::interrupt())?, others, must_leave: false };
-    let mut shells =
-        Shells { plan, flags: &flags.answers, open: RefCell::default(), only: None, groups: Vec::new(), signals };
+    let signals =
+        Signals { interrupt: signal(SignalKind::interrupt())?, others: interrupt::ends()?, must_leave: false };
+    let mut shells = Shells {
+        plan,
+        flags: &flags.answers,
+        open: RefCell::default(),
+        only: None,
+        groups: Vec::new(),
+        have_all_exited: false,
+        signals,
+    };
     let ended = shells.serve(&prompt).await;
     join_all(shells.open.take().into_values().map(Remote::close)).await;
     ended
@@ -94,13 +103,18 @@ pub async fn shell(connection: &ConnectionFlags, flags: Shell) -> Result<()> {
 impl Shells<'_> {
     /// At a terminal every failure has been seen as it happened. A script's exit code must tell of any of them.
     async fn serve(&mut self, prompt: &Prompt) -> Result<()> {
-        let mut failures = usize::from(is_failure(self.open_all().await?));
+        let mut failures = match self.open_all().await? {
+            Err(failure) if failure.code == 2 && !prompt.is_interactive => return Err(failed(failure.message)),
+            opened => usize::from(is_failure(opened)),
+        };
         if prompt.is_interactive {
             complain(HELP);
         }
         while !self.signals.must_leave {
             let (chosen, open) = (self.chosen().len() as u32, self.open.borrow().len() as u32);
-            if open == 0 {
+            if open == 0 && self.have_all_exited {
+                break;
+            } else if open == 0 {
                 return Err(failed("no shell is open in any pod"));
             }
             let count = if self.only.is_some() { format!("{chosen} of {}", pods(open)) } else { pods(open) };
@@ -116,9 +130,9 @@ impl Shells<'_> {
                 [] => Ok(()),
                 [first, ..] if first.starts_with('#') && !line.contains('\n') => Ok(()),
                 [first, ..] if first.len() > 1 && first.starts_with(':') => self.steer(&words),
-                _ => self.ask(&line).await?,
+                _ => self.ask(&line, prompt.is_interactive).await?,
             };
-            // A script must not go on in more pods than it meant to, nor after Ctrl-C, nor after it has killed an app.
+            // A script must not go on in more pods than it meant to, nor after a line that was cut short.
             match done {
                 Err(failure) if failure.code == 2 && !prompt.is_interactive => return Err(failed(failure.message)),
                 done => failures += usize::from(is_failure(done)),
@@ -167,12 +181,16 @@ impl Shells<'_> {
         };
         let mut report = Sweep::new(self.plan, limits).run(Progress::new("shell"), self.signals.next(), work).await?;
         report.origin = Origin::Shell;
-        self.signals.must_leave |= report.was_cancelled();
-        Ok(formats::show_problems(&report))
+        self.signals.must_leave |= report.has_ended_as(EndReason::Cancelled);
+        let shown = formats::show_problems(&report);
+        if let (Ok(()), Some(left)) = (&shown, report.what_is_left()) {
+            complain(&format!("Note: {left}."));
+        }
+        Ok(ending_a_script(&report, shown))
     }
 
     /// The inner error is that the line did not succeed everywhere.
-    async fn ask(&mut self, line: &str) -> Result<Result<()>> {
+    async fn ask(&mut self, line: &str, is_interactive: bool) -> Result<Result<()>> {
         let chosen = self.chosen();
         if chosen.is_empty() {
             return Ok(Err(cannot("those pods have all gone; :all goes back to the others")));
@@ -180,7 +198,7 @@ impl Shells<'_> {
         let (outputs, open) = (&Outputs::new(self.flags.tail_bytes, None, false)?, &self.open);
         let work = async |turn: &Turn| {
             let remote = open.borrow_mut().remove(&turn.pod.uid);
-            let (Some(mut remote), Ok(output)) = (remote, question::open_output(turn, outputs)) else {
+            let (Some(mut remote), Ok(output)) = (remote, question::open_output(turn, outputs).await) else {
                 return Answer::failed(&turn.pod, "Interrupted", "its shell has gone");
             };
             turn.witness.begin_line(line).await;
@@ -193,7 +211,7 @@ impl Shells<'_> {
                 }
             }
         };
-        let sweep = Sweep::over(self.plan, Limits::from(&*self.plan.spec), chosen);
+        let sweep = Sweep::over(self.plan, Limits::from(&*self.plan.spec), chosen.clone());
         let mut report = sweep.run(Progress::new("shell"), self.signals.next(), work).await?;
         (report.origin, report.reading) = (Origin::Shell, self.flags.reading.clone());
         self.groups = report
@@ -202,10 +220,34 @@ impl Shells<'_> {
             .map(|group| group.records.iter().map(|record| record.uid.clone()).collect())
             .collect();
         let shown = formats::show(&report, &self.flags.view);
-        let has_killed =
-            report.results.iter().any(|it| it.reason == APP_KILLED) && self.plan.spec.max_failures.is_none();
-        Ok(if report.was_cancelled() || has_killed { shown.map_err(|failure| cannot(failure.message)) } else { shown })
+        self.have_all_exited = report.results.iter().all(|it| it.containers.iter().any(|it| it.exit_code.is_some()));
+        if is_interactive {
+            self.leave_out_those_that_missed(&chosen, &report);
+        }
+        Ok(ending_a_script(&report, shown))
     }
+
+    /// The next line may count on this one, as on a `cd`.
+    fn leave_out_those_that_missed(&mut self, chosen: &[Arc<Pod>], report: &Report) {
+        let reached = Vec::from_iter(report.results.iter().map(|record| record.uid.clone()));
+        let mut missed =
+            Vec::from_iter(chosen.iter().filter(|it| !reached.contains(&it.uid)).map(|it| self.plan.name(it)));
+        missed.sort();
+        if !missed.is_empty() {
+            let (count, names) = (pods(missed.len() as u32), some_of(missed.into_iter()));
+            complain(&format!(
+                "That line did not run in {count}: {names}. They get no more lines until you type :all."
+            ));
+            self.only = Some(reached);
+        }
+    }
+}
+
+/// Where Ctrl-C or a limit has cut the work short, gives the failure the code at which a script ends.
+fn ending_a_script(report: &Report, shown: Result<()>) -> Result<()> {
+    let ends = [EndReason::Cancelled, EndReason::DeadlineExceeded, EndReason::TooManyFailures];
+    let is_cut_short = report.not_reached() > 0 || ends.into_iter().any(|reason| report.has_ended_as(reason));
+    if is_cut_short { shown.map_err(|failure| cannot(failure.message)) } else { shown }
 }
 
 /// Says what went wrong, and goes on.

@@ -75,12 +75,13 @@ fn read_command(mut editor: Option<&mut DefaultEditor>, prompt: &str) -> io::Res
     }
 }
 
-/// Asks this machine's `sh`, which parses the text and runs nothing. A command that is wrong in any other way is for
-/// the pods' shells to judge.
+/// Asks a shell on this machine, which parses the text and runs nothing. A command that is wrong in any other way is for
+/// the pods' shells to judge. bash knows the most syntax: dash would take the body of `function f {` for commands to run.
 fn is_unfinished(command: &str) -> bool {
     let complaint = |text: &str| {
-        let output =
-            Command::new("/bin/sh").args(["-n", "-c", text]).env("LC_ALL", "C").stdin(Stdio::null()).output().ok()?;
+        let parse =
+            |shell| Command::new(shell).args(["-n", "-c", text]).env("LC_ALL", "C").stdin(Stdio::null()).output();
+        let output = parse("bash").or_else(|_| parse("/bin/sh")).ok()?;
         (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).into_owned())
     };
     // A here-document or a backslash at the end is no error alone, but it swallows the closing brace.
@@ -96,9 +97,17 @@ mod tests {
 
     #[test]
     fn a_command_goes_on_until_its_last_line() {
-        for unfinished in
-            ["for a in b; do", "echo 'a", "cat <<END\nrm -r /tmp/x", "ls |", "echo a \\", "f() {", "echo $(ls"]
-        {
+        for unfinished in [
+            "for a in b; do",
+            "echo 'a",
+            "cat <<END\nrm -r /tmp/x",
+            "ls |",
+            "echo a \\",
+            "f() {",
+            "echo $(ls",
+            "function f {",
+            "for ((n = 0; n < 2; n++)); do",
+        ] {
             assert!(is_unfinished(unfinished), "{unfinished}");
         }
         for finished in [

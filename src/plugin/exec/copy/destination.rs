@@ -5,15 +5,17 @@ use std::{
     io::{self, Seek, Write},
     os::unix::fs::{PermissionsExt, symlink},
     path::{Path, PathBuf},
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
+use bytes::Bytes;
 use ring::digest::{Context, SHA256};
 
 use super::listing::{Entry, stays_inside};
 use crate::{
     plugin::{
-        exec::output::{create, partial, remove},
+        exec::folder::{create, partial, remove},
         failure::cannot_write,
     },
     text,
@@ -74,18 +76,18 @@ impl Destination {
     }
 
     /// Opens the file for what follows its last whole block.
-    pub fn open(&self, download: &mut Download) -> io::Result<File> {
+    pub fn open(&self, download: &mut Download) -> io::Result<Arc<File>> {
         let path = self.path(&download.entry.name)?;
         (download.bytes, download.digest) = (download.checkpoint.0 * BLOCK, download.checkpoint.1.clone());
         let Some(partial) = download.partial.as_ref().filter(|_| download.bytes > 0) else {
             // The file of an earlier copy would pass for this one's.
             remove(&path)?;
             let partial = download.partial.get_or_insert_with(|| unused_partial(&path));
-            return create(partial);
+            return create(partial).map(Arc::new);
         };
         let mut file = File::options().write(true).open(partial).map_err(cannot_write(partial))?;
         file.set_len(download.bytes).and_then(|()| file.seek(io::SeekFrom::End(0))).map_err(cannot_write(partial))?;
-        Ok(file)
+        Ok(Arc::new(file))
     }
 
     pub fn complete(&self, download: &Download, file: &File) -> io::Result<()> {
@@ -124,12 +126,12 @@ impl Download {
         self.checkpoint.0
     }
 
-    /// What the file has gained since it was listed is dropped.
-    pub fn write(&mut self, file: &mut File, mut bytes: &[u8]) -> io::Result<()> {
+    /// Counts the bytes, and returns what writes them. What the file has gained since it was listed is dropped.
+    pub fn take_in(&mut self, file: &Arc<File>, mut arrived: Bytes) -> impl FnOnce() -> io::Result<()> + use<> {
         if self.entry.size > 0 {
-            bytes = &bytes[..bytes.len().min((self.entry.size - self.bytes).try_into().unwrap_or(usize::MAX))];
+            arrived.truncate((self.entry.size - self.bytes).try_into().unwrap_or(usize::MAX));
         }
-        file.write_all(bytes).map_err(cannot_write(self.partial.as_deref().unwrap_or(Path::new(""))))?;
+        let mut bytes = &arrived[..];
         while !bytes.is_empty() {
             let (piece, rest) = bytes.split_at(bytes.len().min((BLOCK - self.bytes % BLOCK) as usize));
             self.digest.update(piece);
@@ -138,7 +140,8 @@ impl Download {
                 self.checkpoint = (self.bytes / BLOCK, self.digest.clone());
             }
         }
-        Ok(())
+        let (file, path) = (file.clone(), self.partial.clone().unwrap_or_default());
+        move || (&*file).write_all(&arrived).map_err(cannot_write(&path))
     }
 
     /// If the checksum from the pod is that of what has come, says whether the file has grown meanwhile.
@@ -176,8 +179,8 @@ mod tests {
         symlink(outside.path().join("file"), root.join("file")).unwrap();
         for name in ["folder/file", "file"] {
             let download = &mut download(name, 1);
-            let mut file = destination.open(download).unwrap();
-            download.write(&mut file, b"x").unwrap();
+            let file = destination.open(download).unwrap();
+            download.take_in(&file, Bytes::copy_from_slice(b"x"))().unwrap();
             assert!(!root.join(name).exists());
             destination.complete(download, &file).unwrap();
             assert_eq!(root.join(name).symlink_metadata().unwrap().permissions().mode(), 0o100_755);
@@ -192,11 +195,11 @@ mod tests {
             (Destination::new(folder.path(), "web".into(), "dump"), &mut download("", size as u64));
         let mut rng = fastrand::Rng::with_seed(1);
         let content: Vec<_> = (0..size + 9).map(|_| rng.u8(..)).collect();
-        let mut file = destination.open(download).unwrap();
-        download.write(&mut file, &content[..BLOCK as usize + 77]).unwrap();
+        let file = destination.open(download).unwrap();
+        download.take_in(&file, Bytes::copy_from_slice(&content[..BLOCK as usize + 77]))().unwrap();
         assert_eq!(download.blocks_kept(), 1);
-        let mut file = destination.open(download).unwrap();
-        download.write(&mut file, &content[BLOCK as usize..]).unwrap();
+        let file = destination.open(download).unwrap();
+        download.take_in(&file, Bytes::copy_from_slice(&content[BLOCK as usize..]))().unwrap();
         let sum = text::hex(ring::digest::digest(&SHA256, &content[..size]).as_ref());
         assert_eq!(download.agrees_with(format!("{sum}  -\ngrown\n").as_bytes()), Some(true));
         destination.complete(download, &file).unwrap();

@@ -8,6 +8,7 @@ mod listing;
 
 use std::{collections::VecDeque, io, path::Path};
 
+use bytes::Bytes;
 use futures::future::join_all;
 
 use self::{
@@ -18,14 +19,16 @@ use super::{
     live,
     outcome::{Answer, INTERRUPTED},
     question::{enter, not_saved},
-    remote::{Cut, Remote, Stopper, Work, quote},
+    remote::{Cut, Remote, Stopper},
+    scripts::Work,
     sweep::{Halt, Turn},
 };
 use crate::{
     api::{notes::warning, page::POD_GONE},
     executor::exec::Channel,
     planner::inherit,
-    text,
+    plugin::blocking::Writer,
+    text::{self, quote},
 };
 
 const FUNCTIONS: &str = include_str!("functions.sh");
@@ -42,6 +45,7 @@ struct Copy<'a> {
     turn: &'a Turn<'a>,
     source: &'a str,
     destination: Destination,
+    disk: Writer,
     /// The files that have yet to be fetched, once they have been listed.
     queue: Option<VecDeque<Download>>,
     /// One for each stream that has not come to its proper end.
@@ -89,6 +93,7 @@ pub async fn fetch(turn: &Turn<'_>, source: &str, folder: &Path) -> Answer {
         turn,
         source,
         destination,
+        disk: Writer::default(),
         queue,
         unfinished,
         files: 0,
@@ -156,18 +161,18 @@ impl Copy<'_> {
 
     async fn copy_over(&mut self, remote: &mut Remote) -> Result<(), Stop> {
         let pod = &self.turn.pod;
-        let root = if remote.place.is_toolbox { "\"$TARGET_ROOT\"" } else { "''" };
+        let root = if remote.place.setting.is_toolbox { "\"$TARGET_ROOT\"" } else { "''" };
         let found =
             ask(remote, &format!("{}\nejob_find {root} {}", text::bare_script(FUNCTIONS), quote(self.source))).await?;
         match found.code {
             0 => self.turn.started(),
             127 => {
                 return Err(Stop::Answered(
-                    Answer::missing(pod, found.complaint().trim(), remote.place.is_toolbox).into(),
+                    Answer::missing(pod, found.complaint().trim(), remote.place.setting.is_toolbox).into(),
                 ));
             }
             _ => {
-                let or = match remote.place.is_toolbox && !inherit::takes_user(&self.turn.plan.spec) {
+                let or = match remote.place.setting.is_toolbox && !inherit::takes_user(&self.turn.plan.spec) {
                     true => "the toolbox cannot reach it: --inherit SecurityContext gives it the app's user",
                     false => "its user cannot reach it",
                 };
@@ -217,15 +222,16 @@ impl Copy<'_> {
         queue.iter().take(count).for_each(|download| request(remote, download));
         for _ in 0..count {
             let Some(download) = queue.front_mut() else { break };
-            let (mut file, mut stderr) = (self.destination.open(download)?, Vec::new());
+            let (file, mut stderr) = (self.destination.open(download)?, Vec::new());
             let code = remote
-                .receive(&mut |channel, bytes| match channel {
+                .receive(async |channel, bytes: Bytes| match channel {
                     Channel::Stdout => {
                         self.received += bytes.len() as u64;
                         self.turn.count_bytes(bytes.len());
-                        download.write(&mut file, bytes)
+                        let write = download.take_in(&file, bytes);
+                        self.disk.run(write).await
                     }
-                    Channel::Stderr => keep(&mut stderr, bytes, LONGEST_COMPLAINT),
+                    Channel::Stderr => keep(&mut stderr, &bytes, LONGEST_COMPLAINT),
                 })
                 .await?;
             let Some(mut download) = queue.pop_front() else { break };
@@ -288,9 +294,9 @@ async fn ask(remote: &mut Remote, line: &str) -> Result<Said, Cut> {
     remote.send(line);
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let code = remote
-        .receive(&mut |channel, bytes| match channel {
-            Channel::Stdout => keep(&mut stdout, bytes, LONGEST_LISTING),
-            Channel::Stderr => keep(&mut stderr, bytes, LONGEST_COMPLAINT),
+        .receive(async |channel, bytes: Bytes| match channel {
+            Channel::Stdout => keep(&mut stdout, &bytes, LONGEST_LISTING),
+            Channel::Stderr => keep(&mut stderr, &bytes, LONGEST_COMPLAINT),
         })
         .await?;
     Ok(Said { code, stdout, stderr })

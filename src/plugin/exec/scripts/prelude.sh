@@ -1,28 +1,73 @@
 # shellcheck shell=sh
-# shellcheck disable=SC2154 # signs.sh comes before this.
-# The first lines that a held shell reads. Each line from the user then comes as the last argument of ejob_line, after
-# the two halves of the mark, which even "set -x" never prints in one piece.
+# shellcheck disable=SC2154,SC2034,SC2016 # signs.sh and trailer.sh come before this, and mod.rs writes what follows it.
+# The first lines that a held shell reads. For each line of the user's, it then reads these two:
+#
+#   ejob_take 'THE LINE'; command eval "$ejob_text" </dev/null 7>&- 8>&-; { ejob_pause "$?" "$-"; } 2>/dev/null
+#   { ejob_pause "$?" "$-"; } 2>/dev/null; ejob_trailer MARK MARK "$ejob_code"
+#
+# With "command", an error ends the line and not the shell. The line runs in no function and no condition, either of which
+# would change what it does: "set -e" has no effect to the left of ||. Nor does it run in a group or another eval, where
+# busybox would spin for ever after an error in a subshell. Between lines, the options that would act on our own commands
+# are off. The second pause is for bash, which drops the rest of the first line at SIGINT.
 shift
-ejob_run() {
-  ejob_busy=1
-  # With "command", a syntax error does not end the shell.
-  command eval "shift; $1"
-  set -- "$?"
-  ejob_busy=
-  return "$1"
-}
-ejob_line() {
-  ejob_code=0
+ejob_code=0 ejob_options=$- ejob_state=
+ejob_then='{ ejob_pause "$?" "$-"; } 2>/dev/null'
+set +aevx
+
+ejob_take() {
   ejob_look
   case $ejob_signs in *target-gone*)
-    echo "ejob: the line was not run: the target container has ended, so TARGET_PID and TARGET_ROOT are no longer its" >&9
+    echo "ejob: the line was not run: the target container has ended, so TARGET_PID and TARGET_ROOT are no longer its" >&8
     exit 125
   esac
-  ejob_run "$3" </dev/null >&8 2>&9 8>&- 9>&- || ejob_code=$?
-  ejob_look
-  printf '\037%s%s %d%s\n' "$1" "$2" "$ejob_code" "$ejob_signs" >&8
-  printf '\037%s%s %d\n' "$1" "$2" "$ejob_code" >&9
+  ejob_text="ejob_resume && { :; } 2>/dev/null
+$1
+$ejob_then"
+  # With no terminal, an interactive bash complains whenever a signal ends a child, and prints the PID of each background
+  # job. It does neither from PROMPT_COMMAND, but there the failure of a special built-in ends it.
+  case ${BASH_VERSION:+"$1 "} in
+    *'|'* | *' & '*) ;;
+    '' | ': '* | 'exec '* | 'return '* | 'set '* | 'unset '*) return ;;
+  esac
+  ejob_state=deferred ejob_deferred=$ejob_text ejob_text=
 }
-exec 8>&1 9>&2
-# stop.sh sends this, so that the rest of a line, such as a loop, is given up too.
-trap '[ -z "${ejob_busy-}" ] || { ejob_busy=; return 130; }' USR1
+# Gives the line the options and the $? that the last one left.
+ejob_resume() {
+  ejob_state=running
+  case $ejob_options in *a*) set -a ;; esac
+  case $ejob_options in *e*) set -e ;; esac
+  case $ejob_options in *v*) set -v ;; esac
+  case $ejob_options in *x*) set -x ;; esac
+  return "$ejob_code"
+} 2>/dev/null
+# $1 is the line's exit code, and $2 the options.
+ejob_pause() {
+  set +aevx
+  # After an error in a subshell, busybox and older versions of dash go on from "command eval" in that subshell.
+  IFS=' ' command read -r ejob_pid ejob_rest </proc/self/stat || ejob_pid=$$
+  [ "$ejob_pid" = "$$" ] || exit "$1"
+  case $ejob_state in
+    deferred)
+      ejob_state=
+      PROMPT_COMMAND='unset PROMPT_COMMAND; command eval "$ejob_deferred" </dev/null 7>&- 8>&-; '$ejob_then
+      return
+      ;;
+    running) ejob_code=$1 ejob_options=$2 ;;
+  esac
+  ejob_state=
+  [ -z "${BASH_VERSION-}" ] || unset PROMPT_COMMAND PS0 PS1 PS2 TMOUT
+}
+
+# stop.sh sends VTALRM, so that the whole line is given up, from within any loop or function.
+if [ -z "${BASH_VERSION-}" ]; then
+  ejob_give_up() { : "${ejob_never_set?}"; }
+else
+  ejob_give_up() { trap - INT; kill -INT "$$"; }
+  # A signal that was ignored at the start stays so.
+  case $(trap) in *INT*) ejob_give_up() { exit 130; } ;; esac
+  # shellcheck disable=SC3040
+  set +o history
+  ejob_pause 0 ''
+fi
+trap '{ [ "$ejob_state" != running ] || { ejob_pause 130 "$-"; ejob_give_up; }; } 2>/dev/null' VTALRM
+exec >&7 2>&8

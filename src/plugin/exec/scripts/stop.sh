@@ -1,12 +1,13 @@
 # shellcheck shell=sh
-# Stops one run's command and all that it has started, and exits with 0 once none of it is left. The run's name comes in
-# two halves, the second first, so that this script does not find itself. $3 is the signal that the shell around the
-# command gets first, and $4 is "keep" if that shell is still being listened to.
-name=$2$1 nudge=$3 fate=$4
+# Stops one exec's command and all that it has started, and exits with 0 once none of it is left. $1 is the exec's ID, and
+# $2 the limit that wrapper.sh marks processes with. $3 is "keep" if the exec is still being listened to, and else "end".
+id=$1 limit=$2 fate=$3
 cd /proc || exit 3
-has_name() {
+read -r self _ <self/stat
+read -r own_root <self/mountinfo
+has() {
   while read -r line || [ -n "$line" ]; do
-    case $line in *"$name"*) return 0 ;; esac
+    case $line in *"$2"*) return 0 ;; esac
     line=
   done 2>/dev/null <"$1"
   return 1
@@ -20,42 +21,51 @@ look_at() {
   parent=$2 session=$4
   [ "${1:-Z}" != Z ]
 }
-shell=none
+# The shells that are not the command: wrapper.sh with its subshells, and a held shell.
+ours=' ' our_session=none
 for pid in [0-9]*; do
-  has_name "$pid/cmdline" && look_at "$pid" && ! has_name "$parent/cmdline" && shell=$pid
+  if has "$pid/cmdline" "ejob-exec-$id" && look_at "$pid"; then
+    ours="$ours$pid "
+    [ "$session" != "$pid" ] || our_session=$pid
+  elif has "$pid/cmdline" "ejob-held-$id" && look_at "$pid" && has "$parent/cmdline" "ejob-exec-$id"; then
+    ours="$ours$pid "
+    kill -VTALRM "$pid"
+  fi
 done
-# They are the shell's descendants, its session, and whatever has left both but still has its environment.
-find_them() {
-  known="$them $shell " them=
+# With hostPID, other pods' commands can be seen, and they have the same limit.
+is_marked() {
+  read -r root 2>/dev/null <"$1/mountinfo" && [ "$root" = "$own_root" ] && has "$1/limits" " $limit "
+}
+find_command() {
+  known="$ours$command " command=
   for pid in [0-9]*; do
-    if [ "$pid" = "$shell" ] || ! look_at "$pid"; then continue; fi
-    case "$known$them " in
+    case "$ours$self " in *" $pid "*) continue ;; esac
+    look_at "$pid" || continue
+    case "$known$command " in
       *" $pid "* | *" $parent "*) ;;
-      *) [ "$session" = "$shell" ] || has_name "$pid/environ" || continue ;;
+      *) [ "$session" = "$our_session" ] || is_marked "$pid" || continue ;;
     esac
-    them="$them $pid"
+    command="$command $pid"
   done
-  [ -n "$them" ]
+  [ -n "$command" ]
 }
 # shellcheck disable=SC2086
-signal() { kill "-$1" $them 2>/dev/null; }
-# A shell whose stream has gone would wait for ever to write. It goes last, so that it can reap its children.
+signal() { kill "-$1" $command 2>/dev/null; }
+# A shell whose stream has gone would wait for ever to write. Ours go last, so that they can reap their children.
 finish() {
-  [ "$fate" != keep ] && [ "$shell" != none ] && kill -KILL "$shell" && find_them && signal KILL
+  if [ "$fate" = end ]; then
+    for pid in $ours; do [ "$pid" = "$self" ] || kill -KILL "$pid" 2>/dev/null; done
+    find_command && signal KILL
+  fi
   exit "$1"
 }
-them=
-[ "$shell" = none ] || kill "-$nudge" "$shell"
-find_them || finish 0
+command=
+find_command || finish 0
 signal TERM
-# The clock is read, so that an image without sleep gives the same 5 s.
-read -r start _ <uptime
-while find_them && read -r now _ <uptime && [ "$((${now%.*} - ${start%.*}))" -le 5 ]; do
-  sleep 0.1 2>/dev/null || sleep 1 2>/dev/null
-done
+ejob_while_within 5 find_command
 # More than once: a process can fork between the look and the signal.
 for _ in 1 2 3 4 5 6 7 8; do
-  find_them || finish 0
+  find_command || finish 0
   signal KILL
   sleep 0.1 2>/dev/null
 done

@@ -1,64 +1,102 @@
 # shellcheck shell=sh
-# shellcheck disable=SC2154 # signs.sh comes before this.
-# Runs around every command. $0 names this run, for stop.sh. $1 is how many bytes of input the command gets, or "shell".
-# The rest is the command.
-ejob_input=$1
-shift
-unset EJOB_TOOLBOX
-export EJOB_EXEC="$0"
-if [ "$ejob_place" = toolbox ]; then
-  # Whoever may exec in the pod can enter a toolbox, so it is told when it has more power than the app's first process:
-  # as root, by a capability, or by lacking the app's seccomp filter or its bar on gaining privileges.
-  ejob_power() {
-    ejob_root=0 ejob_caps=0 ejob_bars=0
-    while read -r ejob_line ejob_first ejob_second _; do
-      case $ejob_line$ejob_first in
-        Uid:*) ejob_root=$((ejob_second == 0)) ;;
-        CapEff:*) ejob_caps=0x$ejob_first ;;
-        NoNewPrivs:1) ejob_bars=$((ejob_bars | 1)) ;;
-        Seccomp:[12]) ejob_bars=$((ejob_bars | 2)) ;;
-      esac
-    done 2>/dev/null <"/proc/$1/status"
-    ejob_bits=$((ejob_caps << 3 | ejob_root << 2 | 3 - ejob_bars))
-  }
-  ejob_power "$TARGET_PID"
-  ejob_apps=$ejob_bits ejob_signal=USR1
-  ejob_power self
-  [ "$((ejob_bits & ~ejob_apps))" = 0 ] || ejob_signal=USR2
-  # A toolbox that is about to end has renamed itself. One that has not will see this process, and wait for it.
-  ejob_open=
-  for ejob_path in /proc/[0-9]*; do
-    # shellcheck disable=SC3013
-    [ "$ejob_path/ns/mnt" -ef /proc/self/ns/mnt ] || continue
-    ejob_line=
-    read -r ejob_line 2>/dev/null <"$ejob_path/cmdline"
-    case $ejob_line in *ejob-toolbox-open) ;; *) continue ;; esac
-    kill "-$ejob_signal" "${ejob_path##*/}" 2>/dev/null && ejob_open=1
-  done
-  [ -n "$ejob_open" ] || { echo ejob: closing; exit; }
+# shellcheck disable=SC2154 # mod.rs puts other scripts, and the variables that are named here, before this.
+# Runs around every command, which is its arguments. $ejob_input is how many bytes of input the command gets, or "shell"
+# for a held shell. $ejob_limit marks the command's processes, and ejob_abandon runs stop.sh.
+if [ "$ejob_input" = shell ]; then
+  # Only an interactive bash outlives an error such as ${unset?}. Other shells do so under "command eval".
+  [ -z "${BASH_VERSION-}" ] || set -- --noediting --norc -i +m +H +o history "$@"
+  set -- sh "$@"
 fi
-[ "$ejob_input" = shell ] || command -v -- "$1" >/dev/null || { echo "ejob: missing $1"; exit; }
+command -v -- "$1" >/dev/null || { echo "ejob: missing $1"; exit; }
 case $ejob_input in 0 | shell) ;; *) command -v head >/dev/null || { echo ejob: missing head; exit; } ;; esac
+
+# env gives the command the variables that start.sh has saved. It would take a program with = in its name for another.
+ejob_restores=
+[ -z "${ejob_pairs-}" ] || [ "${1#*=}" != "$1" ] || ejob_restores=1
+while [ "${ejob_pairs-0}" -gt 0 ]; do
+  [ -z "$ejob_restores" ] || eval "set -- \"\$ejob_pair_$ejob_pairs\" \"\$@\""
+  unset "ejob_pair_$ejob_pairs"
+  ejob_pairs=$((ejob_pairs - 1))
+done
+unset ejob_pairs
+if [ -n "$ejob_restores" ]; then
+  set -- env -u _ -u OLDPWD -u PWD -u SHLVL -- "$@"
+else
+  ejob_notes="$ejob_notes environment"
+fi
+
+# Every descendant inherits a limit, whatever it does to its session and its environment. Linux does not enforce the one on
+# file locks, whose letter depends on the shell.
+# shellcheck disable=SC3045
+{ ulimit -S -x "$ejob_limit" || ulimit -S -w "$ejob_limit"; } 2>/dev/null
+
 # The kernel is to kill the command for memory before the app. Where it would kill the app's whole container with the
 # command, that would only make the app the first to go when the node is short.
 ejob_line=0
 [ "$ejob_place" = toolbox ] || [ ! -e /sys/fs/cgroup/cgroup.controllers ] || { ejob_line=1; read -r ejob_line </sys/fs/cgroup/memory.oom.group; } 2>/dev/null
 [ "$ejob_line" = 1 ] || { echo 1000 >/proc/self/oom_score_adj; } 2>/dev/null
 ejob_look
+
 # Nothing runs until the plugin has answered this, so it is safe to try again until then. The answer is the mark that
-# ends the output, which the command cannot know.
-echo ejob: ready
+# ends the output, which the command cannot know. What has come before on either stream, such as bash's complaint about a
+# locale, is no part of the output.
+echo ejob: ready >&2
+echo "ejob: ready$ejob_notes"
 read -r ejob_mark || exit
-case $ejob_input in
-  shell) exec sh -s "$0" ;;
-  0) (exec "$@") </dev/null ;;
-  *) head -c "$ejob_input" | (exec "$@") ;;
-esac
-ejob_code=$?
-ejob_look
-printf '\037%s %d%s\n' "$ejob_mark" "$ejob_code" "$ejob_signs"
-printf '\037%s %d\n' "$ejob_mark" "$ejob_code" >&2
-# The runtime drops what it has not yet sent when this process ends, so it waits until the plugin has had it all.
-# Input that the command has left unread comes first.
-[ "$ejob_input" = 0 ] || head -c "$ejob_input" >/dev/null
-read -r ejob_line
+# What this shell says itself, such as "Terminated", is no part of the answer.
+exec 6<&0 7>&1 8>&2 2>/dev/null
+
+# Runs the command, and tells the watcher, whose PID is $1, when it has ended.
+ejob_answer() {
+  ejob_watcher=$1 ejob_sign=
+  shift
+  # A command may signal its whole process group, as "kill 0" does. A child does not inherit a handler.
+  trap : HUP INT QUIT TERM USR1 USR2
+  if [ "$ejob_input" = shell ]; then
+    # prelude.sh opens the shell's output, once bash has complained that it has no terminal.
+    (exec "$@" 6<&- >/dev/null)
+    ejob_code=$? ejob_sign=' shell-ended'
+  else
+    (exec "$@" 2>&8 6<&- 7>&- 8>&-)
+    ejob_code=$?
+  fi
+  kill -USR1 "$ejob_watcher"
+  ejob_trailer "$ejob_mark" '' "$ejob_code" "$ejob_sign"
+}
+# The plugin keeps standard input open until it has had all the output.
+ejob_await_the_end_of_input() {
+  case $ejob_input in 0 | shell) ;; *) head -c "$ejob_input" >/dev/null ;; esac
+  while read -r ejob_line; do :; done
+}
+# Passes the input on. If that ends while the command runs, the plugin has gone. Nobody reads the output then, and the
+# command would block for ever.
+ejob_watch() {
+  trap '' HUP INT QUIT TERM USR2
+  trap exit USR1
+  read -r ejob_line _ </proc/self/stat
+  echo "$ejob_line"
+  case $ejob_input in
+    0) ;;
+    shell) while IFS= read -r ejob_line; do printf '%s\n' "$ejob_line"; done ;;
+    *) head -c "$ejob_input" ;;
+  esac
+  exec >/dev/null
+  ejob_await_the_end_of_input
+  # A shell that has no line to run ends by itself, and its background jobs go on.
+  [ "$ejob_input" != shell ] || ejob_while_within 5 true
+  trap '' USR1
+  ejob_abandon
+}
+
+if [ "$ejob_input" = 0 ]; then
+  ejob_watch <&6 >/dev/null &
+  ejob_answer "$!" "$@" </dev/null
+  wait "$!"
+else
+  trap : HUP INT QUIT TERM USR1 USR2
+  ejob_watch | { read -r ejob_line && ejob_answer "$ejob_line" "$@"; }
+fi
+# The runtime drops what it has not yet sent when this process ends.
+trap '' HUP INT QUIT TERM USR1 USR2
+ejob_await_the_end_of_input
+exit 0

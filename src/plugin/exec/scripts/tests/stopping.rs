@@ -1,0 +1,76 @@
+//! What `stop.sh` ends, and what the wrapper does once the plugin has gone.
+
+use super::local::{eventually, in_each_container, runs, words};
+use crate::plugin::exec::scripts::{Shells, Work};
+
+#[test]
+fn a_daemon_is_stopped_with_its_command_and_another_commands_is_not() {
+    let daemon = |file: &str| format!("(setsid env -i /bin/sh -c 'echo $$ >{file}; exec sleep 300' >/dev/null 2>&1 &)");
+    in_each_container(|container| {
+        let mut other = container.start_script(&daemon("other"), "");
+        other.answer();
+        for (file, input) in [("without-input", ""), ("with-input", "input")] {
+            let mut exec = container.start_script(&format!("{}; exec sleep 300", daemon(file)), input);
+            let (pid, others) = (container.await_line(file), container.await_line("other"));
+            assert!(exec.stop(Shells::Keep) && !runs(&pid) && runs(&others));
+            let said = exec.answer();
+            assert_eq!((said.code, &*said.stderr), (143, ""));
+            exec.close();
+        }
+        assert!(other.stop(Shells::End));
+    });
+}
+
+#[test]
+fn a_line_is_given_up_from_within_functions_and_loops_and_the_shell_stays() {
+    in_each_container(|container| {
+        let mut shell = container.start(&Work::Shell);
+        shell.ask(
+            "set -e; trap 'echo caught' INT; f() { sh -c 'echo >begun; exec sleep 300'; echo NEXT; }; g() { f; f; }",
+        );
+        for line in
+            ["f", "while :; do g; done", "(g; g)", "x=$(g)", "eval g", "g | cat", "echo >begun; while :; do :; done"]
+        {
+            container.empty_folder();
+            shell.ask("cd \"$PWD\"");
+            shell.send(&format!("{line}; echo NEXT"));
+            container.await_line("begun");
+            assert!(shell.stop(Shells::Keep), "{line}");
+            let said = shell.answer();
+            assert_eq!((said.code, &*said.stdout, shell.shell_has_ended()), (130, "", false), "{line}: {said:?}");
+        }
+        assert!(shell.stop(Shells::Keep));
+        assert_eq!(shell.ask("echo $- | tr -cd e").stdout, "e");
+        shell.close();
+    });
+}
+
+#[test]
+fn once_the_plugin_has_gone_a_command_that_prints_is_stopped() {
+    let flood = "sh -c 'echo $$ >pid; exec yes'";
+    in_each_container(|container| {
+        for input in [Some(""), Some("input"), None] {
+            container.empty_folder();
+            let exec = input.map_or_else(|| container.start(&Work::Shell), |it| container.start_script(flood, it));
+            if input.is_none() {
+                exec.send(flood);
+            }
+            let pid = container.await_line("pid");
+            exec.close();
+            eventually("the command ends", || !runs(&pid));
+        }
+    });
+}
+
+#[test]
+fn what_a_finished_command_has_left_in_the_background_goes_on() {
+    let start = "sleep 300 >/dev/null 2>&1 & echo $!";
+    in_each_container(|container| {
+        for input in [Some(""), Some("input"), None] {
+            let mut exec = input.map_or_else(|| container.start(&Work::Shell), |it| container.start_script(start, it));
+            let pid = if input.is_none() { exec.ask(start) } else { exec.answer() }.stdout;
+            exec.close();
+            assert_eq!(container.run_plainly(&words(&["sh", "-c", &format!("kill {pid}")]), "").code, 0);
+        }
+    });
+}

@@ -26,7 +26,10 @@ async fn container(request: Request) {
     let pod = request.uri().path().rsplit('/').nth(1).unwrap().to_owned();
     let connection = TokioIo::new(hyper::upgrade::on(request).await.unwrap());
     let mut socket = WebSocketStream::from_raw_socket(connection, Role::Server, None).await;
-    socket.send(Message::binary("\x01ejob: ready\n")).await.unwrap();
+    let _scripts = socket.next().await;
+    for greeting in ["\x02ejob: ready\n", "\x01ejob: ready\n"] {
+        socket.send(Message::binary(greeting)).await.unwrap();
+    }
     let mark = socket.next().await.unwrap().unwrap().into_data();
     let trailer = format!("\x1f{} 0\n", str::from_utf8(&mark[1..]).unwrap().trim());
     for frame in [format!("\x01{pod}\n{trailer}"), format!("\x02{trailer}")] {

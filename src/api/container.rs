@@ -145,11 +145,7 @@ impl Container {
 
     /// Whether it mentions a variable that `inherit: [Process]` sets, and does not set that one itself.
     pub fn uses_target_variables(&self) -> bool {
-        let is_in_name = |it: char| it.is_ascii_alphanumeric() || it == '_';
-        [TARGET_PID, TARGET_ROOT].into_iter().any(|name| {
-            let is_own = self.sets(name) || self.texts().any(|text| assigns(text, name));
-            !is_own && self.texts().any(|text| text.split(|it| !is_in_name(it)).any(|word| word == name))
-        })
+        uses_target_variables(&Vec::from_iter(self.texts()), |name| self.sets(name))
     }
 
     /// The field at fault and why. What is left unchecked here, each pod's patch has checked by the server.
@@ -173,6 +169,15 @@ impl Container {
         }
         Ok(())
     }
+}
+
+/// Whether these words of a command mention `TARGET_PID` or `TARGET_ROOT`, and neither they nor `is_set` give it a value.
+pub fn uses_target_variables(texts: &[&str], is_set: impl Fn(&str) -> bool) -> bool {
+    let is_in_name = |it: char| it.is_ascii_alphanumeric() || it == '_';
+    [TARGET_PID, TARGET_ROOT].into_iter().any(|name| {
+        let is_own = is_set(name) || texts.iter().any(|text| assigns(text, name));
+        !is_own && texts.iter().any(|text| text.split(|it| !is_in_name(it)).any(|word| word == name))
+    })
 }
 
 /// Whether a shell statement begins by giving the variable a value that does not come from the variable itself.

@@ -336,7 +336,7 @@ impl Spec {
         }
     }
 
-    /// Stands in for a spec that cannot be used: nothing to run, and the default limits.
+    /// Nothing to run, and the default limits. It also stands in for a spec that cannot be used.
     pub fn placeholder() -> Spec {
         serde_json::from_value(json!({})).expect("every field has a default")
     }

@@ -14,7 +14,7 @@ use tokio::{
 
 use super::{
     collection::{Collection, Request},
-    pool::{Limits, Pool, retry_after, silence},
+    pool::{Pool, RequestLimits, retry_after, silence},
     unanswered,
 };
 use crate::{api::error::ApiError, time::REQUEST_TIMEOUT};
@@ -42,14 +42,14 @@ pub struct Cluster {
 
 impl Cluster {
     /// `config` must have been [made safe](super::made_safe).
-    pub fn connect(config: Config, limits: Limits) -> Result<Cluster, ApiError> {
+    pub fn connect(config: Config, limits: RequestLimits) -> Result<Cluster, ApiError> {
         Cluster::connect_with(config, limits, Some(READ_TIMEOUT))
     }
 
     /// A response may be quiet for `read_timeout`: None is for following logs.
     pub fn connect_with(
         mut config: Config,
-        limits: Limits,
+        limits: RequestLimits,
         read_timeout: Option<Duration>,
     ) -> Result<Cluster, ApiError> {
         // kube would retry for minutes, which could carry a patch past a pause.
@@ -64,7 +64,7 @@ impl Cluster {
     pub fn new(
         dial: impl Fn() -> Result<Client, ApiError> + Send + Sync + 'static,
         clock: Clock,
-        limits: Limits,
+        limits: RequestLimits,
     ) -> Result<Cluster, ApiError> {
         let pool = Arc::new(Pool::new(Box::new(dial), limits)?);
         let shared = pool.clone();

@@ -172,7 +172,7 @@ mod tests {
     use http_body_util::StreamBody;
 
     use super::*;
-    use crate::executor::Limits;
+    use crate::executor::RequestLimits;
 
     const LOG: ContainerLog = ContainerLog { namespace: "ns", pod: "web", container: "a" };
 
@@ -187,7 +187,7 @@ mod tests {
             Ok::<_, Infallible>(http::Response::new(StreamBody::new(chunks)))
         };
         let dial = move || Ok(kube::Client::new(tower::service_fn(serve), "ns"));
-        let cluster = Cluster::new(dial, Arc::new(Default::default), Limits::default()).unwrap();
+        let cluster = Cluster::new(dial, Arc::new(Default::default), RequestLimits::default()).unwrap();
         tail(&cluster, &LOG, 4096, None).await.unwrap()
     }
 
@@ -204,7 +204,7 @@ mod tests {
             http::Response::builder().status(code).body(kube::client::Body::from(vec![b'\n'; 128]))
         };
         let dial = move || Ok(kube::Client::new(tower::service_fn(serve), "ns"));
-        let cluster = Cluster::new(dial, Arc::new(Default::default), Limits::default()).unwrap();
+        let cluster = Cluster::new(dial, Arc::new(Default::default), RequestLimits::default()).unwrap();
         let tail = tail(&cluster, &LOG, 4096, None).await.unwrap();
         assert_eq!((tail.bytes.len(), tail.cut, tail.flaw), (128, true, None));
     }
@@ -227,7 +227,7 @@ mod tests {
             http::Response::builder().body(Body::from(text.as_bytes().to_vec()))
         };
         let dial = move || Ok(kube::Client::new(tower::service_fn(serve), "ns"));
-        let cluster = Cluster::new(dial, Arc::new(Default::default), Limits::default()).unwrap();
+        let cluster = Cluster::new(dial, Arc::new(Default::default), RequestLimits::default()).unwrap();
         tail(&cluster, &LOG, 16, first_line.map(|time| time.parse().unwrap())).await
     }
 

@@ -19,7 +19,7 @@ use crate::{api::error::ApiError, metrics::METRICS, time::REQUEST_TIMEOUT};
 type Dial = Box<dyn Fn() -> Result<Client, ApiError> + Send + Sync>;
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Limits {
+pub struct RequestLimits {
     /// The most requests a second. Without it there is no limit.
     pub qps: Option<NonZeroU32>,
     /// The most requests at once above that rate. The default is `qps`.
@@ -40,7 +40,7 @@ pub fn silence(patience: Duration) -> ApiError {
 }
 
 impl Pool {
-    pub fn new(dial: Dial, limits: Limits) -> Result<Pool, ApiError> {
+    pub fn new(dial: Dial, limits: RequestLimits) -> Result<Pool, ApiError> {
         let quota = limits.qps.map(|qps| Quota::per_second(qps).allow_burst(limits.burst.unwrap_or(qps)));
         Ok(Pool {
             client: Mutex::new(Arc::new(dial()?)),
@@ -150,7 +150,7 @@ mod tests {
             };
             Ok(Client::new(tower::service_fn(serve), "ns").with_valid_until(first_expires.filter(|_| is_first)))
         };
-        (Pool::new(Box::new(dial), Limits::default()).unwrap(), refusals)
+        (Pool::new(Box::new(dial), RequestLimits::default()).unwrap(), refusals)
     }
 
     fn request() -> Request<Body> {

@@ -12,8 +12,8 @@ use tracing::{debug, warn};
 use super::{
     Cluster, Collection,
     connection::decode,
-    grounds,
     logs::{self, ContainerLog},
+    recipe_and_policy,
 };
 use crate::{
     api::{
@@ -38,10 +38,10 @@ const LONGEST_LABEL: usize = 63;
 pub async fn execute(cluster: Cluster, group: Group, job: Arc<JobId>, action: Action) -> Answer {
     let requests = Requests { cluster, group, job };
     match action {
-        Action::ReadGrounds { recipe, requires_policy } => {
+        Action::ReadRecipeAndPolicy { recipe, requires_policy } => {
             let jobs = group.jobs_in(requests.job.scope());
-            let answer = grounds::read(&requests.cluster, &jobs, recipe, requires_policy).await;
-            Answer::Grounds(requests.logged("read the recipes and the admission policy", answer))
+            let answer = recipe_and_policy::read(&requests.cluster, &jobs, recipe, requires_policy).await;
+            Answer::RecipeAndPolicy(requests.logged("read the recipes and the admission policy", answer))
         }
         Action::ReadPages => Answer::Pages(requests.logged("read its results", requests.read_pages().await)),
         Action::WritePage { page, version } => {
@@ -61,7 +61,7 @@ pub async fn execute(cluster: Cluster, group: Group, job: Arc<JobId>, action: Ac
             Answer::FirstLine(pod.ticket, logs::first_line(&requests.cluster, &log_of(&pod, &container)).await)
         }
         Action::ReadPod { pod } => {
-            Answer::PodRead(pod.ticket, requests.logged("read a pod", requests.read_pod(&pod).await))
+            Answer::PodRead(pod.ticket, requests.logged("read a pod", read_pod(&requests.cluster, &pod).await))
         }
         Action::ReadJob => {
             let answer = requests.cluster.call(requests.jobs().get(&requests.job.name)).await;
@@ -87,13 +87,18 @@ pub async fn execute(cluster: Cluster, group: Group, job: Arc<JobId>, action: Ac
 }
 
 /// Asks whether the pod would admit the job's containers, and changes nothing.
-pub async fn rehearse(cluster: Cluster, job: Arc<JobId>, spec: &Spec, pod: &Pod) -> Result<(), ApiError> {
-    let requests = Requests { cluster, group: Group::default(), job };
+pub async fn rehearse(cluster: &Cluster, job_uid: &str, spec: &Spec, pod: &Pod) -> Result<(), ApiError> {
     let named = reference(pod);
-    let detail = if inherit::needs_detail(spec, pod) { Some(requests.read_pod(&named).await?.1) } else { None };
-    let containers = inherit::containers(spec, &requests.job.uid, pod, detail.as_deref());
+    let detail = if inherit::needs_detail(spec, pod) { Some(read_pod(cluster, &named).await?.1) } else { None };
+    let containers = inherit::containers(spec, job_uid, pod, detail.as_deref());
     let containers = containers.map_err(|why| ApiError { code: Some(422), ..ApiError::unanswered(why) })?;
-    send_patch(&requests.cluster, &named, &containers, true).await
+    send_patch(cluster, &named, &containers, true).await
+}
+
+async fn read_pod(cluster: &Cluster, pod: &PodRef) -> Result<(Arc<Pod>, Box<Detail>), ApiError> {
+    let body: Box<RawValue> = cluster.call(Collection::pods(&pod.namespace).get(&pod.name)).await?;
+    let body = body.get().as_bytes();
+    Ok((Arc::new(decode::<WirePod>(body)?.into()), decode(body)?))
 }
 
 /// Adds containers that belong to no job.
@@ -182,12 +187,6 @@ struct Version {
 impl Requests {
     fn jobs(&self) -> Collection {
         Collection::new(&self.group.jobs_in(self.job.scope()), self.job.scope())
-    }
-
-    async fn read_pod(&self, pod: &PodRef) -> Result<(Arc<Pod>, Box<Detail>), ApiError> {
-        let body: Box<RawValue> = self.cluster.call(Collection::pods(&pod.namespace).get(&pod.name)).await?;
-        let body = body.get().as_bytes();
-        Ok((Arc::new(decode::<WirePod>(body)?.into()), decode(body)?))
     }
 
     /// The log API goes by name and takes no precondition, so afterwards the pod must still be the same one.

@@ -22,7 +22,7 @@ use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 use super::{election::Election, http, manifests::manifests, options::Options, startup, work};
 use crate::{
     api::{error::ApiError, names},
-    executor::{Cluster, Limits, NoCluster, made_safe},
+    executor::{Cluster, NoCluster, RequestLimits, made_safe},
     shared_flags::Kubeconfig,
 };
 
@@ -129,7 +129,8 @@ async fn serve(cli: Cli) -> Result<(), Error> {
     info!(version = env!("CARGO_PKG_VERSION"), server = %config.cluster_url, "starting");
     let ready = Arc::new(AtomicBool::new(false));
     http::start(cli.listen.as_ref(), ready.clone()).await?;
-    let cluster = Cluster::connect(config.clone(), Limits { qps: cli.qps, burst: cli.burst, request_timeout: None })?;
+    let cluster =
+        Cluster::connect(config.clone(), RequestLimits { qps: cli.qps, burst: cli.burst, request_timeout: None })?;
     tokio::select! {
         checked = startup::check(&cluster, &cli.options) => checked?,
         () = shutdown.clone() => return Ok(()),
@@ -147,8 +148,12 @@ async fn serve(cli: Cli) -> Result<(), Error> {
     let namespace = cli.lease_namespace.as_deref().unwrap_or(&config.default_namespace).to_owned();
     // In a pod, HOSTNAME is the pod's name.
     let identity = format!("{}_{:08x}", std::env::var("HOSTNAME").unwrap_or("ejob".into()), fastrand::u32(..));
-    let election =
-        Election::new(Cluster::connect(config, Limits::default())?, &namespace, cli.lease_name.to_string(), identity);
+    let election = Election::new(
+        Cluster::connect(config, RequestLimits::default())?,
+        &namespace,
+        cli.lease_name.to_string(),
+        identity,
+    );
     election.run(shutdown.clone(), |tenure| work(cluster.until(tenure))).await;
     Ok(())
 }

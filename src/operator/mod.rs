@@ -13,4 +13,4 @@ pub use election::Election;
 pub use options::Options;
 pub use work::run;
 
-pub use crate::executor::{Cluster, Limits};
+pub use crate::executor::{Cluster, RequestLimits};

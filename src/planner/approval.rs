@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{
     fault::Fault,
-    protocol::{Action, Grounds, Policy},
+    protocol::{Action, Policy, RecipeAndPolicy},
     timing::Alarm,
 };
 use crate::{
@@ -50,18 +50,18 @@ impl Approval {
     pub fn request(&mut self, call: Option<&RecipeCall>, requires_policy: bool, alarm: &mut Alarm) -> Option<Action> {
         let Approval::Asking { is_sent: is_sent @ false, backoff, .. } = self else { return None };
         *is_sent = alarm.reached(backoff.until);
-        is_sent.then(|| Action::ReadGrounds { recipe: call.map(|call| call.name.clone()), requires_policy })
+        is_sent.then(|| Action::ReadRecipeAndPolicy { recipe: call.map(|call| call.name.clone()), requires_policy })
     }
 
-    pub fn answered(&mut self, answer: Result<Grounds, ApiError>, job: &JobId, now: Timestamp) {
+    pub fn answered(&mut self, answer: Result<RecipeAndPolicy, ApiError>, job: &JobId, now: Timestamp) {
         let Approval::Asking { is_sent, backoff, fault } = self else { return };
         match answer {
             Err(error) => {
                 backoff.fail(&error, now);
                 (*is_sent, *fault) = (false, Some(Fault::add(fault.take(), error, now)));
             }
-            Ok(Grounds::NoRecipes) => *self = Approval::Given(None),
-            Ok(Grounds::Recipes { named, policy }) => {
+            Ok(RecipeAndPolicy::NoRecipes) => *self = Approval::Given(None),
+            Ok(RecipeAndPolicy::Recipes { named, policy }) => {
                 *self = match why_unchecked(policy, job, named.is_some()) {
                     Some(why) => {
                         refused(EndReason::PolicyMissing, format!("{why}, so the job's author was not checked"))

@@ -10,7 +10,7 @@ use super::{
     job_state::JobState,
     overview::Overview,
     protocol::{Action, Answer},
-    scheduling::slots::{Place, Ticket},
+    scheduling::slots::{SlotState, Ticket},
     timing::Alarm,
 };
 use crate::{api::spec::Spec, backoff::retry_after, time::after};
@@ -116,7 +116,11 @@ impl Dispatcher {
             Answer::PodRead(_, answer) => (&mut self.reads, answer.as_ref().err()),
             Answer::Log(_, answer) => (&mut self.logs, answer.as_ref().err()),
             Answer::FirstLine(_, answer) => (&mut self.logs, answer.as_ref().err()),
-            Answer::Grounds(_) | Answer::Pages(_) | Answer::PageWritten(_) | Answer::PageRead(_) | Answer::Job(_) => {
+            Answer::RecipeAndPolicy(_)
+            | Answer::Pages(_)
+            | Answer::PageWritten(_)
+            | Answer::PageRead(_)
+            | Answer::Job(_) => {
                 return;
             }
         };
@@ -152,7 +156,7 @@ pub fn contests(all: Overview, rival: &Spec, uid: &str) -> bool {
     }
     let (free, slots) = (all.free_slots(), fleet.slots());
     match fleet.claims().ticket(uid) {
-        Some(ticket) if slots.place(ticket) == Place::InFlight => {
+        Some(ticket) if slots.place(ticket) == SlotState::InFlight => {
             fleet.claims().get(ticket).is_some_and(|claim| claim.state().patch_error().is_none())
         }
         Some(ticket) => slots.line().take(free).any(|next| next == ticket),

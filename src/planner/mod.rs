@@ -8,6 +8,7 @@ mod approval;
 mod claim;
 mod containers;
 mod dispatcher;
+pub mod end;
 mod fault;
 mod fleet;
 mod job_state;
@@ -55,14 +56,14 @@ pub use self::{
         inherit, runtime_errors,
         states::{began, may_be_with_the_app, why_it_cannot_run},
         target,
-        waiting::advice,
+        waiting::{advice, longest_wait},
     },
     preview::Preview,
-    protocol::{Action, Answer, Grounds, LogTail, Past, PodRef, Policy, Step},
+    protocol::{Action, Answer, LogTail, Past, PodRef, Policy, RecipeAndPolicy, Step},
     results::history::History,
     scheduling::{
         limits::Limits,
-        round::{Ending, Round},
+        scheduler::{Ending, Scheduler},
         slots::Ticket,
     },
     settings::{Runner, Settings},
@@ -238,7 +239,7 @@ impl Planner {
                 fleet.claim_mut(ticket).into_iter().for_each(|claim| claim.log_answered(now));
                 fleet.keep_log(ticket, answer, job, store);
             }
-            Answer::Grounds(answer) => job.approval.answered(answer, &job.id, now),
+            Answer::RecipeAndPolicy(answer) => job.approval.answered(answer, &job.id, now),
             Answer::Pages(answer) => {
                 if let Some(inheritance) = store.read(answer, now) {
                     job.resume(inheritance.progress.clone(), self.writer.job.status.recipe.clone());

@@ -1,4 +1,4 @@
-//! What a job would do with the pods as they are now.
+//! What a job, or `exec`, would do with the pods as they are now.
 
 use std::sync::Arc;
 
@@ -18,10 +18,16 @@ pub struct Preview {
 impl Preview {
     /// `pods` are those that the job selects.
     pub fn new(spec: &Spec, pods: &[Arc<Pod>]) -> Preview {
-        let mut candidates = Candidates::new(spec.order);
-        pods.iter().for_each(|pod| candidates.insert(pod.clone(), SkipReason::of(pod, spec)));
+        Preview::of(pods, Limits::from(spec), |pod| SkipReason::of(pod, spec))
+    }
+
+    pub fn of(pods: &[Arc<Pod>], limits: Limits, why_skip: impl Fn(&Pod) -> Option<SkipReason>) -> Preview {
+        let mut candidates = Candidates::new(limits.order);
+        for pod in pods {
+            candidates.insert(pod.clone(), why_skip(pod));
+        }
         let mut in_order = std::iter::from_fn(|| candidates.take_next());
-        let targets = in_order.by_ref().take(Limits::from(spec).room_beside(0)).collect();
+        let targets = in_order.by_ref().take(limits.room_beside(0)).collect();
         Preview { targets, beyond_replicas: in_order.collect(), skipped: candidates.take_blocked() }
     }
 }

@@ -45,7 +45,7 @@ impl Past {
 #[derive(Debug)]
 pub enum Action {
     /// With the name of the job's recipe, if it has one.
-    ReadGrounds {
+    ReadRecipeAndPolicy {
         recipe: Option<String>,
         /// The answer must not be `NoRecipes`.
         requires_policy: bool,
@@ -99,7 +99,7 @@ pub struct PodRef {
 
 #[derive(Debug)]
 pub enum Answer {
-    Grounds(Result<Grounds, ApiError>),
+    RecipeAndPolicy(Result<RecipeAndPolicy, ApiError>),
     Pages(Result<Box<History>, ApiError>),
     /// The page's new version.
     PageWritten(Result<String, ApiError>),
@@ -116,7 +116,7 @@ pub enum Answer {
 
 /// What the cluster has that bears on whether a job may run.
 #[derive(Debug)]
-pub enum Grounds {
+pub enum RecipeAndPolicy {
     /// The job names none, the cluster has none, and the policy is not required.
     NoRecipes,
     Recipes {

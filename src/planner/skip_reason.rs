@@ -19,40 +19,54 @@ pub enum SkipReason {
     NotRunning,
 }
 
+/// What may yet become of a pod that is skipped.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Prospect {
+pub enum SkipKind {
     /// The pod is on its way out, and another may take its place.
-    Gone,
+    Leaving,
     /// The pod stays, and can never be entered.
-    Never,
-    MayPass,
+    Permanent,
+    Temporary,
 }
 
 impl SkipReason {
-    /// Why a pod that this job has not injected cannot be entered. Reasons that cannot go away come first.
+    /// Why a pod that this job has not injected cannot be entered.
     pub fn of(pod: &Pod, spec: &Spec) -> Option<SkipReason> {
-        let targets = || {
-            let names = spec.containers().iter().filter_map(|it| spec.target(it, pod));
-            names.map(|name| pod.containers.iter().find(|container| &*container.name == name))
-        };
+        let targets = spec.containers().iter().map(|container| spec.target(container, pod));
+        SkipReason::find(pod, targets, true, name_is_taken(pod, spec))
+    }
+
+    /// The same for `exec`, which enters this container or else the pod's default one.
+    pub fn for_exec(pod: &Pod, container: Option<&str>, needs_toolbox: bool) -> Option<SkipReason> {
+        SkipReason::find(pod, [container.or(pod.default_container())].into_iter(), needs_toolbox, false)
+    }
+
+    /// `targets` has the target container of each command, if it has one. Reasons that cannot go away come first.
+    fn find<'a>(
+        pod: &Pod,
+        targets: impl Iterator<Item = Option<&'a str>> + Clone,
+        injects: bool,
+        name_is_taken: bool,
+    ) -> Option<SkipReason> {
+        let named = |name| pod.containers.iter().find(|container| &*container.name == name);
+        let found = || targets.clone().flatten().map(named);
+        // An init container or sidecar runs while its pod is still Pending.
+        let all_run_early = targets.clone().all(|name| name.and_then(named).is_some_and(|it| it.role != Role::App));
         if pod.terminating {
             Some(SkipReason::Terminating)
         } else if pod.phase == PodPhase::Finished {
             Some(SkipReason::Finished)
-        } else if pod.is_static {
+        } else if pod.is_static && injects {
             Some(SkipReason::Static)
-        } else if targets().any(|target| target.is_none()) {
+        } else if found().any(|target| target.is_none()) {
             Some(SkipReason::NoSuchContainer)
-        } else if name_is_taken(pod, spec) {
+        } else if name_is_taken {
             Some(SkipReason::NameTaken)
         } else if pod.node.is_empty() {
             Some(SkipReason::NoNode)
         } else if pod.node_is_silent {
             Some(SkipReason::NodeNotReady)
-        } else if targets().flatten().any(|target| !target.running)
-            // An init container or sidecar runs while its pod is still Pending.
-            || pod.phase != PodPhase::Running && targets().flatten().filter(|it| it.role != Role::App).count() < spec.containers().len()
-        {
+        } else if found().flatten().any(|target| !target.running) || pod.phase != PodPhase::Running && !all_run_early {
             Some(SkipReason::NotRunning)
         } else {
             None
@@ -60,21 +74,21 @@ impl SkipReason {
     }
 
     /// The reason as it is stored, its message, and what may yet become of such a pod.
-    fn facts(self) -> (&'static str, &'static str, Prospect) {
-        use Prospect::{Gone, MayPass, Never};
+    fn facts(self) -> (&'static str, &'static str, SkipKind) {
+        use SkipKind::{Leaving, Permanent, Temporary};
         match self {
-            SkipReason::Terminating => ("Terminating", "the pod was being deleted", Gone),
-            SkipReason::Finished => ("Finished", "the pod had finished", Gone),
-            SkipReason::Static => ("Static", "a static pod takes no ephemeral containers", Never),
+            SkipReason::Terminating => ("Terminating", "the pod was being deleted", Leaving),
+            SkipReason::Finished => ("Finished", "the pod had finished", Leaving),
+            SkipReason::Static => ("Static", "a static pod takes no ephemeral containers", Permanent),
             SkipReason::NoSuchContainer => {
-                ("NoSuchContainer", "the pod has no container of the name in targetContainerName", Never)
+                ("NoSuchContainer", "the pod has no container of the name in targetContainerName", Permanent)
             }
             SkipReason::NameTaken => {
-                ("NameTaken", "the pod already has an ephemeral container of this name; choose another name", Never)
+                ("NameTaken", "the pod already has an ephemeral container of this name; choose another name", Permanent)
             }
-            SkipReason::NoNode => ("NoNode", "the pod was not scheduled", MayPass),
-            SkipReason::NodeNotReady => ("NodeNotReady", "the pod's node had stopped reporting", MayPass),
-            SkipReason::NotRunning => ("NotRunning", "the pod or its target container was not running", MayPass),
+            SkipReason::NoNode => ("NoNode", "the pod was not scheduled", Temporary),
+            SkipReason::NodeNotReady => ("NodeNotReady", "the pod's node had stopped reporting", Temporary),
+            SkipReason::NotRunning => ("NotRunning", "the pod or its target container was not running", Temporary),
         }
     }
 
@@ -86,7 +100,7 @@ impl SkipReason {
         self.facts().1
     }
 
-    pub fn prospect(self) -> Prospect {
+    pub fn kind(self) -> SkipKind {
         self.facts().2
     }
 

@@ -9,13 +9,13 @@ use super::{
         candidates::Candidates,
         failure_budget::{MOST_FAILED_STARTS, Spent},
     },
-    skip_reason::{Prospect, SkipReason},
+    skip_reason::{SkipKind, SkipReason},
     timing::Alarm,
 };
 use crate::{
     api::{
+        limits::Count,
         page::{EndReason, Verdict},
-        spec::Spec,
     },
     text::{self},
     time::{after, stored},
@@ -76,7 +76,7 @@ fn out_of_work(job: &mut JobState, fleet: &Fleet, is_listed: bool, alarm: &mut A
         return None;
     }
     if fleet.room(job) == 0 && job.spec.has_recipes_replicas {
-        let message = beyond_recipe(&job.spec, fleet.candidates().targets()).unwrap_or_default();
+        let message = beyond_recipe(job.spec.replicas, fleet.candidates().targets()).unwrap_or_default();
         return is_listed.then_some(Verdict { message, ..completed });
     }
     if fleet.room(job) == 0 {
@@ -98,16 +98,16 @@ fn out_of_work(job: &mut JobState, fleet: &Fleet, is_listed: bool, alarm: &mut A
 }
 
 /// Says that a recipe's ceiling has left this many targets out, if it has.
-pub fn beyond_recipe(spec: &Spec, targets: usize) -> Option<String> {
-    let most = spec.replicas.filter(|_| spec.has_recipes_replicas && targets > 0)?;
+pub fn beyond_recipe(ceiling: Option<Count>, targets: usize) -> Option<String> {
+    let most = ceiling.filter(|_| targets > 0)?;
     Some(format!("the recipe allows {}, so {targets} more could not be asked", text::pods(most.0)))
 }
 
 /// A job that has entered no pod waits for one, unless those that match show that it would wait in vain.
 fn no_targets(candidates: &Candidates<SkipReason>) -> Option<Verdict> {
-    let with = |prospect| candidates.reasons().rev().filter(move |reason| reason.prospect() == prospect);
-    let causes: Vec<_> = with(Prospect::Never).map(|it| format!("{}: {}", it.name(), it.message())).collect();
+    let with = |kind| candidates.reasons().rev().filter(move |reason| reason.kind() == kind);
+    let causes: Vec<_> = with(SkipKind::Permanent).map(|it| format!("{}: {}", it.name(), it.message())).collect();
     let message = format!("no matching pod can be entered ({})", causes.join("; "));
-    (with(Prospect::MayPass).count() == 0 && !causes.is_empty())
+    (with(SkipKind::Temporary).count() == 0 && !causes.is_empty())
         .then_some(Verdict { reason: EndReason::NoTargets, message })
 }

@@ -1,35 +1,35 @@
 //! The `kubectl-ejob` program.
 //!
-//! A command parses its [`flags`], makes a [`choice`] of pods, runs a [`job`] or an [`exec`] in them, and hands the answers to the
-//! [`display`]. Each of the [`commands`] calls those steps in that order.
+//! A command parses its [`flags`] into a [`plan`], makes a [`choice`] of pods, runs a [`job`] or an [`exec`] in them, and hands
+//! the answers to the [`display`]. Each of the [`commands`] calls those steps in that order.
 
 mod blocking;
 mod choice;
 mod commands;
 mod connection;
 mod display;
+mod dry_run;
 mod exec;
 mod failure;
 mod flags;
 mod interrupt;
 mod job;
+mod plan;
 mod recipes;
 mod session;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-
 use self::{
     commands::{completion, cp, logs, results, run, shell, steering},
-    display::terminal::complain,
+    display::terminal::{self, complain},
     failure::{Result, cannot},
     flags::commands::{Cli, Command},
     session::Session,
 };
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::from_arguments();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let ended = runtime.map_err(Into::into).and_then(|runtime| {
         let ended = runtime.block_on(execute(cli));
@@ -56,12 +56,13 @@ async fn execute(Cli { command, connection }: Cli) -> Result<()> {
     }
     let session = Session::open(&connection);
     match command {
+        Command::Options => terminal::print(|out| write!(out, "{}", flags::commands::connection_help())),
         Command::Completion { shell } => completion::script(shell),
         Command::Complete { words } => completion::candidates(&words).await,
         Command::Exec(flags) => commands::exec::exec(&connection, *flags).await,
         Command::Cp(flags) => cp::cp(&connection, *flags).await,
         Command::Shell(flags) => shell::shell(&connection, *flags).await,
-        Command::Run(run) => run::run(session.await?, *run).await,
+        Command::Run(run) => run::run(&connection, *run).await,
         Command::Rerun(rerun) => run::rerun(session.await?, *rerun).await,
         Command::Recipes(flags) => commands::recipes::show(session.await, &flags).await,
         Command::Results(flags) => results::show(&session.await?, *flags).await,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ejob::operator::{self, Cluster, Election, Limits, Options};
+use ejob::operator::{self, Cluster, Election, Options, RequestLimits};
 use futures::FutureExt;
 use k8s_openapi::jiff::SignedDuration;
 use tokio::{sync::Notify, task::AbortHandle, time::sleep};
@@ -141,6 +141,6 @@ impl Program {
     fn connect(&self) -> Cluster {
         let (dialled, clock, number, skew) = (self.world.clone(), self.world.clone(), self.number, self.skew);
         let dial = move || Ok(network::client(&dialled, number));
-        Cluster::new(dial, Arc::new(move || clock.now() + skew), Limits::default()).unwrap()
+        Cluster::new(dial, Arc::new(move || clock.now() + skew), RequestLimits::default()).unwrap()
     }
 }

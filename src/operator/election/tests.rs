@@ -15,7 +15,7 @@ use serde_json::Value;
 use tokio::{sync::Notify, task::AbortHandle};
 
 use super::*;
-use crate::executor::Limits;
+use crate::executor::RequestLimits;
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -79,7 +79,7 @@ impl Stage {
         let stage = self.clone();
         let service = tower::service_fn(move |request| stage.clone().serve(number, request));
         let dial = move || Ok(kube::Client::new(service.clone(), "ns"));
-        Cluster::new(dial, Arc::new(ticking), Limits::default()).unwrap()
+        Cluster::new(dial, Arc::new(ticking), RequestLimits::default()).unwrap()
     }
 
     /// Its work is in a task that outlives the leadership, so only the cluster's own check can stop its writes.

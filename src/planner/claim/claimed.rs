@@ -11,7 +11,7 @@ use crate::{
     api::{pod::Pod, spec::Spec},
     planner::{
         containers::target::{self},
-        results::decision::{Basis, Decision},
+        results::decision::{Decision, DecisionSource},
         skip_reason::{SkipReason, name_is_taken},
         timing::Alarm,
     },
@@ -41,16 +41,16 @@ pub struct Claimed {
 impl Claimed {
     pub fn next(&self, now: &Situation, alarm: &mut Alarm) -> Next {
         let Situation { job, pod, requests, .. } = now;
-        let release = |basis| Next::Make(Change::Release(basis));
+        let release = |source| Next::Make(Change::Release(source));
         if pod.is(|pod| name_is_taken(pod, &job.spec)) || pod.gone == Some(Gone::Observed) {
-            return release(Basis::Fact);
+            return release(DecisionSource::Fact);
         }
         if requests.is_patching() {
             return Next::Wait;
         }
         if let Some(Gone::Unobserved(until)) = pod.gone {
             return match self.patch_may_land_until {
-                None => release(Basis::Fact),
+                None => release(DecisionSource::Fact),
                 Some(_) if alarm.reached(until) => Next::decide(Decision::lost()),
                 Some(_) => Next::Wait,
             };
@@ -65,7 +65,7 @@ impl Claimed {
         if job.may_inject() && self.is_target(pod, &job.spec) {
             return self.towards_the_patch(now, alarm);
         }
-        let release = release(if pod.is_leaving() { Basis::Fact } else { Basis::Judgement });
+        let release = release(if pod.is_leaving() { DecisionSource::Fact } else { DecisionSource::Judgement });
         match self.patch_may_land_until {
             None => release,
             Some(until) => {
@@ -102,5 +102,5 @@ impl Claimed {
 }
 
 fn failed(reason: &str, message: &str) -> Next {
-    Next::decide(Decision::failed(reason, message, Basis::Judgement))
+    Next::decide(Decision::failed(reason, message, DecisionSource::Judgement))
 }

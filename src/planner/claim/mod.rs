@@ -34,8 +34,8 @@ use super::{
     fault::Fault,
     job_state::JobState,
     protocol::{Action, LogTail, PodRef},
-    results::decision::{Basis, Decision},
-    scheduling::slots::{Place, Ticket},
+    results::decision::{Decision, DecisionSource},
+    scheduling::slots::{SlotState, Ticket},
     timing::Alarm,
 };
 use crate::{
@@ -105,13 +105,13 @@ impl Claim {
     }
 
     /// Where the claim belongs, if it has been in `place` so far.
-    pub fn place(&self, place: Place) -> Place {
+    pub fn place(&self, place: SlotState) -> SlotState {
         match &self.state {
-            State::Claimed(_) if self.requests.is_patching() => Place::InFlight,
-            State::Claimed(_) if self.pod.is_leaving() => Place::Aside,
+            State::Claimed(_) if self.requests.is_patching() => SlotState::InFlight,
+            State::Claimed(_) if self.pod.is_leaving() => SlotState::Aside,
             State::Claimed(_) => place,
-            State::Decided(decided) if decided.decision.basis == Basis::Fact => Place::Aside,
-            State::Injected(_) | State::Stopping(_) | State::Decided(_) => Place::InFlight,
+            State::Decided(decided) if decided.decision.source == DecisionSource::Fact => SlotState::Aside,
+            State::Injected(_) | State::Stopping(_) | State::Decided(_) => SlotState::InFlight,
         }
     }
 
@@ -265,10 +265,11 @@ impl Claim {
     }
 
     pub fn decide(&mut self, mut decision: Decision, spec: &Spec, now: Timestamp) {
-        if let Some(advice) = advice(&decision.message, spec).filter(|_| decision.basis == Basis::FailedStart) {
+        if let Some(advice) = advice(&decision.message, spec).filter(|_| decision.source == DecisionSource::FailedStart)
+        {
             decision = decision.noting(advice);
         }
-        if decision.basis == Basis::FailedStart && self.pod.containers.running().next().is_some() {
+        if decision.source == DecisionSource::FailedStart && self.pod.containers.running().next().is_some() {
             decision =
                 Decision { stopped: Some(false), ..decision }.noting("not stopped: another container still runs");
         }
@@ -284,16 +285,16 @@ impl Claim {
     }
 
     /// A claim that is decided has a result.
-    pub fn into_result(self, spec: &Spec) -> Option<(Record, Basis)> {
+    pub fn into_result(self, spec: &Spec) -> Option<(Record, DecisionSource)> {
         let (State::Decided(decided), ClaimRecord { namespace, pod, uid, node, .. }) = (self.state, self.record) else {
             return None;
         };
-        let (Decision { outcome, reason, message, stopped, basis }, containers) =
+        let (Decision { outcome, reason, message, stopped, source }, containers) =
             (decided.decision, decided.containers);
         let mut record =
             Record { namespace, context: String::new(), pod, uid, node, outcome, reason, message, stopped, containers };
         // This comes last, so that it has what the kubelet reported while the logs were fetched.
         self.pod.app_ends(spec).tell(&mut record, WHILE_IT_RAN);
-        Some((record, basis))
+        Some((record, source))
     }
 }

@@ -4,7 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::{
     api::container::Container,
-    planner::results::decision::{Basis, Decision},
+    planner::results::decision::{Decision, DecisionSource},
 };
 
 pub enum Next {
@@ -34,7 +34,7 @@ pub enum Change {
     /// The time of the injection goes into the journal, so that a restart does not reset the start timeout.
     NoteStart,
     /// The pod has not been injected, and will not be under this claim.
-    Release(Basis),
+    Release(DecisionSource),
     /// This will be the result, once the containers have been stopped.
     Stop(Decision),
     Decide(Decision),

@@ -20,7 +20,7 @@ use crate::{
             states::cannot_run,
             stopper::{self},
         },
-        results::decision::{Basis, Decision},
+        results::decision::{Decision, DecisionSource},
         timing::Alarm,
     },
     time::after,
@@ -51,7 +51,7 @@ impl Stopping {
     pub fn next(&self, now: &Situation, alarm: &mut Alarm) -> Next {
         let pod = now.pod;
         if pod.containers.all_over() && !pod.containers.any_end_is_guessed() {
-            return now.once_complete(alarm, self.result(true, Basis::Fact));
+            return now.once_complete(alarm, self.result(true, DecisionSource::Fact));
         }
         // The deletion event may still show the end.
         if matches!(pod.gone, Some(Gone::Unobserved(until)) if !alarm.reached(until)) {
@@ -60,7 +60,7 @@ impl Stopping {
         // A pod that is deleted by force, or whose node is lost, leaves the API while its processes run.
         if pod.containers.all_over() || pod.gone.is_some() || pod.is(|pod| pod.phase == PodPhase::Finished) {
             let why = "not known to have stopped: the pod went, or lost track of the command, before its end was seen";
-            return now.once_complete(alarm, self.result(false, Basis::Fact).noting(why));
+            return now.once_complete(alarm, self.result(false, DecisionSource::Fact).noting(why));
         }
         match now.job.spec.stop_policy {
             StopPolicy::Leave => self.not_stopped("stopPolicy is Leave"),
@@ -123,12 +123,12 @@ impl Stopping {
         })
     }
 
-    fn result(&self, stopped: bool, basis: Basis) -> Decision {
-        Decision { stopped: Some(stopped), basis, ..self.decision.clone() }
+    fn result(&self, stopped: bool, source: DecisionSource) -> Decision {
+        Decision { stopped: Some(stopped), source, ..self.decision.clone() }
     }
 
     fn not_stopped(&self, why: &str) -> Next {
-        Next::decide(self.result(false, Basis::Judgement).noting(&format!("not stopped: {why}")))
+        Next::decide(self.result(false, DecisionSource::Judgement).noting(&format!("not stopped: {why}")))
     }
 }
 

@@ -11,7 +11,7 @@ use crate::{
         page::{ContainerRecord, Outcome},
         pod::{ContainerState, Exit, Pod, is_starting},
     },
-    planner::results::decision::{Basis, Decision, REASON_LIMIT},
+    planner::results::decision::{Decision, DecisionSource, REASON_LIMIT},
     text::{self},
 };
 
@@ -140,12 +140,12 @@ impl Containers {
                 reason: "Completed".into(),
                 message: String::new(),
                 stopped: None,
-                basis: Basis::Fact,
+                source: DecisionSource::Fact,
             },
             Some((name, exit)) => Decision::failed(
                 if exit.reason.is_empty() { "Error" } else { &exit.reason },
                 &format!("container {name} exited with code {}", exit.code),
-                Basis::Fact,
+                DecisionSource::Fact,
             ),
         })
     }
@@ -179,7 +179,7 @@ impl Containers {
 }
 
 fn not_started(reason: &str, message: &str) -> Decision {
-    Decision::failed(reason, message, Basis::FailedStart)
+    Decision::failed(reason, message, DecisionSource::FailedStart)
 }
 
 /// When the runtime began to run the container, or tried to. That alone takes some of the pod's memory.

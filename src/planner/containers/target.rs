@@ -3,7 +3,7 @@
 use crate::{
     api::{
         TARGET_PID, TARGET_ROOT,
-        container::{Container, literal, variable},
+        container::{Container, literal, uses_target_variables, variable},
         limits::Inherit,
         notes::{self, warning},
         pod::{Detail, Pod, Processes, bare_id},
@@ -75,31 +75,37 @@ pub fn notes(spec: &Spec, pod: &Pod) -> Vec<String> {
     let targeting = || spec.containers().iter().filter(|it| spec.has_target(it));
     let mut targets: Vec<_> = targeting().filter_map(|it| spec.target(it, pod)).collect();
     targets.dedup();
-    let mut notes = Vec::new();
-    if !targets.is_empty() && pod.has_several_containers() {
-        notes.push(notes::target(&targets.join(", ")));
-    }
     let has_process = spec.inherits(Inherit::Process);
-    let why = match pod.processes {
-        Processes::OfTarget => None,
-        Processes::OfPod => Some("this pod has shareProcessNamespace, so PID 1 and /proc/1/root are not"),
-        Processes::OfNode => Some("this pod has hostPID, so PID 1 and /proc/1/root are the node's, not"),
-        Processes::Sandboxed => Some("this pod has a runtimeClassName, so PID 1 and /proc/1/root may not be"),
-    };
-    if let Some(why) = why.filter(|_| targeting().any(|it| !has_process || may_mean_pid_1(it))) {
-        notes.push(warning(&format!("{why} the target container's. Use $TARGET_PID and $TARGET_ROOT")));
-    }
+    let may_mislead = targeting().any(|it| !has_process || may_mean_pid_1(&Vec::from_iter(it.texts())));
+    let mut notes = notes_for(pod, &targets, may_mislead);
     if !has_process && spec.containers().iter().any(Container::uses_target_variables) {
         notes.push(warning("$TARGET_PID and $TARGET_ROOT were not set, as spec.inherit lacks Process"));
     }
     notes
 }
 
+/// The same for a command with these target containers, which may or may not take PID 1 for theirs.
+pub fn notes_for(pod: &Pod, targets: &[&str], may_mean_pid_1: bool) -> Vec<String> {
+    let mut notes = Vec::new();
+    if !targets.is_empty() && pod.has_several_containers() {
+        notes.push(notes::target(&targets.join(", ")));
+    }
+    let why = match pod.processes {
+        Processes::OfTarget => None,
+        Processes::OfPod => Some("this pod has shareProcessNamespace, so PID 1 and /proc/1/root are not"),
+        Processes::OfNode => Some("this pod has hostPID, so PID 1 and /proc/1/root are the node's, not"),
+        Processes::Sandboxed => Some("this pod has a runtimeClassName, so PID 1 and /proc/1/root may not be"),
+    };
+    if let Some(why) = why.filter(|_| may_mean_pid_1) {
+        notes.push(warning(&format!("{why} the target container's. Use $TARGET_PID and $TARGET_ROOT")));
+    }
+    notes
+}
+
 /// Any command that uses neither variable may: `jstack 1` does.
-fn may_mean_pid_1(container: &Container) -> bool {
-    let script = container.texts().collect::<Vec<_>>().join(" ");
-    !container.uses_target_variables()
-        || script.split([';', '\n', '&', '|']).any(|statement| {
+pub fn may_mean_pid_1(texts: &[&str]) -> bool {
+    !uses_target_variables(texts, |_| false)
+        || texts.join(" ").split([';', '\n', '&', '|']).any(|statement| {
             let has = |word| statement.split_whitespace().any(|it| it == word);
             has("/proc/1") || statement.contains("/proc/1/") || has("kill") && has("1")
         })

@@ -19,12 +19,12 @@ use super::{
     },
     job_state::JobState,
     protocol::LogTail,
-    results::decision::{Basis, NODE_NOT_READY},
+    results::decision::{DecisionSource, NODE_NOT_READY},
     scheduling::{
         candidates::Candidates,
         failure_budget::FailureBudget,
         limits::Limits,
-        slots::{Place, Slots, Ticket},
+        slots::{SlotState, Slots, Ticket},
     },
     skip_reason::SkipReason,
     store::{Inheritance, ResultStore, next_page::Entry},
@@ -262,7 +262,7 @@ impl Fleet {
                 self.claims.change(ticket).into_iter().for_each(Claim::forget_fault)
             }
             Next::Wait => {}
-            Next::Send(request) if request.needs_slot() && place == Place::InLine => {}
+            Next::Send(request) if request.needs_slot() && place == SlotState::InLine => {}
             Next::Send(request) => queue = Some(request.queue()),
             Next::Make(change) => _ = self.make(ticket, change, job, store, now),
         }
@@ -284,9 +284,9 @@ impl Fleet {
                 claim.note_start(now);
                 store.append(Entry::Claim(ticket, claim.record().clone()), false);
             }
-            Change::Release(basis) => {
+            Change::Release(source) => {
                 let claim = self.remove(ticket)?;
-                store.append(Entry::Release(claim.record().uid.clone()), basis != Basis::Fact);
+                store.append(Entry::Release(claim.record().uid.clone()), source != DecisionSource::Fact);
                 let pod = claim.pod();
                 self.consider(pod.latest.as_ref().filter(|_| pod.is_watched && pod.gone.is_none())?, job);
             }
@@ -304,16 +304,16 @@ impl Fleet {
                 } else if decision.reason != NODE_NOT_READY {
                     self.budget.failed(ticket);
                 }
-                if decision.basis == Basis::FailedStart {
+                if decision.source == DecisionSource::FailedStart {
                     self.budget.failed_to_start(ticket);
                 }
                 claim.decide(decision, &job.spec, now);
             }
             Change::GoWithoutLog(why) => self.keep_log(ticket, Err(ApiError::unanswered(why)), job, store),
             Change::Record => {
-                let (record, basis) = self.remove(ticket)?.into_result(&job.spec)?;
+                let (record, source) = self.remove(ticket)?.into_result(&job.spec)?;
                 self.decided.insert(record.uid.clone());
-                store.append(Entry::Result(record), basis != Basis::Fact);
+                store.append(Entry::Result(record), source != DecisionSource::Fact);
             }
         }
         Some(())
@@ -345,7 +345,7 @@ impl Fleet {
     }
 
     pub fn give_slot(&mut self, ticket: Ticket) {
-        self.slots.put(ticket, Place::InFlight);
+        self.slots.put(ticket, SlotState::InFlight);
     }
 
     /// The claim is looked at again afterwards.

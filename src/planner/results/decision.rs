@@ -25,11 +25,12 @@ pub struct Decision {
     pub reason: String,
     pub message: String,
     pub stopped: Option<bool>,
-    pub basis: Basis,
+    pub source: DecisionSource,
 }
 
+/// What a decision rests on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Basis {
+pub enum DecisionSource {
     /// The pod shows it for good, so any later planner would decide the same. The slot is free at once.
     Fact,
     /// We have stopped waiting. A later planner could see the container run, so the slot is held until this is stored.
@@ -39,13 +40,13 @@ pub enum Basis {
 }
 
 impl Decision {
-    pub fn failed(reason: &str, message: &str, basis: Basis) -> Decision {
+    pub fn failed(reason: &str, message: &str, source: DecisionSource) -> Decision {
         Decision {
             outcome: Outcome::Failed,
             reason: text::line(reason, REASON_LIMIT),
             message: text::line(message, MESSAGE_LIMIT),
             stopped: None,
-            basis,
+            source,
         }
     }
 
@@ -55,7 +56,7 @@ impl Decision {
             DEADLINE_EXCEEDED => "the job's deadline passed before the command had ended",
             _ => "the job was cancelled before the command had ended",
         };
-        Decision::failed(reason, message, Basis::Judgement)
+        Decision::failed(reason, message, DecisionSource::Judgement)
     }
 
     pub fn noting(self, note: &str) -> Decision {
@@ -64,14 +65,18 @@ impl Decision {
 
     pub fn node_not_ready() -> Decision {
         let message = "the pod's node stopped reporting; the command may have run, or may still";
-        Decision { stopped: Some(false), ..Decision::failed(NODE_NOT_READY, message, Basis::Judgement) }
+        Decision { stopped: Some(false), ..Decision::failed(NODE_NOT_READY, message, DecisionSource::Judgement) }
     }
 
     pub fn pod_gone() -> Decision {
-        Decision::failed(POD_GONE, "the pod was deleted or finished before the command had ended", Basis::Fact)
+        Decision::failed(POD_GONE, "the pod was deleted or finished before the command had ended", DecisionSource::Fact)
     }
 
     pub fn lost() -> Decision {
-        Decision::failed("Lost", "the pod vanished unobserved; the command may or may not have run", Basis::Fact)
+        Decision::failed(
+            "Lost",
+            "the pod vanished unobserved; the command may or may not have run",
+            DecisionSource::Fact,
+        )
     }
 }

@@ -5,7 +5,7 @@ use crate::api::{
     spec::Spec,
 };
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Limits {
     pub order: Order,
     pub replicas: Option<usize>,

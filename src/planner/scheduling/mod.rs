@@ -5,5 +5,5 @@
 pub mod candidates;
 pub mod failure_budget;
 pub mod limits;
-pub mod round;
+pub mod scheduler;
 pub mod slots;

@@ -11,7 +11,7 @@ use super::limits::Limits;
 pub type Ticket = u64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum SlotState {
     InLine,
     InFlight,
     /// Nothing of ours runs in the pod, or can start there. It holds only its share of `replicas`.
@@ -21,7 +21,7 @@ pub enum Place {
 #[derive(Default)]
 pub struct Slots {
     /// Each pod's place, and its node.
-    places: HashMap<Ticket, (Place, Arc<str>)>,
+    places: HashMap<Ticket, (SlotState, Arc<str>)>,
     last_ticket: Ticket,
     line: BTreeSet<Ticket>,
     in_flight: usize,
@@ -36,30 +36,31 @@ impl Slots {
     pub fn add(&mut self, node: Arc<str>) -> Ticket {
         self.last_ticket += 1;
         *self.per_node.entry(node.clone()).or_default() += 1;
-        self.places.insert(self.last_ticket, (Place::InLine, node));
+        self.places.insert(self.last_ticket, (SlotState::InLine, node));
         self.line.insert(self.last_ticket);
         self.last_ticket
     }
 
     pub fn remove(&mut self, ticket: Ticket) {
-        self.put(ticket, Place::Aside);
+        self.put(ticket, SlotState::Aside);
         self.places.remove(&ticket);
     }
 
-    pub fn place(&self, ticket: Ticket) -> Place {
-        self.places.get(&ticket).map_or(Place::Aside, |(place, _)| *place)
+    pub fn place(&self, ticket: Ticket) -> SlotState {
+        self.places.get(&ticket).map_or(SlotState::Aside, |(place, _)| *place)
     }
 
     /// A pod that has left the line must not be put back in it.
-    pub fn put(&mut self, ticket: Ticket, new: Place) {
+    pub fn put(&mut self, ticket: Ticket, new: SlotState) {
         let Some((place, node)) = self.places.get_mut(&ticket).filter(|(place, _)| *place != new) else { return };
         let old = std::mem::replace(place, new);
         self.line.remove(&ticket);
-        self.in_flight = self.in_flight + usize::from(new == Place::InFlight) - usize::from(old == Place::InFlight);
+        self.in_flight =
+            self.in_flight + usize::from(new == SlotState::InFlight) - usize::from(old == SlotState::InFlight);
         if let Some(count) = self.per_node.get_mut(node) {
-            *count = *count + usize::from(old == Place::Aside) - usize::from(new == Place::Aside);
+            *count = *count + usize::from(old == SlotState::Aside) - usize::from(new == SlotState::Aside);
         }
-        if new == Place::Aside {
+        if new == SlotState::Aside {
             self.freed_nodes.push(node.clone());
         }
     }
@@ -109,9 +110,9 @@ impl Slots {
         for (before, (ticket, may_lose_slot)) in pods.into_iter().enumerate() {
             let Some((place, node)) = self.places.get(&ticket) else { continue };
             let on_node = per_node.entry(node).or_default();
-            *on_node += usize::from(*place != Place::Aside);
-            in_flight += usize::from(*place == Place::InFlight);
-            let loses_slot = may_lose_slot && *place == Place::InFlight && in_flight > self.total(limits);
+            *on_node += usize::from(*place != SlotState::Aside);
+            in_flight += usize::from(*place == SlotState::InFlight);
+            let loses_slot = may_lose_slot && *place == SlotState::InFlight && in_flight > self.total(limits);
             if limits.room_beside(done + before) == 0 || !limits.fit_on_a_node(*on_node) || loses_slot {
                 beyond.insert(ticket);
             }
@@ -128,7 +129,7 @@ mod tests {
         let mut slots = Slots::default();
         for node in nodes {
             let ticket = slots.add((*node).into());
-            slots.put(ticket, Place::InFlight);
+            slots.put(ticket, SlotState::InFlight);
         }
         slots
     }
@@ -138,7 +139,7 @@ mod tests {
         let limits = &Limits { parallelism: 3, max_per_node: Some(2), ..Limits::default() };
         let mut slots = in_flight_on(&["a", "a"]);
         assert_eq!((slots.free(limits), slots.node_is_full("a", limits)), (1, true));
-        slots.put(1, Place::Aside);
+        slots.put(1, SlotState::Aside);
         slots.remove(1);
         assert_eq!((slots.free(limits), slots.node_is_full("a", limits)), (2, false));
         assert_eq!(slots.take_freed_nodes(), ["a".into()]);

@@ -10,13 +10,12 @@ use crate::{
     },
     planner::{
         claim::Claim,
+        end::{self, AllRequired, Counts},
         job_state::Abort,
         overview::Overview,
         results::{decision::CANCELLED, tally::STATUS_MESSAGE_LIMIT},
     },
-    text::{
-        pods, {self},
-    },
+    text,
     time::stored,
 };
 
@@ -39,7 +38,8 @@ pub fn status(all: Overview, over: bool, now: Timestamp) -> Status {
     status.observed_generation = Some(all.writer.job.generation);
     status.completion_time = over.then(|| stored(now.max(all.job.started)));
 
-    let end = all.job.progress.verdict.as_ref().filter(|_| over).map(|verdict| end(all, verdict, &status));
+    let end =
+        all.job.progress.verdict.as_ref().filter(|_| over).map(|verdict| reason_and_message(all, verdict, &status));
     let started = all.store.tally().any_started
         || all.fleet.budget().any_started()
         || status.running + status.succeeded > 0
@@ -89,47 +89,33 @@ fn counts(all: Overview) -> Status {
     status
 }
 
-fn end(all: Overview, verdict: &Verdict, status: &Status) -> (EndReason, String) {
-    let mut message =
-        format!("{} succeeded, {} failed, {} skipped", pods(status.succeeded), status.failed, status.skipped);
-    let unreached = status.unanswered();
+fn reason_and_message(all: Overview, verdict: &Verdict, status: &Status) -> (EndReason, String) {
     let not_stored = all.store.fault().map(|fault| format!("{NOT_STORED_BECAUSE}{}", fault.message()));
-    match &not_stored {
-        Some(not_stored) => message += not_stored,
-        None if unreached > 0 => message += &format!(", {unreached} not reached"),
-        None => {}
+    if [EndReason::InvalidSpec, EndReason::NoTargets].contains(&verdict.reason) {
+        return (verdict.reason, verdict.message.clone() + &not_stored.unwrap_or_default());
     }
-    if all.store.tally().not_stopped > 0 {
-        message += &format!("; the command was not stopped in {}", pods(all.store.tally().not_stopped));
+    let counts = Counts {
+        succeeded: status.succeeded,
+        failed: status.failed,
+        skipped: status.skipped,
+        skipped_live: all.store.tally().skipped_live,
+        // A pod whose result was not stored may have been reached.
+        not_reached: if not_stored.is_some() { 0 } else { status.unanswered() },
+        not_stopped: all.store.tally().not_stopped,
+    };
+    let selector = all.job.recipe.as_ref().map(|it| &it.selector).filter(|it| !it.is_empty());
+    let remarks = selector.map(|it| format!("; the recipe enters only pods with {it}")).into_iter().chain(not_stored);
+    let mut verdict = verdict.clone();
+    // The results that were not stored may be failures, so it is the deadline or the cancel that ends the job.
+    if verdict.reason == EndReason::Completed && !all.store.pages().is_sealed() {
+        let (reason, message) = match all.job.abort {
+            Some(Abort { reason: CANCELLED, .. }) => (EndReason::Cancelled, "the job was cancelled"),
+            Some(_) | None => (EndReason::DeadlineExceeded, "the deadline passed"),
+        };
+        verdict = Verdict { reason, message: message.into() };
     }
-    if let Some(selector) = all.job.recipe.as_ref().map(|it| &it.selector).filter(|it| !it.is_empty()) {
-        message += &format!("; the recipe enters only pods with {selector}");
-    }
-    // Only a recipe's ceiling gives a job that has completed something to say.
-    let is_capped = verdict.reason == EndReason::Completed && !verdict.message.is_empty();
-    if is_capped {
-        message = format!("{}; {message}", verdict.message);
-    }
-    match verdict.reason {
-        // The results that were not stored may be failures, so it is the deadline or the cancel that ends the job.
-        EndReason::Completed if !all.store.pages().is_sealed() => match all.job.abort {
-            Some(Abort { reason: CANCELLED, .. }) => {
-                (EndReason::Cancelled, format!("the job was cancelled; {message}"))
-            }
-            Some(_) | None => (EndReason::DeadlineExceeded, format!("the deadline passed; {message}")),
-        },
-        EndReason::Completed if status.failed > 0 => (EndReason::PodsFailed, message),
-        EndReason::Completed if all.job.spec.requires_all() && all.store.tally().skipped_live > 0 => (
-            EndReason::PodsSkipped,
-            format!("requireAll is set, and {} could not be asked; {message}", pods(all.store.tally().skipped_live)),
-        ),
-        EndReason::Completed if all.job.spec.requires_all() && is_capped => (EndReason::PodsSkipped, message),
-        EndReason::Completed => (EndReason::Completed, message),
-        EndReason::InvalidSpec | EndReason::NoTargets => {
-            (verdict.reason, verdict.message.clone() + &not_stored.unwrap_or_default())
-        }
-        reason => (reason, format!("{}; {message}", verdict.message)),
-    }
+    let required = all.job.spec.requires_all().then_some(AllRequired::ByTheSpec);
+    end::of(&verdict, counts, required, &String::from_iter(remarks))
 }
 
 fn conditions(all: Overview, status: &Status, cause: &Cause, now: Timestamp) -> Vec<Condition> {

@@ -19,7 +19,8 @@ use crate::{
         status::{FINISHED, Status},
     },
     planner::{
-        Action, Answer, Grounds, History, LogTail, Past, Planner, Policy, Settings, Step, scheduling::slots::Ticket,
+        Action, Answer, History, LogTail, Past, Planner, Policy, RecipeAndPolicy, Settings, Step,
+        scheduling::slots::Ticket,
     },
     time::after,
 };
@@ -234,17 +235,22 @@ impl Rig {
                 let found = self.pods.get(&pod.name).map(|pod| (Arc::new(pod.clone()), Box::new(self.detail.clone())));
                 Answer::PodRead(pod.ticket, self.read_error.clone().map_or(found.ok_or(error(404)), Err))
             }
-            Action::ReadGrounds { .. } if let Some(error) = self.recipe_error.clone() => Answer::Grounds(Err(error)),
-            Action::ReadGrounds { recipe: None, requires_policy: false } if self.recipe.is_none() => {
-                Answer::Grounds(Ok(Grounds::NoRecipes))
+            Action::ReadRecipeAndPolicy { .. } if let Some(error) = self.recipe_error.clone() => {
+                Answer::RecipeAndPolicy(Err(error))
             }
-            Action::ReadGrounds { recipe, .. } => {
+            Action::ReadRecipeAndPolicy { recipe: None, requires_policy: false } if self.recipe.is_none() => {
+                Answer::RecipeAndPolicy(Ok(RecipeAndPolicy::NoRecipes))
+            }
+            Action::ReadRecipeAndPolicy { recipe, .. } => {
                 let read = |name| {
                     let spec = self.recipe.as_ref().ok_or(format!("there is no recipe {name}"))?;
                     let object = json!({"metadata": {"name": name}, "spec": spec}).to_string();
                     Recipe::parse(&serde_json::from_str(&object).unwrap())
                 };
-                Answer::Grounds(Ok(Grounds::Recipes { named: recipe.map(read).map(Box::new), policy: self.policy }))
+                Answer::RecipeAndPolicy(Ok(RecipeAndPolicy::Recipes {
+                    named: recipe.map(read).map(Box::new),
+                    policy: self.policy,
+                }))
             }
             Action::ReadPages => {
                 let mut history = Box::<History>::default();

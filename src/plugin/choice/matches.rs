@@ -15,6 +15,7 @@ use crate::{
         owner::Owner,
         pod::Pod,
         raw::RawObject,
+        recipe::Approved,
         spec::{MOST_OWNERS, Spec},
     },
     executor::Collection,
@@ -22,6 +23,7 @@ use crate::{
     plugin::{
         display::{terminal::complain, traits::TraitsByPod},
         failure::{Result, cannot, trying_to},
+        plan::pods::PodChoice,
         session::Session,
     },
     text,
@@ -44,8 +46,15 @@ pub struct Matches {
 }
 
 impl Matches {
-    /// Only the spec's fields that choose pods are read.
-    pub async fn list(session: &Session, mut spec: Spec, comparisons: &[String]) -> Result<Matches> {
+    /// A recipe may have a selector of its own, which narrows the choice.
+    pub async fn list(
+        session: &Session,
+        choice: &PodChoice,
+        recipe: Option<&Approved>,
+        comparisons: &[String],
+    ) -> Result<Matches> {
+        let mut spec = choice.selection();
+        spec.selector.narrow(recipe.map(|it| it.selector.clone()).unwrap_or_default());
         let (mut pods, mut traits) = (Vec::new(), TraitsByPod::new());
         // Across namespaces a ReplicaSet's name says too little, so none is taken to be adopted.
         let owners = spec.owners.take_if(|_| session.scope().is_some());

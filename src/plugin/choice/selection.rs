@@ -1,4 +1,4 @@
-//! Turns the flags that choose pods into the fields of a job's spec that do.
+//! Completes a plan's choice of pods with what only the cluster knows: the selector of the workload that is named.
 
 use serde_json::{Value, json};
 
@@ -8,50 +8,35 @@ use crate::{
     executor::Collection,
     plugin::{
         failure::{Result, cannot, trying_to},
-        flags::{
-            pods::PodFlags,
-            workload::{Kind, Workload},
-        },
+        flags::workload::{Kind, Workload},
+        plan::{Plan, pods::PodChoice},
         session::Session,
     },
 };
 
-/// Returns a spec that has only a selector, and the workload as an owner if there is one. A recipe's user need not have
-/// the right to read the workload.
-pub async fn by_labels(session: &Session, flags: &PodFlags, is_for_recipe: bool) -> Result<Value> {
-    let (mut selector, mut owner) = (flags.selector.clone().unwrap_or_default().selector, None);
-    if let Some(workload) = flags.workload.as_ref().filter(|it| it.pod().is_none()) {
-        let is_wide = session.scope().is_none() || flags.namespace_selector.is_some();
-        let (theirs, it) = if is_wide { as_owner(workload)? } else { read(session, workload, is_for_recipe).await? };
-        selector.narrow(theirs);
-        owner = it;
-    }
-    let which = if selector.is_empty() { ("allPods", json!(true)) } else { ("selector", json!(selector)) };
-    Ok(json!({which.0: which.1, "owners": owner.map(|owner| [owner])}))
-}
-
-/// Sets the namespaces, nodes and pods that the flags name, if they name any.
-pub fn narrow(session: &mut Session, spec: &mut Value, flags: &PodFlags) -> Result<()> {
-    if let Some(selector) = &flags.namespace_selector {
+/// The session is widened to all namespaces if the plan picks those by label.
+pub async fn complete(session: &mut Session, plan: &Plan, workload: Option<&Workload>) -> Result<PodChoice> {
+    let mut pods = plan.pods.clone();
+    if pods.namespace_selector.is_some() {
         session.span_namespaces();
-        spec["namespaceSelector"] = json!(selector);
+    } else if session.scope().is_none() {
+        pods.all_namespaces = Some(true);
     }
-    if session.scope().is_none() && spec["namespaceSelector"].is_null() {
-        spec["allNamespaces"] = true.into();
+    if let Some(name) = pods.pod_names.iter().flatten().find(|name| name.contains('/') && session.scope().is_some()) {
+        return Err(cannot(format!("{name} has a namespace, which a pod's name may have only with -A")));
     }
-    if !flags.nodes.is_empty() {
-        spec["nodeNames"] = json!(flags.nodes);
+    if let Some(workload) = workload.filter(|it| it.pod().is_none()) {
+        // A recipe's user need not have the right to read the workload.
+        let (selector, owner) = match session.scope() {
+            Some(_) => read(session, workload, plan.work.recipe().is_some()).await?,
+            None => as_owner(workload)?,
+        };
+        pods.selector.get_or_insert_default().narrow(selector);
+        pods.owners = owner.map(|owner| vec![owner]);
     }
-    match (flags.workload.as_ref().and_then(Workload::pod), &flags.pod_names[..]) {
-        (None, []) => {}
-        (None, names) => spec["podNames"] = json!(names),
-        (Some(pod), []) => spec["podNames"] = json!([pod]),
-        (Some(_), _) => return Err(cannot("give pod/NAME or --pod-names, not both")),
-    }
-    match flags.pod_names.iter().find(|name| name.contains('/') && session.scope().is_some()) {
-        Some(name) => Err(cannot(format!("{name} has a namespace, which a pod's name may have only with -A"))),
-        None => Ok(()),
-    }
+    pods.selector.take_if(|selector| selector.is_empty());
+    pods.all_pods = pods.selector.is_none().then_some(true).or(pods.all_pods);
+    Ok(pods)
 }
 
 /// Goes only by what pods say of their owner, as each namespace's object of that name has a selector of its own.

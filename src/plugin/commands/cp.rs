@@ -2,16 +2,18 @@
 
 use std::{fs, path::Path};
 
-use crate::{
-    planner::Limits,
-    plugin::{
-        connection::ConnectionFlags,
-        display::{formats, progress::Progress},
-        exec::{copy, plan::Plan, sweep::Sweep},
-        failure::{Result, cannot, cannot_write},
-        flags::exec::Cp,
-        interrupt::Interrupt,
+use crate::plugin::{
+    connection::ConnectionFlags,
+    display::{formats, progress::Progress},
+    exec::{
+        copy,
+        execution::{Execution, Intent},
+        retry,
+        sweep::Sweep,
     },
+    failure::{Result, cannot, cannot_write},
+    flags::exec::Cp,
+    interrupt::Interrupt,
 };
 
 pub async fn cp(connection: &ConnectionFlags, Cp { paths, mut fleet, view }: Cp) -> Result<()> {
@@ -25,17 +27,18 @@ pub async fn cp(connection: &ConnectionFlags, Cp { paths, mut fleet, view }: Cp)
     if source.is_empty() || fleet.container.image.is_some() && !source.starts_with('/') {
         return Err(cannot("give the path in the pod from its root, as in /var/dumps"));
     }
-    let plan = &Plan::new(connection, &fleet, "cp", &[], 10).await?;
-    if fleet.dry_run {
-        return plan.dry_run().await;
+    view.warn_of_earlier_name();
+    let execution = &Execution::prepare(connection, &fleet, Intent::of_shells("cp", &fleet)?).await?;
+    if fleet.dry_run.is_given() {
+        return execution.dry_run(view.output).await;
     }
-    let limits = Limits::from(&*plan.spec);
-    plan.allow_open_files(limits.parallelism, 3, "lower --parallelism")?;
+    let limits = execution.limits.for_scheduler();
+    execution.allow_open_files(limits.parallelism, 3, "lower --parallelism")?;
     fs::create_dir_all(folder).map_err(cannot_write(folder))?;
     let mut interrupt = Interrupt::catch(true)?;
-    let report = Sweep::new(plan, limits)
-        .run(Progress::new("cp"), interrupt.first(), async |turn| copy::fetch(turn, source, folder).await)
+    let report = Sweep::new(execution, limits)
+        .run(Progress::new("cp"), interrupt.first(), async |visit| copy::fetch(visit, source, folder).await)
         .await?;
     drop(interrupt);
-    formats::show(&report, &view)
+    formats::show(&report, &view).map_err(|failure| retry::with_hint(failure, execution, &fleet.pods, &report))
 }

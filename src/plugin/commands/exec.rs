@@ -7,17 +7,22 @@ use std::{
 };
 
 use bytes::Bytes;
-use serde_json::Value;
 
 use crate::{
     api::page::{EndReason, Outcome, Record},
-    planner::Limits,
     plugin::{
         connection::ConnectionFlags,
         display::{formats, progress::Progress, report::Report, terminal::complain},
-        exec::{outcome::NOT_SAVED, output::Outputs, plan::Plan, question, recipe, scripts::Work, sweep::Sweep},
+        exec::{
+            execution::{Execution, Intent},
+            outcome::NOT_SAVED,
+            output::Outputs,
+            question, retry,
+            scripts::Task,
+            sweep::Sweep,
+        },
         failure::{Result, cannot},
-        flags::{exec::Exec, invocation::Invocation},
+        flags::exec::Exec,
         interrupt::Interrupt,
     },
     text::pods,
@@ -33,36 +38,37 @@ pub async fn exec(connection: &ConnectionFlags, flags: Exec) -> Result<()> {
     if flags.stdin && flags.command.reads_stdin() {
         return Err(cannot("standard input can be the script or the command's input, but not both"));
     }
-    let (invocation, mut spec) = (flags.command.invocation()?, Value::Null);
-    flags.recipe.apply(&mut spec)?;
-    if invocation.words.is_empty() && spec.is_null() {
+    let (invocation, fleet) = (flags.command.invocation()?, &flags.fleet);
+    let mut work = flags.recipe.work(fleet.container.target()).map_or_else(|| fleet.work(), Ok)?;
+    flags.recipe.set_parameters(&mut work)?;
+    if invocation.words.is_empty() && work.recipe().is_none() {
         return Err(cannot("no command: put it after --, as in: kubectl ejob exec -l app=web -- ps"));
     }
+    flags.answers.view.warn_of_earlier_name();
     let input = if flags.stdin { read_input()? } else { Bytes::new() };
     if !flags.stdin && !flags.command.reads_stdin() && has_unread_file_as_input() {
         complain("Warning: the file on standard input is not sent without -i, so the command gets no input.");
     }
-    let (ref plan, invocation) = match spec["recipe"].take() {
-        Value::Null => (Plan::new(connection, &flags.fleet, "exec", &invocation.words, 10).await?, invocation),
-        call => recipe::plan(connection, &flags, call).await.map(|(plan, words)| (plan, Invocation::plain(words)))?,
-    };
-    if flags.fleet.dry_run {
-        return plan.dry_run().await;
+    let intent = Intent { name: "exec", plan: fleet.plan(work)?, invocation, writes_files: flags.output_dir.is_some() };
+    let execution = &Execution::prepare(connection, fleet, intent).await?;
+    if fleet.dry_run.is_given() {
+        return execution.dry_run(flags.answers.view.output).await;
     }
-    let limits = Limits::from(&*plan.spec);
-    plan.allow_open_files(limits.parallelism, 4, "lower --parallelism")?;
+    let limits = execution.limits.for_scheduler();
+    execution.allow_open_files(limits.parallelism, 4, "lower --parallelism")?;
     // A recipe ends by itself, and may have a ceiling.
-    if flags.follow && !plan.spec.is_from_recipe && plan.preview.targets.len() > limits.parallelism {
-        let (at_once, all) = (limits.parallelism, plan.preview.targets.len());
+    if flags.follow && flags.recipe.recipe.is_none() && execution.preview.targets.len() > limits.parallelism {
+        let (at_once, all) = (limits.parallelism, execution.preview.targets.len());
         complain(&format!(
             "Note: {at_once} of the {all} pods run at once. For a command that does not end, add --parallelism {all}."
         ));
     }
     let outputs = &Outputs::new(flags.answers.tail_bytes, flags.output_dir, flags.follow)?;
-    let (work, mut interrupt) = (&Work::Command { invocation, input }, Interrupt::catch(true)?);
+    let (task, mut interrupt) =
+        (&Task::Command { invocation: execution.invocation.clone(), input }, Interrupt::catch(true)?);
     let progress = if flags.follow { Progress::without_bar() } else { Progress::new("exec") };
-    let mut report = Sweep::new(plan, limits)
-        .run(progress, interrupt.first(), async |turn| question::exec(turn, work, outputs).await)
+    let mut report = Sweep::new(execution, limits)
+        .run(progress, interrupt.first(), async |visit| question::exec(visit, task, outputs).await)
         .await?;
     report.reading = flags.answers.reading;
     drop(interrupt);
@@ -77,10 +83,11 @@ pub async fn exec(connection: &ConnectionFlags, flags: Exec) -> Result<()> {
         complain(note);
     }
     // The lines have been shown, so only what went wrong is left to say.
-    match flags.follow {
+    let shown = match flags.follow {
         true => formats::show_problems(&report),
         false => formats::show(&report, &flags.answers.view),
-    }?;
+    };
+    shown.map_err(|failure| retry::with_hint(failure, execution, &fleet.pods, &report))?;
     closed?;
     Ok(())
 }

@@ -43,7 +43,7 @@ pub async fn show(session: Result<Session>, flags: &Recipes) -> Result<()> {
             terminal::print(|out| write(out, &json!({"apiVersion": "v1", "kind": "List", "items": items})))?;
         }
         None if all.entries.is_empty() => complain(&format!("You may use no recipe in {}.", session.place())),
-        None => terminal::print(|out| table(out, &all))?,
+        None => terminal::print(|out| table(out, &all, terminal::width_of(io::stdout())))?,
     }
     if !all.could_list {
         complain("Note: you may not list the cluster's recipes, so any that it has are left out.");
@@ -57,9 +57,8 @@ fn to_apply(manifest: &Value) -> Value {
     json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": metadata, "spec": manifest["spec"]})
 }
 
-fn table(out: &mut dyn Write, all: &Catalogue) -> io::Result<()> {
-    let mut table = TabWriter::new(out).padding(3);
-    writeln!(table, "NAME\tPARAMETERS\tRUNS WITH\tANSWERS")?;
+fn table(out: &mut dyn Write, all: &Catalogue, width: Option<usize>) -> io::Result<()> {
+    let mut rows = vec![["NAME", "PARAMETERS", "RUNS WITH", "ANSWERS"].map(String::from)];
     for (name, entry) in &all.entries {
         let how = match (entry.may_use, all.has_own_rights) {
             (true, true) => "run, exec",
@@ -76,9 +75,9 @@ fn table(out: &mut dyn Write, all: &Catalogue) -> io::Result<()> {
             Err(failure) => (String::new(), failure.message),
         };
         let parameters = if parameters.is_empty() { "-" } else { &parameters };
-        writeln!(table, "{}\t{parameters}\t{how}\t{}", one_line(name, 300), one_line(&answers, 300))?;
+        rows.push([one_line(name, 300), parameters.into(), how.into(), one_line(&answers, 300)]);
     }
-    table.flush()
+    terminal::table(out, &rows, width)
 }
 
 fn describe(out: &mut dyn Write, Recipe { name, spec, version }: &Recipe) -> io::Result<()> {

@@ -48,5 +48,5 @@ pub async fn wait(session: &Session, name: &str, timeout: Option<Duration>) -> R
         false => Report::without_results(&finished.job),
     };
     report.verdict()?;
-    terminal::line(&report.summary())
+    terminal::line(&report.last_line())
 }

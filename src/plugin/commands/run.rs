@@ -2,36 +2,46 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
-
 use crate::{
     api::{
+        limits::Inherit,
         names,
         page::{Outcome, Record},
     },
     plugin::{
         choice::{matches::Matches, selection},
+        connection::ConnectionFlags,
         display::terminal::complain,
         failure::{Failure, Result, cannot},
         flags::{
-            commands::{Launch, Rerun, Run},
-            container::DEFAULT_IMAGE,
+            container::{ContainerFlags, Profile},
+            run::{Launch, Rerun, Run},
         },
         job::{
             launch::launch,
             manifest, recipe,
-            request::{Request, fresh_name},
+            request::{Metadata, Request},
             stored::StoredJob,
+        },
+        plan::{
+            Plan,
+            job::{JobOptions, JobSpec},
+            limits::{GivenLimits, PARALLELISM},
+            pods::PodChoice,
+            work::{Containers, Work},
         },
         session::Session,
     },
     text,
 };
 
-pub async fn run(mut session: Session, flags: Run) -> Result<()> {
-    flags.container.check()?;
+const DEFAULT_IMAGE: &str = "busybox:1.37";
+
+pub async fn run(connection: &ConnectionFlags, flags: Run) -> Result<()> {
+    flags.check()?;
+    let mut session = Session::open(connection).await?;
     let (request, matches) = match prepare(&mut session, &flags).await {
-        Err(failure) if flags.recipe.recipe.is_none() && flags.pods.filename.is_none() => {
+        Err(failure) if flags.recipe.recipe.is_none() && flags.filename.is_none() => {
             return Err(point_to_recipes(&session, failure).await);
         }
         prepared => prepared?,
@@ -53,60 +63,89 @@ async fn point_to_recipes(session: &Session, failure: Failure) -> Failure {
 }
 
 async fn prepare(session: &mut Session, flags: &Run) -> Result<(Request, Matches)> {
-    let mut request = request(session, flags).await?;
-    if request.has_recipe() {
-        let changes = flags.container.apply_to_recipe(&mut request.spec)?;
-        recipe::resolve(session, &mut request, flags.launch.local, changes).await?;
-    } else {
-        flags.container.apply(&mut request.spec, flags.pods.filename.is_some())?;
-    }
-    flags.launch.job.apply(&mut request.spec, flags.launch.local)?;
+    let mut request = request(session, flags)?;
+    let plan = &mut request.spec.plan;
+    flags.pods.apply(&mut plan.pods)?;
+    flags.apply(&mut plan.work)?;
+    plan.pods = selection::complete(session, plan, flags.pods.workload.as_ref()).await?;
     let comparisons = flags.pods.comparisons();
-    let matches = request.list_matches(session, comparisons).await?;
+    let matches = match_within_limits(session, &mut request, &flags.launch, &flags.container, comparisons).await?;
     if let Some(missing) = matches.missing().filter(|_| flags.pods.has_names()) {
         return Err(cannot(missing));
     }
-    apply_share(&flags.launch, &mut request, &matches)?;
     if !comparisons.is_empty() {
         matches.require_seen("a selector with < or >")?;
         request.narrow_to(matches.names())?;
     }
-    if !request.has_recipe() {
-        choose_target(session, flags, &mut request, &matches)?;
-    }
+    choose_target(session, flags, &mut request, &matches)?;
     Ok((request, matches))
 }
 
-fn apply_share(flags: &Launch, request: &mut Request, matches: &Matches) -> Result<()> {
-    if flags.job.pace.has_share() {
-        matches.require_seen("--replicas with a percentage")?;
+/// Starts from the manifest if there is one, and else from the plugin's defaults.
+fn request(session: &mut Session, flags: &Run) -> Result<Request> {
+    let name = flags.launch.name.as_deref();
+    let (metadata, mut spec) = match &flags.filename {
+        Some(path) => manifest::read(path, name, session)?,
+        None => {
+            let work = flags.recipe.work(None).unwrap_or(Work::Containers(Containers::one(DEFAULT_IMAGE)));
+            // A recipe's default is its ceiling.
+            let limits = GivenLimits { parallelism: work.containers().map(|_| PARALLELISM), ..GivenLimits::default() };
+            let recipe = flags.recipe.recipe.as_ref().filter(|it| names::subdomain(it).is_ok());
+            let stem = recipe.or(flags.pods.workload.as_ref().map(|it| &it.name)).map_or("run", String::as_str);
+            let plan = Plan { pods: PodChoice::default(), work, limits };
+            (Metadata::with_fresh_name(stem), JobSpec { plan, options: JobOptions::default() })
+        }
+    };
+    if spec.plan.work.recipe().is_none() {
+        spec.options.capture_logs.get_or_insert_default();
     }
-    flags.job.pace.apply_share(&mut request.spec, &matches.pods);
-    Ok(())
+    Ok(Request::new(metadata, spec, name))
+}
+
+/// Gives the request its recipe and its limits, and lists its pods.
+async fn match_within_limits(
+    session: &Session,
+    request: &mut Request,
+    flags: &Launch,
+    container: &ContainerFlags,
+    comparisons: &[String],
+) -> Result<Matches> {
+    request.spec.plan.limits = flags.limits.over(request.spec.plan.limits);
+    flags.job.apply(&mut request.spec, flags.local)?;
+    recipe::resolve(session, request, flags.local, container).await?;
+    let matches = request.list_matches(session, comparisons).await?;
+    if let Some(share) = flags.limits.share_of(&matches.pods) {
+        matches.require_seen("--replicas with a percentage")?;
+        request.spec.plan.limits.replicas = Some(share);
+    }
+    Ok(matches)
 }
 
 fn choose_target(session: &Session, flags: &Run, request: &mut Request, matches: &Matches) -> Result<()> {
-    if flags.container.needs_a_user(&request.spec) {
+    let Work::Containers(containers) = &mut request.spec.plan.work else { return Ok(()) };
+    if flags.container.profile == Some(Profile::Restricted) && runs_as_busybox_root(containers) {
         let note = "Note: busybox runs as root, so under --profile restricted it starts only in pods that set \
             runAsUser. For others, add --inherit User or --run-as-user.";
         complain(note);
     }
     let defaults = matches.default_containers();
-    if flags.container.wants_default_target() && flags.pods.filename.is_none() {
+    if flags.container.target.is_none() && !flags.no_target && flags.filename.is_none() {
         // Where one name serves, an operator of the first release can run the job too.
         match defaults.len() > 1 || session.scope().is_none() {
-            true => request.spec["defaultTarget"] = true.into(),
-            false => {
-                request.spec["template"]["ephemeralContainers"][0]["targetContainerName"] = json!(defaults.first())
-            }
+            true => containers.default_target = Some(true),
+            false => containers.all_mut()[0].target_container_name = defaults.first().map(|name| name.to_string()),
         }
-    } else if flags.container.wants_no_target() {
-        request.spec["defaultTarget"] = Value::Null;
     }
     if !defaults.is_empty() {
-        request.inherit_process(flags.container.runs_a_script())?;
+        request.inherit_process(flags.command.is_a_script())?;
     }
     Ok(())
+}
+
+fn runs_as_busybox_root(containers: &Containers) -> bool {
+    let inherits_user = containers.inherit.iter().any(|it| [Inherit::User, Inherit::SecurityContext].contains(it));
+    let first = containers.all().first().filter(|it| it.image == DEFAULT_IMAGE && !inherits_user);
+    first.is_some_and(|it| it.security_context.as_ref().is_none_or(|context| context.run_as_user.is_none()))
 }
 
 pub async fn rerun(mut session: Session, flags: Rerun) -> Result<()> {
@@ -115,7 +154,7 @@ pub async fn rerun(mut session: Session, flags: Rerun) -> Result<()> {
         return Err(cannot(format!("job {} has not finished; wait for it or cancel it first", flags.job)));
     }
     session.namespace.clone_from(&stored.job.id.namespace);
-    let mut request = Request::again(&stored, flags.launch.name.as_deref());
+    let mut request = Request::again(&stored, flags.launch.name.as_deref())?;
     if flags.failed {
         let report = stored.report(&session).await?;
         if let count @ 1.. = report.not_reached() {
@@ -135,35 +174,8 @@ pub async fn rerun(mut session: Session, flags: Rerun) -> Result<()> {
         }
         request.narrow_to(names)?;
     }
-    if request.has_recipe() {
-        recipe::resolve(&session, &mut request, flags.launch.local, Default::default()).await?;
-    }
-    flags.launch.job.apply(&mut request.spec, flags.launch.local)?;
+    flags.inherit.apply(&mut request.spec.plan.work)?;
     request.inherit_process(false)?;
-    let matches = request.list_matches(&session, &[]).await?;
-    apply_share(&flags.launch, &mut request, &matches)?;
+    let matches = match_within_limits(&session, &mut request, &flags.launch, &ContainerFlags::default(), &[]).await?;
     launch(&session, request, &matches, &flags.launch).await
-}
-
-/// Starts from the manifest if there is one, and else from the plugin's defaults.
-async fn request(session: &mut Session, flags: &Run) -> Result<Request> {
-    let (pods, name, recipe) = (&flags.pods, flags.launch.name.as_deref(), flags.recipe.recipe.as_ref());
-    let (metadata, mut spec) = match &pods.filename {
-        Some(path) => manifest::read(path, name, session)?,
-        None => {
-            let mut spec = selection::by_labels(session, pods, recipe.is_some()).await?;
-            if recipe.is_none() {
-                spec["template"] = json!({"ephemeralContainers": [{"name": "ejob", "image": DEFAULT_IMAGE}]});
-                spec["parallelism"] = 10.into();
-            }
-            let stem = recipe.filter(|it| names::subdomain(it).is_ok()).or(pods.workload.as_ref().map(|it| &it.name));
-            (json!({"name": fresh_name(stem.map_or("run", String::as_str))}), spec)
-        }
-    };
-    selection::narrow(session, &mut spec, pods)?;
-    flags.recipe.apply(&mut spec)?;
-    if spec["captureLogs"].is_null() && spec["recipe"].is_null() {
-        spec["captureLogs"] = json!({});
-    }
-    Ok(Request::new(metadata, spec, name))
 }

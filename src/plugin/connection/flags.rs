@@ -6,7 +6,7 @@ use clap::Args;
 
 use crate::{
     api::{Group, duration, names},
-    executor::{Limits, without_password},
+    executor::{RequestLimits, without_password},
     shared_flags::Kubeconfig,
 };
 
@@ -40,47 +40,47 @@ pub struct ConnectionFlags {
     pub api_group: Option<Group>,
 
     /// The UID to impersonate
-    #[arg(long, global = true, hide_short_help = true, value_name = "UID", requires = "as_user")]
+    #[arg(long, global = true, value_name = "UID", requires = "as_user")]
     pub as_uid: Option<String>,
     /// An extra to impersonate; can be repeated
-    #[arg(long, global = true, hide_short_help = true, value_name = "KEY=VALUE", requires = "as_user")]
+    #[arg(long, global = true, value_name = "KEY=VALUE", requires = "as_user")]
     pub as_user_extra: Vec<String>,
     /// The kubeconfig's cluster, in place of the context's
-    #[arg(long, global = true, hide_short_help = true, value_name = "NAME")]
+    #[arg(long, global = true, value_name = "NAME")]
     pub cluster: Option<String>,
     /// The kubeconfig's user, in place of the context's
-    #[arg(long, global = true, hide_short_help = true, value_name = "NAME")]
+    #[arg(long, global = true, value_name = "NAME")]
     pub user: Option<String>,
     /// The API server's address
-    #[arg(short, long, global = true, hide_short_help = true, value_name = "URL", value_parser = server)]
+    #[arg(short, long, global = true, value_name = "URL", value_parser = server)]
     pub server: Option<String>,
     /// The name to expect in the server's certificate
-    #[arg(long, global = true, hide_short_help = true, value_name = "NAME")]
+    #[arg(long, global = true, value_name = "NAME")]
     pub tls_server_name: Option<String>,
     /// The certificates to trust
-    #[arg(long, global = true, hide_short_help = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE")]
     pub certificate_authority: Option<PathBuf>,
     /// Do not check the server's certificate
-    #[arg(long, global = true, hide_short_help = true, num_args = 0..=1, require_equals = true)]
+    #[arg(long, global = true, num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", value_name = "BOOL")]
     pub insecure_skip_tls_verify: Option<bool>,
     /// A certificate to log in with
-    #[arg(long, global = true, hide_short_help = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE")]
     pub client_certificate: Option<PathBuf>,
     /// Its key
-    #[arg(long, global = true, hide_short_help = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE")]
     pub client_key: Option<PathBuf>,
     /// A bearer token to log in with
-    #[arg(long, global = true, hide_short_help = true, allow_hyphen_values = true)]
+    #[arg(long, global = true, allow_hyphen_values = true)]
     token: Option<String>,
     /// A name to log in with
-    #[arg(long, global = true, hide_short_help = true, value_name = "NAME", conflicts_with = "token")]
+    #[arg(long, global = true, value_name = "NAME", conflicts_with = "token")]
     pub username: Option<String>,
     /// Its password
-    #[arg(long, global = true, hide_short_help = true, allow_hyphen_values = true, requires = "username")]
+    #[arg(long, global = true, allow_hyphen_values = true, requires = "username")]
     pub password: Option<String>,
     /// Longest wait for one answer; a write is given 15s at most [default: 15s]
-    #[arg(long, global = true, hide_short_help = true, value_name = "DURATION", value_parser = duration::parse)]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = duration::parse)]
     request_timeout: Option<Duration>,
     #[command(flatten)]
     for_kubectl: ForKubectl,
@@ -90,7 +90,7 @@ pub struct ConnectionFlags {
 #[derive(Args, Clone)]
 struct ForKubectl {
     /// How much kubectl logs about the connection
-    #[arg(short, long = "v", global = true, hide_short_help = true, value_name = "LEVEL")]
+    #[arg(short, long = "v", global = true, value_name = "LEVEL")]
     verbosity: Option<u8>,
     #[arg(long, global = true, hide = true)]
     cache_dir: Option<PathBuf>,
@@ -123,8 +123,8 @@ impl ConnectionFlags {
     }
 
     /// kubectl's default of 0 leaves ours.
-    pub fn limits(&self) -> Limits {
-        Limits { request_timeout: self.request_timeout.filter(|it| !it.is_zero()), ..Limits::default() }
+    pub fn limits(&self) -> RequestLimits {
+        RequestLimits { request_timeout: self.request_timeout.filter(|it| !it.is_zero()), ..RequestLimits::default() }
     }
 
     pub fn for_kubectl(&self) -> Vec<OsString> {

@@ -20,7 +20,7 @@ use self::{context::Context, proxy::Proxy, socket::Socket};
 use super::failure::{Result, cannot, trying_to};
 use crate::{
     api::names,
-    executor::{Cluster, Limits, READ_TIMEOUT},
+    executor::{Cluster, READ_TIMEOUT, RequestLimits},
 };
 
 pub struct Connection {
@@ -32,7 +32,7 @@ pub struct Connection {
     pub context: String,
     route: Route,
     has_proxy_url: bool,
-    limits: Limits,
+    limits: RequestLimits,
 }
 
 enum Route {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    report::{Origin, Report},
+    report::{Origin, Report, is_not_all_there},
     terminal::{complain, one_line},
 };
 use crate::{
@@ -38,27 +38,27 @@ pub fn note_cut_logs<'a>(
     report: &Report,
     shown: impl Iterator<Item = &'a Record>,
 ) -> io::Result<()> {
-    let cut = shown.filter_map(|record| Some((record, record.containers.iter().find(|it| it.lacks_output())?)));
-    let cut = cut.filter(|(_, container)| container.streams.as_ref().is_none_or(|it| !it.is_delivered));
+    let cut = shown.filter_map(|record| Some((record, record.containers.iter().find(|it| is_not_all_there(it))?)));
     let (rotated, cut): (Vec<_>, Vec<_>) = cut.partition(|(_, container)| container.log_error == ROTATED);
     if !rotated.is_empty() {
         writeln!(out, "The start of the output is gone in {}. {USE_EXEC}\n", pods(rotated.len() as u32))?;
     }
     let Some((record, container)) = cut.first() else { return Ok(()) };
-    let (most, command) = match report.origin {
-        Origin::Stored => (MOST_TAIL_BYTES, format!("kubectl ejob logs {}", report.id.as_arguments())),
+    let (most, command) = match &report.origin {
+        Origin::Stored(id) => (MOST_TAIL_BYTES, format!("kubectl ejob logs {}", id.as_arguments())),
         Origin::Local => (
             MOST_LOCAL_TAIL_BYTES,
             format!(
                 "kubectl logs -n {} {} -c {}",
-                report.id.scope().unwrap_or(&record.namespace),
+                if report.namespace.is_empty() { &record.namespace } else { &report.namespace },
                 record.pod,
                 container.name
             ),
         ),
         Origin::Exec | Origin::Shell => (MOST_LOCAL_TAIL_BYTES, "kubectl ejob exec --output-dir FOLDER ...".into()),
     };
-    let can_keep_more = container.log_error.is_empty() && !(report.has_recipe && report.origin == Origin::Stored);
+    let can_keep_more =
+        container.log_error.is_empty() && !(report.has_recipe && matches!(report.origin, Origin::Stored(_)));
     let hint = if can_keep_more { format!("; --tail-bytes keeps up to {most}") } else { String::new() };
     writeln!(out, "Output was cut in {}{hint}. For all of it:", pods(cut.len() as u32))?;
     writeln!(out, "    {}\n", one_line(&command, 600))

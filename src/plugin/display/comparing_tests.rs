@@ -31,7 +31,7 @@ fn report<T: AsRef<str>>(answers: impl IntoIterator<Item = T>) -> Report {
     let status = json!({"phase": "Succeeded", "completionTime": "2026-01-01T00:00:00Z"});
     let job = json!({"metadata": {"name": "job", "namespace": "shop"}, "status": status}).to_string();
     let job = Job::from(serde_json::from_str::<RawObject>(&job).unwrap());
-    Report::new(&job, answers.into_iter().enumerate().map(record).collect(), false)
+    Report::of_job(&job, answers.into_iter().enumerate().map(record).collect())
 }
 
 fn shown(report: &mut Report, flags: &str) -> String {
@@ -143,6 +143,16 @@ fn numbers_are_ranked_by_their_units_and_never_by_their_digits_alone() {
     ] {
         assert_eq!(ranked(answers), expected);
     }
+}
+
+#[test]
+fn at_80_columns_no_line_of_a_ranking_is_broken() {
+    let answers = (1..=12).map(|number| format!("{number}000000 KiB resident, 1234567 KiB anonymous, processes: 12"));
+    let (mut report, mut out) = (report(answers), Vec::new());
+    report.reading.top = 3.try_into().ok();
+    write(&mut out, Screen { has_colour: false, width: Some(80) }, &report, &View::default()).unwrap();
+    let out = String::from_utf8(out).unwrap();
+    assert!(out.lines().all(|line| line.chars().count() <= 80) && out.contains("\n  greatest 12000000 KiB\n"), "{out}");
 }
 
 #[test]

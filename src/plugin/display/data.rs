@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 use super::{
-    report::{Report, Unreachable},
+    report::{Report, Summary, Unreachable},
     terminal,
 };
 use crate::api::{
@@ -96,12 +96,12 @@ impl<'a> Data<'a> {
                 containers: containers.iter().map(ContainerData::from).collect(),
             },
         );
-        let (Report { id, status, .. }, (reason, message)) = (report, report.cause());
+        let Summary { phase, is_finished, reason, message, .. } = &report.summary;
         Data {
-            job: &id.name,
-            namespace: &id.namespace,
-            phase: if status.phase == Phase::Unknown { Phase::Waiting } else { status.phase },
-            finished: status.is_finished(),
+            job: &report.name,
+            namespace: &report.namespace,
+            phase: *phase,
+            finished: *is_finished,
             reason,
             message,
             not_reached: report.not_reached(),

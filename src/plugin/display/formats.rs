@@ -21,16 +21,20 @@ use crate::{
     plugin::failure::Result,
 };
 
-#[derive(Args)]
+#[derive(Args, Default)]
+#[command(next_help_heading = "Output")]
 pub struct View {
-    /// Only the pods that failed
+    /// Show only the pods that failed
     #[arg(long)]
+    pub show_failed: bool,
+    // The earlier name of that flag.
+    #[arg(long, hide = true)]
     pub failed: bool,
     /// Show how each answer differs from the commonest
     #[arg(long, conflicts_with = "output")]
     pub diff: bool,
-    /// A record for each pod, in place of groups
-    #[arg(short, long, value_name = "FORMAT")]
+    /// A record for each pod: wide, json, yaml or csv
+    #[arg(short, long, value_name = "FORMAT", hide_possible_values = true)]
     pub output: Option<Format>,
 }
 
@@ -56,8 +60,18 @@ impl Format {
 }
 
 impl View {
+    /// For a command that is about to run in pods. `rerun --failed` picks pods, so this is easily taken for a retry.
+    pub fn warn_of_earlier_name(&self) {
+        if self.failed {
+            terminal::complain(
+                "Warning: --failed only filters the display, and this runs in all the pods. It is now --show-failed. To \
+                 retry some pods, name them with --pods.",
+            );
+        }
+    }
+
     fn shows(&self, record: &Record) -> bool {
-        !self.failed || record.outcome == Outcome::Failed
+        !(self.show_failed || self.failed) || record.outcome == Outcome::Failed
     }
 }
 
@@ -87,8 +101,8 @@ pub fn show_problems(report: &Report) -> Result<()> {
 /// Prints a job that has only just been created.
 pub fn show_detached(job: &Report, output: Option<Format>) -> Result<()> {
     match output {
-        None | Some(Format::Wide | Format::Csv) => terminal::line(&job.name()),
-        Some(Format::Json | Format::Yaml) => show(job, &View { failed: false, diff: false, output }),
+        None | Some(Format::Wide | Format::Csv) => terminal::line(&job.full_name()),
+        Some(Format::Json | Format::Yaml) => show(job, &View { output, ..View::default() }),
     }
 }
 
@@ -97,7 +111,7 @@ pub(super) fn write(out: &mut dyn Write, screen: Screen, report: &Report, view: 
     match view.output {
         None => grouped::write(out, screen, report, |record| view.shows(record), view.diff),
         Some(Format::Wide) => wide::write(out, shown),
-        Some(Format::Csv) => csv::write(out, &report.id.namespace, shown),
+        Some(Format::Csv) => csv::write(out, &report.namespace, shown),
         Some(Format::Json) => data::json(out, &Data::new(report, shown)),
         Some(Format::Yaml) => data::yaml(out, &Data::new(report, shown)),
     }

@@ -31,9 +31,9 @@ const DIFF_TIME: Duration = Duration::from_millis(20);
 /// What the output can show. The default suits a pipe or a file.
 #[derive(Clone, Copy, Default)]
 pub struct Screen {
-    has_colour: bool,
+    pub(super) has_colour: bool,
     /// Our own lines are wrapped to this width. An answer's lines are left whole.
-    width: Option<usize>,
+    pub(super) width: Option<usize>,
 }
 
 impl Screen {
@@ -60,7 +60,7 @@ pub fn write(
     let mut patterns = patterns::find(&groups, &report.traits);
     if let Some(most) = report.reading.top {
         let ranking = Ranking::new(report.results.iter().filter(|it| is_shown(it)));
-        ranking.write(page.out, most.get())?;
+        ranking.write(page.out, most.get(), screen.width)?;
         // The table has no room for these.
         note_answers(ranking.records());
         let ranked: HashSet<_> = ranking.records().map(|record| &record.uid).collect();
@@ -101,7 +101,7 @@ pub fn write(
     note_cut_logs(page.out, report, report.results.iter().filter(|it| is_shown(it)))?;
     // A failure's summary goes to standard error, and a shell's prompt says enough.
     if report.verdict().is_ok() && report.origin != Origin::Shell {
-        page.line(Style::new(), "", &report.summary())
+        page.line(Style::new(), "", &report.last_line())
     } else {
         Ok(())
     }

@@ -8,8 +8,8 @@ use crate::api::page::Record;
 /// If answers have nothing to do with pods, at most this share of reports has any pattern.
 const CHANCE: f64 = 0.05;
 
-/// One respect in which pods differ.
-struct Respect<'a> {
+/// One attribute in which pods differ.
+struct Attribute<'a> {
     /// What comes between "all" and the value.
     words: &'static str,
     value: Box<dyn Fn(&'a Record) -> Option<&'a str> + 'a>,
@@ -19,7 +19,7 @@ struct Respect<'a> {
     sizes: BTreeMap<usize, usize>,
 }
 
-impl<'a> Respect<'a> {
+impl<'a> Attribute<'a> {
     /// There is none if all pods are alike in it, or if it is not known of some.
     fn new(
         words: &'static str,
@@ -31,7 +31,7 @@ impl<'a> Respect<'a> {
             *counts.entry(value(record)?).or_default() += 1;
         }
         counts.values().for_each(|count| *sizes.entry(*count).or_default() += 1);
-        (counts.len() > 1).then(|| Respect { words, value: Box::new(value), counts, sizes })
+        (counts.len() > 1).then(|| Attribute { words, value: Box::new(value), counts, sizes })
     }
 
     /// The value that all these have, and how many pods have it in all.
@@ -51,26 +51,26 @@ impl<'a> Respect<'a> {
 /// For each group, words such as "all on node-7".
 pub fn find<'a>(groups: &[Group<'a>], traits: &'a TraitsByPod) -> Vec<Option<String>> {
     // Of two that fit equally well, the earlier is named.
-    let respects = [
-        Respect::new("in context", groups, |it| Some(&it.context)),
-        Respect::new("in namespace", groups, |it| Some(&it.namespace)),
-        Respect::new("with image", groups, |it| Some(&traits.get(&it.uid)?.image)),
-        Respect::new("of", groups, |it| Some(&traits.get(&it.uid)?.owner)),
-        Respect::new("on", groups, |it| Some(&it.node)),
+    let attributes = [
+        Attribute::new("in context", groups, |it| Some(&it.context)),
+        Attribute::new("in namespace", groups, |it| Some(&it.namespace)),
+        Attribute::new("with image", groups, |it| Some(&traits.get(&it.uid)?.image)),
+        Attribute::new("of", groups, |it| Some(&traits.get(&it.uid)?.owner)),
+        Attribute::new("on", groups, |it| Some(&it.node)),
     ];
-    let respects: Vec<_> = respects.into_iter().flatten().collect();
+    let attributes: Vec<_> = attributes.into_iter().flatten().collect();
     let sizes = || groups.iter().map(|group| group.records.len());
     let (all, largest) = (sizes().sum(), sizes().max().unwrap_or_default());
     // Every look is another chance of a coincidence. The largest group is only what the others leave.
-    let looks = respects.len() * sizes().filter(|size| *size > 1).count().saturating_sub(1).max(1);
+    let looks = attributes.len() * sizes().filter(|size| *size > 1).count().saturating_sub(1).max(1);
     let pattern = |Group { records, .. }: &Group<'a>| {
         let size = Some(records.len()).filter(|size| *size > 1)?;
-        let shared = respects.iter().filter_map(|respect| Some((respect, respect.shared(records)?)));
+        let shared = attributes.iter().filter_map(|attribute| Some((attribute, attribute.shared(records)?)));
         let shared = shared.filter(|(_, (_, count))| size < largest || *count == size);
         let unlikely = shared.filter(|(it, (_, count))| it.probability(size, *count, all) * looks as f64 <= CHANCE);
-        let (respect, (value, count)) = unlikely.min_by_key(|(_, (_, count))| *count)?;
+        let (attribute, (value, count)) = unlikely.min_by_key(|(_, (_, count))| *count)?;
         let others = if count > size { format!(", like {} more", count - size) } else { String::new() };
-        Some(format!("all {} {value}{others}", respect.words))
+        Some(format!("all {} {value}{others}", attribute.words))
     };
     groups.iter().map(pattern).collect()
 }

@@ -11,16 +11,16 @@ use crate::api::page::{Record, Streams};
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Comparing answers")]
 pub struct Reading {
-    /// Group answers as if what this matches were equal; can be repeated
+    /// Ignore what this matches when grouping; can be repeated
     #[arg(long, value_name = "REGEX", value_parser = regex, allow_hyphen_values = true)]
     pub mask: Vec<Regex>,
-    /// Group answers as if each pod's own name and address were equal
+    /// Ignore each pod's own name and address when grouping
     #[arg(long)]
     pub mask_pod: bool,
     /// Exit with 1 unless there is one answer
     #[arg(long)]
     pub expect_same: bool,
-    /// Answers are numbers, with or without a unit: show the N largest, and how they are spread
+    /// Answers are numbers: show the N largest, and how all are spread
     #[arg(long, value_name = "N", conflicts_with_all = ["output", "diff", "mask", "mask_pod"])]
     pub top: Option<NonZeroUsize>,
 }

@@ -1,4 +1,4 @@
-//! A job with its results, and whether they are the whole answer.
+//! A run with its results, and whether they are the whole answer.
 
 use std::{collections::HashMap, sync::Arc};
 
@@ -20,14 +20,17 @@ use crate::{
         spec::Spec,
         status::{FINISHED, Phase, Status},
     },
-    planner::{SkipReason, target},
+    planner::{SkipReason, end::Counts, target},
     plugin::failure::{Result, failed},
     text::pods,
 };
 
 pub struct Report {
-    pub id: Arc<JobId>,
-    pub(super) status: Status,
+    /// That of the job, or of the plugin's command.
+    pub name: String,
+    /// Empty if the pods may be in several.
+    pub namespace: String,
+    pub summary: Summary,
     /// They are sorted by context, namespace and name.
     pub results: Vec<Record>,
     /// How many results the status counts that no page has.
@@ -46,6 +49,34 @@ pub struct Report {
     pub unreachable: Vec<Unreachable>,
 }
 
+/// How far a run has come, or how it has ended.
+pub struct Summary {
+    pub phase: Phase,
+    pub is_finished: bool,
+    /// The reason and message of its end, or of what it waits for.
+    pub reason: String,
+    pub message: String,
+    pub answered: u32,
+    pub matched: u32,
+    pub stall: Option<String>,
+}
+
+impl From<&Status> for Summary {
+    fn from(status: &Status) -> Summary {
+        let (reason, message) =
+            status.condition(FINISHED).map(|it| (it.reason.clone(), it.message.clone())).unwrap_or_default();
+        Summary {
+            phase: if status.phase == Phase::Unknown { Phase::Waiting } else { status.phase },
+            is_finished: status.is_finished(),
+            reason,
+            message,
+            answered: status.succeeded.saturating_add(status.failed),
+            matched: status.matched,
+            stall: status.stall().map(|it| format!("it is stalled ({}): {}", it.reason, it.message)),
+        }
+    }
+}
+
 /// One of several clusters, whose pods could not be listed.
 #[derive(Clone, Serialize)]
 pub struct Unreachable {
@@ -53,10 +84,10 @@ pub struct Unreachable {
     pub message: String,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(PartialEq)]
 pub enum Origin {
     /// A job in the cluster.
-    Stored,
+    Stored(Arc<JobId>),
     /// A job that ran with `--local`.
     Local,
     /// `exec` or `cp`, which make no job.
@@ -66,8 +97,7 @@ pub enum Origin {
 }
 
 impl Report {
-    /// The results must have been read after the job: each is stored before it is counted.
-    pub fn new(job: &Job, mut results: Vec<Record>, is_local: bool) -> Report {
+    pub fn new(origin: Origin, name: &str, namespace: &str, summary: Summary, mut results: Vec<Record>) -> Report {
         // This puts web-2 before web-10.
         fn by_name(record: &Record) -> impl Ord {
             let ordinal = record.pod.rsplit_once('-').and_then(|(stem, number)| Some((stem, number.parse().ok()?)));
@@ -81,45 +111,59 @@ impl Report {
                 container.finished_at.take().map(|end| container.started_at.clone().unwrap_or(end.clone()).max(end));
         }
         results.iter_mut().for_each(lift_warning);
-        let injected = results.iter().filter(|record| !record.containers.is_empty()).count() as u32;
-        let Status { succeeded, failed, skipped, .. } = job.status;
-        // Skipped pods get their results at the end.
-        let skipped = if job.status.is_finished() { skipped } else { 0 };
-        let lacking = |(outcome, counted): (Outcome, u32)| {
-            counted.saturating_sub(results.iter().filter(|it| it.outcome == outcome).count() as u32)
-        };
-        let counts = [(Outcome::Succeeded, succeeded), (Outcome::Failed, failed), (Outcome::Skipped, skipped)];
-        let missing = counts.map(lacking).into_iter().fold(0, u32::saturating_add);
         Report {
+            name: name.into(),
+            namespace: namespace.into(),
+            summary,
             results,
-            missing,
-            injected,
-            origin: if is_local { Origin::Local } else { Origin::Stored },
-            ..Report::without_results(job)
+            missing: 0,
+            requires_all: false,
+            // A job goes on to the pods that take the place of those that have gone.
+            allows_skipped: true,
+            injected: 0,
+            has_recipe: false,
+            origin,
+            reading: Reading::default(),
+            traits: TraitsByPod::new(),
+            unreachable: Vec::new(),
+        }
+    }
+
+    /// The results must have been read after the job: each is stored before it is counted.
+    pub fn of_job(job: &Job, results: Vec<Record>) -> Report {
+        let (found, Status { succeeded, failed, skipped, .. }) = (Counts::of(&results), &job.status);
+        // Skipped pods get their results at the end.
+        let skipped = if job.status.is_finished() { *skipped } else { 0 };
+        let lacking = [(*succeeded, found.succeeded), (*failed, found.failed), (skipped, found.skipped)];
+        let spec = job.spec.as_ref().ok();
+        Report {
+            missing: lacking
+                .map(|(counted, found)| counted.saturating_sub(found))
+                .into_iter()
+                .fold(0, u32::saturating_add),
+            injected: results.iter().filter(|record| !record.containers.is_empty()).count() as u32,
+            requires_all: spec.is_some_and(|spec| spec.requires_all()),
+            has_recipe: spec.is_some_and(|spec| spec.recipe.is_some()),
+            ..Report::new(
+                Origin::Stored(job.id.clone()),
+                &job.id.name,
+                &job.id.namespace,
+                Summary::from(&job.status),
+                results,
+            )
         }
     }
 
     pub fn without_results(job: &Job) -> Report {
-        Report {
-            id: job.id.clone(),
-            reading: Reading::default(),
-            traits: TraitsByPod::new(),
-            unreachable: Vec::new(),
-            status: job.status.clone(),
-            results: Vec::new(),
-            missing: 0,
-            // A job goes on to the pods that take their place.
-            allows_skipped: true,
-            injected: 0,
-            requires_all: job.spec.as_ref().is_ok_and(|spec| spec.requires_all()),
-            has_recipe: job.spec.as_ref().is_ok_and(|spec| spec.recipe.is_some()),
-            origin: Origin::Stored,
-        }
+        Report { missing: 0, ..Report::of_job(job, Vec::new()) }
     }
 
-    /// As other commands take it.
-    pub fn name(&self) -> String {
-        if self.id.scope().is_some() { self.id.name.clone() } else { self.id.as_arguments() }
+    /// A stored job's is as other commands take it.
+    pub fn full_name(&self) -> String {
+        match &self.origin {
+            Origin::Stored(id) if id.scope().is_none() => id.as_arguments(),
+            Origin::Stored(_) | Origin::Local | Origin::Exec | Origin::Shell => self.name.clone(),
+        }
     }
 
     /// In the order in which they are shown.
@@ -135,7 +179,7 @@ impl Report {
 
     /// Why the pods cannot be said to have given one answer, unless they can.
     pub(super) fn why_not_same(&self) -> Option<String> {
-        let is_partial = self.status.phase != Phase::Succeeded || self.missing > 0;
+        let is_partial = self.summary.phase != Phase::Succeeded || self.missing > 0;
         let is_unasked = |it: &&Record| it.outcome == Outcome::Skipped && it.reason != SkipReason::Finished.name();
         let unasked = if self.allows_skipped { 0 } else { self.results.iter().filter(is_unasked).count() as u32 };
         answers::why_not_same(&self.groups())
@@ -157,28 +201,18 @@ impl Report {
         self
     }
 
-    /// The reason and message of its end, or of what it waits for.
-    pub(super) fn cause(&self) -> (&str, &str) {
-        self.status.condition(FINISHED).map_or(("", ""), |it| (&it.reason, &it.message))
-    }
-
-    pub fn summary(&self) -> String {
-        let (status, (reason, message)) = (&self.status, self.cause());
-        let name = if self.origin == Origin::Stored { self.name() } else { self.id.name.clone() };
-        let stall = status.stall().map(|it| format!("; it is stalled ({}): {}", it.reason, it.message));
+    pub fn last_line(&self) -> String {
+        let (Summary { phase, is_finished, reason, message, answered, matched, stall }, name) =
+            (&self.summary, self.full_name());
         let summary = if matches!(self.origin, Origin::Exec | Origin::Shell) {
-            message.to_owned()
-        } else if status.phase == Phase::Succeeded {
+            message.clone()
+        } else if *phase == Phase::Succeeded {
             format!("job {name} succeeded: {message}")
-        } else if status.is_finished() {
+        } else if *is_finished {
             format!("job {name} failed ({reason}): {message}")
         } else {
-            format!(
-                "job {name} has not finished: {} of {} pods have answered{}",
-                status.succeeded + status.failed,
-                status.matched,
-                stall.unwrap_or_default()
-            )
+            let stall = stall.as_ref().map(|it| format!("; {it}")).unwrap_or_default();
+            format!("job {name} has not finished: {answered} of {matched} pods have answered{stall}")
         };
         let left = self.what_is_left().map(|it| format!("; {it}")).unwrap_or_default();
         one_line(&summary, 2000) + &left
@@ -190,12 +224,12 @@ impl Report {
     }
 
     pub fn has_ended_as(&self, reason: EndReason) -> bool {
-        self.cause().0 == reason.name()
+        self.summary.reason == reason.name()
     }
 
     /// Pods that matched and have no result, because the job ended first.
     pub fn not_reached(&self) -> u32 {
-        if self.status.is_finished() { self.status.unanswered() } else { 0 }
+        if self.summary.is_finished { self.summary.matched.saturating_sub(self.summary.answered) } else { 0 }
     }
 
     pub fn what_is_missing(&self) -> Option<String> {
@@ -206,20 +240,25 @@ impl Report {
 
     /// The error is that the job has failed, or that this is less than its answer.
     pub fn verdict(&self) -> Result<()> {
-        let has_failed = self.status.is_finished() && self.status.phase != Phase::Succeeded;
+        let has_failed = self.summary.is_finished && self.summary.phase != Phase::Succeeded;
         let unmet = |what: &str, test: fn(&Record) -> bool| {
             let count = self.results.iter().filter(|record| test(record)).count() as u32;
             (self.requires_all && !has_failed && count > 0)
                 .then(|| format!("all is required, and {what} {}", pods(count)))
         };
         let skipped = unmet("it skipped", Record::is_of_a_live_pod_that_was_skipped);
-        let cut = unmet("output is cut or missing in", |it| it.containers.iter().any(ContainerRecord::lacks_output));
+        let cut = unmet("output is cut or missing in", |it| it.containers.iter().any(is_not_all_there));
         let drift = (self.reading.expect_same && !has_failed).then(|| self.why_not_same()).flatten();
         let drift = drift.map(|why| format!("one answer is expected, and {why}"));
         let buts: String =
             [self.what_is_missing(), skipped, cut, drift].iter().flatten().map(|it| format!("; but {it}")).collect();
-        if has_failed || !buts.is_empty() { Err(failed(format!("{}{buts}", self.summary()))) } else { Ok(()) }
+        if has_failed || !buts.is_empty() { Err(failed(format!("{}{buts}", self.last_line()))) } else { Ok(()) }
     }
+}
+
+/// Output that went to files or to the terminal as it came is whole, though only its end is kept here.
+pub(super) fn is_not_all_there(container: &ContainerRecord) -> bool {
+    container.lacks_output() && container.streams.as_ref().is_none_or(|it| !it.is_delivered)
 }
 
 /// A job's container can say that a script's interpreter is missing only in its termination message.

@@ -10,6 +10,8 @@ use textwrap::{Options, WordSplitter};
 
 use crate::plugin::failure::{Result, cannot};
 
+const NARROWEST_COLUMN: usize = 24;
+
 /// Whether it is a control character, or one that reorders the text around it.
 pub fn is_active(character: char) -> bool {
     character.is_control() && !matches!(character, '\n' | '\t')
@@ -57,9 +59,30 @@ pub fn width_of(stream: impl AsFd) -> Option<usize> {
 
 /// Breaks lines between words only, since a pod's name is there to be copied.
 pub fn wrap<'a>(text: &'a str, width: Option<usize>, indent: &'a str) -> Vec<Cow<'a, str>> {
-    let options =
-        Options::new(width.unwrap_or(usize::MAX)).break_words(false).word_splitter(WordSplitter::NoHyphenation);
-    textwrap::wrap(text, options.initial_indent(indent).subsequent_indent("  "))
+    textwrap::wrap(text, between_words(width.unwrap_or(usize::MAX)).initial_indent(indent).subsequent_indent("  "))
+}
+
+fn between_words<'a>(width: usize) -> Options<'a> {
+    Options::new(width).break_words(false).word_splitter(WordSplitter::NoHyphenation)
+}
+
+/// The last column is wrapped between words. Where it would be too narrow, its text goes below each row.
+pub fn table<const N: usize>(out: &mut dyn Write, rows: &[[String; N]], width: Option<usize>) -> io::Result<()> {
+    let widths =
+        Vec::from_iter((0..N - 1).map(|it| rows.iter().map(|row| row[it].chars().count() + 3).max().unwrap_or(0)));
+    let (taken, width) = (widths.iter().sum::<usize>(), width.unwrap_or(usize::MAX));
+    let has_room = width.saturating_sub(taken) >= NARROWEST_COLUMN;
+    let indent = " ".repeat(if has_room { taken } else { 4 });
+    for row in rows {
+        let cells = String::from_iter(row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")));
+        if !has_room {
+            writeln!(out, "{}", cells.trim_end())?;
+        }
+        let options =
+            between_words(width).initial_indent(if has_room { &cells } else { &indent }).subsequent_indent(&indent);
+        writeln!(out, "{}", textwrap::fill(&row[N - 1], options))?;
+    }
+    Ok(())
 }
 
 /// Prints a message on standard error.

@@ -18,18 +18,13 @@ fn shown(records: Vec<Value>, view: View) -> String {
     let job = json!({"metadata": {"name": "job", "namespace": "shop"}, "status": status}).to_string();
     let job = Job::from(serde_json::from_str::<RawObject>(&job).unwrap());
     let mut out = Vec::new();
-    write(
-        &mut out,
-        Screen::default(),
-        &Report::new(&job, serde_json::from_value(records.into()).unwrap(), false),
-        &view,
-    )
-    .unwrap();
+    write(&mut out, Screen::default(), &Report::of_job(&job, serde_json::from_value(records.into()).unwrap()), &view)
+        .unwrap();
     String::from_utf8(out).unwrap()
 }
 
-fn view(failed: bool, diff: bool, output: Option<Format>) -> View {
-    View { failed, diff, output }
+fn view(show_failed: bool, diff: bool, output: Option<Format>) -> View {
+    View { show_failed, diff, output, ..View::default() }
 }
 
 fn fleet() -> Vec<Value> {
@@ -42,6 +37,19 @@ fn fleet() -> Vec<Value> {
     cut["containers"][0]["logTruncated"] = json!(true);
     let usual = (10..507).rev().map(|number| said(&format!("web-{number}"), "a\nb\nworkers=4\n"));
     [refused("web-1"), refused("web-2"), cut, said("web-8", "")].into_iter().chain(usual).collect()
+}
+
+#[test]
+fn the_last_column_of_a_table_is_wrapped_between_words() {
+    let rows = [["NAME", "ANSWERS"], ["disk", "Who is filling up? Sums the files"]].map(|row| row.map(String::from));
+    let at = |width| {
+        let mut out = Vec::new();
+        terminal::table(&mut out, &rows, width).unwrap();
+        String::from_utf8(out).unwrap()
+    };
+    assert_eq!(at(None), "NAME   ANSWERS\ndisk   Who is filling up? Sums the files\n");
+    assert_eq!(at(Some(32)), "NAME   ANSWERS\ndisk   Who is filling up? Sums\n       the files\n");
+    assert_eq!(at(Some(24)), "NAME\n    ANSWERS\ndisk\n    Who is filling up?\n    Sums the files\n");
 }
 
 #[test]

@@ -19,6 +19,7 @@ use crate::{
 
 const BARS: usize = 10;
 const LONGEST_BAR: usize = 30;
+const LONGEST_ANSWER: usize = 60;
 
 struct Number<'a> {
     record: &'a Record,
@@ -58,20 +59,29 @@ impl<'a> Ranking<'a> {
         self.0.iter().map(|number| number.record)
     }
 
-    pub fn write(&self, out: &mut dyn Write, most: usize) -> io::Result<()> {
+    pub fn write(&self, out: &mut dyn Write, most: usize, width: Option<usize>) -> io::Result<()> {
         let all = Vec::from_iter(self.0.iter().map(|number| &number.quantity));
         let (Some(greatest), Some(least)) = (all.first(), all.last()) else { return Ok(()) };
+        let widest = |cell: fn(&Record) -> usize| self.records().take(most).map(cell).max().unwrap_or(0).max(4) + 3;
+        let before_answers = widest(|it| it.name().len()) + widest(|it| it.node.len());
+        let room = width.map_or(LONGEST_ANSWER, |width| width.saturating_sub(before_answers).clamp(20, LONGEST_ANSWER));
         let mut table = TabWriter::new(out).padding(3);
         writeln!(table, "POD\tNODE\tANSWER")?;
         for Number { record, .. } in self.0.iter().take(most) {
-            let said = one_line(answer(record).trim(), 60);
+            let said = one_line(answer(record).trim(), room);
             writeln!(table, "{}\t{}\t{said}", one_line(&record.name(), 600), cell(&record.node))?;
         }
         let shown = |quantity: &Quantity| one_line(&quantity.text, 40);
         // Each is the smallest answer that this share of the pods do not exceed.
         let [median, high] = [50, 99].map(|percent| shown(all[all.len() - (all.len() * percent).div_ceil(100)]));
         let (count, [low, top]) = (pods(all.len() as u32), [least, greatest].map(|it| shown(it)));
-        writeln!(table, "\n{count}: least {low}, median {median}, 99th percentile {high}, greatest {top}")?;
+        let spread = [
+            format!("{count}: least {low},"),
+            format!("median {median},"),
+            format!("99th percentile {high},"),
+            format!("greatest {top}"),
+        ];
+        writeln!(table, "\n{}", fill(&spread, width))?;
         let share = |it: &Quantity| (it.value - least.value) / (greatest.value - least.value);
         let bar = |it: &Quantity| ((share(it) * BARS as f64) as usize).min(BARS - 1);
         let bars: Vec<_> = all.chunk_by(|a, b| bar(a) == bar(b)).collect();
@@ -83,4 +93,19 @@ impl<'a> Ranking<'a> {
         }
         writeln!(table).and_then(|()| table.flush())
     }
+}
+
+/// Puts the phrases on as few lines as they fit, so that no number is parted from its name or its unit.
+fn fill(phrases: &[String], width: Option<usize>) -> String {
+    let mut lines = Vec::<String>::new();
+    for phrase in phrases {
+        match lines.last_mut() {
+            Some(line) if width.is_none_or(|width| line.len() + 1 + phrase.len() <= width) => {
+                *line += &format!(" {phrase}")
+            }
+            Some(_) => lines.push(format!("  {phrase}")),
+            None => lines.push(phrase.clone()),
+        }
+    }
+    lines.join("\n")
 }

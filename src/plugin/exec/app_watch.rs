@@ -1,4 +1,4 @@
-//! Keeps track of the ends of the chosen pods' own containers and of their nodes' silence, with one watch for each cluster.
+//! Keeps track of the chosen pods, and of the ends of their own containers, with one watch for each cluster.
 
 use std::{
     collections::HashMap,
@@ -38,7 +38,8 @@ struct SeenPod {
     ends: AppEnds,
     /// It has been deleted, or has lost a label that the watch selects.
     has_left: bool,
-    node_is_silent: bool,
+    /// The pod as it is, if it has been seen since the list.
+    latest: Option<Arc<Pod>>,
 }
 
 impl AppWatch {
@@ -58,7 +59,17 @@ impl AppWatch {
     }
 
     pub fn node_is_silent(&self, pod: &Pod) -> bool {
-        self.shows(pod) && lock(&self.seen).pods.get(&pod.uid).is_some_and(|it| it.node_is_silent)
+        self.shows(pod) && self.latest(pod).is_some_and(|it| it.node_is_silent)
+    }
+
+    /// There is none if the pod has not been seen since the list.
+    pub fn latest(&self, pod: &Pod) -> Option<Arc<Pod>> {
+        lock(&self.seen).pods.get(&pod.uid)?.latest.clone()
+    }
+
+    /// Whether the pod is known to have been deleted, or to match no longer.
+    pub fn has_left(&self, pod: &Pod) -> bool {
+        lock(&self.seen).pods.get(&pod.uid).is_some_and(|it| it.has_left)
     }
 
     /// Takes in a pod that has been read.
@@ -81,7 +92,7 @@ impl Seen {
     fn observe(&mut self, pod: &Pod, has_left: bool) {
         if let Some(known) = self.pods.get_mut(&pod.uid) {
             known.ends.observe(pod);
-            known.node_is_silent = pod.node_is_silent;
+            known.latest = Some(Arc::new(pod.clone()));
             known.has_left |= has_left;
         }
     }

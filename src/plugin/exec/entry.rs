@@ -6,11 +6,11 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::{Instant, sleep};
 
 use super::{
-    live::{self, Setback, read_enterable},
+    execution::Execution,
+    live::{self, EntryError, read_enterable},
     outcome::{Answer, FORBIDDEN, INTERRUPTED},
-    plan::Plan,
-    remote::{NotStarted, Place, Remote},
-    scripts::{Setting, Work},
+    remote::{Location, NotStarted, Remote},
+    scripts::{Setting, Task},
     toolbox_start::Start,
     witness::Witness,
 };
@@ -25,27 +25,33 @@ use crate::{
     text,
 };
 
-/// An exec goes by the pod's name and takes no precondition. So once the list is this old, the pod is read first.
+/// An exec goes by the pod's name and takes no precondition. So without a watch, the pod is read first once the list is
+/// this old.
 const FRESH: Duration = Duration::from_secs(3);
 /// This leaves time for an API server to restart.
 const KEEP_TRYING: Duration = Duration::from_secs(45);
 const INPUT_CANNOT_END: &str = "the command would wait for ever for its input to end: the container has no sh, and the API \
                                 server lacks version 5 of the stream protocol. With --image, -i works";
 
-pub async fn enter(plan: &Plan, pod: &Arc<Pod>, work: &Work, witness: &Witness<'_>) -> Result<Remote, Box<Answer>> {
-    let (site, mut backoff, mut failing_since) = (plan.site(pod), Backoff::default(), None);
+pub async fn enter(
+    execution: &Execution,
+    pod: &Arc<Pod>,
+    task: &Task,
+    witness: &Witness<'_>,
+) -> Result<Remote, Box<Answer>> {
+    let (site, mut backoff, mut failing_since) = (execution.site(pod), Backoff::default(), None);
     let not_started = |reason, why: &str| Err(Answer::not_started(pod, reason, &text::without_echo(why)).into());
     loop {
         if let Some(why) = &*site.lost.borrow() {
             return not_started("ExecFailed", why);
         }
-        let error = match attempt(plan, pod, work, witness, failing_since.is_some()).await {
+        let error = match attempt(execution, pod, task, witness, failing_since.is_some()).await {
             Ok(remote) => {
                 site.admitted.borrow_mut().insert(pod.namespace.clone());
                 return Ok(remote);
             }
-            Err(Setback::Final(answer)) => return Err(answer),
-            Err(Setback::Passing(error)) => error,
+            Err(EntryError::Final(answer)) => return Err(answer),
+            Err(EntryError::Retryable(error)) => error,
         };
         let is_denied = error.is_from_rbac() || error.code == Some(401);
         let has_been_a_while = failing_since.get_or_insert(Instant::now()).elapsed() > KEEP_TRYING;
@@ -59,7 +65,7 @@ pub async fn enter(plan: &Plan, pod: &Arc<Pod>, work: &Work, witness: &Witness<'
         }
         if has_been_a_while {
             // Each of a dead cluster's pods would otherwise keep a slot for as long again.
-            if let Err(error) = live::read(plan, pod).await {
+            if let Err(error) = live::read(execution, pod).await {
                 site.lost.replace(Some(format!("its cluster has stopped answering: {error}")));
             }
             return not_started("ExecFailed", &error.message);
@@ -81,61 +87,69 @@ fn what_is_forbidden(error: &ApiError) -> String {
 }
 
 async fn attempt(
-    plan: &Plan,
+    execution: &Execution,
     pod: &Arc<Pod>,
-    work: &Work,
+    task: &Task,
     witness: &Witness<'_>,
     is_retry: bool,
-) -> Result<Remote, Setback> {
-    let (site, target) = (plan.site(pod), plan.target(pod));
-    let needs_detail = plan.gives_process && pod.processes != Processes::OfTarget;
-    let (container, detail) = match &plan.toolbox {
-        Some(toolbox) => {
-            Start { plan, toolbox, pod, witness }.running_toolbox().await.map(|(name, detail)| (name, Some(detail)))?
+) -> Result<Remote, EntryError> {
+    let (site, target) = (execution.site(pod), execution.target(pod));
+    let needs_detail = execution.gives_process && pod.processes != Processes::OfTarget;
+    let may_be_another = site.apps.has_left(pod) || !site.apps.shows(pod) && site.listed.elapsed() > FRESH;
+    let (container, detail) = match &execution.toolbox {
+        Some(toolbox) => Start { execution, toolbox, pod, witness }
+            .running_toolbox()
+            .await
+            .map(|(name, detail)| (name, Some(detail)))?,
+        None if is_retry || needs_detail || may_be_another => {
+            (target.into(), Some(read_enterable(execution, pod).await?.detail))
         }
-        None if is_retry || needs_detail || site.listed.elapsed() > FRESH => {
-            (target.into(), Some(read_enterable(plan, pod).await?.detail))
+        None => {
+            if let Some(latest) = site.apps.latest(pod) {
+                live::require_enterable(execution, &latest)?;
+            }
+            (target.into(), None)
         }
-        None => (target.into(), None),
     };
     witness.begin();
     // Starting a process takes memory too, so another attempt would do the same to the app again.
     if is_retry && witness.ends().has_oom_kill() {
         return Err(Answer::not_started(pod, "ExecFailed", "").into());
     }
-    let is_toolbox = plan.toolbox.is_some();
-    let find_target = plan.gives_process.then(|| target::exec_script(pod, detail.as_ref(), target, !is_toolbox));
+    let is_toolbox = execution.toolbox.is_some();
+    let find_target = execution.gives_process.then(|| target::exec_script(pod, detail.as_ref(), target, !is_toolbox));
     let find_target = find_target.transpose().map_err(|why| Answer::not_started(pod, "TargetNotFound", why))?;
     let setting = Setting {
         is_toolbox,
         shares_memory: is_toolbox || pod.has_shared_memory_limit,
         find_target: find_target.unwrap_or_default(),
-        lock_limit: plan.lock_limit,
+        variables: execution.variables.clone(),
+        lock_limit: execution.lock_limit,
     };
-    let place = Place { cluster: site.streams.clone(), pod: pod.clone(), container, setting };
-    match (Remote::start(place.clone(), work).await, work) {
+    let location = Location { cluster: site.streams.clone(), pod: pod.clone(), container, setting };
+    match (Remote::start(location.clone(), task).await, task) {
         (Ok(mut remote), _) => {
-            let inherited = plan.toolbox.iter().flat_map(|it| inherit::notes(it.spec(), pod, detail.as_ref()));
+            let inherited = execution.toolbox.iter().flat_map(|it| inherit::notes(it.spec(), pod, detail.as_ref()));
             remote.notes.extend(inherited.filter(|note| notes::warnings(note).next().is_some()));
             Ok(remote)
         }
-        (Err(NotStarted::NoShell { can_close_input }), Work::Command { invocation, input })
-            if !plan.gives_process && !invocation.needs_sh() =>
+        (Err(NotStarted::NoShell { can_close_input }), Task::Command { invocation, input })
+            if !execution.gives_process && !invocation.needs_sh() && execution.variables.is_empty() =>
         {
             if !input.is_empty() && !can_close_input {
                 return Err(Answer::not_started(pod, "ExecFailed", INPUT_CANNOT_END).into());
             }
-            Remote::start_bare(place, &invocation.words, input).await.map_err(|error| match error.is_ambiguous() {
+            Remote::start_bare(location, &invocation.words, input).await.map_err(|error| match error.is_ambiguous() {
                 true => {
                     Answer::failed(pod, INTERRUPTED, &format!("the command may or may not have run: {error}")).into()
                 }
-                false => Setback::Passing(error),
+                false => EntryError::Retryable(error),
             })
         }
         (Err(NotStarted::NoShell { .. }), _) => Err(Answer::missing(pod, "sh", is_toolbox).into()),
         (Err(NotStarted::Missing(program)), _) => Err(Answer::missing(pod, &program, is_toolbox).into()),
         (Err(NotStarted::Declined(said)), _) => Err(Answer::not_started(pod, "ExecFailed", &said).into()),
-        (Err(NotStarted::Refused(error)), _) => Err(Setback::Passing(error)),
-        (Err(NotStarted::Passing(why)), _) => Err(Setback::Passing(ApiError::unanswered(why))),
+        (Err(NotStarted::Refused(error)), _) => Err(EntryError::Retryable(error)),
+        (Err(NotStarted::Passing(why)), _) => Err(EntryError::Retryable(ApiError::unanswered(why))),
     }
 }

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{outcome::Answer, plan::Plan};
+use super::{execution::Execution, outcome::Answer};
 use crate::{
     api::{
         container::Container,
@@ -15,14 +15,14 @@ use crate::{
 };
 
 /// Why a pod has not been entered.
-pub enum Setback {
+pub enum EntryError {
     Final(Box<Answer>),
-    Passing(ApiError),
+    Retryable(ApiError),
 }
 
-impl From<Answer> for Setback {
-    fn from(answer: Answer) -> Setback {
-        Setback::Final(answer.into())
+impl From<Answer> for EntryError {
+    fn from(answer: Answer) -> EntryError {
+        EntryError::Final(answer.into())
     }
 }
 
@@ -45,15 +45,15 @@ struct Injected {
 }
 
 /// There is none if the pod has gone, or another has its name.
-pub async fn read(plan: &Plan, listed: &Pod) -> Result<Option<Live>, ApiError> {
-    let site = plan.site(listed);
+pub async fn read(execution: &Execution, listed: &Pod) -> Result<Option<Live>, ApiError> {
+    let site = execution.site(listed);
     let request = Collection::pods(&listed.namespace).get(&listed.name);
     let json: Box<RawValue> = match site.session.cluster.call(request).await {
         Err(error) if error.is_not_found() => return Ok(None),
         answer => answer?,
     };
     let json = json.get().as_bytes();
-    let pod = Pod { is_static: listed.is_static, ..executor::decode::<WirePod>(json)?.into() };
+    let pod = Pod::from(executor::decode::<WirePod>(json)?);
     if pod.uid != listed.uid {
         return Ok(None);
     }
@@ -64,18 +64,22 @@ pub async fn read(plan: &Plan, listed: &Pod) -> Result<Option<Live>, ApiError> {
 }
 
 /// The same, unless the pod can no longer be entered.
-pub async fn read_enterable(plan: &Plan, listed: &Pod) -> Result<Live, Setback> {
-    let Some(live) = read(plan, listed).await.map_err(Setback::Passing)? else {
+pub async fn read_enterable(execution: &Execution, listed: &Pod) -> Result<Live, EntryError> {
+    let Some(live) = read(execution, listed).await.map_err(EntryError::Retryable)? else {
         return Err(Answer::skipped(listed, SkipReason::Terminating).into());
     };
+    require_enterable(execution, &live.pod).map(|()| live)
+}
+
+pub fn require_enterable(execution: &Execution, pod: &Pod) -> Result<(), EntryError> {
     // The exec itself finds out whether a node is back that has only just gone silent.
-    match SkipReason::of(&live.pod, &plan.spec).filter(|reason| *reason != SkipReason::NodeNotReady) {
-        Some(reason) => Err(Answer::skipped(listed, reason).into()),
-        None => Ok(live),
+    match execution.why_skip(pod).filter(|reason| *reason != SkipReason::NodeNotReady) {
+        Some(reason) => Err(Answer::skipped(pod, reason).into()),
+        None => Ok(()),
     }
 }
 
 /// Whether the pod has been deleted or has finished, or is being deleted.
-pub async fn has_gone(plan: &Plan, pod: &Pod) -> bool {
-    read(plan, pod).await.is_ok_and(|live| live.is_none_or(|live| live.pod.is_leaving()))
+pub async fn has_gone(execution: &Execution, pod: &Pod) -> bool {
+    read(execution, pod).await.is_ok_and(|live| live.is_none_or(|live| live.pod.is_leaving()))
 }

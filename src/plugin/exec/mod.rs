@@ -1,6 +1,6 @@
 //! Works in pods through `pods/exec`: for `exec`, `cp` and `shell`.
 //!
-//! A [`plan`] says which pods, in which [`site`], and which container. A [`sweep`] goes over the pods within the limits. In each, [`entry`]
+//! An [`execution`] is a plan with its pods, each in a [`site`]. A [`sweep`] goes over the pods within the limits. In each, [`entry`]
 //! starts a [`remote`] shell that runs our [`scripts`] around the command, in the app's container or in a [`toolbox`]. A
 //! [`witness`] then says whether the app has come to harm.
 
@@ -8,14 +8,15 @@ mod app_user;
 mod app_watch;
 pub mod copy;
 pub mod entry;
+pub mod execution;
 pub mod folder;
 mod live;
 pub mod outcome;
 pub mod output;
-pub mod plan;
 pub mod question;
-pub mod recipe;
+mod recipe;
 pub mod remote;
+pub mod retry;
 pub mod scripts;
 mod signs;
 mod site;

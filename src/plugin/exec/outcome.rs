@@ -13,14 +13,14 @@ use crate::{
 pub const FORBIDDEN: &str = "Forbidden";
 pub const INTERRUPTED: &str = "Interrupted";
 pub const NOT_SAVED: &str = "NotSaved";
-/// A message begins so if a toolbox has been injected in vain.
-pub const TOOLBOX_FAILED: &str = "the toolbox did not start";
 const MESSAGE_LIMIT: usize = 1024;
 
 pub struct Answer {
     pub record: Record,
     /// What it counts as towards the limits.
     pub ending: Ending,
+    /// A toolbox has been injected in vain.
+    pub has_left_a_container: bool,
 }
 
 impl Answer {
@@ -38,7 +38,7 @@ impl Answer {
             stopped: None,
             containers: Vec::new(),
         };
-        Answer { record, ending }
+        Answer { record, ending, has_left_a_container: false }
     }
 
     pub fn succeeded(pod: &Pod, message: &str) -> Answer {
@@ -59,7 +59,7 @@ impl Answer {
     }
 
     pub fn skipped(pod: &Pod, reason: SkipReason) -> Answer {
-        Answer { record: reason.record(pod), ending: Ending::Skipped }
+        Answer { record: reason.record(pod), ending: Ending::Skipped, has_left_a_container: false }
     }
 
     pub fn noting(mut self, note: &str) -> Answer {

@@ -14,9 +14,9 @@ use super::{
     live,
     outcome::{Answer, INTERRUPTED, NOT_SAVED},
     output::{Output, Outputs},
-    remote::{Cut, Place, Remote},
-    scripts::Work,
-    sweep::{Halt, Turn},
+    remote::{Cut, Location, Remote},
+    scripts::Task,
+    sweep::{Halt, Visit},
 };
 use crate::{
     api::{
@@ -35,41 +35,41 @@ const LAST_OUTPUT: Duration = Duration::from_secs(10);
 const LAST_WRITE: Duration = Duration::from_secs(1);
 
 /// Enters the pod, unless the sweep is aborted first.
-pub async fn enter(turn: &Turn<'_>, work: &Work) -> Result<Remote, Box<Answer>> {
+pub async fn enter(visit: &Visit<'_>, task: &Task) -> Result<Remote, Box<Answer>> {
     tokio::select! {
         biased;
-        Halt(reason, why) = turn.aborted() => Err(Answer::failed(&turn.pod, reason, &format!("{why} while the pod was being entered")).into()),
-        entered = entry::enter(turn.plan, &turn.pod, work, &turn.witness) => entered,
+        Halt(reason, why) = visit.aborted() => Err(Answer::failed(&visit.pod, reason, &format!("{why} while the pod was being entered")).into()),
+        entered = entry::enter(visit.execution, &visit.pod, task, &visit.witness) => entered,
     }
 }
 
-pub async fn exec(turn: &Turn<'_>, work: &Work, outputs: &Outputs) -> Answer {
-    let mut output = match open_output(turn, outputs).await {
+pub async fn exec(visit: &Visit<'_>, task: &Task, outputs: &Outputs) -> Answer {
+    let mut output = match open_output(visit, outputs).await {
         Ok(output) => output,
-        Err(error) => return not_saved(turn, &error),
+        Err(error) => return not_saved(visit, &error),
     };
-    let mut remote = match enter(turn, work).await {
+    let mut remote = match enter(visit, task).await {
         Ok(remote) => remote,
         Err(answer) => {
-            _ = unless_stuck(turn.aborted(), output.close(Extent::Nothing)).await;
+            _ = unless_stuck(visit.aborted(), output.close(Extent::Nothing)).await;
             return *answer;
         }
     };
-    let (answer, _) = answer(turn, &mut remote, output).await;
+    let (answer, _) = answer(visit, &mut remote, output).await;
     remote.close().await;
-    match work {
-        Work::Command { invocation, .. }
+    match task {
+        Task::Command { invocation, .. }
             if answer.record.reason == INTERRUPTED && names_a_missing_executable(&answer.record.message) =>
         {
-            Answer::missing(&turn.pod, &invocation.words[0], false)
+            Answer::missing(&visit.pod, &invocation.words[0], false)
         }
-        Work::Command { .. } | Work::Shell => answer,
+        Task::Command { .. } | Task::Shell => answer,
     }
 }
 
-pub async fn open_output<'a>(turn: &Turn<'_>, outputs: &'a Outputs) -> io::Result<Output<'a>> {
-    let Turn { plan, pod, .. } = turn;
-    unless_stuck(turn.aborted(), outputs.open(&plan.name(pod), plan.path(pod)?)).await
+pub async fn open_output<'a>(visit: &Visit<'_>, outputs: &'a Outputs) -> io::Result<Output<'a>> {
+    let Visit { execution, pod, .. } = visit;
+    unless_stuck(visit.aborted(), outputs.open(&execution.name(pod), execution.path(pod)?)).await
 }
 
 /// Waits for a write on this machine, but not for long once `cut_off` has completed.
@@ -85,61 +85,62 @@ async fn unless_stuck<T>(cut_off: impl Future, write: impl Future<Output = io::R
     }
 }
 
-pub fn not_saved(turn: &Turn, error: &io::Error) -> Answer {
-    turn.cancel_all("the output could not be written");
-    Answer::failed(&turn.pod, NOT_SAVED, &error.to_string())
+pub fn not_saved(visit: &Visit, error: &io::Error) -> Answer {
+    visit.cancel_all("the output could not be written");
+    Answer::failed(&visit.pod, NOT_SAVED, &error.to_string())
 }
 
-/// `place` is where the command ran.
+/// `location` is where the command ran.
 async fn interrupted(
-    turn: &Turn<'_>,
-    place: &Place,
+    visit: &Visit<'_>,
+    location: &Location,
     why: &str,
     stop: impl Future<Output = Result<(), String>>,
 ) -> Answer {
-    let toolbox_exit = turn.witness.look(place.toolbox()).await;
-    if live::has_gone(turn.plan, &turn.pod).await {
-        return Answer::failed(&turn.pod, POD_GONE, "the pod was deleted or finished before the command had ended");
+    let toolbox_exit = visit.witness.look(location.toolbox()).await;
+    if live::has_gone(visit.execution, &visit.pod).await {
+        return Answer::failed(&visit.pod, POD_GONE, "the pod was deleted or finished before the command had ended");
     }
-    let has_ended = toolbox_exit.is_some() || turn.witness.ends().has(&place.container);
+    let has_ended = toolbox_exit.is_some() || visit.witness.ends().has(&location.container);
     if has_ended {
         // Whatever ends a toolbox's target ends the toolbox with SIGKILL too.
         let is_oom_kill =
-            |exit: &Exit| &*exit.reason == OOM_KILLED || exit.is_by_sigkill() && turn.witness.ends().is_empty();
+            |exit: &Exit| &*exit.reason == OOM_KILLED || exit.is_by_sigkill() && visit.witness.ends().is_empty();
         let message = match toolbox_exit.as_ref().is_some_and(is_oom_kill) {
             true => "the command's toolbox was killed, most likely for memory",
             false => "the command ended with its container, and was not sent again",
         };
-        return Answer::failed(&turn.pod, INTERRUPTED, message).after_stop(Ok(()));
+        return Answer::failed(&visit.pod, INTERRUPTED, message).after_stop(Ok(()));
     }
     let message = format!("the stream ended without the command's status, and it was not sent again: {why}");
-    Answer::failed(&turn.pod, INTERRUPTED, &message).after_stop(stop.await)
+    Answer::failed(&visit.pod, INTERRUPTED, &message).after_stop(stop.await)
 }
 
 /// Waits for the command that has been started. Also returns whether its shell can take another line.
-pub async fn answer(turn: &Turn<'_>, remote: &mut Remote, mut output: Output<'_>) -> (Answer, bool) {
-    let (pod, started, stopper, is_wrapped) = (&*turn.pod, Timestamp::now(), remote.stopper(), remote.is_wrapped());
+pub async fn answer(visit: &Visit<'_>, remote: &mut Remote, mut output: Output<'_>) -> (Answer, bool) {
+    let (pod, started, stop_handle, is_wrapped) =
+        (&*visit.pod, Timestamp::now(), remote.stop_handle(), remote.is_wrapped());
     if is_wrapped {
-        turn.started();
+        visit.started();
     }
-    let stopper = stopper.as_ref().ok_or("the container has no sh to do that with");
-    let (stop, abandon) = (async || stopper?.stop().await, async || stopper?.abandon().await);
-    let (place, is_halted, mut shell_ended) = (remote.place.clone(), SetOnce::new(), false);
+    let stop_handle = stop_handle.as_ref().ok_or("the container has no sh to do that with");
+    let (stop, abandon) = (async || stop_handle?.stop().await, async || stop_handle?.abandon().await);
+    let (location, is_halted, mut shell_ended) = (remote.location.clone(), SetOnce::new(), false);
     let (answer, code) = {
         let sink = async |channel, bytes: bytes::Bytes| {
-            turn.count_bytes(bytes.len());
+            visit.count_bytes(bytes.len());
             unless_stuck(is_halted.wait(), output.write(channel, bytes)).await
         };
         let mut receiving = pin!(async {
             let received = remote.receive(sink).await;
             let signs = remote.take_signs();
             shell_ended = signs.shell_ended;
-            turn.witness.notice(signs);
+            visit.witness.notice(signs);
             received
         });
         tokio::select! {
             biased;
-            Halt(reason, why) = turn.halted() => {
+            Halt(reason, why) = visit.halted() => {
                 _ = is_halted.set(());
                 // Its output is read meanwhile, or a command that prints as it ends could never do so.
                 let mut stopping = pin!(stop());
@@ -158,13 +159,13 @@ pub async fn answer(turn: &Turn<'_>, remote: &mut Remote, mut output: Output<'_>
             received = &mut receiving => match received {
                 Ok(0) => (Answer::succeeded(pod, ""), Some(0)),
                 Ok(code) => (Answer::failed(pod, "Error", &format!("exit code {code}")), Some(code)),
-                Err(Cut::Sink(error)) => (not_saved(turn, &error).after_stop(abandon().await), None),
-                Err(Cut::Stream(why)) => (interrupted(turn, &place, &why, abandon()).await, None),
+                Err(Cut::Sink(error)) => (not_saved(visit, &error).after_stop(abandon().await), None),
+                Err(Cut::Stream(why)) => (interrupted(visit, &location, &why, abandon()).await, None),
             },
         }
     };
     if code.is_some() {
-        turn.started();
+        visit.started();
     }
     let extent = match code {
         None => Extent::Cut,
@@ -173,20 +174,20 @@ pub async fn answer(turn: &Turn<'_>, remote: &mut Remote, mut output: Output<'_>
     };
     let cut_off = async {
         if !is_halted.initialized() {
-            turn.aborted().await;
+            visit.aborted().await;
         }
     };
     let mut answer = match unless_stuck(cut_off, output.close(extent)).await {
         Err(error) if error.kind() != io::ErrorKind::TimedOut || !is_halted.initialized() => {
             let stopped = answer.record.stopped;
-            let mut answer = not_saved(turn, &error);
+            let mut answer = not_saved(visit, &error);
             answer.record.stopped = stopped;
             answer
         }
         Ok(()) | Err(_) => answer,
     };
     let kept = output.keep(code.is_some() && is_wrapped);
-    let lock_limit = turn.plan.lock_limit.to_string();
+    let lock_limit = visit.execution.lock_limit.to_string();
     let at_risk = !is_wrapped && kept.streams.bytes > SAFE_BYTES;
     let warnings = [
         (
@@ -203,11 +204,11 @@ pub async fn answer(turn: &Turn<'_>, remote: &mut Remote, mut output: Output<'_>
         ),
     ];
     let warnings = warnings.into_iter().filter(|(holds, _)| *holds).map(|(_, what)| warning(what));
-    for note in turn.plan.notes(pod).into_iter().chain(std::mem::take(&mut remote.notes)).chain(warnings) {
+    for note in visit.execution.notes(pod).into_iter().chain(std::mem::take(&mut remote.notes)).chain(warnings) {
         answer = answer.noting(&note);
     }
     let container = ContainerRecord {
-        name: place.container,
+        name: location.container,
         exit_code: code,
         started_at: Some(Time(started)),
         finished_at: Some(Time(Timestamp::now())),

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{
-    scripts::{Scripts, Setting, Shells, Work},
+    scripts::{Scripts, Setting, Shells, Task},
     signs::Signs,
     trailer::Trailer,
 };
@@ -33,14 +33,14 @@ const SHELLS_ENVIRONMENT: &str = "the command's variables are as sh passes them 
                                   the container lacks env, sort or tr, or the program's name has =";
 
 #[derive(Clone)]
-pub struct Place {
+pub struct Location {
     pub cluster: Cluster,
     pub pod: Arc<Pod>,
     pub container: String,
     pub setting: Setting,
 }
 
-impl Place {
+impl Location {
     /// The container's name, if it is a toolbox.
     pub fn toolbox(&self) -> Option<&str> {
         self.setting.is_toolbox.then_some(&self.container)
@@ -71,7 +71,7 @@ pub struct Remote {
     exec: Exec,
     /// Where there is no shell, the command runs bare: nothing proves its output whole, and nothing can stop it.
     wrapping: Option<Wrapping>,
-    pub place: Place,
+    pub location: Location,
     /// What the reader of the answer must know about how the command was started.
     pub notes: Vec<String>,
     signs: Signs,
@@ -84,35 +84,37 @@ struct Wrapping {
 }
 
 #[derive(Clone)]
-pub struct Stopper {
-    place: Place,
+pub struct StopHandle {
+    location: Location,
     scripts: Scripts,
 }
 
 impl Remote {
-    pub async fn start(place: Place, work: &Work) -> Result<Remote, NotStarted> {
-        let scripts = Scripts::new(place.setting.clone());
-        let mut exec = Exec::open(&place.cluster, &place.pod, &place.container, &scripts.arguments(work), true)
-            .await
-            .map_err(NotStarted::Refused)?;
-        exec.write(scripts.opening(work));
+    pub async fn start(location: Location, task: &Task) -> Result<Remote, NotStarted> {
+        let scripts = Scripts::new(location.setting.clone());
+        let mut exec =
+            Exec::open(&location.cluster, &location.pod, &location.container, &scripts.arguments(task), true)
+                .await
+                .map_err(NotStarted::Refused)?;
+        exec.write(scripts.opening(task));
         let late = || NotStarted::Passing(format!("no process started in the container within {READY_WITHIN:?}"));
         let notes = timeout(READY_WITHIN, greeting(&mut exec)).await.map_err(|_| late())??;
-        for bytes in scripts.go_ahead(work) {
+        for bytes in scripts.go_ahead(task) {
             exec.write(bytes);
         }
         let trailers = [Trailer::new(&scripts.mark), Trailer::new(&scripts.mark)];
-        Ok(Remote { exec, wrapping: Some(Wrapping { scripts, trailers }), place, notes, signs: Signs::default() })
+        Ok(Remote { exec, wrapping: Some(Wrapping { scripts, trailers }), location, notes, signs: Signs::default() })
     }
 
     /// The command may have started even if this fails, unless the error is a refusal.
-    pub async fn start_bare(place: Place, words: &[String], input: &Bytes) -> Result<Remote, ApiError> {
-        let mut exec = Exec::open(&place.cluster, &place.pod, &place.container, words, !input.is_empty()).await?;
+    pub async fn start_bare(location: Location, words: &[String], input: &Bytes) -> Result<Remote, ApiError> {
+        let mut exec =
+            Exec::open(&location.cluster, &location.pod, &location.container, words, !input.is_empty()).await?;
         if !input.is_empty() {
             exec.write(input.clone());
             exec.close_input();
         }
-        Ok(Remote { exec, wrapping: None, place, notes: Vec::new(), signs: Signs::default() })
+        Ok(Remote { exec, wrapping: None, location, notes: Vec::new(), signs: Signs::default() })
     }
 
     pub fn is_wrapped(&self) -> bool {
@@ -124,8 +126,10 @@ impl Remote {
         std::mem::take(&mut self.signs)
     }
 
-    pub fn stopper(&self) -> Option<Stopper> {
-        self.wrapping.as_ref().map(|wrapping| Stopper { place: self.place.clone(), scripts: wrapping.scripts.clone() })
+    pub fn stop_handle(&self) -> Option<StopHandle> {
+        self.wrapping
+            .as_ref()
+            .map(|wrapping| StopHandle { location: self.location.clone(), scripts: wrapping.scripts.clone() })
     }
 
     /// Has a held shell run this after the lines that it was sent before.
@@ -214,7 +218,7 @@ async fn greeting(exec: &mut Exec) -> Result<Vec<String>, NotStarted> {
     })
 }
 
-impl Stopper {
+impl StopHandle {
     /// Stops the command and its children through a second exec. The error is why they may still run.
     pub async fn stop(&self) -> Result<(), String> {
         self.run_script(Shells::Keep).await
@@ -226,7 +230,7 @@ impl Stopper {
     }
 
     async fn run_script(&self, shells: Shells) -> Result<(), String> {
-        let (Place { cluster, pod, container, .. }, command) = (&self.place, self.scripts.stop(shells));
+        let (Location { cluster, pod, container, .. }, command) = (&self.location, self.scripts.stop(shells));
         let attempt = async || {
             let mut exec = Exec::open(cluster, pod, container, &command, false).await?;
             loop {

@@ -9,7 +9,6 @@ use std::{
 
 use futures::future::join_all;
 use serde::de::IgnoredAny;
-use serde_json::Value;
 use tokio::time::timeout;
 
 use super::app_watch::AppWatch;
@@ -23,7 +22,7 @@ use crate::{
         display::report::Unreachable,
         failure::{Result, cannot, trying_to},
         flags::pods::PodFlags,
-        job::request::parse_without_inherit,
+        plan::Plan,
         session::Session,
     },
 };
@@ -48,20 +47,18 @@ pub struct Site {
 /// What decides which pods match.
 #[derive(Clone, Copy)]
 pub struct Choice<'a> {
+    pub plan: &'a Plan,
     pub flags: &'a PodFlags,
-    /// A spec without the fields that choose pods.
-    pub work: &'a Value,
     pub recipe: Option<&'a Approved>,
 }
 
-/// With one cluster, any trouble is an error, and `session` may lead to it already.
+/// `session` leads to the cluster if there is only one. Any trouble with that is an error.
 pub async fn open_all(
     connection: &ConnectionFlags,
     session: Option<Session>,
     choice: Choice<'_>,
 ) -> Result<(Vec<(Site, Matches)>, Vec<Unreachable>)> {
-    if connection.contexts.len() < 2 {
-        let session = if let Some(session) = session { session } else { Session::open(connection).await? };
+    if let Some(session) = session {
         return Ok((vec![list(session, connection, "", choice).await?], Vec::new()));
     }
     let open = async |context: &String| {
@@ -94,13 +91,10 @@ async fn list(
     mut session: Session,
     connection: &ConnectionFlags,
     context: &str,
-    Choice { flags, work, recipe }: Choice<'_>,
+    Choice { plan, flags, recipe }: Choice<'_>,
 ) -> Result<(Site, Matches)> {
-    let mut spec = selection::by_labels(&session, flags, false).await?;
-    selection::narrow(&mut session, &mut spec, flags)?;
-    spec["template"] = work["template"].clone();
-    let spec = recipe.into_iter().fold(parse_without_inherit(&spec).map_err(cannot)?, |spec, it| it.limit(spec));
-    let matches = Matches::list(&session, spec, flags.comparisons()).await?;
+    let pods = selection::complete(&mut session, plan, flags.workload.as_ref()).await?;
+    let matches = Matches::list(&session, &pods, recipe, flags.comparisons()).await?;
     let (listed, streams) = (Instant::now(), session.connection.cluster_for_streams(connection).await?);
     let selection = PodSelection::of(session.scope(), &matches.spec);
     let apps = AppWatch::start(session.cluster.clone(), selection, matches.version.clone(), &matches.pods);

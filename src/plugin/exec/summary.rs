@@ -1,84 +1,73 @@
-//! How a sweep has ended, in the form that a job's end has.
+//! How a sweep has ended.
 
-use k8s_openapi::jiff::Timestamp;
-
-use super::{outcome::FORBIDDEN, plan::Plan};
+use super::{execution::Execution, outcome::FORBIDDEN};
 use crate::{
     api::{
-        job::Job,
         page::{EndReason, Outcome, Record, Verdict},
-        status::{Condition, FINISHED, Phase, Status},
+        status::Phase,
     },
-    planner::{Preview, beyond_recipe},
+    planner::{Preview, beyond_recipe, end},
     plugin::{
-        display::report::{Origin, Report},
+        display::report::{Origin, Report, Summary},
         failure::{Result, cannot},
     },
-    text::pods,
-    time::stored,
 };
 
+/// Only `exec` has this reason, so no job's page can hold it.
+const CLUSTER_UNREACHABLE: &str = "ClusterUnreachable";
+
+/// Without a verdict, the sweep has come to its last pod. With `is_whole`, it was over all the execution's pods.
 pub fn report(
-    plan: &Plan,
+    execution: &Execution,
     results: Vec<Record>,
     not_reached: usize,
     verdict: Option<Verdict>,
-    is_whole_plan: bool,
+    is_whole: bool,
 ) -> Result<Report> {
     let mut entered = results.iter().filter(|record| record.outcome != Outcome::Skipped);
     if let Some(first) = entered.clone().next().filter(|_| entered.all(|record| record.reason == FORBIDDEN)) {
         return Err(cannot(&first.message));
     }
-    let count = |test: &dyn Fn(&Record) -> bool| results.iter().filter(|record| test(record)).count() as u32;
-    let [succeeded, failed, skipped] =
-        [Outcome::Succeeded, Outcome::Failed, Outcome::Skipped].map(|it| count(&|record| record.outcome == it));
-    let mut message = format!("{} succeeded, {failed} failed, {skipped} skipped", pods(succeeded));
-    if not_reached > 0 {
-        message += &format!(", {not_reached} not reached");
-    }
-    if let running @ 1.. = count(&|record| record.stopped == Some(false)) {
-        message += &format!("; the command was not stopped in {}", pods(running));
-    }
-    let unasked = count(&|record| record.is_of_a_live_pod_that_was_skipped() && !plan.allow_skipped);
-    let Preview { targets, beyond_replicas, skipped: blocked } = &plan.preview;
-    let left_out = (targets.len() + beyond_replicas.len() + blocked.len()).saturating_sub(results.len() + not_reached);
-    let capped = beyond_recipe(&plan.spec, left_out);
-    if let Some(why) = &capped {
-        message = format!("{why}; {message}");
-    }
-    let (reason, message) = match verdict {
-        Some(Verdict { reason: EndReason::CannotStart, .. }) if not_reached == 0 => (EndReason::PodsFailed, message),
-        Some(Verdict { reason: EndReason::CannotStart, .. }) => (
-            EndReason::CannotStart,
-            format!("3 pods in a row could not start it, and only --max-failures goes on after that; {message}"),
-        ),
-        Some(verdict) => (verdict.reason, format!("{}; {message}", verdict.message)),
-        None if failed > 0 => (EndReason::PodsFailed, message),
-        None if unasked > 0 => (
-            EndReason::PodsSkipped,
-            format!("{} could not be asked, which only --allow-skipped accepts; {message}", pods(unasked)),
-        ),
-        None if capped.is_some() && !plan.allow_skipped => (EndReason::PodsSkipped, message),
-        None if succeeded == 0 && skipped > 0 => (EndReason::NoTargets, message),
-        None => (EndReason::Completed, message),
+    let counts = end::Counts { not_reached: not_reached as u32, ..end::Counts::of(&results) };
+    let Preview { targets, beyond_replicas, skipped } = &execution.preview;
+    let left_out = (targets.len() + beyond_replicas.len() + skipped.len()).saturating_sub(results.len() + not_reached);
+    let verdict = match verdict {
+        Some(Verdict { reason: EndReason::CannotStart, .. }) if not_reached > 0 => Verdict {
+            reason: EndReason::CannotStart,
+            message: "3 pods in a row could not start it, and only --max-failures goes on after that".into(),
+        },
+        Some(Verdict { reason: EndReason::CannotStart, .. }) | None => {
+            let capped = beyond_recipe(execution.recipes_replicas, left_out).filter(|_| is_whole);
+            Verdict { reason: EndReason::Completed, message: capped.unwrap_or_default() }
+        }
+        Some(verdict) => verdict,
     };
-    let (reason, message) = match plan.why_unreachable().filter(|_| is_whole_plan) {
-        Some(why) if reason == EndReason::Completed => ("ClusterUnreachable", format!("{why}; {message}")),
-        Some(why) => (reason.name(), format!("{why}; {message}")),
-        None => (reason.name(), message),
+    let required = execution.requires_all_pods().then_some(end::AllRequired::ByDefault);
+    let (mut reason, mut message) = end::of(&verdict, counts, required, "");
+    if reason == EndReason::Completed && counts.succeeded == 0 && counts.skipped > 0 {
+        reason = EndReason::NoTargets;
+    }
+    let (mut reason, mut has_succeeded) = (reason.name(), reason == EndReason::Completed);
+    if let Some(why) = execution.why_unreachable().filter(|_| is_whole) {
+        reason = if has_succeeded { CLUSTER_UNREACHABLE } else { reason };
+        (message, has_succeeded) = (format!("{why}; {message}"), false);
+    }
+    let answered = counts.succeeded + counts.failed;
+    let summary = Summary {
+        phase: if has_succeeded { Phase::Succeeded } else { Phase::Failed },
+        is_finished: true,
+        reason: reason.into(),
+        message,
+        answered,
+        matched: answered + counts.not_reached,
+        stall: None,
     };
-    let status = Status {
-        phase: if reason == EndReason::Completed.name() { Phase::Succeeded } else { Phase::Failed },
-        matched: succeeded + failed + not_reached as u32,
-        succeeded,
-        failed,
-        skipped,
-        completion_time: Some(stored(Timestamp::now())),
-        conditions: vec![Condition { kind: FINISHED.into(), reason: reason.into(), message, ..Condition::default() }],
-        ..Status::default()
-    };
-    let mut report = Report::new(&Job { status, ..plan.job.clone() }, results, true);
-    (report.origin, report.traits, report.unreachable) = (Origin::Exec, plan.traits.clone(), plan.unreachable.clone());
-    (report.allows_skipped, report.injected) = (plan.allow_skipped, plan.injected.take().len() as u32);
-    Ok(report)
+    Ok(Report {
+        requires_all: execution.limits.require_all == Some(true),
+        allows_skipped: !execution.requires_all_pods(),
+        injected: execution.injected.take().len() as u32,
+        traits: execution.traits.clone(),
+        unreachable: execution.unreachable.clone(),
+        ..Report::new(Origin::Exec, execution.name, &execution.namespace, summary, results)
+    })
 }

@@ -16,8 +16,8 @@ use tokio::{
 };
 
 use super::{
-    outcome::{Answer, INTERRUPTED, TOOLBOX_FAILED},
-    plan::Plan,
+    execution::Execution,
+    outcome::{Answer, INTERRUPTED},
     summary::report,
     witness::{Afterwards, Witness},
 };
@@ -27,7 +27,7 @@ use crate::{
         page::{EndReason, Outcome, POD_TIMEOUT, Record, Verdict},
         pod::Pod,
     },
-    planner::{Ending, Limits, Round, Ticket},
+    planner::{Ending, Limits, Scheduler, Ticket},
     plugin::{
         display::{progress::Progress, report::Report},
         failure::Result,
@@ -37,8 +37,8 @@ use crate::{
 const REDRAW: Duration = Duration::from_millis(200);
 
 pub struct Sweep<'a> {
-    pub plan: &'a Plan,
-    round: RefCell<Round>,
+    pub execution: &'a Execution,
+    scheduler: RefCell<Scheduler>,
     /// Once there is a verdict here, nothing new starts and what runs is stopped.
     abort: watch::Sender<Option<Verdict>>,
     /// How many bytes have come from the pods.
@@ -49,10 +49,10 @@ pub struct Sweep<'a> {
 }
 
 /// One pod's share of a sweep.
-pub struct Turn<'a> {
+pub struct Visit<'a> {
     sweep: &'a Sweep<'a>,
     ticket: Ticket,
-    pub plan: &'a Plan,
+    pub execution: &'a Execution,
     pub pod: Arc<Pod>,
     pub witness: Witness<'a>,
 }
@@ -60,9 +60,9 @@ pub struct Turn<'a> {
 /// Why a command is to be stopped: the reason and message of its result.
 pub struct Halt(pub &'static str, pub String);
 
-impl Turn<'_> {
+impl Visit<'_> {
     pub fn started(&self) {
-        self.sweep.round.borrow_mut().started(self.ticket);
+        self.sweep.scheduler.borrow_mut().started(self.ticket);
     }
 
     pub fn count_bytes(&self, bytes: usize) {
@@ -87,7 +87,7 @@ impl Turn<'_> {
         tokio::select! {
             halt = self.aborted() => halt,
             () = self.witness.node_has_stopped() => Halt(INTERRUPTED, "the pod's node stopped reporting, and the command may have run".into()),
-            seconds = elapse(self.plan.spec.pod_timeout_seconds) => Halt(POD_TIMEOUT, format!("it ran for longer than {seconds}s")),
+            seconds = elapse(self.execution.limits.pod_timeout_seconds) => Halt(POD_TIMEOUT, format!("it ran for longer than {seconds}s")),
         }
     }
 }
@@ -100,16 +100,17 @@ async fn elapse(seconds: Option<Seconds>) -> u64 {
 
 impl<'a> Sweep<'a> {
     /// Over all the plan's pods. Those that cannot be entered are in the report.
-    pub fn new(plan: &'a Plan, limits: Limits) -> Sweep<'a> {
-        let pods = plan.preview.targets.iter().chain(&plan.preview.beyond_replicas).cloned();
-        let results = plan.preview.skipped.iter().map(|(pod, reason)| at_home(plan, pod, reason.record(pod))).collect();
-        Sweep { results, is_whole_plan: true, ..Sweep::over(plan, limits, pods) }
+    pub fn new(execution: &'a Execution, limits: Limits) -> Sweep<'a> {
+        let pods = execution.preview.targets.iter().chain(&execution.preview.beyond_replicas).cloned();
+        let results =
+            execution.preview.skipped.iter().map(|(pod, reason)| at_home(execution, pod, reason.record(pod))).collect();
+        Sweep { results, is_whole_plan: true, ..Sweep::over(execution, limits, pods) }
     }
 
-    pub fn over(plan: &'a Plan, limits: Limits, pods: impl IntoIterator<Item = Arc<Pod>>) -> Sweep<'a> {
-        let round = RefCell::new(Round::new(limits, pods));
+    pub fn over(execution: &'a Execution, limits: Limits, pods: impl IntoIterator<Item = Arc<Pod>>) -> Sweep<'a> {
+        let scheduler = RefCell::new(Scheduler::new(limits, pods));
         let (abort, bytes, results) = Default::default();
-        Sweep { plan, round, abort, bytes, results, is_whole_plan: false }
+        Sweep { execution, scheduler, abort, bytes, results, is_whole_plan: false }
     }
 
     fn abort(&self, reason: EndReason, message: &str) {
@@ -121,11 +122,11 @@ impl<'a> Sweep<'a> {
         mut self,
         progress: Progress,
         cancelled: impl Future<Output = ()>,
-        work: impl AsyncFn(&Turn) -> Answer,
+        task: impl AsyncFn(&Visit) -> Answer,
     ) -> Result<Report> {
         let mut results = std::mem::take(&mut self.results);
-        let (sweep, plan, work, skipped) = (&self, self.plan, &work, results.len());
-        let (mut cancelled, mut deadline) = (pin!(cancelled), pin!(elapse(plan.spec.active_deadline_seconds)));
+        let (sweep, execution, task, skipped) = (&self, self.execution, &task, results.len());
+        let (mut cancelled, mut deadline) = (pin!(cancelled), pin!(elapse(execution.limits.active_deadline_seconds)));
         let (mut in_flight, mut redraw, mut failed) = (FuturesUnordered::new(), interval(REDRAW), 0);
         // Each with the place of its pod's result.
         let mut afterwards = VecDeque::<(usize, Afterwards)>::new();
@@ -134,11 +135,11 @@ impl<'a> Sweep<'a> {
                 late.amend(&mut results[place]);
             }
             let is_aborted = self.abort.borrow().is_some();
-            while !is_aborted && let Some((ticket, pod)) = self.round.borrow_mut().admit() {
-                let turn = Turn { sweep, ticket, plan, witness: Witness::new(plan, pod.clone()), pod };
+            while !is_aborted && let Some((ticket, pod)) = self.scheduler.borrow_mut().admit() {
+                let visit = Visit { sweep, ticket, execution, witness: Witness::new(execution, pod.clone()), pod };
                 in_flight.push(async move {
-                    let answer = turn.witness.testify(work(&turn).await).await;
-                    (turn, answer)
+                    let answer = visit.witness.testify(task(&visit).await).await;
+                    (visit, answer)
                 });
             }
             tokio::select! {
@@ -150,31 +151,31 @@ impl<'a> Sweep<'a> {
                 seconds = &mut deadline, if !is_aborted => self.abort(EndReason::DeadlineExceeded, &format!("the deadline of {seconds}s passed")),
                 _ = redraw.tick() => {
                     let (answered, running) = (results.len() - skipped, in_flight.len());
-                    progress.count(answered, failed, running, answered + running + self.round.borrow().to_come(), self.bytes.get());
+                    progress.count(answered, failed, running, answered + running + self.scheduler.borrow().to_come(), self.bytes.get());
                 }
                 ended = in_flight.next() => {
-                    let Some((Turn { ticket, pod, witness, .. }, Answer { record, mut ending })) = ended else { break };
+                    let Some((Visit { ticket, pod, witness, .. }, Answer { record, mut ending, has_left_a_container })) = ended else { break };
                     // One namespace or cluster must not end the run for all. Only a toolbox that fails stays in the pod.
-                    if matches!(ending, Ending::FailedToStart) && plan.is_wide() && !record.message.starts_with(TOOLBOX_FAILED) {
+                    if matches!(ending, Ending::FailedToStart) && execution.is_wide() && !has_left_a_container {
                         ending = Ending::Failed;
                     }
-                    self.round.borrow_mut().ended(ticket, ending);
+                    self.scheduler.borrow_mut().ended(ticket, ending);
                     failed += usize::from(record.outcome == Outcome::Failed);
                     afterwards.extend(witness.afterwards().map(|late| (results.len(), late)));
-                    results.push(at_home(plan, &pod, record));
+                    results.push(at_home(execution, &pod, record));
                 }
             }
         }
         for (place, late) in afterwards {
             late.amend(&mut results[place]);
         }
-        let round = self.round.borrow();
-        let verdict = self.abort.borrow().clone().or(round.spent().map(Verdict::from));
-        report(plan, results, round.to_come(), verdict, self.is_whole_plan)
+        let scheduler = self.scheduler.borrow();
+        let verdict = self.abort.borrow().clone().or(scheduler.spent().map(Verdict::from));
+        report(execution, results, scheduler.to_come(), verdict, self.is_whole_plan)
     }
 }
 
-fn at_home(plan: &Plan, pod: &Pod, record: Record) -> Record {
-    let (context, namespace) = plan.home(pod);
+fn at_home(execution: &Execution, pod: &Pod, record: Record) -> Record {
+    let (context, namespace) = execution.home(pod);
     Record { context: context.into(), namespace: namespace.into(), ..record }
 }

@@ -4,17 +4,19 @@ use super::app_user;
 use crate::{
     api::{
         container::{Container, literal, variable},
+        limits::Inherit,
         pod::{ContainerState, Detail, Pod},
         spec::Spec,
     },
     planner::inherit,
+    plugin::plan::work::Containers,
     text,
 };
 
 const SCRIPT: &str = include_str!("toolbox.sh");
 /// The second is for a toolbox that turns out to have more power than the app.
 const IDLE_VARIABLES: [&str; 2] = ["EJOB_IDLE", "EJOB_IDLE_WITH_POWER"];
-const IDLE_SECONDS: i32 = 30 * 60;
+const IDLE_SECONDS: u32 = 30 * 60;
 
 pub struct Toolbox {
     /// Its one container is the toolbox, before that inherits anything.
@@ -28,8 +30,11 @@ pub enum Choice {
 }
 
 impl Toolbox {
-    pub fn new(spec: &Spec, idle: Option<i32>) -> Toolbox {
-        let mut spec = spec.clone();
+    pub fn new(containers: Containers, is_from_recipe: bool, idle: Option<u32>) -> Toolbox {
+        let Containers { template, mut inherit, .. } = containers;
+        // Every command in a toolbox gets the target's process, but not from the container's spec.
+        inherit.retain(|it| *it != Inherit::Process);
+        let mut spec = Spec { template, inherit, default_target: Some(true), is_from_recipe, ..Spec::placeholder() };
         for container in &mut spec.template.ephemeral_containers {
             let seconds = [idle.unwrap_or(if asks_for_power(container) { 0 } else { IDLE_SECONDS }), idle.unwrap_or(0)];
             container.command =
@@ -121,10 +126,13 @@ mod tests {
     use super::*;
     use crate::api::pod::Ephemeral;
 
-    fn toolbox(context: Value, idle: Option<i32>) -> Toolbox {
+    fn toolbox(context: Value, idle: Option<u32>) -> Toolbox {
         let container = json!({"name": "ejob", "image": "i", "targetContainerName": "app", "securityContext": context});
-        let spec = json!({"allPods": true, "template": {"ephemeralContainers": [container]}});
-        Toolbox::new(&Spec::parse(&spec.to_string()).unwrap(), idle)
+        Toolbox::new(
+            serde_json::from_value(json!({"template": {"ephemeralContainers": [container]}})).unwrap(),
+            false,
+            idle,
+        )
     }
 
     /// The container to inject beside this one, if that cannot be used.

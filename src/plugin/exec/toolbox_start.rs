@@ -7,9 +7,9 @@ use tokio::time::{Instant, sleep};
 
 use super::{
     app_user::{self, User},
-    live::{Live, Setback, read_enterable},
-    outcome::{Answer, TOOLBOX_FAILED},
-    plan::Plan,
+    execution::Execution,
+    live::{EntryError, Live, read_enterable},
+    outcome::Answer,
     signs::Signs,
     toolbox::{Choice, Toolbox},
     witness::Witness,
@@ -17,13 +17,13 @@ use super::{
 use crate::{
     api::pod::{ContainerState, Detail, Exit, Pod},
     executor,
-    planner::{advice, began, inherit, may_be_with_the_app, why_it_cannot_run},
+    planner::{advice, began, inherit, longest_wait, may_be_with_the_app, why_it_cannot_run},
 };
 
 const POLL: Duration = Duration::from_millis(250);
 
 pub struct Start<'a> {
-    pub plan: &'a Plan,
+    pub execution: &'a Execution,
     pub toolbox: &'a Toolbox,
     pub pod: &'a Pod,
     pub witness: &'a Witness<'a>,
@@ -31,13 +31,13 @@ pub struct Start<'a> {
 
 impl Start<'_> {
     /// Returns the toolbox's name once it runs.
-    pub async fn running_toolbox(&self) -> Result<(String, Detail), Setback> {
-        let mut live = read_enterable(self.plan, self.pod).await?;
+    pub async fn running_toolbox(&self) -> Result<(String, Detail), EntryError> {
+        let mut live = read_enterable(self.execution, self.pod).await?;
         self.witness.begin();
         let lacks_user = inherit::lacks_user(self.toolbox.spec(), &live.pod, &live.detail);
         let user = if lacks_user { self.app_user(&mut live).await? } else { None };
         loop {
-            let (target, mut detail) = (self.plan.target(self.pod), live.detail.clone());
+            let (target, mut detail) = (self.execution.target(self.pod), live.detail.clone());
             if let Some(app) = detail.containers.iter_mut().find(|it| it.name == target) {
                 app.reported_user = app.reported_user.or(user);
             }
@@ -56,18 +56,18 @@ impl Start<'_> {
     }
 
     /// Where the user cannot be found, the toolbox is tried as its image's.
-    async fn app_user(&self, live: &mut Live) -> Result<Option<User>, Setback> {
-        let target = self.plan.target(self.pod);
+    async fn app_user(&self, live: &mut Live) -> Result<Option<User>, EntryError> {
+        let target = self.execution.target(self.pod);
         // Even the question takes some of the app's memory.
         self.witness.ignore_before(Timestamp::MIN);
-        if let Some(user) = app_user::ask_the_app(&self.plan.site(self.pod).streams, self.pod, target).await {
+        if let Some(user) = app_user::ask_the_app(&self.execution.site(self.pod).streams, self.pod, target).await {
             return Ok(Some(user));
         }
         let choice = self.toolbox.choose_user_lookup(&live.pod, &live.detail, &live.injected, target);
         match self.wait_for(choice, live, |_| false).await {
             Ok((_, exit)) => Ok(exit.and_then(|exit| app_user::parse(&exit.message))),
-            Err(Setback::Passing(error)) if error.is_refusal() => Ok(None),
-            Err(setback) => Err(setback),
+            Err(EntryError::Retryable(error)) if error.is_refusal() => Ok(None),
+            Err(error) => Err(error),
         }
     }
 
@@ -77,18 +77,18 @@ impl Start<'_> {
         choice: Result<Choice, &'static str>,
         live: &mut Live,
         is_ready: impl Fn(&ContainerState) -> bool,
-    ) -> Result<(String, Option<Exit>), Setback> {
+    ) -> Result<(String, Option<Exit>), EntryError> {
         let name = match choice.map_err(|why| self.failed("TargetNotFound", why))? {
             Choice::Use(name) => name,
             Choice::Inject(container) => {
-                let (cluster, name) = (&self.plan.site(self.pod).session.cluster, container.name.clone());
-                executor::inject(cluster, self.pod, &[*container]).await.map_err(Setback::Passing)?;
-                self.plan.injected.borrow_mut().insert(self.pod.uid.clone());
+                let (cluster, name) = (&self.execution.site(self.pod).session.cluster, container.name.clone());
+                executor::inject(cluster, self.pod, &[*container]).await.map_err(EntryError::Retryable)?;
+                self.execution.injected.borrow_mut().insert(self.pod.uid.clone());
                 name
             }
         };
         let was_over = live.pod.ephemeral(&name).is_some_and(|it| matches!(it.state, ContainerState::Exited(_)));
-        let late_at = Instant::now() + self.plan.spec.start_timeout_seconds.get();
+        let began_waiting = Instant::now();
         loop {
             let state = live.pod.ephemeral(&name).map_or(&ContainerState::Unreported, |it| &it.state);
             let is_pulling = matches!(state, ContainerState::Waiting { reason, .. } if reason.contains("Image"));
@@ -101,7 +101,9 @@ impl Start<'_> {
             if let Some(why) = why_it_cannot_run(state) {
                 return Err(self.failed(&why.reason, &why.message));
             }
-            let is_late = Instant::now() > late_at;
+            let shorter =
+                if let ContainerState::Waiting { message, .. } = state { longest_wait(message) } else { None };
+            let is_late = began_waiting.elapsed() > shorter.unwrap_or(self.toolbox.spec().start_timeout_seconds.get());
             match state {
                 _ if is_ready(state) => return Ok((name, None)),
                 ContainerState::Exited(exit) => return Ok((name, Some(exit.clone()))),
@@ -115,13 +117,14 @@ impl Start<'_> {
                 ContainerState::Unreported | ContainerState::Waiting { .. } | ContainerState::Running { .. } => {}
             }
             sleep(POLL).await;
-            *live = read_enterable(self.plan, self.pod).await?;
+            *live = read_enterable(self.execution, self.pod).await?;
         }
     }
 
-    fn failed(&self, reason: &str, why: &str) -> Setback {
-        let answer = Answer::not_started(self.pod, reason, &format!("{TOOLBOX_FAILED}: {why}"));
-        match advice(why, &self.plan.spec) {
+    fn failed(&self, reason: &str, why: &str) -> EntryError {
+        let answer = Answer::not_started(self.pod, reason, &format!("the toolbox did not start: {why}"));
+        let answer = Answer { has_left_a_container: true, ..answer };
+        match advice(why, self.toolbox.spec()) {
             Some(advice) => answer.noting(advice).into(),
             None => answer.into(),
         }

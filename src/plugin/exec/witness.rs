@@ -9,10 +9,9 @@ use std::{
 use k8s_openapi::jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 
-use super::{live, outcome::Answer, plan::Plan, signs::Signs};
+use super::{execution::Execution, live, outcome::Answer, signs::Signs};
 use crate::{
     api::{
-        container::Container,
         notes::warning,
         page::{APP_KILLED, Record},
         pod::{ContainerState, Exit, Pod},
@@ -29,7 +28,7 @@ const NODE_COMES_BACK: Duration = Duration::from_secs(45);
 const POLL: Duration = Duration::from_millis(500);
 
 pub struct Witness<'a> {
-    plan: &'a Plan,
+    execution: &'a Execution,
     pod: Arc<Pod>,
     /// The ends that were known when we began. There are none while nothing has been done to the pod.
     before: OnceCell<AppEnds>,
@@ -44,10 +43,19 @@ pub struct Witness<'a> {
 }
 
 impl<'a> Witness<'a> {
-    pub fn new(plan: &'a Plan, pod: Arc<Pod>) -> Witness<'a> {
+    pub fn new(execution: &'a Execution, pod: Arc<Pod>) -> Witness<'a> {
         let (before, not_before, signs, was_seen) = Default::default();
-        let in_command = Cell::new(Evidence::in_command(plan.spec.containers().iter().flat_map(Container::texts)));
-        Witness { plan, pod, before, not_before, signs, in_command, last_heard: Cell::new(Instant::now()), was_seen }
+        let in_command = Cell::new(Evidence::in_command(execution.invocation.words.iter().map(String::as_str)));
+        Witness {
+            execution,
+            pod,
+            before,
+            not_before,
+            signs,
+            in_command,
+            last_heard: Cell::new(Instant::now()),
+            was_seen,
+        }
     }
 
     /// Something is about to be started in the pod. Only the first call counts.
@@ -59,7 +67,7 @@ impl<'a> Witness<'a> {
     pub async fn begin_line(&self, line: &str) {
         self.in_command.set(Evidence::in_command([line]));
         if !self.is_watched() {
-            _ = live::read(self.plan, &self.pod).await;
+            _ = live::read(self.execution, &self.pod).await;
         }
         self.begin();
     }
@@ -85,7 +93,7 @@ impl<'a> Witness<'a> {
         let mut last_reporting = Instant::now();
         while last_reporting.max(self.last_heard.get()).elapsed() < NODE_COMES_BACK {
             sleep(POLL).await;
-            if !self.plan.site(&self.pod).apps.node_is_silent(&self.pod) {
+            if !self.execution.site(&self.pod).apps.node_is_silent(&self.pod) {
                 last_reporting = Instant::now();
             }
         }
@@ -105,11 +113,11 @@ impl<'a> Witness<'a> {
     }
 
     fn known(&self) -> AppEnds {
-        self.plan.site(&self.pod).apps.ends(&self.pod)
+        self.execution.site(&self.pod).apps.ends(&self.pod)
     }
 
     fn is_watched(&self) -> bool {
-        self.plan.site(&self.pod).apps.shows(&self.pod)
+        self.execution.site(&self.pod).apps.shows(&self.pod)
     }
 
     /// Learns what the kubelet has reported. It is waited for only after a sign of harm, or for a restart's cause.
@@ -120,7 +128,7 @@ impl<'a> Witness<'a> {
         let mut toolbox_exit = None;
         let is_awaited = || {
             let ends = self.ends();
-            let explains_signs = ends.has_oom_kill() || ends.has(self.plan.target(&self.pod));
+            let explains_signs = ends.has_oom_kill() || ends.has(self.execution.target(&self.pod));
             ends.lacks_a_cause() || signs.show_harm() && !explains_signs
         };
         self.was_seen.set(Some(true));
@@ -128,7 +136,7 @@ impl<'a> Witness<'a> {
             return None;
         }
         loop {
-            let read = live::read(self.plan, &self.pod).await;
+            let read = live::read(self.execution, &self.pod).await;
             self.was_seen.set(Some(read.is_ok()));
             let Ok(Some(live)) = read else { break };
             if let Some(ContainerState::Exited(exit)) = toolbox.and_then(|it| Some(&live.pod.ephemeral(it)?.state)) {
@@ -149,7 +157,7 @@ impl<'a> Witness<'a> {
         if self.before.get().is_none() {
             return answer;
         }
-        let is_reachable = self.plan.site(&self.pod).lost.borrow().is_none();
+        let is_reachable = self.execution.site(&self.pod).lost.borrow().is_none();
         if self.was_seen.get().is_none() && is_reachable {
             self.look(None).await;
         }

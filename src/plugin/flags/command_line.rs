@@ -14,14 +14,19 @@ use crate::plugin::{
 const MOST_SCRIPT_KIB: usize = 64;
 
 #[derive(Args, Default)]
+#[command(next_help_heading = "What to run")]
 pub struct CommandLine {
-    /// The command and its arguments, after --. No shell is involved unless you name one
+    /// The command, after --. No shell is involved unless you name one
     #[arg(last = true)]
     command: Vec<String>,
-    /// A script for sh, with $TARGET_PID and $TARGET_ROOT set. What follows -- is its arguments
+    /// A script for sh, with $TARGET_PID and $TARGET_ROOT set
+    ///
+    /// What follows -- is its arguments.
     #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     sh: Option<String>,
-    /// The same from a file, or - for standard input. A first line such as #!/bin/bash is honoured
+    /// A script from a file, or - for standard input
+    ///
+    /// A first line such as #!/bin/bash is honoured.
     #[arg(long, value_name = "FILE", conflicts_with = "sh")]
     script: Option<PathBuf>,
 }

@@ -2,11 +2,15 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 
-use super::{container::ContainerFlags, exec, job::JobFlags, pods::PodFlags, recipe::RecipeFlags};
+use super::{
+    exec,
+    job::job_name,
+    run::{Rerun, Run},
+};
 use crate::{
-    api::{duration, job::CLUSTER_JOB_PREFIX, names},
+    api::duration,
     plugin::{
         connection::ConnectionFlags,
         display::{
@@ -18,12 +22,10 @@ use crate::{
 
 const EXAMPLES: &str = "\
 Examples:
-  kubectl ejob run -l app=web --sh 'cat $TARGET_ROOT/etc/app.conf'
-  kubectl ejob run sts/db --slow-start --max-failures 0 --dry-run --sh 'kill -HUP $TARGET_PID'
-  kubectl ejob run deploy/web --local -- netstat -tln
-  kubectl ejob run deploy/web --recipe find-file --set 'NAME=log4j*.jar'
-
-Exit codes: 0 the job succeeded, 1 it failed, 2 it could not run.";
+  kubectl ejob exec deploy/web -- cat /etc/app.conf
+  kubectl ejob cp deploy/web /var/dumps ./dumps
+  kubectl ejob shell deploy/web
+  kubectl ejob run deploy/web --recipe find-file --set 'NAME=log4j*.jar'";
 
 const EXEC_EXAMPLES: &str = "\
 Examples:
@@ -32,9 +34,28 @@ Examples:
   kubectl ejob exec -A -l app=web --top 5 -- du -sh /tmp
   kubectl ejob exec -l app=db -i -- psql <check.sql
   kubectl ejob exec -l app=web --image busybox:1.37 --sh 'du -sh $TARGET_ROOT/tmp'
-  kubectl ejob exec -l app=web --output-dir out -- tcpdump -c 1000 -w -
 
 Exit codes: 0 every pod succeeded, 1 one failed or could not be asked, 2 it could not run.";
+
+const CP_EXAMPLES: &str = "\
+Examples:
+  kubectl ejob cp deploy/web /var/dumps ./dumps
+  kubectl ejob cp -l app=web --image busybox:1.37 /etc/app.conf .";
+
+const SHELL_EXAMPLES: &str = "\
+Examples:
+  kubectl ejob shell deploy/web
+  kubectl ejob shell -l app=web --max-failures 0 <steps.sh";
+
+const RUN_EXAMPLES: &str = "\
+Examples:
+  kubectl ejob run -l app=web --sh 'cat $TARGET_ROOT/etc/app.conf'
+  kubectl ejob run sts/db --slow-start --max-failures 0 --dry-run --sh 'kill -HUP $TARGET_PID'
+  kubectl ejob run deploy/web --recipe find-file --set 'NAME=log4j*.jar'
+
+Exit codes: 0 the job succeeded, 1 it failed, 2 it could not run. The default image is busybox.";
+
+const MORE_OPTIONS: &str = "For -n, -A, --context and kubectl's other flags, see: kubectl ejob options";
 
 /// Runs a command in many running pods, and shows their answers grouped.
 #[derive(Parser)]
@@ -46,17 +67,42 @@ pub struct Cli {
     pub connection: ConnectionFlags,
 }
 
+impl Cli {
+    pub fn from_arguments() -> Cli {
+        Cli::from_arg_matches(&Cli::with_help().get_matches()).unwrap_or_else(|error| error.exit())
+    }
+
+    /// As kubectl does, it keeps the flags for the connection out of each command's help.
+    fn with_help() -> clap::Command {
+        let point_to_options = |command: clap::Command| {
+            let examples = command.get_after_help().map(|it| format!("{it}\n")).unwrap_or_default();
+            command.after_help(format!("{examples}{MORE_OPTIONS}"))
+        };
+        let command = Cli::command().mut_args(|arg| if arg.is_global_set() { arg.hide(true) } else { arg });
+        point_to_options(command).mut_subcommands(point_to_options)
+    }
+}
+
+/// What `kubectl ejob options` prints.
+pub fn connection_help() -> String {
+    let command = clap::Command::new("options").disable_help_flag(true);
+    let template = "These flags can be given to any command.\n\n{all-args}";
+    ConnectionFlags::augment_args(command).help_template(template).render_help().to_string()
+}
+
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a command in each pod's own container, and show what they answer. It needs nothing installed
+    /// Run a command in each pod's own container. It needs nothing installed
     #[command(after_help = EXEC_EXAMPLES)]
     Exec(Box<exec::Exec>),
     /// Fetch a file or folder from each pod into FOLDER/POD
+    #[command(after_help = CP_EXAMPLES)]
     Cp(Box<exec::Cp>),
     /// Keep a shell open in each pod, and send every line to all of them
+    #[command(after_help = SHELL_EXAMPLES)]
     Shell(Box<exec::Shell>),
-    /// Run a command in an ephemeral container in each pod, as a job, and show what they answer
-    #[command(after_help = EXAMPLES)]
+    /// Run a command in an ephemeral container in each pod, as a job
+    #[command(after_help = RUN_EXAMPLES)]
     Run(Box<Run>),
     /// List the recipes that you may use, or describe one
     Recipes(Recipes),
@@ -89,6 +135,8 @@ pub enum Command {
     },
     /// Run a finished job again, as a new job
     Rerun(Box<Rerun>),
+    /// List the flags that every command takes, as kubectl's do
+    Options,
     /// Print a script for shell completion
     Completion { shell: Shell },
     #[command(name = "__complete", hide = true, disable_help_flag = true)]
@@ -96,18 +144,6 @@ pub enum Command {
         #[arg(last = true)]
         words: Vec<String>,
     },
-}
-
-#[derive(Args)]
-pub struct Run {
-    #[command(flatten)]
-    pub pods: PodFlags,
-    #[command(flatten)]
-    pub container: ContainerFlags,
-    #[command(flatten)]
-    pub recipe: RecipeFlags,
-    #[command(flatten)]
-    pub launch: Launch,
 }
 
 #[derive(Args)]
@@ -123,56 +159,11 @@ pub struct Recipes {
 pub struct Results {
     #[arg(value_parser = job_name)]
     pub job: String,
-    #[command(flatten)]
-    pub view: View,
-    /// Exit with 1 if a live pod was skipped, or if any output was cut or could not be fetched
+    /// Fail if a live pod was skipped, or if any output was cut or could not be fetched
     #[arg(long)]
     pub require_all: bool,
     #[command(flatten)]
-    pub reading: Reading,
-}
-
-#[derive(Args)]
-pub struct Rerun {
-    #[arg(value_parser = job_name)]
-    pub job: String,
-    /// Only in the pods that failed
-    #[arg(long)]
-    pub failed: bool,
-    #[command(flatten)]
-    pub launch: Launch,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Running")]
-pub struct Launch {
-    /// The job's name [default: made up]
-    #[arg(long, value_parser = names::subdomain)]
-    pub name: Option<String>,
-    /// Print the job's name and return at once
-    #[arg(long, conflicts_with_all = ["local", "Reading"])]
-    pub detach: bool,
-    /// Change nothing: list the pods, and ask the server whether each would admit the container
-    #[arg(
-        long,
-        num_args = 0..=1,
-        require_equals = true,
-        default_missing_value = "server",
-        value_parser = ["server"],
-        hide_possible_values = true
-    )]
-    pub dry_run: Option<String>,
-    /// Need no operator: run the job from here, with your own rights, and store nothing
-    #[arg(long, conflicts_with = "paused")]
-    pub local: bool,
-    /// A record for each pod, in place of groups. With --dry-run, json and yaml print the manifest
-    #[arg(short, long, value_name = "FORMAT")]
-    pub output: Option<Format>,
-    /// Show how each answer differs from the commonest
-    #[arg(long, conflicts_with_all = ["output", "detach", "dry_run"])]
-    pub diff: bool,
-    #[command(flatten)]
-    pub job: JobFlags,
+    pub view: View,
     #[command(flatten)]
     pub reading: Reading,
 }
@@ -198,20 +189,39 @@ pub enum Shell {
     Fish,
 }
 
-/// A name may also be given as `kubectl get -o name` prints it. A cluster job's keeps a prefix.
-fn job_name(text: &str) -> Result<String, &'static str> {
-    let is_cluster_job = |kind: &str| kind.starts_with("cejob") || kind.starts_with("clusterephemeraljob");
-    if let Some((_, name)) = text.split_once('/').filter(|(kind, _)| is_cluster_job(kind)) {
-        return Ok(format!("{CLUSTER_JOB_PREFIX}{}", names::subdomain(name)?));
-    }
-    let is_job = |kind: &str| kind.starts_with("ejob") || kind.starts_with("ephemeraljob");
-    names::subdomain(text.split_once('/').filter(|(kind, _)| is_job(kind)).map_or(text, |(_, name)| name))
-}
-
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn the_flags_do_not_contradict_each_other() {
-        <super::Cli as clap::CommandFactory>::command().debug_assert();
+        Cli::with_help().debug_assert();
+    }
+
+    #[test]
+    fn each_short_help_fits_on_a_screen_and_offers_nothing_that_is_refused() {
+        let mut cli = Cli::with_help().term_width(100);
+        cli.build();
+        for command in cli.get_subcommands_mut() {
+            let help = command.render_help().to_string();
+            assert!(help.lines().count() <= 60 && help.lines().all(|line| line.len() <= 100), "{help}");
+            assert!(
+                !help.contains("--kubeconfig") && (command.get_name() == "run" || !help.contains("--filename")),
+                "{help}"
+            );
+        }
+        assert!(["--kubeconfig", "--namespace", "--token"].iter().all(|flag| connection_help().contains(flag)));
+    }
+
+    #[test]
+    fn run_and_exec_take_the_same_flags_for_the_same_things() {
+        for command in ["run", "exec"] {
+            let parse =
+                |flags: &str| Cli::try_parse_from(format!("ejob {command} deploy/web {flags} -- true").split(' '));
+            for flags in ["-c app", "--dry-run", "--dry-run=server", "--env A=b", "--require-all", "--allow-skipped"] {
+                assert!(parse(flags).is_ok(), "{command} {flags}");
+            }
+            assert!(parse("--require-all --allow-skipped").is_err());
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::FutureExt;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
     dry_run, local, older_release,
@@ -12,25 +12,26 @@ use super::{
     watch::{self, Followed},
 };
 use crate::{
-    api::{self, Group, full_name, job::Job, status::MATCHED_EMPTY},
+    api::{self, Group, full_name, job::Job, limits::Count, status::MATCHED_EMPTY},
     planner::Preview,
     plugin::{
         choice::matches::{Matches, named_in_vain, require_targets},
         display::{
             formats::{self, View},
-            report::Report,
+            report::{Origin, Report},
             terminal::complain,
         },
         failure::{Result, cannot, failed, trying_to},
-        flags::commands::Launch,
+        flags::run::Launch,
         interrupt::Interrupt,
+        plan::job::{JobOptions, without_nulls},
         session::Session,
     },
     text,
 };
 
 /// While we wait for a job, its TTL is at least this, or its results could go before they are read.
-const SECONDS_TO_READ: u64 = 60;
+const SECONDS_TO_READ: Count = Count(60);
 /// This is long enough for a standby to replace a leader that was killed.
 const TAKEN_UP_WITHIN: Duration = Duration::from_secs(20);
 /// An operator that is running takes a job up within this time.
@@ -42,7 +43,7 @@ pub async fn launch(session: &Session, mut request: Request, matches: &Matches, 
     let spec = job.spec.clone().map_err(cannot)?;
     let preview = Preview::new(&spec, &matches.pods);
     let groups = if flags.local { Vec::new() } else { stored::groups_to_create_in(session).await? };
-    if flags.dry_run.is_some() {
+    if flags.dry_run.is_given() {
         return dry_run::show(session, &mut request, &job, matches, &preview, groups.first().copied(), flags).await;
     }
     if matches.are_seen {
@@ -54,7 +55,7 @@ pub async fn launch(session: &Session, mut request: Request, matches: &Matches, 
         request.sign(author);
     }
     let mut report = match groups[..] {
-        _ if flags.local => local::run(session, job, flags.job.local_tail_bytes(&request.spec)).await?,
+        _ if flags.local => local::run(session, job, flags.job.local_tail_bytes(&request.spec.options)).await?,
         [] => return Err(cannot(format!("{NOT_INSTALLED}. {TRY_LOCAL}"))),
         _ if flags.detach => {
             let created = match groups[..] {
@@ -67,11 +68,12 @@ pub async fn launch(session: &Session, mut request: Request, matches: &Matches, 
         _ => attend(session, &groups, request, matches).await?.noting(&spec, &matches.pods),
     };
     (report.reading, report.traits) = (flags.reading.clone(), matches.traits.clone());
-    let shown = formats::show(&report, &View { failed: false, diff: flags.diff, output: flags.output });
+    let shown = formats::show(&report, &View { diff: flags.diff, output: flags.output, ..View::default() });
     // The command has run, so a full disk must not read as "could not run".
-    shown.map_err(
-        |failure| if flags.local { failed(failure.message) } else { watch::lost_sight_of(&report.id)(failure) },
-    )?;
+    shown.map_err(|failure| match &report.origin {
+        Origin::Stored(id) => watch::lost_sight_of(id)(failure),
+        Origin::Local | Origin::Exec | Origin::Shell => failed(failure.message),
+    })?;
     // Names that could not be looked up beforehand may have been mistyped.
     let was_cut_short = spec.replicas.is_some_and(|most| report.results.len() >= most.get());
     let found = report.results.iter().map(|it| [&*it.namespace, &*it.pod, &*it.node]);
@@ -84,21 +86,22 @@ pub async fn launch(session: &Session, mut request: Request, matches: &Matches, 
 /// Creates the job, waits until it has finished, and reads its results.
 async fn attend(session: &Session, groups: &[Group], mut request: Request, matches: &Matches) -> Result<Report> {
     session.require("list", &full_name(&api::pages_in(session.scope())), "to see the answers").await?;
-    let mut short_ttls = serde_json::Map::new();
-    for field in ["ttlSecondsAfterFinished", "ttlSecondsAfterFailed"] {
-        if request.spec[field].as_u64().is_some_and(|seconds| seconds < SECONDS_TO_READ) {
-            short_ttls.insert(field.into(), std::mem::replace(&mut request.spec[field], SECONDS_TO_READ.into()));
-        }
-    }
+    let lengthen =
+        |ttl: &mut Option<Count>| ttl.filter(|it| *it < SECONDS_TO_READ).inspect(|_| *ttl = Some(SECONDS_TO_READ));
+    let short_ttls = JobOptions {
+        ttl_seconds_after_finished: lengthen(&mut request.spec.options.ttl_seconds_after_finished),
+        ttl_seconds_after_failed: lengthen(&mut request.spec.options.ttl_seconds_after_failed),
+        ..JobOptions::default()
+    };
     let until: fn(&Job) -> bool = match matches.are_seen {
         true => |job| job.status.is_finished(),
         false => |job| job.status.is_finished() || job.status.condition(MATCHED_EMPTY).is_some(),
     };
     let finished = give_up_waiting(session, hand_over(session, groups, &mut request, matches, until).await?).await?;
     let report = finished.report(session).await.map_err(watch::lost_sight_of(&finished.job.id))?;
-    if !short_ttls.is_empty() {
+    if short_ttls.ttl_seconds_after_finished.or(short_ttls.ttl_seconds_after_failed).is_some() {
         // If this fails, the job goes within the minute.
-        _ = finished.edit(session, short_ttls.into()).await;
+        _ = finished.edit(session, without_nulls(json!(short_ttls))).await;
     }
     Ok(report)
 }
@@ -187,23 +190,24 @@ async fn was_too_new(session: &Session, stored: &StoredJob, request: &mut Reques
 }
 
 async fn create(session: &Session, group: Group, request: &mut Request, matches: &Matches) -> Result<StoredJob> {
-    let send = |manifest: &Value| session.cluster.call(stored::jobs(session, group).create(manifest).strict());
-    let mut manifest = request.manifest(group, session.scope());
-    let mut answer = send(&manifest).await;
+    let send = async |request: &Request| {
+        let manifest = request.manifest(group, session.scope());
+        session.cluster.call(stored::jobs(session, group).create(&manifest).strict()).await
+    };
+    let mut answer = send(request).await;
     if answer.as_ref().is_err_and(|error| older_release::is_too_new(request, error)) {
         older_release::make_do(request, matches)?;
-        manifest = request.manifest(group, session.scope());
-        answer = send(&manifest).await;
+        answer = send(request).await;
     }
     if answer.as_ref().is_err_and(|error| error.is_conflict()) && !request.name_is_given {
-        manifest["metadata"]["name"] = request.another_name().into();
-        answer = send(&manifest).await;
+        request.take_another_name();
+        answer = send(request).await;
     }
     match answer {
-        Err(error) if error.is_ambiguous() => {
-            let name = manifest["metadata"]["name"].as_str().unwrap_or_default();
-            Err(failed(format!("job {name} may have been created, so look before you run it again: {error}")))
-        }
+        Err(error) if error.is_ambiguous() => Err(failed(format!(
+            "job {} may have been created, so look before you run it again: {error}",
+            request.name()
+        ))),
         answer => Ok(StoredJob::new(group, answer.map_err(trying_to("create the job"))?)),
     }
 }

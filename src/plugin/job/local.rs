@@ -12,7 +12,10 @@ use crate::{
     index::{self, PodIndex, PodSelection},
     planner::{Action, Answer, Planner, Runner, Settings, Step},
     plugin::{
-        display::{progress::Progress, report::Report},
+        display::{
+            progress::Progress,
+            report::{Origin, Report},
+        },
         failure::{Result, cannot},
         interrupt::Interrupt,
         session::Session,
@@ -38,7 +41,7 @@ impl Memory {
             Action::WriteStatus { status, .. } => self.job.status = *status,
             Action::WriteFinalizers { finalizers, .. } => self.job.finalizers = finalizers,
             Action::ReadJob => {}
-            Action::ReadGrounds { .. }
+            Action::ReadRecipeAndPolicy { .. }
             | Action::ReadPages
             | Action::ReadPage { .. }
             | Action::Patch { .. }
@@ -94,7 +97,7 @@ pub async fn run(session: &Session, job: Job, tail_bytes: usize) -> Result<Repor
     }
     drop(planner);
     let results = memory.pages.into_values().flat_map(|page| Arc::unwrap_or_clone(page).results);
-    Ok(Report::new(&memory.job, results.collect(), true))
+    Ok(Report { origin: Origin::Local, ..Report::of_job(&memory.job, results.collect()) })
 }
 
 async fn check(session: &Session, spec: &Spec) -> Result<()> {

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::Value;
 
-use super::request::{fresh_name, parse_without_inherit};
+use super::request::{Metadata, fresh_name};
 use crate::{
     api::{cluster_jobs, names},
     plugin::{
@@ -14,39 +15,49 @@ use crate::{
             text_file,
             yaml_file::{MOST_KIB, objects},
         },
+        plan::job::{JobSpec, without_nulls},
         session::Session,
     },
 };
 
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct SavedMetadata {
+    #[serde(flatten)]
+    kept: Metadata,
+    generate_name: Option<String>,
+    namespace: String,
+}
+
 /// Returns the job's metadata and spec, and may move the session to the job's namespace. Of several jobs, `name` picks
 /// one.
-pub fn read(path: &Path, name: Option<&str>, session: &mut Session) -> Result<(Value, Value)> {
+pub fn read(path: &Path, name: Option<&str>, session: &mut Session) -> Result<(Metadata, JobSpec)> {
     let about = |problem: String| cannot(format!("{}: {problem}", path.display()));
     let text = text_file::read(path, MOST_KIB).map_err(|error| about(error.to_string()))?;
-    let (job, others) = pick(&text, name).map_err(about)?;
+    let (mut job, others) = pick(&text, name).map_err(about)?;
     if others > 0 {
         complain(&format!("Note: only the job is run; {others} more in the file are not applied."));
     }
-    let meta = &job["metadata"];
-    let spec = parse_without_inherit(&job["spec"]).map_err(about)?;
-    if spec.fitting(job["kind"] == cluster_jobs().kind).map_err(about)?.spans_namespaces() {
+    let spec = JobSpec::read(&job["spec"]).map_err(about)?;
+    let saved = serde_json::from_value::<Option<SavedMetadata>>(without_nulls(job["metadata"].take()));
+    let SavedMetadata { kept: mut metadata, generate_name, namespace } =
+        saved.map_err(|error| about(format!("metadata: {error}")))?.unwrap_or_default();
+    if spec.plan.pods.selection().fitting(job["kind"] == cluster_jobs().kind).map_err(about)?.spans_namespaces() {
         if session.namespace_is_given {
             return Err(about("a ClusterEphemeralJob has no namespace, and -n would not narrow it".into()));
         }
         session.span_namespaces();
-    } else if let Some(namespace) =
-        meta["namespace"].as_str().filter(|it| session.scope().is_some_and(|ours| ![ours, ""].contains(it)))
-    {
+    } else if !namespace.is_empty() && session.scope().is_some_and(|ours| ours != namespace) {
         if session.namespace_is_given {
             return Err(about(format!("its namespace is {namespace}, not {}", session.namespace)));
         }
         session.namespace =
-            names::label(namespace).map_err(|why| about(format!("metadata.namespace: {why}")))?.to_string();
+            names::label(&namespace).map_err(|why| about(format!("metadata.namespace: {why}")))?.to_string();
     }
-    let name =
-        meta["name"].as_str().map_or_else(|| fresh_name(meta["generateName"].as_str().unwrap_or("run")), String::from);
-    // What `kubectl get -o yaml` adds is left behind.
-    Ok((json!({"name": name, "labels": meta["labels"], "annotations": meta["annotations"]}), job["spec"].clone()))
+    if metadata.name.is_empty() {
+        metadata.name = fresh_name(generate_name.as_deref().unwrap_or("run"));
+    }
+    Ok((metadata, spec))
 }
 
 /// Also returns how many other objects the file has.
@@ -66,16 +77,17 @@ fn pick(text: &str, name: Option<&str>) -> std::result::Result<(Value, usize), S
             ));
         }
     };
-    // Flags are about to change it, and need its shape to be right.
     if !job["spec"].is_object() {
         return Err("the job has no spec".into());
     }
-    parse_without_inherit(&job["spec"])?;
+    JobSpec::read(&job["spec"])?;
     Ok((job.clone(), objects.len() - 1))
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     const JOB: &str = include_str!("../../../examples/read-config.yaml");

@@ -6,25 +6,29 @@
 use super::{request::Request, stored::too_old_for};
 use crate::{
     api::{error::ApiError, job::Job, limits::Inherit, page::EndReason, status::FINISHED},
-    plugin::{choice::matches::Matches, display::terminal::complain, failure::Result},
+    plugin::{choice::matches::Matches, display::terminal::complain, failure::Result, plan::Plan},
 };
 
 /// What the request has that the first release lacks and that nothing can stand in for.
 fn needs(request: &Request) -> Vec<&'static str> {
+    let Plan { pods, work, limits } = &request.spec.plan;
     let features = [
         (request.has_recipe(), "recipes"),
-        (request.inherits(Inherit::Process), "inherit Process (for --sh, --script, $TARGET_PID and $TARGET_ROOT)"),
-        (request.inherits(Inherit::Env), "inherit Env"),
-        (request.inherits(Inherit::SecurityContext), "inherit SecurityContext"),
-        (!request.spec["nodeNames"].is_null(), "nodeNames (--node)"),
-        (!request.spec["defaultTarget"].is_null(), "defaultTarget (for pods that disagree on their default container)"),
-        (!request.spec["requireAll"].is_null(), "requireAll (--require-all)"),
+        (work.inherits(Inherit::Process), "inherit Process (for --sh, --script, $TARGET_PID and $TARGET_ROOT)"),
+        (work.inherits(Inherit::Env), "inherit Env"),
+        (work.inherits(Inherit::SecurityContext), "inherit SecurityContext"),
+        (pods.node_names.is_some(), "nodeNames (--node)"),
+        (
+            work.containers().is_some_and(|it| it.default_target.is_some()),
+            "defaultTarget (for pods that disagree on their default container)",
+        ),
+        (limits.require_all == Some(true), "requireAll (--require-all)"),
     ];
     features.into_iter().filter_map(|(is_used, name)| is_used.then_some(name)).collect()
 }
 
 pub fn may_be_too_new(request: &Request) -> bool {
-    !request.spec["owners"].is_null() || !needs(request).is_empty()
+    request.spec.plan.pods.owners.is_some() || !needs(request).is_empty()
 }
 
 /// Whether the API server refused the job because its definitions are too old.
@@ -56,7 +60,7 @@ pub fn make_do(request: &mut Request, matches: &Matches) -> Result<()> {
     if let needs @ [_, ..] = &needs(request)[..] {
         return Err(too_old_for(&needs.join(" and ")));
     }
-    request.spec["owners"].take();
+    request.spec.plan.pods.owners = None;
     let consequence = match matches.has_strangers {
         true => {
             request.narrow_to(matches.names())?;

@@ -125,7 +125,7 @@ impl StoredJob {
         loop {
             let mut results = Vec::new();
             match list_pages(&session.cluster, &self.job.id, |page: Page| results.extend(page.results)).await {
-                Ok(()) => return Ok(Report::new(&self.job, results, false)),
+                Ok(()) => return Ok(Report::of_job(&self.job, results)),
                 Err(error) if error.is_refusal() || backoff.failures >= RETRIES => {
                     return Err(trying_to("read the job's results")(error));
                 }

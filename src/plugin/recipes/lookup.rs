@@ -1,8 +1,8 @@
-//! Finds the recipe that somebody names, and checks their values and limits against it.
+//! Finds the recipe that somebody names, and checks their values against it.
 
 use std::path::Path;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::built_in;
 use crate::{
@@ -15,7 +15,7 @@ use crate::{
     plugin::{
         display::terminal::{complain, one_line},
         failure::{Result, cannot, trying_to},
-        flags::{text_file, yaml_file},
+        flags::{container::ContainerFlags, text_file, yaml_file},
         session::Session,
     },
 };
@@ -79,37 +79,26 @@ pub fn parse(manifest: &Value) -> Result<Recipe> {
     object.and_then(|object| Recipe::parse(&object)).map_err(explain)
 }
 
-/// `call` is a job's `spec.recipe`. It says so if the recipe leaves pods out, since nothing in the answer would.
-pub fn approve(manifest: &Value, call: &Value) -> Result<Approved> {
-    let recipe = parse(manifest)?;
-    let call: RecipeCall =
-        serde_json::from_value(call.clone()).map_err(|_| cannot("spec.recipe: has the wrong form"))?;
-    let as_flag = |it: String| it.replacen("spec.recipe.parameters.", "--set ", 1).replacen("spec.recipe.", "--", 1);
-    let approved = Approved::new(&recipe, &call).map_err(|problem| cannot(as_flag(problem)))?;
-    if !approved.selector.is_empty() {
-        complain(&format!("Note: recipe {} enters only pods with {}.", recipe.name, approved.selector));
+/// For `exec` and `run --local`, where the user may give it another image and user.
+pub async fn approve_for_own_use(
+    session: Option<&Session>,
+    call: &RecipeCall,
+    flags: &ContainerFlags,
+) -> Result<Approved> {
+    let mut approved = approve(&for_own_use(session, &call.name).await?, call)?;
+    for container in &mut approved.work.template.ephemeral_containers {
+        flags.change(container);
     }
     Ok(approved)
 }
 
-/// The same as `check_limits`, for a job.
-pub fn check_job_limits(approved: &Approved, spec: &Value) -> Result<()> {
-    let (asked, ceiling) = (&spec["podTimeoutSeconds"], json!(approved.limits.pod_timeout_seconds));
-    if !asked.is_null() && *asked != ceiling && !approved.work.can_be_stopped() {
-        return Err(cannot("--pod-timeout: the recipe has no target container, so a job cannot stop its command"));
+/// It says so if the recipe leaves pods out, since nothing in the answer would.
+pub fn approve(manifest: &Value, call: &RecipeCall) -> Result<Approved> {
+    let recipe = parse(manifest)?;
+    let as_flag = |it: String| it.replacen("spec.recipe.parameters.", "--set ", 1).replacen("spec.recipe.", "--", 1);
+    let approved = Approved::new(&recipe, call).map_err(|problem| cannot(as_flag(problem)))?;
+    if !approved.selector.is_empty() {
+        complain(&format!("Note: recipe {} enters only pods with {}.", recipe.name, approved.selector));
     }
-    check_limits(approved, spec)
-}
-
-/// The ceilings would hold anyway, but somebody who has asked for more should learn that they do not get it.
-pub fn check_limits(approved: &Approved, spec: &Value) -> Result<()> {
-    let (ceilings, flags) = (json!(approved.limits), ["--parallelism", "--replicas", "--pod-timeout"]);
-    for (field, flag) in ["parallelism", "replicas", "podTimeoutSeconds"].into_iter().zip(flags) {
-        if let (Some(asked), Some(most)) = (spec[field].as_u64(), ceilings[field].as_u64())
-            && asked > most
-        {
-            return Err(cannot(format!("{flag}: the recipe allows {most} at most, and not {asked}")));
-        }
-    }
-    Ok(())
+    Ok(approved)
 }

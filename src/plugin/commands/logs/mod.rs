@@ -190,7 +190,7 @@ impl Reader<'_> {
             let found =
                 logs.keys().map(|it| &it.uid).filter(|uid| stored.job.status.is_finished() && !recorded.contains(*uid));
             let lost = (report.missing as usize).saturating_sub(found.collect::<HashSet<_>>().len());
-            complain(&format!("job {}: {missing}", report.id.name));
+            complain(&format!("job {}: {missing}", report.name));
             self.incomplete.update(|count| count + lost);
         }
         for (source, known) in &logs {

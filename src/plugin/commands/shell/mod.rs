@@ -9,7 +9,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use self::prompt::Prompt;
 use crate::{
-    api::{Uid, page::EndReason, pod::Pod},
+    api::{Uid, limits::Count, page::EndReason, pod::Pod},
     planner::Limits,
     plugin::{
         connection::ConnectionFlags,
@@ -20,13 +20,13 @@ use crate::{
             terminal::{complain, one_line},
         },
         exec::{
+            execution::{Execution, Intent},
             outcome::Answer,
             output::Outputs,
-            plan::Plan,
             question,
             remote::Remote,
-            scripts::Work,
-            sweep::{Sweep, Turn},
+            scripts::Task,
+            sweep::{Sweep, Visit},
         },
         failure::{Failure, Result, cannot, failed},
         flags::exec::{AnswerFlags, Shell},
@@ -43,7 +43,7 @@ const HELP: &str =
     "Each line runs in every pod. :only N narrows to the pods of group N, and :all widens again. Ctrl-D leaves.";
 
 struct Shells<'a> {
-    plan: &'a Plan,
+    execution: &'a Execution,
     flags: &'a AnswerFlags,
     /// A shell is taken out while it runs a line, and comes back only if it has answered.
     open: RefCell<HashMap<Uid, Remote>>,
@@ -73,21 +73,24 @@ impl Signals {
 }
 
 pub async fn shell(connection: &ConnectionFlags, flags: Shell) -> Result<()> {
-    let plan = &Plan::new(connection, &flags.fleet, "shell", &[], MOST_PODS).await?;
-    if flags.fleet.dry_run {
-        return plan.dry_run().await;
+    flags.answers.view.warn_of_earlier_name();
+    let mut intent = Intent::of_shells("shell", &flags.fleet)?;
+    intent.plan.limits.parallelism.get_or_insert(Count(MOST_PODS as u32));
+    let execution = &Execution::prepare(connection, &flags.fleet, intent).await?;
+    if flags.fleet.dry_run.is_given() {
+        return execution.dry_run(flags.answers.view.output).await;
     }
-    if let count @ 1.. = plan.preview.targets.len().saturating_sub(MOST_PODS) {
+    if let count @ 1.. = execution.preview.targets.len().saturating_sub(MOST_PODS) {
         return Err(cannot(format!(
             "a shell takes {MOST_PODS} pods at most, and that is {count} more: add --replicas, or use exec"
         )));
     }
-    plan.allow_open_files(MOST_PODS, 2, "take fewer pods with --replicas")?;
+    execution.allow_open_files(MOST_PODS, 2, "take fewer pods with --replicas")?;
     let prompt = Prompt::new()?;
     let signals =
         Signals { interrupt: signal(SignalKind::interrupt())?, others: interrupt::ends()?, must_leave: false };
     let mut shells = Shells {
-        plan,
+        execution,
         flags: &flags.answers,
         open: RefCell::default(),
         only: None,
@@ -118,8 +121,13 @@ impl Shells<'_> {
                 return Err(failed("no shell is open in any pod"));
             }
             let count = if self.only.is_some() { format!("{chosen} of {}", pods(open)) } else { pods(open) };
-            let contexts = Vec::from_iter(self.plan.sites.iter().map(|it| &*it.session.connection.context)).join(",");
-            let place = format!("{}/{}", one_line(&contexts, 50), self.plan.job.id.scope().unwrap_or("*"));
+            let contexts =
+                Vec::from_iter(self.execution.sites.iter().map(|it| &*it.session.connection.context)).join(",");
+            let place = format!(
+                "{}/{}",
+                one_line(&contexts, 50),
+                if self.execution.is_wide() { "*" } else { &self.execution.namespace }
+            );
             let line = tokio::select! {
                 line = prompt.read(format!("{place} ({count})$ ")) => line?,
                 () = self.signals.next() => return Err(failed("it was cancelled")),
@@ -148,7 +156,7 @@ impl Shells<'_> {
     fn chosen(&self) -> Vec<Arc<Pod>> {
         let open = self.open.borrow();
         let is_chosen = |uid: &Uid| self.only.as_ref().is_none_or(|only| only.contains(uid));
-        open.iter().filter(|(uid, _)| is_chosen(uid)).map(|(_, remote)| remote.place.pod.clone()).collect()
+        open.iter().filter(|(uid, _)| is_chosen(uid)).map(|(_, remote)| remote.location.pod.clone()).collect()
     }
 
     fn steer(&mut self, words: &[&str]) -> Result<()> {
@@ -169,17 +177,18 @@ impl Shells<'_> {
 
     /// The inner error is that some pod has no shell.
     async fn open_all(&mut self) -> Result<Result<()>> {
-        let (limits, open) = (Limits::from(&*self.plan.spec), &self.open);
+        let (limits, open) = (self.execution.limits.for_scheduler(), &self.open);
         let limits = Limits { parallelism: limits.parallelism.min(OPENED_AT_ONCE), ..limits };
-        let work = async |turn: &Turn| match question::enter(turn, &Work::Shell).await {
+        let task = async |visit: &Visit| match question::enter(visit, &Task::Shell).await {
             Ok(remote) => {
-                turn.started();
-                open.borrow_mut().insert(turn.pod.uid.clone(), remote);
-                Answer::succeeded(&turn.pod, "")
+                visit.started();
+                open.borrow_mut().insert(visit.pod.uid.clone(), remote);
+                Answer::succeeded(&visit.pod, "")
             }
             Err(answer) => *answer,
         };
-        let mut report = Sweep::new(self.plan, limits).run(Progress::new("shell"), self.signals.next(), work).await?;
+        let mut report =
+            Sweep::new(self.execution, limits).run(Progress::new("shell"), self.signals.next(), task).await?;
         report.origin = Origin::Shell;
         self.signals.must_leave |= report.has_ended_as(EndReason::Cancelled);
         let shown = formats::show_problems(&report);
@@ -196,23 +205,23 @@ impl Shells<'_> {
             return Ok(Err(cannot("those pods have all gone; :all goes back to the others")));
         }
         let (outputs, open) = (&Outputs::new(self.flags.tail_bytes, None, false)?, &self.open);
-        let work = async |turn: &Turn| {
-            let remote = open.borrow_mut().remove(&turn.pod.uid);
-            let (Some(mut remote), Ok(output)) = (remote, question::open_output(turn, outputs).await) else {
-                return Answer::failed(&turn.pod, "Interrupted", "its shell has gone");
+        let task = async |visit: &Visit| {
+            let remote = open.borrow_mut().remove(&visit.pod.uid);
+            let (Some(mut remote), Ok(output)) = (remote, question::open_output(visit, outputs).await) else {
+                return Answer::failed(&visit.pod, "Interrupted", "its shell has gone");
             };
-            turn.witness.begin_line(line).await;
+            visit.witness.begin_line(line).await;
             remote.send(line);
-            match question::answer(turn, &mut remote, output).await {
+            match question::answer(visit, &mut remote, output).await {
                 (answer, false) => answer.noting("the pod is left out from here on"),
                 (answer, true) => {
-                    open.borrow_mut().insert(turn.pod.uid.clone(), remote);
+                    open.borrow_mut().insert(visit.pod.uid.clone(), remote);
                     answer
                 }
             }
         };
-        let sweep = Sweep::over(self.plan, Limits::from(&*self.plan.spec), chosen.clone());
-        let mut report = sweep.run(Progress::new("shell"), self.signals.next(), work).await?;
+        let sweep = Sweep::over(self.execution, self.execution.limits.for_scheduler(), chosen.clone());
+        let mut report = sweep.run(Progress::new("shell"), self.signals.next(), task).await?;
         (report.origin, report.reading) = (Origin::Shell, self.flags.reading.clone());
         self.groups = report
             .groups()
@@ -231,7 +240,7 @@ impl Shells<'_> {
     fn leave_out_those_that_missed(&mut self, chosen: &[Arc<Pod>], report: &Report) {
         let reached = Vec::from_iter(report.results.iter().map(|record| record.uid.clone()));
         let mut missed =
-            Vec::from_iter(chosen.iter().filter(|it| !reached.contains(&it.uid)).map(|it| self.plan.name(it)));
+            Vec::from_iter(chosen.iter().filter(|it| !reached.contains(&it.uid)).map(|it| self.execution.name(it)));
         missed.sort();
         if !missed.is_empty() {
             let (count, names) = (pods(missed.len() as u32), some_of(missed.into_iter()));

@@ -19,9 +19,9 @@ use super::{
     live,
     outcome::{Answer, INTERRUPTED},
     question::{enter, not_saved},
-    remote::{Cut, Remote, Stopper},
-    scripts::Work,
-    sweep::{Halt, Turn},
+    remote::{Cut, Remote, StopHandle},
+    scripts::Task,
+    sweep::{Halt, Visit},
 };
 use crate::{
     api::{notes::warning, page::POD_GONE},
@@ -42,14 +42,14 @@ const LONGEST_LISTING: usize = 32 << 20;
 const LONGEST_COMPLAINT: usize = 1024;
 
 struct Copy<'a> {
-    turn: &'a Turn<'a>,
+    visit: &'a Visit<'a>,
     source: &'a str,
     destination: Destination,
     disk: Writer,
     /// The files that have yet to be fetched, once they have been listed.
     queue: Option<VecDeque<Download>>,
     /// One for each stream that has not come to its proper end.
-    unfinished: Vec<Stopper>,
+    unfinished: Vec<StopHandle>,
     files: u32,
     /// How many bytes have come, whether they were kept or not, and how many are in whole files.
     received: u64,
@@ -83,14 +83,14 @@ struct Said {
     stderr: Vec<u8>,
 }
 
-pub async fn fetch(turn: &Turn<'_>, source: &str, folder: &Path) -> Answer {
-    let destination = match turn.plan.path(&turn.pod) {
+pub async fn fetch(visit: &Visit<'_>, source: &str, folder: &Path) -> Answer {
+    let destination = match visit.execution.path(&visit.pod) {
         Ok(pod) => Destination::new(folder, pod, source),
-        Err(error) => return not_saved(turn, &error),
+        Err(error) => return not_saved(visit, &error),
     };
     let (queue, unfinished, problems, grown, left_out) = Default::default();
     let mut copy = Copy {
-        turn,
+        visit,
         source,
         destination,
         disk: Writer::default(),
@@ -105,34 +105,34 @@ pub async fn fetch(turn: &Turn<'_>, source: &str, folder: &Path) -> Answer {
     };
     let answer = tokio::select! {
         answer = copy.run() => answer,
-        Halt(reason, why) = turn.halted() => Answer::failed(&turn.pod, reason, &why),
+        Halt(reason, why) = visit.halted() => Answer::failed(&visit.pod, reason, &why),
     };
     // These only read, so one that cannot be reached changes nothing about the result.
     if answer.record.reason != POD_GONE {
-        join_all(copy.unfinished.iter().map(Stopper::abandon)).await;
+        join_all(copy.unfinished.iter().map(StopHandle::abandon)).await;
     }
-    turn.plan.notes(&turn.pod).iter().fold(answer, |answer, note| answer.noting(note))
+    visit.execution.notes(&visit.pod).iter().fold(answer, |answer, note| answer.noting(note))
 }
 
 impl Copy<'_> {
     async fn run(&mut self) -> Answer {
-        let (turn, mut breaks) = (self.turn, 0);
+        let (visit, mut breaks) = (self.visit, 0);
         loop {
             let before = self.received;
             match self.over_one_stream().await {
                 Ok(()) => return self.result(),
                 Err(Stop::Answered(answer)) if self.queue.is_none() => return *answer,
-                Err(Stop::Cut(Cut::Sink(error))) => return not_saved(turn, &error),
+                Err(Stop::Cut(Cut::Sink(error))) => return not_saved(visit, &error),
                 // To carry on would be to do the same to the app again.
-                Err(_) if turn.witness.ends().has_oom_kill() => {
-                    return Answer::failed(&turn.pod, INTERRUPTED, "the copy is not complete");
+                Err(_) if visit.witness.ends().has_oom_kill() => {
+                    return Answer::failed(&visit.pod, INTERRUPTED, "the copy is not complete");
                 }
-                Err(_) if live::has_gone(turn.plan, &turn.pod).await => {
-                    return Answer::failed(&turn.pod, POD_GONE, "the pod was deleted before the copy was complete");
+                Err(_) if live::has_gone(visit.execution, &visit.pod).await => {
+                    return Answer::failed(&visit.pod, POD_GONE, "the pod was deleted before the copy was complete");
                 }
                 Err(Stop::Answered(answer)) => {
                     return Answer::failed(
-                        &turn.pod,
+                        &visit.pod,
                         INTERRUPTED,
                         &format!("the copy could not be resumed: {}", answer.record.message),
                     );
@@ -140,7 +140,7 @@ impl Copy<'_> {
                 Err(Stop::Cut(Cut::Stream(why))) => {
                     breaks = if self.received > before + BLOCK { 1 } else { breaks + 1 };
                     if breaks == MOST_BREAKS {
-                        return Answer::failed(&turn.pod, INTERRUPTED, &format!("the stream kept breaking: {why}"));
+                        return Answer::failed(&visit.pod, INTERRUPTED, &format!("the stream kept breaking: {why}"));
                     }
                 }
             }
@@ -148,31 +148,31 @@ impl Copy<'_> {
     }
 
     async fn over_one_stream(&mut self) -> Result<(), Stop> {
-        let mut remote = enter(self.turn, &Work::Shell).await.map_err(Stop::Answered)?;
+        let mut remote = enter(self.visit, &Task::Shell).await.map_err(Stop::Answered)?;
         let copied = self.copy_over(&mut remote).await;
-        self.turn.witness.notice(remote.take_signs());
+        self.visit.witness.notice(remote.take_signs());
         match copied {
             Ok(()) => remote.close().await,
-            Err(Stop::Cut(Cut::Stream(_))) => _ = self.turn.witness.look(remote.place.toolbox()).await,
+            Err(Stop::Cut(Cut::Stream(_))) => _ = self.visit.witness.look(remote.location.toolbox()).await,
             Err(Stop::Cut(Cut::Sink(_)) | Stop::Answered(_)) => {}
         }
         copied
     }
 
     async fn copy_over(&mut self, remote: &mut Remote) -> Result<(), Stop> {
-        let pod = &self.turn.pod;
-        let root = if remote.place.setting.is_toolbox { "\"$TARGET_ROOT\"" } else { "''" };
+        let pod = &self.visit.pod;
+        let root = if remote.location.setting.is_toolbox { "\"$TARGET_ROOT\"" } else { "''" };
         let found =
             ask(remote, &format!("{}\nejob_find {root} {}", text::bare_script(FUNCTIONS), quote(self.source))).await?;
         match found.code {
-            0 => self.turn.started(),
+            0 => self.visit.started(),
             127 => {
                 return Err(Stop::Answered(
-                    Answer::missing(pod, found.complaint().trim(), remote.place.setting.is_toolbox).into(),
+                    Answer::missing(pod, found.complaint().trim(), remote.location.setting.is_toolbox).into(),
                 ));
             }
             _ => {
-                let or = match remote.place.setting.is_toolbox && !inherit::takes_user(&self.turn.plan.spec) {
+                let or = match self.visit.execution.toolbox.as_ref().is_some_and(|it| !inherit::takes_user(it.spec())) {
                     true => "the toolbox cannot reach it: --inherit SecurityContext gives it the app's user",
                     false => "its user cannot reach it",
                 };
@@ -180,7 +180,7 @@ impl Copy<'_> {
                 return Err(Stop::Answered(Answer::failed(pod, "NotFound", &why).into()));
             }
         }
-        self.unfinished.extend(remote.stopper());
+        self.unfinished.extend(remote.stop_handle());
         if self.queue.is_none() {
             self.queue = Some(self.list(remote).await?);
         }
@@ -195,7 +195,7 @@ impl Copy<'_> {
         (self.problems, self.left_out) = (Vec::from_iter((listed.code != 0).then(|| listed.complaint())), Vec::new());
         if listed.stdout.len() > LONGEST_LISTING {
             let why = "it has too many files to list: fetch its folders one by one, or tar it with exec --output-dir";
-            return Err(Stop::Answered(Answer::failed(&self.turn.pod, "TooManyFiles", why).into()));
+            return Err(Stop::Answered(Answer::failed(&self.visit.pod, "TooManyFiles", why).into()));
         }
         let mut files = VecDeque::new();
         for entry in listing::parse(&listed.stdout) {
@@ -227,7 +227,7 @@ impl Copy<'_> {
                 .receive(async |channel, bytes: Bytes| match channel {
                     Channel::Stdout => {
                         self.received += bytes.len() as u64;
-                        self.turn.count_bytes(bytes.len());
+                        self.visit.count_bytes(bytes.len());
                         let write = download.take_in(&file, bytes);
                         self.disk.run(write).await
                     }
@@ -264,8 +264,8 @@ impl Copy<'_> {
             indicatif::BinaryBytes(self.bytes)
         );
         let mut answer = match self.problems.is_empty() {
-            true => Answer::succeeded(&self.turn.pod, &copied),
-            false => Answer::failed(&self.turn.pod, "Incomplete", &format!("{copied}, but: {}", some(&self.problems))),
+            true => Answer::succeeded(&self.visit.pod, &copied),
+            false => Answer::failed(&self.visit.pod, "Incomplete", &format!("{copied}, but: {}", some(&self.problems))),
         };
         for (names, what) in [
             (&self.grown, "grew meanwhile, and copied as far as when it was listed"),

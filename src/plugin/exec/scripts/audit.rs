@@ -44,7 +44,7 @@ fn size_in_url(word: &str) -> usize {
 #[cfg(test)]
 mod tests {
     use super::{
-        super::{Scripts, Setting, Shells, Work, new_lock_limit},
+        super::{Scripts, Setting, Shells, Task, new_lock_limit},
         *,
     };
     use crate::plugin::flags::invocation::Invocation;
@@ -70,8 +70,8 @@ mod tests {
             let longest = [3, 300, 3000, 20_000][rng.usize(..4)];
             let mut word = || String::from_iter((0..rng.usize(..longest)).map(|_| ['a', '$', 'é'][rng.usize(..3)]));
             let words = (0..1 + 30_000 / longest).map(|_| word()).collect();
-            let work = Work::Command { invocation: Invocation::plain(words), input: Default::default() };
-            assert!(longest_path + longest_options + size(scripts.arguments(&work)) < 8000);
+            let task = Task::Command { invocation: Invocation::plain(words), input: Default::default() };
+            assert!(longest_path + longest_options + size(scripts.arguments(&task)) < 8000);
         }
         assert!(longest_path + longest_options + size(scripts.stop(Shells::End)) < 8000);
     }

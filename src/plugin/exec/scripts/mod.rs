@@ -26,7 +26,7 @@ const TRAILER: &str = include_str!("trailer.sh");
 const PATIENCE: &str = include_str!("patience.sh");
 const STOP: &str = include_str!("stop.sh");
 
-pub enum Work {
+pub enum Task {
     Command { invocation: Invocation, input: Bytes },
     Shell,
 }
@@ -39,6 +39,8 @@ pub struct Setting {
     pub shares_memory: bool,
     /// A script that sets `TARGET_PID` and `TARGET_ROOT`, or nothing.
     pub find_target: String,
+    /// The names and values of `--env`.
+    pub variables: Vec<(String, String)>,
     /// The limit on file locks by which the command's processes are known. It is the same in all pods, so that answers
     /// that show it are still equal.
     pub lock_limit: u64,
@@ -74,29 +76,31 @@ impl Scripts {
     }
 
     /// The command of the exec itself. The user's command is among its arguments for the audit log's sake.
-    pub fn arguments(&self, work: &Work) -> Vec<String> {
+    pub fn arguments(&self, task: &Task) -> Vec<String> {
         let mut arguments = Vec::from(["sh", "-c", LAUNCH, &format!("ejob-exec-{}", self.id)].map(String::from));
-        if let Work::Command { invocation, .. } = work {
+        if let Task::Command { invocation, .. } = task {
             arguments.extend(audit::record_of(&invocation.words));
         }
         arguments
     }
 
     /// What the exec is sent at once.
-    pub fn opening(&self, work: &Work) -> String {
+    pub fn opening(&self, task: &Task) -> String {
         // LAUNCH reads one line. A new shell's IFS is a space, a tab and a newline.
         let start = quote(&bare_script(START)).replace('\n', r#"'"${IFS#??}"'"#);
-        let (words, choose_interpreter, input) = match work {
-            Work::Command { invocation, input } => {
+        let (words, choose_interpreter, input) = match task {
+            Task::Command { invocation, input } => {
                 let words = Vec::from_iter(invocation.words.iter().map(|word| quote(word))).join(" ");
                 let choose = invocation.choose_interpreter("ejob_notes=' interpreter'");
                 (words, choose.unwrap_or_default(), input.len().to_string())
             }
-            Work::Shell => (format!("-s ejob-held-{}", self.id), String::new(), "shell".into()),
+            Task::Shell => (format!("-s ejob-held-{}", self.id), String::new(), "shell".into()),
         };
-        let Setting { is_toolbox, find_target, lock_limit, .. } = &self.setting;
+        let Setting { is_toolbox, find_target, variables, lock_limit, .. } = &self.setting;
+        let variables = Vec::from_iter(variables.iter().map(|(name, value)| quote(&format!("{name}={value}"))));
         let parts = [
             format!("set +aefuvxC\nejob_input={input} ejob_limit={lock_limit} ejob_notes="),
+            format!("ejob_variables={}", quote(&variables.join(" "))),
             find_target.clone(),
             bare_script(if *is_toolbox { ENTER_TOOLBOX } else { "" }),
             format!("set -- {words}"),
@@ -111,10 +115,10 @@ impl Scripts {
     }
 
     /// What lets the work begin.
-    pub fn go_ahead(&self, work: &Work) -> [Bytes; 2] {
-        let input = match work {
-            Work::Command { input, .. } => input.clone(),
-            Work::Shell => format!("{}\n{}\n", self.trailer_script(), bare_script(PRELUDE)).into(),
+    pub fn go_ahead(&self, task: &Task) -> [Bytes; 2] {
+        let input = match task {
+            Task::Command { input, .. } => input.clone(),
+            Task::Shell => format!("{}\n{}\n", self.trailer_script(), bare_script(PRELUDE)).into(),
         };
         [format!("{}\n", self.mark).into(), input]
     }

@@ -13,6 +13,9 @@ case $ejob_input in 0 | shell) ;; *) command -v head >/dev/null || { echo ejob: 
 # env gives the command the variables that start.sh has saved. It would take a program with = in its name for another.
 ejob_restores=
 [ -z "${ejob_pairs-}" ] || [ "${1#*=}" != "$1" ] || ejob_restores=1
+# Those of --env come last, and so win.
+[ -z "$ejob_variables" ] || [ -n "$ejob_restores" ] || { echo 'ejob: missing env, sort or tr, which --env needs'; exit; }
+eval "set -- $ejob_variables \"\$@\""
 while [ "${ejob_pairs-0}" -gt 0 ]; do
   [ -z "$ejob_restores" ] || eval "set -- \"\$ejob_pair_$ejob_pairs\" \"\$@\""
   unset "ejob_pair_$ejob_pairs"

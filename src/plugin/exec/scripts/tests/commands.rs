@@ -8,7 +8,7 @@ use super::{
     generator::{self, PROBES},
     local::{Container, Said, in_each_container, words},
 };
-use crate::plugin::{exec::scripts::Work, flags::invocation::Invocation};
+use crate::plugin::{exec::scripts::Task, flags::invocation::Invocation};
 
 /// Describes the first seed for which the two differ.
 fn difference(container: &mut Container) -> Option<String> {
@@ -114,7 +114,7 @@ fn where_the_variables_cannot_be_restored_the_command_runs_and_that_is_said() {
         symlink("/usr/bin/env", container.bin().join("a=b")).unwrap();
         container.variables.push("PWD=/".into());
         let invocation = Invocation::plain(words(&["a=b"]));
-        let mut exec = container.start(&Work::Command { invocation, input: Default::default() });
+        let mut exec = container.start(&Task::Command { invocation, input: Default::default() });
         assert_eq!(exec.greeting, "ejob: ready environment\n");
         let said = exec.answer();
         assert!(said.stdout.contains("PATH=") && !said.stdout.contains("ejob"), "{said:?}");

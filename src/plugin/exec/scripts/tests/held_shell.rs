@@ -7,7 +7,7 @@ use super::{
     generator,
     local::{Container, Said, in_each_container, words},
 };
-use crate::plugin::exec::scripts::Work;
+use crate::plugin::exec::scripts::Task;
 
 /// Describes the first seed for which the two differ. The plain shell is given the lines as one script, so that nothing
 /// comes between them. Each line's exit code shows in those that follow, and the last one's is compared.
@@ -15,7 +15,7 @@ fn difference(container: &mut Container) -> Option<String> {
     generator::seeds().find_map(|seed| {
         let lines = generator::lines(&mut Rng::with_seed(seed), 12);
         let plain = container.run_plainly(&words(&["sh", "-s"]), &(lines.join("\n") + "\n"));
-        let (mut shell, mut ours) = (container.start(&Work::Shell), Said::default());
+        let (mut shell, mut ours) = (container.start(&Task::Shell), Said::default());
         for line in &lines {
             let said = shell.ask(line);
             ours = Said { code: said.code, stdout: ours.stdout + &said.stdout, stderr: ours.stderr + &said.stderr };
@@ -59,7 +59,7 @@ fn the_comparison_catches_planted_faults() {
 #[test]
 fn set_e_stops_a_subshell_and_the_next_line_sees_its_code() {
     in_each_container(|container| {
-        let mut shell = container.start(&Work::Shell);
+        let mut shell = container.start(&Task::Shell);
         let said = shell.ask("(set -e; cd /nope; echo in $PWD)");
         assert!(said.code > 0 && said.stdout.is_empty(), "{said:?}");
         assert_eq!([shell.ask("false").code, shell.ask("exit $?").code], [1, 1]);
@@ -71,7 +71,7 @@ fn set_e_stops_a_subshell_and_the_next_line_sees_its_code() {
 #[test]
 fn the_shell_and_its_state_outlive_every_kind_of_error() {
     in_each_container(|container| {
-        let mut shell = container.start(&Work::Shell);
+        let mut shell = container.start(&Task::Shell);
         shell.ask("kept=yes; readonly fixed=1; cd sub; set -u; f() { echo ${x?}; }");
         for wrong in ["echo $((1/0))", "echo ${x?}", "echo $x", "f", "fi", "echo ${", "fixed=2", "echo $(fi)"] {
             let said = shell.ask(&format!("{wrong}; echo on"));
@@ -89,7 +89,7 @@ fn the_shell_and_its_state_outlive_every_kind_of_error() {
 #[test]
 fn an_error_in_a_subshell_ends_it_and_nothing_runs_twice() {
     in_each_container(|container| {
-        let mut shell = container.start(&Work::Shell);
+        let mut shell = container.start(&Task::Shell);
         for subshell in
             ["(: ${x?})", "y=$(: $((1/0)))", "true | { : ${x?}; }", "f() { (fi=${x?}) 2>&1; }; f >/dev/null"]
         {
@@ -103,7 +103,7 @@ fn an_error_in_a_subshell_ends_it_and_nothing_runs_twice() {
 #[test]
 fn a_line_that_interrupts_its_own_shell_has_not_succeeded() {
     in_each_container(|container| {
-        let mut shell = container.start(&Work::Shell);
+        let mut shell = container.start(&Task::Shell);
         assert_eq!(shell.ask("kill -INT $$; sleep 1").code, 130);
         shell.close();
     });
@@ -112,7 +112,7 @@ fn a_line_that_interrupts_its_own_shell_has_not_succeeded() {
 #[test]
 fn nothing_of_ours_shows_in_a_trace_or_a_prompt() {
     in_each_container(|container| {
-        let mut shell = container.start(&Work::Shell);
+        let mut shell = container.start(&Task::Shell);
         let quiet = "PS1=one PS2=two PROMPT_COMMAND='echo three'; printf() { :; }; alias read=false; sleep 0 & set -x";
         assert_eq!(shell.ask(quiet), Said::default());
         assert_eq!(shell.ask("echo 'a!b\t'").stdout, "a!b\t\n");
@@ -124,7 +124,7 @@ fn nothing_of_ours_shows_in_a_trace_or_a_prompt() {
 #[test]
 fn a_background_job_that_fills_the_pipe_can_be_killed() {
     in_each_container(|container| {
-        let mut shell = container.start(&Work::Shell);
+        let mut shell = container.start(&Task::Shell);
         for _ in 0..5 {
             shell.ask("yes &");
             assert_eq!(shell.ask("sleep 0.1; kill $!").code, 0);

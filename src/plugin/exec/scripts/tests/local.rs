@@ -16,7 +16,7 @@ use tempfile::TempDir;
 
 use crate::plugin::{
     exec::{
-        scripts::{Scripts, Setting, Shells, Work, new_lock_limit},
+        scripts::{Scripts, Setting, Shells, Task, new_lock_limit},
         trailer::Trailer,
     },
     flags::invocation::Invocation,
@@ -116,19 +116,19 @@ impl Container {
 
     /// As `exec -i` would.
     pub fn run(&self, invocation: Invocation, input: &str) -> Said {
-        let mut exec = self.start(&Work::Command { invocation, input: input.to_owned().into() });
+        let mut exec = self.start(&Task::Command { invocation, input: input.to_owned().into() });
         let said = exec.answer();
         exec.close();
         said
     }
 
     pub fn start_script(&self, script: &str, input: &str) -> Exec<'_> {
-        self.start(&Work::Command { invocation: Invocation::of_script(script, &[]), input: input.to_owned().into() })
+        self.start(&Task::Command { invocation: Invocation::of_script(script, &[]), input: input.to_owned().into() })
     }
 
-    pub fn start(&self, work: &Work) -> Exec<'_> {
+    pub fn start(&self, task: &Task) -> Exec<'_> {
         let scripts = Scripts::new(Setting { lock_limit: new_lock_limit(), ..Setting::default() });
-        let mut child = self.spawn(&scripts.arguments(work));
+        let mut child = self.spawn(&scripts.arguments(task));
         // As in a real stream, output that is not taken holds the command up.
         let (sender, output) = mpsc::sync_channel(1);
         let streams: [Box<dyn Read + Send>; 2] =
@@ -153,14 +153,14 @@ impl Container {
             greeting: String::new(),
             lines: RefCell::default(),
         };
-        exec.write(&exec.scripts.opening(work));
+        exec.write(&exec.scripts.opening(task));
         let mut said = [String::new(), String::new()];
         while !said[0].ends_with('\n') || said[0].contains("ready") && !said[1].ends_with("ready\n") {
             let (channel, bytes) = exec.output.recv_timeout(PATIENCE).unwrap();
             said[channel] += &String::from_utf8_lossy(&bytes);
         }
         [exec.greeting, _] = said;
-        for bytes in exec.scripts.go_ahead(work) {
+        for bytes in exec.scripts.go_ahead(task) {
             exec.write(str::from_utf8(&bytes).unwrap());
         }
         exec

@@ -1,7 +1,7 @@
 //! What `stop.sh` ends, and what the wrapper does once the plugin has gone.
 
 use super::local::{eventually, in_each_container, runs, words};
-use crate::plugin::exec::scripts::{Shells, Work};
+use crate::plugin::exec::scripts::{Shells, Task};
 
 #[test]
 fn a_daemon_is_stopped_with_its_command_and_another_commands_is_not() {
@@ -24,7 +24,7 @@ fn a_daemon_is_stopped_with_its_command_and_another_commands_is_not() {
 #[test]
 fn a_line_is_given_up_from_within_functions_and_loops_and_the_shell_stays() {
     in_each_container(|container| {
-        let mut shell = container.start(&Work::Shell);
+        let mut shell = container.start(&Task::Shell);
         shell.ask(
             "set -e; trap 'echo caught' INT; f() { sh -c 'echo >begun; exec sleep 300'; echo NEXT; }; g() { f; f; }",
         );
@@ -51,7 +51,7 @@ fn once_the_plugin_has_gone_a_command_that_prints_is_stopped() {
     in_each_container(|container| {
         for input in [Some(""), Some("input"), None] {
             container.empty_folder();
-            let exec = input.map_or_else(|| container.start(&Work::Shell), |it| container.start_script(flood, it));
+            let exec = input.map_or_else(|| container.start(&Task::Shell), |it| container.start_script(flood, it));
             if input.is_none() {
                 exec.send(flood);
             }
@@ -67,7 +67,7 @@ fn what_a_finished_command_has_left_in_the_background_goes_on() {
     let start = "sleep 300 >/dev/null 2>&1 & echo $!";
     in_each_container(|container| {
         for input in [Some(""), Some("input"), None] {
-            let mut exec = input.map_or_else(|| container.start(&Work::Shell), |it| container.start_script(start, it));
+            let mut exec = input.map_or_else(|| container.start(&Task::Shell), |it| container.start_script(start, it));
             let pid = if input.is_none() { exec.ask(start) } else { exec.answer() }.stdout;
             exec.close();
             assert_eq!(container.run_plainly(&words(&["sh", "-c", &format!("kill {pid}")]), "").code, 0);

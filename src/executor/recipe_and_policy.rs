@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::{self, error::ApiError, policy::RECIPE_VARIABLE, raw::RawObject, recipe::Recipe},
-    planner::{Grounds, Policy},
+    planner::{Policy, RecipeAndPolicy},
 };
 
 pub fn recipes() -> Collection {
@@ -26,16 +26,16 @@ pub async fn read(
     jobs: &ApiResource,
     recipe: Option<String>,
     requires_policy: bool,
-) -> Result<Grounds, ApiError> {
+) -> Result<RecipeAndPolicy, ApiError> {
     let named = match recipe {
-        None if !requires_policy && !has_recipes(cluster).await? => return Ok(Grounds::NoRecipes),
+        None if !requires_policy && !has_recipes(cluster).await? => return Ok(RecipeAndPolicy::NoRecipes),
         None => None,
         Some(name) => {
             let object = find::<RawObject>(cluster, recipes().get(&name)).await?;
             Some(object.ok_or(format!("there is no recipe {name}")).and_then(|object| Recipe::parse(&object)).into())
         }
     };
-    Ok(Grounds::Recipes { named, policy: policy(cluster, &api::full_name(jobs)).await? })
+    Ok(RecipeAndPolicy::Recipes { named, policy: policy(cluster, &api::full_name(jobs)).await? })
 }
 
 async fn has_recipes(cluster: &Cluster) -> Result<bool, ApiError> {

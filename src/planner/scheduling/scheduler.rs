@@ -1,4 +1,4 @@
-//! One pass over a fixed set of pods, within the limits. It is all the planning that work needs which stores nothing.
+//! Decides which pod `exec` enters next, from the same candidates, slots and failure budget as a job's planner.
 
 use std::sync::Arc;
 
@@ -6,11 +6,11 @@ use super::{
     candidates::Candidates,
     failure_budget::{FailureBudget, Spent},
     limits::Limits,
-    slots::{Place, Slots, Ticket},
+    slots::{SlotState, Slots, Ticket},
 };
 use crate::api::pod::Pod;
 
-pub struct Round {
+pub struct Scheduler {
     limits: Limits,
     candidates: Candidates<()>,
     slots: Slots,
@@ -28,11 +28,25 @@ pub enum Ending {
     Skipped,
 }
 
-impl Round {
-    pub fn new(limits: Limits, targets: impl IntoIterator<Item = Arc<Pod>>) -> Round {
-        let mut candidates = Candidates::new(limits.order);
-        targets.into_iter().for_each(|pod| candidates.insert(pod, None));
-        Round { limits, candidates, slots: Slots::default(), budget: FailureBudget::default(), taken: 0 }
+impl Scheduler {
+    pub fn new(limits: Limits, targets: impl IntoIterator<Item = Arc<Pod>>) -> Scheduler {
+        // A limit that is added to this list must be kept below too.
+        let Limits {
+            order,
+            // By `to_come`.
+            replicas: _,
+            // By the slots.
+            parallelism: _,
+            slow_start: _,
+            max_per_node: _,
+            // By the failure budget.
+            max_failures: _,
+        } = limits;
+        let mut candidates = Candidates::new(order);
+        for pod in targets {
+            candidates.insert(pod, None);
+        }
+        Scheduler { limits, candidates, slots: Slots::default(), budget: FailureBudget::default(), taken: 0 }
     }
 
     /// Gives a slot to the pod that is next, if one may start now.
@@ -44,7 +58,7 @@ impl Round {
         self.candidates.park(|node| self.slots.node_is_full(node, &self.limits));
         let pod = self.candidates.take_next()?;
         let ticket = self.slots.add((*pod.node).into());
-        self.slots.put(ticket, Place::InFlight);
+        self.slots.put(ticket, SlotState::InFlight);
         self.taken += 1;
         Some((ticket, pod))
     }
@@ -86,44 +100,44 @@ mod tests {
     use crate::api::limits::Budget;
 
     /// The pods are named for their place in the order, and are on these nodes.
-    fn round(limits: Limits, nodes: &str) -> Round {
+    fn scheduler(limits: Limits, nodes: &str) -> Scheduler {
         let pod = |(number, node): (usize, char)| Pod {
             name: number.to_string().into(),
             uid: number.to_string().into(),
             node: node.to_string().into(),
             ..Pod::default()
         };
-        Round::new(limits, nodes.chars().enumerate().map(pod).map(Arc::new))
+        Scheduler::new(limits, nodes.chars().enumerate().map(pod).map(Arc::new))
     }
 
-    fn admitted(round: &mut Round) -> String {
-        std::iter::from_fn(|| round.admit()).map(|(_, pod)| pod.name.to_string()).collect()
+    fn admitted(scheduler: &mut Scheduler) -> String {
+        std::iter::from_fn(|| scheduler.admit()).map(|(_, pod)| pod.name.to_string()).collect()
     }
 
     #[test]
     fn a_full_node_holds_up_only_its_own_pods() {
-        let round = &mut round(Limits { parallelism: 3, max_per_node: Some(1), ..Limits::default() }, "aabab");
-        assert_eq!(admitted(round), "02");
-        round.ended(1, Ending::Succeeded);
-        assert_eq!(admitted(round), "1");
+        let scheduler = &mut scheduler(Limits { parallelism: 3, max_per_node: Some(1), ..Limits::default() }, "aabab");
+        assert_eq!(admitted(scheduler), "02");
+        scheduler.ended(1, Ending::Succeeded);
+        assert_eq!(admitted(scheduler), "1");
     }
 
     #[test]
     fn a_slow_start_with_no_failures_allowed_ends_after_one_pod() {
         let limits =
             Limits { parallelism: 9, slow_start: true, max_failures: Some(Budget::Pods(0)), ..Limits::default() };
-        let round = &mut round(limits, "aaaa");
-        assert_eq!(admitted(round), "0");
-        round.ended(1, Ending::Failed);
-        assert_eq!((admitted(round).as_str(), round.to_come()), ("", 3));
+        let scheduler = &mut scheduler(limits, "aaaa");
+        assert_eq!(admitted(scheduler), "0");
+        scheduler.ended(1, Ending::Failed);
+        assert_eq!((admitted(scheduler).as_str(), scheduler.to_come()), ("", 3));
     }
 
     #[test]
     fn a_pod_that_is_skipped_gives_its_place_in_replicas_to_the_next() {
-        let round = &mut round(Limits { parallelism: 9, replicas: Some(2), ..Limits::default() }, "aaaa");
-        assert_eq!(admitted(round), "01");
-        round.ended(1, Ending::Skipped);
-        round.ended(2, Ending::Failed);
-        assert_eq!((admitted(round).as_str(), round.to_come()), ("2", 0));
+        let scheduler = &mut scheduler(Limits { parallelism: 9, replicas: Some(2), ..Limits::default() }, "aaaa");
+        assert_eq!(admitted(scheduler), "01");
+        scheduler.ended(1, Ending::Skipped);
+        scheduler.ended(2, Ending::Failed);
+        assert_eq!((admitted(scheduler).as_str(), scheduler.to_come()), ("2", 0));
     }
 }

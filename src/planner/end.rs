@@ -1,0 +1,73 @@
+//! From a run's verdict and counts to the reason and message of its end: for a job, and for `exec`.
+
+use crate::{
+    api::page::{EndReason, Outcome, Record, Verdict},
+    text::pods,
+};
+
+/// Each is a number of pods.
+#[derive(Clone, Copy, Default)]
+pub struct Counts {
+    pub succeeded: u32,
+    pub failed: u32,
+    pub skipped: u32,
+    /// Those that were skipped, and had not finished and were not being deleted.
+    pub skipped_live: u32,
+    pub not_reached: u32,
+    /// Those in which the command may still run.
+    pub not_stopped: u32,
+}
+
+/// Why a live pod that was not asked fails the run.
+#[derive(Clone, Copy)]
+pub enum AllRequired {
+    ByTheSpec,
+    ByDefault,
+}
+
+impl Counts {
+    pub fn of(results: &[Record]) -> Counts {
+        let count = |holds: fn(&Record) -> bool| results.iter().filter(|record| holds(record)).count() as u32;
+        Counts {
+            succeeded: count(|it| it.outcome == Outcome::Succeeded),
+            failed: count(|it| it.outcome == Outcome::Failed),
+            skipped: count(|it| it.outcome == Outcome::Skipped),
+            skipped_live: count(Record::is_of_a_live_pod_that_was_skipped),
+            not_reached: 0,
+            not_stopped: count(|it| it.stopped == Some(false)),
+        }
+    }
+}
+
+/// A verdict of `Completed` says only that no pod is left to enter. It has a message if a recipe's ceiling has left pods
+/// out. `remarks` end the message.
+pub fn of(verdict: &Verdict, counts: Counts, required: Option<AllRequired>, remarks: &str) -> (EndReason, String) {
+    let Counts { succeeded, failed, skipped, skipped_live, not_reached, not_stopped } = counts;
+    let mut message = format!("{} succeeded, {failed} failed, {skipped} skipped", pods(succeeded));
+    if not_reached > 0 {
+        message += &format!(", {not_reached} not reached");
+    }
+    if not_stopped > 0 {
+        message += &format!("; the command was not stopped in {}", pods(not_stopped));
+    }
+    message += remarks;
+    if !verdict.message.is_empty() {
+        message = format!("{}; {message}", verdict.message);
+    }
+    if verdict.reason != EndReason::Completed {
+        return (verdict.reason, message);
+    }
+    let unasked = pods(skipped_live);
+    match required {
+        _ if failed > 0 => (EndReason::PodsFailed, message),
+        Some(AllRequired::ByTheSpec) if skipped_live > 0 => {
+            (EndReason::PodsSkipped, format!("requireAll is set, and {unasked} could not be asked; {message}"))
+        }
+        Some(AllRequired::ByDefault) if skipped_live > 0 => (
+            EndReason::PodsSkipped,
+            format!("{unasked} could not be asked, which only --allow-skipped accepts; {message}"),
+        ),
+        Some(_) if !verdict.message.is_empty() => (EndReason::PodsSkipped, message),
+        Some(_) | None => (EndReason::Completed, message),
+    }
+}

@@ -1,0 +1,255 @@
+//! A plan that `exec`, `cp` or `shell` carries out: its clusters, and the pods that match there.
+
+use std::{
+    cell::RefCell,
+    collections::{HashMap, HashSet},
+    io,
+    path::PathBuf,
+};
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::json;
+
+use super::{
+    recipe,
+    scripts::new_lock_limit,
+    site::{self, Choice, Site},
+    toolbox::Toolbox,
+};
+use crate::{
+    api::{Uid, container::uses_target_variables, limits::Count, names, namespaces::qualified, pod::Pod},
+    executor,
+    planner::{Preview, SkipReason, target},
+    plugin::{
+        choice::matches::{Matches, require_targets},
+        connection::ConnectionFlags,
+        display::{formats::Format, report::Unreachable, terminal, traits::TraitsByPod},
+        dry_run::{self, DryRun},
+        failure::{Result, cannot, failed},
+        flags::{exec::FleetFlags, invocation::Invocation},
+        plan::{Plan, limits::GivenLimits, work::Work},
+        recipes::lookup,
+        session::Session,
+    },
+};
+
+/// What the plugin has open for each cluster besides its pods: its standard streams, kubectl's pipes, and idle connections.
+const OTHER_FILES: u64 = 48;
+/// A context's name may have any characters. These are escaped in its folder's.
+const NOT_IN_A_NAME: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'@');
+
+/// What a command asks for.
+pub struct Intent {
+    /// That of the plugin's command.
+    pub name: &'static str,
+    pub plan: Plan,
+    /// What runs in each pod, where that is known beforehand. A recipe brings its own.
+    pub invocation: Invocation,
+    /// Whether the output is kept byte for byte.
+    pub writes_files: bool,
+}
+
+impl Intent {
+    /// For a command that holds a shell open in each pod.
+    pub fn of_shells(name: &'static str, flags: &FleetFlags) -> Result<Intent> {
+        Ok(Intent { name, plan: flags.plan(flags.work()?)?, invocation: Invocation::default(), writes_files: false })
+    }
+}
+
+pub struct Execution {
+    pub name: &'static str,
+    /// There is at least one.
+    pub sites: Vec<Site>,
+    site_of: HashMap<Uid, usize>,
+    pub unreachable: Vec<Unreachable>,
+    /// Empty if the pods may be in several namespaces or clusters.
+    pub namespace: String,
+    pub limits: GivenLimits,
+    /// The number of pods that a recipe allows, if the user has not chosen to leave any out.
+    pub recipes_replicas: Option<Count>,
+    /// The app's container, unless it is each pod's default one.
+    target: Option<String>,
+    pub toolbox: Option<Toolbox>,
+    pub invocation: Invocation,
+    pub variables: Vec<(String, String)>,
+    /// Whether commands get `TARGET_PID` and `TARGET_ROOT`.
+    pub gives_process: bool,
+    /// Whether the command may take PID 1 for the app, from a container that has other files than the app's.
+    may_mean_pid_1: bool,
+    pub preview: Preview,
+    pub traits: TraitsByPod,
+    /// The limit on file locks by which our commands' processes are known.
+    pub lock_limit: u64,
+    /// The pods that have been given an ephemeral container, until a summary has said so.
+    pub injected: RefCell<HashSet<Uid>>,
+}
+
+impl Execution {
+    pub async fn prepare(connection: &ConnectionFlags, flags: &FleetFlags, intent: Intent) -> Result<Execution> {
+        let Intent { name, plan, mut invocation, writes_files } = intent;
+        if plan.limits.parallelism == Some(Count(0)) {
+            return Err(cannot("--parallelism 0 would never enter a pod"));
+        }
+        let session = if connection.contexts.len() < 2 { Some(Session::open(connection).await?) } else { None };
+        let (target, containers, recipe) = match plan.work.clone() {
+            Work::InApp { container } => (container, None, None),
+            Work::Containers(containers) => (containers.target(), Some(containers), None),
+            Work::Recipe { recipe: call } => {
+                let recipe = lookup::approve_for_own_use(session.as_ref(), &call, &flags.container).await?;
+                let containers;
+                (containers, invocation) = recipe::toolbox_and_command(&recipe, writes_files)?;
+                (containers.target(), Some(containers), Some(recipe))
+            }
+        };
+        let choice = Choice { plan: &plan, flags: &flags.pods, recipe: recipe.as_ref() };
+        let (opened, unreachable) = site::open_all(connection, session, choice).await?;
+        let (sites, found): (Vec<_>, Vec<_>) = opened.into_iter().unzip();
+        let mut site_of = HashMap::new();
+        for (number, matches) in found.iter().enumerate() {
+            for pod in &matches.pods {
+                site_of.entry(pod.uid.clone()).or_insert(number);
+            }
+        }
+        let matches = together(&sites, found, &unreachable, flags)?;
+        let limits =
+            GivenLimits { replicas: flags.limits.share_of(&matches.pods).or(plan.limits.replicas), ..plan.limits };
+        let ceilings = recipe.as_ref().map(|it| it.limits).unwrap_or_default();
+        limits.check_against(ceilings)?;
+
+        let values = flags.container.env.iter().map(|(_, value)| value);
+        let texts = Vec::from_iter(invocation.words.iter().chain(values).map(String::as_str));
+        // A recipe that names no target does not look at the app's processes.
+        let looks_at_target = containers.as_ref().is_some_and(|it| recipe.is_none() || it.all_have_targets());
+        let toolbox = containers.map(|containers| Toolbox::new(containers, recipe.is_some(), flags.idle));
+        let (recipes_replicas, limits) =
+            (ceilings.replicas.filter(|_| limits.replicas.is_none()), limits.or_ceilings(ceilings));
+        let skip = |pod: &Pod| SkipReason::for_exec(pod, target.as_deref(), toolbox.is_some());
+        let preview = Preview::of(&matches.pods, limits.for_scheduler(), skip);
+        if !flags.dry_run.is_given() {
+            require_targets(&preview)?;
+        }
+        Ok(Execution {
+            name,
+            namespace: if connection.contexts.len() > 1 { String::new() } else { sites[0].session.namespace.clone() },
+            sites,
+            site_of,
+            unreachable,
+            limits,
+            recipes_replicas,
+            target,
+            gives_process: toolbox.is_some() || uses_target_variables(&texts, |_| false),
+            may_mean_pid_1: looks_at_target && !invocation.words.is_empty() && target::may_mean_pid_1(&texts),
+            toolbox,
+            invocation,
+            variables: flags.container.env.clone(),
+            preview,
+            traits: matches.traits,
+            lock_limit: new_lock_limit(),
+            injected: RefCell::default(),
+        })
+    }
+
+    pub fn site(&self, pod: &Pod) -> &Site {
+        &self.sites[self.site_of[&pod.uid]]
+    }
+
+    /// The name of the app's container.
+    pub fn target<'a>(&'a self, pod: &'a Pod) -> &'a str {
+        self.target.as_deref().or(pod.default_container()).unwrap_or_default()
+    }
+
+    pub fn why_skip(&self, pod: &Pod) -> Option<SkipReason> {
+        SkipReason::for_exec(pod, self.target.as_deref(), self.toolbox.is_some())
+    }
+
+    /// Whether a live pod that is skipped fails the run.
+    pub fn requires_all_pods(&self) -> bool {
+        self.limits.require_all != Some(false)
+    }
+
+    /// Whether the pods may be in several namespaces or clusters.
+    pub fn is_wide(&self) -> bool {
+        self.namespace.is_empty()
+    }
+
+    /// The pod's context and namespace. Each is empty if it is the same for all.
+    pub fn home<'a>(&'a self, pod: &'a Pod) -> (&'a str, &'a str) {
+        (&self.site(pod).context, if self.is_wide() { &pod.namespace } else { "" })
+    }
+
+    pub fn name(&self, pod: &Pod) -> String {
+        let (context, namespace) = self.home(pod);
+        qualified(context, &qualified(namespace, &pod.name))
+    }
+
+    /// The same as a path, which can only lead down.
+    pub fn path(&self, pod: &Pod) -> io::Result<PathBuf> {
+        let (context, namespace) = self.home(pod);
+        let escaped = if context.starts_with('.') { NON_ALPHANUMERIC } else { NOT_IN_A_NAME };
+        let names = [namespace, &pod.name].into_iter().filter(|it| !it.is_empty()).map(names::subdomain);
+        let below: PathBuf = names.collect::<std::result::Result<_, _>>().map_err(io::Error::other)?;
+        Ok(PathBuf::from(utf8_percent_encode(context, escaped).to_string()).join(below))
+    }
+
+    /// Says which clusters could not be asked, if any.
+    pub fn why_unreachable(&self) -> Option<String> {
+        why_unreachable(&self.unreachable)
+    }
+
+    /// Raises the limit on open files as far as it can be, and fails if that is not enough for `each` in all these pods.
+    pub fn allow_open_files(&self, pods: usize, each: u64, way_out: &str) -> Result<()> {
+        let needed = pods.min(self.preview.targets.len()) as u64 * each + self.sites.len() as u64 * OTHER_FILES;
+        match rlimit::increase_nofile_limit(needed)? {
+            limit if limit < needed => Err(cannot(format!(
+                "that takes {needed} open files, and the limit is {limit}: raise it with ulimit -n, or {way_out}"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// What the reader of a pod's answer must know about where the command ran.
+    pub fn notes(&self, pod: &Pod) -> Vec<String> {
+        target::notes_for(pod, &[self.target(pod)], self.may_mean_pid_1)
+    }
+
+    pub async fn dry_run(&self, output: Option<Format>) -> Result<()> {
+        let rehearse = async |pod: &Pod| match &self.toolbox {
+            Some(toolbox) => executor::rehearse(&self.site(pod).session.cluster, "toolbox", toolbox.spec(), pod).await,
+            None => Ok(()),
+        };
+        let dry_run = DryRun::new(&self.preview, rehearse).await;
+        let rows = dry_run.rows(|pod| self.home(pod), |pod| self.notes(pod));
+        terminal::print(|out| match output.and_then(Format::manifest_writer) {
+            Some(write) => write(out, &json!({"pods": rows})),
+            None => dry_run::table(out, &rows, false),
+        })?;
+        require_targets(&self.preview)?;
+        for Site { session, .. } in &self.sites {
+            session.require("get", "pods/exec", "to exec over WebSocket").await?;
+        }
+        // Whatever keeps a toolbox out of a pod fails that pod, and so the run.
+        dry_run.verdict(self.requires_all_pods())?;
+        self.why_unreachable().map_or(Ok(()), |why| Err(failed(why)))
+    }
+}
+
+/// The pods of all the clusters. It is an error if there are none, or if a name that was typed matches none.
+fn together(sites: &[Site], found: Vec<Matches>, unreachable: &[Unreachable], flags: &FleetFlags) -> Result<Matches> {
+    let empty = sites.iter().zip(&found).filter_map(|(site, matches)| Some((&site.context, matches.nothing()?)));
+    let notes: Vec<_> = empty.map(|(context, nothing)| format!("Note: in context {context}, {nothing}.")).collect();
+    let all = found.into_iter().reduce(|mut all, more| {
+        all.add(more);
+        all
+    });
+    let lacking = all.as_ref().and_then(|all| all.nothing().or(all.missing().filter(|_| flags.pods.has_names())));
+    let all = all
+        .filter(|_| lacking.is_none())
+        .ok_or_else(|| cannot(Vec::from_iter(lacking.into_iter().chain(why_unreachable(unreachable))).join("; ")))?;
+    notes.iter().for_each(|note| terminal::complain(note));
+    Ok(all)
+}
+
+fn why_unreachable(unreachable: &[Unreachable]) -> Option<String> {
+    let causes = unreachable.iter().map(|it| format!("context {} was not asked: {}", it.context, it.message));
+    causes.reduce(|all, more| format!("{all}; {more}"))
+}

@@ -1,0 +1,161 @@
+//! The flags of `run` and `rerun`.
+
+use std::{path::PathBuf, sync::Arc};
+
+use clap::Args;
+
+use super::{
+    command_line::CommandLine,
+    container::{ContainerFlags, InheritFlag},
+    job::{JobFlags, job_name},
+    limits::{DryRunFlag, LimitFlags},
+    pods::{CHOICE, PodFlags},
+    recipe::RecipeFlags,
+};
+use crate::{
+    api::{
+        container::{literal, variable},
+        names,
+    },
+    plugin::{
+        display::{formats::Format, reading::Reading},
+        failure::{Result, cannot},
+        plan::work::Work,
+    },
+};
+
+#[derive(Args)]
+#[command(override_usage = "kubectl ejob run <WORKLOAD | -l SELECTOR | -f FILE> [OPTIONS] [-- COMMAND...]")]
+pub struct Run {
+    #[command(flatten)]
+    pub pods: PodFlags,
+    /// A job's manifest, or - for standard input. Flags override it
+    #[arg(short, long, group = CHOICE, value_name = "FILE")]
+    pub filename: Option<PathBuf>,
+    #[command(flatten)]
+    pub command: CommandLine,
+    #[command(flatten)]
+    pub recipe: RecipeFlags,
+    #[command(flatten)]
+    pub container: ContainerFlags,
+    /// Share no container's processes. Such a command cannot be stopped
+    #[arg(long, hide_short_help = true, conflicts_with = "target")]
+    pub no_target: bool,
+    /// The start of the ephemeral container's name [default: ejob]
+    #[arg(long, hide_short_help = true, value_name = "NAME", value_parser = names::label)]
+    container_name: Option<Arc<str>>,
+    // These two flags of kubectl's are taken only so that the error can say what to use in their place.
+    #[arg(short = 'i', long, hide = true)]
+    stdin: bool,
+    #[arg(short, long, hide = true)]
+    tty: bool,
+    #[command(flatten)]
+    pub launch: Launch,
+}
+
+#[derive(Args)]
+pub struct Rerun {
+    #[arg(value_parser = job_name)]
+    pub job: String,
+    /// Only in the pods that failed
+    #[arg(long)]
+    pub failed: bool,
+    #[command(flatten)]
+    pub inherit: InheritFlag,
+    #[command(flatten)]
+    pub launch: Launch,
+}
+
+#[derive(Args)]
+pub struct Launch {
+    #[command(flatten)]
+    pub limits: LimitFlags,
+    #[command(flatten)]
+    pub dry_run: DryRunFlag,
+    /// Need no operator: run the job from here, and store nothing
+    #[arg(long, help_heading = "The job", conflicts_with = "paused")]
+    pub local: bool,
+    /// Print the job's name and return at once
+    #[arg(long, help_heading = "The job", conflicts_with_all = ["local", "Reading"])]
+    pub detach: bool,
+    /// The job's name [default: made up]
+    #[arg(long, help_heading = "The job", hide_short_help = true, value_parser = names::subdomain)]
+    pub name: Option<String>,
+    #[command(flatten)]
+    pub job: JobFlags,
+    /// A record for each pod: wide, json, yaml or csv
+    ///
+    /// With --dry-run, json and yaml print the manifest.
+    #[arg(short, long, help_heading = "Output", value_name = "FORMAT", hide_possible_values = true)]
+    pub output: Option<Format>,
+    /// Show how each answer differs from the commonest
+    #[arg(long, help_heading = "Output", conflicts_with_all = ["output", "detach", "dry_run"])]
+    pub diff: bool,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+impl Run {
+    /// Finds the mistakes that can be seen without asking the cluster.
+    pub fn check(&self) -> Result<()> {
+        if self.stdin || self.tty {
+            return Err(cannot(
+                "run has no standard input or terminal for the command. To send input, use: kubectl ejob exec -i. \
+                 To send a script to every pod, use --script FILE, or --script - for a pipe",
+            ));
+        }
+        self.container.check()
+    }
+
+    /// Applies the flags to every container of the template, or to the call of a recipe.
+    pub fn apply(&self, work: &mut Work) -> Result<()> {
+        self.container.inherit.apply(work)?;
+        self.recipe.set_parameters(work)?;
+        let containers = match work {
+            Work::Containers(containers) => containers,
+            Work::Recipe { recipe } => {
+                recipe.target = self.container.target().or(recipe.target.take());
+                return self.check_beside_recipe();
+            }
+            Work::InApp { .. } => return Ok(()),
+        };
+        // The words are escaped, so that the kubelet expands nothing in them.
+        let command = Vec::from_iter(self.command.invocation()?.for_a_container().iter().map(|word| literal(word)));
+        if command.is_empty() && self.container.image.is_none() && self.filename.is_none() {
+            return Err(cannot("no command: put it after --, as in: kubectl ejob run -l app=web -- ps"));
+        }
+        if self.no_target {
+            containers.default_target = None;
+        }
+        for container in containers.all_mut() {
+            self.container.change(container);
+            if let Some(name) = &self.container_name {
+                container.name = name.to_string();
+            }
+            if !command.is_empty() {
+                (container.command, container.args) = (Some(command.clone()), None);
+            }
+            if self.container.target.is_some() || self.no_target {
+                container.target_container_name = self.container.target();
+            }
+            container.env.retain(|old| self.container.env.iter().all(|(name, _)| *name != old.name));
+            container.env.extend(self.container.env.iter().map(|(name, value)| variable(name, &literal(value))));
+        }
+        Ok(())
+    }
+
+    /// clap finds some of these beside `--recipe`, but a manifest can name a recipe too.
+    fn check_beside_recipe(&self) -> Result<()> {
+        let refused = [
+            ("a command", self.command.is_given()),
+            ("--no-target", self.no_target),
+            ("--env", !self.container.env.is_empty()),
+            ("--profile", self.container.profile.is_some()),
+            ("--container-name", self.container_name.is_some()),
+        ];
+        match refused.iter().find(|(_, is_given)| *is_given) {
+            Some((flag, _)) => Err(cannot(format!("{flag} cannot go with a recipe, which says what runs"))),
+            None => Ok(()),
+        }
+    }
+}

@@ -63,14 +63,15 @@ recipes:
 	e2e/tools-image prepare
 	EJOB_CLUSTER=lab MAKEFLAGS= e2e/with-cluster --image e2e/tools-image load cargo test --frozen --test e2e -- --ignored real_tools
 
-# The first release is built from this repository's history.
-RELEASED = a88f04f
+# The earlier releases are built from this repository's history.
 TARGET = $(abspath $(or $(CARGO_TARGET_DIR),target))
+INSTALL_RELEASE = cargo install --locked --debug --target-dir $(TARGET) --git file://$(CURDIR)
 upgrade:
-	cargo install --locked --debug --target-dir $(TARGET) --root $(TARGET)/released --git file://$(CURDIR) --rev $(RELEASED) ejob
+	$(INSTALL_RELEASE) --root $(TARGET)/released/first --rev a88f04f ejob
+	$(INSTALL_RELEASE) --root $(TARGET)/released/second --rev 2cde30f ejob
 	cargo test --locked --test e2e --no-run
 	e2e/with-cluster --image --prepare
-	EJOB_E2E_RELEASED=$(TARGET)/released/bin $(SUITE) --test-threads 1 --ignored upgrading
+	EJOB_E2E_RELEASED=$(TARGET)/released $(SUITE) --test-threads 1 --ignored upgrading
 
 installed:
 	e2e/installed

@@ -334,7 +334,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ejob"
     app.kubernetes.io/instance: "ejob"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -351,7 +351,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ejob"
     app.kubernetes.io/instance: "ejob"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -3559,7 +3559,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ejob"
     app.kubernetes.io/instance: "ejob"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
@@ -3618,7 +3618,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ejob"
     app.kubernetes.io/instance: "ejob"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [apps.kruise.io]
     resources: [ephemeraljobs]
@@ -3656,7 +3656,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ejob"
     app.kubernetes.io/instance: "ejob"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [ejob.dev]
     resources: [clusterephemeraljobs]
@@ -3675,7 +3675,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ejob"
     app.kubernetes.io/instance: "ejob"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [apps.kruise.io]
     resources: [ephemeraljobs]
@@ -3691,7 +3691,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ejob"
     app.kubernetes.io/instance: "ejob"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -3709,7 +3709,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ejob"
     app.kubernetes.io/instance: "ejob"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -3727,7 +3727,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ejob"
     app.kubernetes.io/instance: "ejob"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -3745,7 +3745,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ejob"
     app.kubernetes.io/instance: "ejob"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   # Each replica is scraped by itself.
   clusterIP: None
@@ -3765,7 +3765,7 @@ metadata:
   labels:
     app.kubernetes.io/name: "ejob"
     app.kubernetes.io/instance: "ejob"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   strategy:
@@ -3781,7 +3781,7 @@ spec:
       labels:
         app.kubernetes.io/instance: ejob
         app.kubernetes.io/name: ejob
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
     spec:
       serviceAccountName: "ejob"
       enableServiceLinks: false
@@ -3804,7 +3804,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: operator
-          image: "ejob-operator:0.1.0"
+          image: "ejob-operator:0.2.0"
           imagePullPolicy: IfNotPresent
           args:
             - --leader-elect

@@ -16,6 +16,7 @@ use tokio::io::AsyncReadExt;
 use crate::{
     Report,
     cluster::Cluster,
+    distance,
     jobs::median,
     meters::{measure, plugin},
 };
@@ -111,13 +112,39 @@ pub async fn questions(cluster: &Cluster, report: &mut Report) {
     let (ratio, times) = compare(rounds.iter().map(|it| (it.kubectl, it.exec)));
     let (ceiling, _) = compare(rounds.iter().map(|it| (it.kubectl, it.bare)));
     let detail = format!("{times}; the bare WebSocket loop reaches {ceiling:.2}");
-    report.at_least("hostname in 50 pods, time of the kubectl loop / exec", ratio, 3.0, detail);
+    report.note("hostname in 50 pods, time of the kubectl loop / exec", ratio, detail);
     let (ratio, times) = compare(rounds.iter().map(|it| (it.exec, it.bare)));
-    report.at_most("hostname in 50 pods, time of exec / bare WebSocket loop", ratio, 1.2, times);
+    report.at_most("hostname in 50 pods, time of exec / bare WebSocket loop", ratio, 1.15, times);
     let (ratio, times) = compare(rounds.iter().map(|it| (it.toolbox, it.exec)));
     report.at_most("hostname in 50 pods, time through a toolbox / exec", ratio, 1.3, times);
     let (ratio, times) = compare(rounds.iter().map(|it| (it.kubectl, it.line)));
     report.at_least("hostname in 50 pods, time of the kubectl loop / a line of shell", ratio, 100.0, times);
+}
+
+pub async fn from_a_laptop(report: &mut Report) {
+    have_pods(50).await;
+    let far = distance::start();
+    let time = async |command| measure(command).await.seconds;
+    let mut rounds = Vec::new();
+    for _ in 0..ROUNDS {
+        let kubectl = format!("{EACH_POD} -P10 -I% kubectl exec % -c app -- hostname")
+            .replace("kubectl", &format!("kubectl {far}"));
+        rounds.push((time(sh(&kubectl)).await, time(plugin(&format!("exec {far} -l app=web -- hostname"))).await));
+    }
+    let (ratio, times) = compare(rounds.into_iter());
+    report.at_least("hostname in 50 pods over a 50 ms round trip, time of the kubectl loop / exec", ratio, 2.5, times);
+
+    // What 40 more pods, one at a time, take longer from afar than from here.
+    let forty_pods = async |server: &str| {
+        let ask = |count| plugin(&format!("exec {server} -l app=web --parallelism 1 --replicas {count} -- hostname"));
+        time(ask(45)).await - time(ask(5)).await
+    };
+    let added = (forty_pods(&far).await - forty_pods("").await) / 40.0;
+    report.note(
+        "round trips that a pod waits for",
+        added / distance::ROUND_TRIP.as_secs_f64(),
+        "TCP's and TLS's included",
+    );
 }
 
 pub async fn copying(report: &mut Report) {

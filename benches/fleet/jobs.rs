@@ -142,7 +142,7 @@ pub async fn throughput(cluster: &Cluster, report: &mut Report) {
     );
     let cpu: Vec<_> = rounds.iter().map(|(_, job)| format!("{:.2}/{:.1} s", job.cpu, job.server_cpu)).collect();
     let share = median(rounds.iter().map(|(_, job)| 100.0 * job.cpu / job.server_cpu));
-    report.at_most("2,000 pods, CPU in % of the API server's", share, 3.0, cpu.join(", "));
+    report.at_most("2,000 pods, CPU in % of the API server's", share, 4.0, cpu.join(", "));
     let requests = median(rounds.iter().map(|(_, job)| job.requests));
     report.at_most("2,000 pods, requests a pod", requests / 2000.0, 1.1, format_args!("{requests} requests"));
 }

@@ -3,6 +3,7 @@
 mod choosing;
 mod cluster;
 mod display;
+mod distance;
 mod exec;
 mod expiry;
 mod jobs;
@@ -27,6 +28,11 @@ impl Report {
 
     pub fn at_least(&mut self, what: &str, figure: f64, target: f64, detail: impl std::fmt::Display) {
         self.judge(figure >= target, format_args!("{what}: {figure:.3} (target {target} or more); {detail}"));
+    }
+
+    /// For a figure that has no target.
+    pub fn note(&self, what: &str, figure: f64, detail: impl std::fmt::Display) {
+        println!("     {what}: {figure:.3}; {detail}");
     }
 
     fn judge(&mut self, is_met: bool, line: std::fmt::Arguments) {
@@ -57,6 +63,9 @@ async fn on_a_real_node(cluster: &Cluster, report: &mut Report, wanted: impl Fn(
     }
     if wanted("exec") {
         exec::questions(cluster, report).await;
+    }
+    if wanted("distance") {
+        exec::from_a_laptop(report).await;
     }
 }
 

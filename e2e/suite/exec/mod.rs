@@ -2,6 +2,7 @@
 
 mod answers;
 mod copying;
+mod flags;
 mod gateway;
 mod harming;
 mod like_kubectl;

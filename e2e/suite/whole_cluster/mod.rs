@@ -1,5 +1,6 @@
 //! Tests that do something to the whole cluster, and so run one at a time. By their name they come last.
 
+mod getting_started;
 mod installing;
 mod openkruise;
 mod outage;

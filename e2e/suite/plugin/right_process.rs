@@ -125,7 +125,8 @@ fn the_targets_environment_is_inherited_and_no_secret_is_copied() {
         both_ways(&world, "pod/web --inherit Env --env HOST=ours", &["--sh", "echo $DSN $MODE $HOST $URL $CPU"])
     {
         let out = ended.succeeds();
-        assert!(out.starts_with("1 pod said: web\n    pg://hunter2 fast ours http://theirs 7\n"), "{out}");
+        assert!(out.starts_with("1 pod said: web\n  warning: variables from Secrets and ConfigMaps"), "{out}");
+        assert!(out.contains("\n    pg://hunter2 fast ours http://theirs 7\n"), "{out}");
     }
     assert!(!world.pod("web").to_string().contains("hunter2"));
 }

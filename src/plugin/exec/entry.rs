@@ -1,25 +1,20 @@
 //! Gets into one pod: makes sure that it is still the same, finds or injects its toolbox, and starts the work. Whatever
 //! surely has not started is tried again.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
 use super::{
-    execution::Execution,
     live::{self, EntryError, read_enterable},
     outcome::{Answer, FORBIDDEN, INTERRUPTED},
     remote::{Location, NotStarted, Remote},
     scripts::{Setting, Task},
+    sweep::Visit,
     toolbox_start::Start,
-    witness::Witness,
 };
 use crate::{
-    api::{
-        error::ApiError,
-        notes,
-        pod::{Pod, Processes},
-    },
+    api::{error::ApiError, notes, pod::Processes},
     backoff::Backoff,
     planner::{inherit, target},
     text,
@@ -33,20 +28,17 @@ const KEEP_TRYING: Duration = Duration::from_secs(45);
 const INPUT_CANNOT_END: &str = "the command would wait for ever for its input to end: the container has no sh, and the API \
                                 server lacks version 5 of the stream protocol. With --image, -i works";
 
-pub async fn enter(
-    execution: &Execution,
-    pod: &Arc<Pod>,
-    task: &Task,
-    witness: &Witness<'_>,
-) -> Result<Remote, Box<Answer>> {
+pub async fn enter(visit: &Visit<'_>, task: &Task) -> Result<Remote, Box<Answer>> {
+    let Visit { execution, pod, .. } = visit;
     let (site, mut backoff, mut failing_since) = (execution.site(pod), Backoff::default(), None);
     let not_started = |reason, why: &str| Err(Answer::not_started(pod, reason, &text::without_echo(why)).into());
     loop {
         if let Some(why) = &*site.lost.borrow() {
             return not_started("ExecFailed", why);
         }
-        let error = match attempt(execution, pod, task, witness, failing_since.is_some()).await {
+        let error = match attempt(visit, task, failing_since.is_some()).await {
             Ok(remote) => {
+                visit.count_stream();
                 site.admitted.borrow_mut().insert(pod.namespace.clone());
                 return Ok(remote);
             }
@@ -86,13 +78,8 @@ fn what_is_forbidden(error: &ApiError) -> String {
     }
 }
 
-async fn attempt(
-    execution: &Execution,
-    pod: &Arc<Pod>,
-    task: &Task,
-    witness: &Witness<'_>,
-    is_retry: bool,
-) -> Result<Remote, EntryError> {
+async fn attempt(visit: &Visit<'_>, task: &Task, is_retry: bool) -> Result<Remote, EntryError> {
+    let Visit { execution, pod, witness, .. } = visit;
     let (site, target) = (execution.site(pod), execution.target(pod));
     let needs_detail = execution.gives_process && pod.processes != Processes::OfTarget;
     let may_be_another = site.apps.has_left(pod) || !site.apps.shows(pod) && site.listed.elapsed() > FRESH;
@@ -124,7 +111,7 @@ async fn attempt(
         shares_memory: is_toolbox || pod.has_shared_memory_limit,
         find_target: find_target.unwrap_or_default(),
         variables: execution.variables.clone(),
-        lock_limit: execution.lock_limit,
+        lock_limit: visit.lock_limit(),
     };
     let location = Location { cluster: site.streams.clone(), pod: pod.clone(), container, setting };
     match (Remote::start(location.clone(), task).await, task) {

@@ -39,7 +39,7 @@ pub async fn enter(visit: &Visit<'_>, task: &Task) -> Result<Remote, Box<Answer>
     tokio::select! {
         biased;
         Halt(reason, why) = visit.aborted() => Err(Answer::failed(&visit.pod, reason, &format!("{why} while the pod was being entered")).into()),
-        entered = entry::enter(visit.execution, &visit.pod, task, &visit.witness) => entered,
+        entered = entry::enter(visit, task) => entered,
     }
 }
 
@@ -187,7 +187,7 @@ pub async fn answer(visit: &Visit<'_>, remote: &mut Remote, mut output: Output<'
         Ok(()) | Err(_) => answer,
     };
     let kept = output.keep(code.is_some() && is_wrapped);
-    let lock_limit = visit.execution.lock_limit.to_string();
+    let lock_limit = location.setting.lock_limit.to_string();
     let at_risk = !is_wrapped && kept.streams.bytes > SAFE_BYTES;
     let warnings = [
         (

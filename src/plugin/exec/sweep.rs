@@ -55,6 +55,8 @@ pub struct Visit<'a> {
     pub execution: &'a Execution,
     pub pod: Arc<Pod>,
     pub witness: Witness<'a>,
+    /// How many streams have been let run their task in the pod.
+    streams: Cell<u64>,
 }
 
 /// Why a command is to be stopped: the reason and message of its result.
@@ -63,6 +65,16 @@ pub struct Halt(pub &'static str, pub String);
 impl Visit<'_> {
     pub fn started(&self) {
         self.sweep.scheduler.borrow_mut().started(self.ticket);
+    }
+
+    /// The first stream's is the same in all pods. A later stream, as after a break, has another: the shell of the broken one
+    /// stops whatever has its limit.
+    pub fn lock_limit(&self) -> u64 {
+        self.execution.lock_limit + self.streams.get()
+    }
+
+    pub fn count_stream(&self) {
+        self.streams.update(|count| count + 1);
     }
 
     pub fn count_bytes(&self, bytes: usize) {
@@ -136,7 +148,14 @@ impl<'a> Sweep<'a> {
             }
             let is_aborted = self.abort.borrow().is_some();
             while !is_aborted && let Some((ticket, pod)) = self.scheduler.borrow_mut().admit() {
-                let visit = Visit { sweep, ticket, execution, witness: Witness::new(execution, pod.clone()), pod };
+                let visit = Visit {
+                    sweep,
+                    ticket,
+                    execution,
+                    witness: Witness::new(execution, pod.clone()),
+                    pod,
+                    streams: Cell::new(0),
+                };
                 in_flight.push(async move {
                     let answer = visit.witness.testify(task(&visit).await).await;
                     (visit, answer)

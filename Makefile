@@ -2,7 +2,7 @@ SCRIPTS := .ci/run $(shell grep -rls '^\#!/usr/bin/env bash' deploy e2e recipes 
 # The tests mostly wait for the kubelet, so more run at once than there are cores.
 E2E_THREADS ?= 10
 
-.PHONY: demo test lint chart unit planted-faults e2e e2e-together e2e-alone kind e2e-several-nodes cgroup-v2 recipes upgrade installed simulate bench generate
+.PHONY: demo test lint chart unit planted-faults e2e e2e-together e2e-alone e2e-slow kind e2e-several-nodes cgroup-v2 recipes upgrade installed simulate bench generate
 
 demo:
 	e2e/with-cluster --prepare
@@ -33,17 +33,23 @@ e2e:
 	e2e/with-cluster --image --prepare
 	$(if $(T),$(SUITE) --test-threads $(E2E_THREADS) $(T),$(MAKE) --jobs 2 e2e-together e2e-alone)
 
+# A test whose name begins with slow_ waits 30 s or more.
+SKIP_SLOW ?= --skip ::slow_
+e2e-slow:
+	$(MAKE) e2e T=::slow_
+
 e2e-together:
-	$(SUITE) --test-threads $(E2E_THREADS) --skip whole_cluster
+	$(SUITE) --test-threads $(E2E_THREADS) $(SKIP_SLOW) --skip whole_cluster
 
 # One at a time, always in the same order, and mostly waiting: so beside the others, on a second cluster.
 e2e-alone:
-	$(SUITE) --test-threads 1 whole_cluster
+	$(SUITE) --test-threads 1 $(SKIP_SLOW) whole_cluster
 
 # The whole suite on a control plane and two workers, with the tests that need more than one node.
 kind: export EJOB_CLUSTER = kind
 kind: export KIND_WORKERS = 2
 kind: export E2E_THREADS = 6
+kind: export SKIP_SLOW =
 kind:
 	cargo test --locked --test e2e --no-run
 	e2e/with-cluster --image --prepare

@@ -83,7 +83,7 @@ fn a_pending_pod_is_awaited_and_entered_when_it_runs() {
 }
 
 #[test]
-fn a_pod_that_stays_pending_is_skipped_after_the_wait() {
+fn slow_a_pod_that_stays_pending_is_skipped_after_the_wait() {
     let world = World::new();
     world.create_pod("stuck", gated());
     world.running_pod("ready", json!({}));

@@ -76,7 +76,7 @@ pub fn survives(mut world: World, outage: impl FnOnce(&World, &Proxy)) {
 }
 
 #[test]
-fn a_job_survives_its_connections_going_silent() {
+fn slow_a_job_survives_its_connections_going_silent() {
     survives(World::without_operator(), |_, proxy| proxy.set(Link::Silenced));
 }
 

@@ -19,7 +19,7 @@ fn exempt_pages_from_flow_control(world: &World) {
 
 /// Two webhooks that never answer, and are passed over when their time is up.
 #[test]
-fn a_job_finishes_though_a_webhook_takes_11_seconds_over_each_page() {
+fn slow_a_job_finishes_though_a_webhook_takes_11_seconds_over_each_page() {
     let world = World::new();
     exempt_pages_from_flow_control(&world);
     let frozen = json!({"command": ["sh", "-c", "httpd -f -p 8443 & sleep 1; kill -STOP $!; echo frozen; wait"]});
@@ -75,7 +75,7 @@ fn a_watch_that_keeps_failing_after_the_first_list_is_a_stall() {
 }
 
 #[test]
-fn an_operator_whose_rights_are_taken_away_for_45_seconds_fails_no_pod() {
+fn slow_an_operator_whose_rights_are_taken_away_for_45_seconds_fails_no_pod() {
     let mut world = World::with_process();
     for warning in ["is forbidden", "patch failed", "could not store its results"] {
         world.operator.may_warn(warning);
@@ -98,7 +98,7 @@ fn an_operator_whose_rights_are_taken_away_for_45_seconds_fails_no_pod() {
 }
 
 #[test]
-fn a_job_whose_pages_and_entered_pods_are_deleted_stays_within_replicas() {
+fn slow_a_job_whose_pages_and_entered_pods_are_deleted_stays_within_replicas() {
     for restarts in [false, true] {
         let mut world = World::with_process();
         world.operator.may_warn("written or deleted by somebody else");

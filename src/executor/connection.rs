@@ -1,6 +1,6 @@
 //! The connection to the API server: requests, their timeouts, and errors in the planner's terms.
 
-use std::{panic, sync::Arc, time::Duration};
+use std::{collections::HashMap, panic, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::header;
@@ -8,16 +8,17 @@ use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ListMeta, jiff::Timestamp};
 use kube::{Client, Config, api::ListParams, client::Body, core::Status};
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio::{
-    sync::watch,
+    sync::{Mutex, watch},
     time::{Instant, timeout},
 };
 
 use super::{
     collection::{Collection, Request},
     pool::{Pool, RequestLimits, retry_after, silence},
+    shared_read::SharedRead,
     unanswered,
 };
-use crate::{api::error::ApiError, time::REQUEST_TIMEOUT};
+use crate::{api::error::ApiError, planner::Policy, time::REQUEST_TIMEOUT};
 
 pub const USER_AGENT: &str = concat!("ejob/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -27,6 +28,8 @@ pub const READ_TIMEOUT: Duration = Duration::from_secs(40);
 const ONLY_METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 
 pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
+
+type SharedPolicy = Arc<SharedRead<Option<Policy>>>;
 
 #[derive(Clone)]
 pub struct Cluster {
@@ -38,6 +41,10 @@ pub struct Cluster {
     prepaid: bool,
     /// Under leader election, when the right to write ends.
     tenure: Option<watch::Receiver<Instant>>,
+    /// Whether the cluster has any recipe, which every new job asks.
+    pub(super) has_recipes: Arc<SharedRead<bool>>,
+    /// The admission policy for each kind of job, by its name.
+    pub(super) policies: Arc<Mutex<HashMap<String, SharedPolicy>>>,
 }
 
 impl Cluster {
@@ -69,7 +76,16 @@ impl Cluster {
         let pool = Arc::new(Pool::new(Box::new(dial), limits)?);
         let shared = pool.clone();
         let service = tower::service_fn(move |request| shared.clone().send_for_watcher(request));
-        Ok(Cluster { client: Client::new(service, "default"), pool, clock, prepaid: false, tenure: None })
+        let (has_recipes, policies) = Default::default();
+        Ok(Cluster {
+            client: Client::new(service, "default"),
+            pool,
+            clock,
+            prepaid: false,
+            tenure: None,
+            has_recipes,
+            policies,
+        })
     }
 
     pub fn now(&self) -> Timestamp {

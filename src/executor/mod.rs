@@ -10,6 +10,7 @@ pub mod logs;
 mod pool;
 mod recipe_and_policy;
 mod requests;
+mod shared_read;
 mod watch;
 
 pub use causes::unanswered;

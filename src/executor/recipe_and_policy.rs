@@ -28,14 +28,18 @@ pub async fn read(
     requires_policy: bool,
 ) -> Result<RecipeAndPolicy, ApiError> {
     let named = match recipe {
-        None if !requires_policy && !has_recipes(cluster).await? => return Ok(RecipeAndPolicy::NoRecipes),
+        None if !requires_policy && !cluster.has_recipes.get(has_recipes(cluster)).await? => {
+            return Ok(RecipeAndPolicy::NoRecipes);
+        }
         None => None,
         Some(name) => {
             let object = find::<RawObject>(cluster, recipes().get(&name)).await?;
             Some(object.ok_or(format!("there is no recipe {name}")).and_then(|object| Recipe::parse(&object)).into())
         }
     };
-    Ok(RecipeAndPolicy::Recipes { named, policy: policy(cluster, &api::full_name(jobs)).await? })
+    let name = api::full_name(jobs);
+    let shared = cluster.policies.lock().await.entry(name.clone()).or_default().clone();
+    Ok(RecipeAndPolicy::Recipes { named, policy: shared.get(policy(cluster, &name)).await? })
 }
 
 async fn has_recipes(cluster: &Cluster) -> Result<bool, ApiError> {

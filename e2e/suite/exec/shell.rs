@@ -21,9 +21,18 @@ fn a_script_keeps_its_folder_and_variables_and_narrows_to_a_group() {
     let out = String::from_utf8_lossy(&output.stdout);
     let end = "[2] 1 pod said: web-0\n    odd\n\n[1] 1 pod said: web-0\n    web-0 kept\n\n[1] 3 pods said: web-0, web-1, web-2\n    /tmp\n\n";
     assert!(output.status.success() && out.ends_with(end), "{output:?}");
-    let output = run(&mut fleet.command("shell -l app=web", &[]), "fi\necho on\n:only 7\ntouch /tmp/too-many\n");
+    let output =
+        run(&mut fleet.command("shell -l app=web", &[]), "false\n:>/dev/null\necho on\n:only 7\ntouch /tmp/too-many\n");
     assert!(
         output.status.code() == Some(1) && String::from_utf8_lossy(&output.stdout).contains("    on\n"),
+        "{output:?}"
+    );
+    let broken = run(&mut fleet.command("shell -l app=web", &[]), "if false; then\ndone\ntouch /tmp/inside\nfi\n");
+    assert!(String::from_utf8_lossy(&broken.stderr).contains("ends at a syntax error"), "{broken:?}");
+    let long = format!("wc -c <<'END'\n{}touch /tmp/text\nEND\n", "#########\n".repeat(14_000));
+    let output = run(&mut fleet.command("shell -l app=web", &[]), &long);
+    assert!(
+        output.status.success() && String::from_utf8_lossy(&output.stdout).ends_with("    140016\n\n"),
         "{output:?}"
     );
     assert_eq!(fleet.in_pod("ls /tmp"), "odd\n");

@@ -100,7 +100,7 @@ fn require_all_fails_for_a_live_pod_that_was_not_asked_and_not_for_one_that_is_n
     }
     world.create_pod("down", json!({"spec": {"containers": [{"command": ["/absent"]}]}}));
     eventually("it is scheduled", || world.pod("down")["spec"]["nodeName"].is_string());
-    world.ask("-l app=web --require-all --dry-run", "true").fails(1, "1 pod would be skipped");
+    world.ask("-l app=web --require-all --dry-run", "true").fails(1, "1 pod could not be asked, and all are required");
     world.ask("-l app=web --name lenient --detach", "true").succeeds();
     for ended in both_ways(&world, "-l app=web --require-all", &["--", "true"]) {
         assert!(ended.fails(1, "(PodsSkipped)").contains("1 pod skipped (NotRunning): down"));
@@ -111,7 +111,7 @@ fn require_all_fails_for_a_live_pod_that_was_not_asked_and_not_for_one_that_is_n
 
 /// The node has no kubelet, and it is the real node controller that gives up on it and marks its pods.
 #[test]
-fn pods_on_a_node_that_has_stopped_reporting_are_skipped_and_the_rest_run() {
+fn slow_pods_on_a_node_that_has_stopped_reporting_are_skipped_and_the_rest_run() {
     let world = World::new();
     let holds = |kind: &str| json!({"type": kind, "status": "True"});
     let taint = json!({"key": "ejob.dev/test", "effect": "NoSchedule"});

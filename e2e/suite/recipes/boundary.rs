@@ -120,7 +120,7 @@ fn a_forged_status_does_not_unlock_the_spec() {
 }
 
 #[test]
-fn a_recipe_that_is_edited_or_replaced_in_mid_job_never_runs_in_that_job() {
+fn slow_a_recipe_that_is_edited_or_replaced_in_mid_job_never_runs_in_that_job() {
     let first = format!("{HELD}; echo first");
     for (restarts, is_the_same, end) in
         [(false, false, "Completed"), (true, true, "Completed"), (true, false, "RecipeChanged")]

@@ -12,7 +12,7 @@ use crate::{
 
 /// Where the cluster gives a way to stop its API server, it really is stopped, and the chart's leader loses its lease.
 #[test]
-fn a_job_survives_the_api_server_being_away_for_30_seconds() {
+fn slow_a_job_survives_the_api_server_being_away_for_30_seconds() {
     let world = World::alone_with_chart();
     let mut beside = world.beside().under_chart();
     for warning in ["cannot watch", "could not", "patch failed", "lease"] {

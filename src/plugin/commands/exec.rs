@@ -44,6 +44,9 @@ pub async fn exec(connection: &ConnectionFlags, flags: Exec) -> Result<()> {
     if invocation.words.is_empty() && work.recipe().is_none() {
         return Err(cannot("no command: put it after --, as in: kubectl ejob exec -l app=web -- ps"));
     }
+    if work.recipe().is_some() && !fleet.container.env.is_empty() {
+        return Err(cannot("--env cannot go with a recipe, which says what runs"));
+    }
     flags.answers.view.warn_of_earlier_name();
     let input = if flags.stdin { read_input()? } else { Bytes::new() };
     if !flags.stdin && !flags.command.reads_stdin() && has_unread_file_as_input() {

@@ -1,9 +1,13 @@
 //! A command as it is to run in a pod. For a script, that takes the interpreter that its first line names.
 
-use crate::{api::notes::NO_INTERPRETER, text::quote};
+use crate::{
+    api::notes::NO_INTERPRETER,
+    text::{bare_script, quote},
+};
 
 /// A script for one of these may also run under `sh`.
-const SHELLS: [&str; 6] = ["ash", "bash", "dash", "ksh", "mksh", "zsh"];
+const SHELLS: [&str; 7] = ["ash", "bash", "dash", "ksh", "mksh", "sh", "zsh"];
+const OPEN_SCRIPT: &str = include_str!("open-script.sh");
 
 #[derive(Clone, Default)]
 pub struct Invocation {
@@ -20,18 +24,19 @@ impl Invocation {
 
     pub fn of_script(script: &str, arguments: &[String]) -> Invocation {
         let mut words = interpreter_of(script);
-        let is_for_sh = words.first().is_none_or(|program| name_of(program) == "sh");
-        if is_for_sh {
-            let options = words.iter().skip(1).filter(|option| is_for_any_shell(option));
-            // The word after a script is its $0.
-            let name = (!arguments.is_empty()).then_some("sh");
-            words = ["sh"].into_iter().chain(options.copied()).chain(["-c", script]).chain(name).collect();
-        } else {
-            // Node would otherwise look for the file that the pipe's name links to.
-            words.extend(name_of(words[0]).starts_with("node").then_some("--preserve-symlinks-main"));
-            words.push(script);
-        }
-        let script_at = (!is_for_sh).then_some(words.len() - 1);
+        let script_at = match words.first() {
+            None => {
+                // The word after a script is its $0.
+                words.extend(["sh", "-c", script].into_iter().chain((!arguments.is_empty()).then_some("sh")));
+                None
+            }
+            Some(program) => {
+                // Node would otherwise look for the file by the name that it had.
+                words.extend(name_of(program).starts_with("node").then_some("--preserve-symlinks-main"));
+                words.push(script);
+                Some(words.len() - 1)
+            }
+        };
         Invocation { words: words.into_iter().map(String::from).chain(arguments.iter().cloned()).collect(), script_at }
     }
 
@@ -48,8 +53,7 @@ impl Invocation {
             let options = interpreter[1..].iter().filter(|option| keeps(option)).map(|option| quote(option) + " ");
             format!("set -- {} {}/dev/fd/5 \"$@\"", quote(program), String::from_iter(options))
         };
-        // The container may have nowhere to write a file.
-        let open = format!("shift {}\nexec 5<<END\n$1\nEND\nshift", interpreter.len());
+        let open = format!("shift {}\n{}\nshift", interpreter.len(), bare_script(OPEN_SCRIPT));
         let (program, name) = (&interpreter[0], name_of(&interpreter[0]));
         if !SHELLS.contains(&name) {
             return Some(format!("{open}\n{}", run(program, |_| true)));
@@ -92,7 +96,7 @@ fn name_of(program: &str) -> &str {
     program.rsplit('/').next().unwrap_or(program)
 }
 
-/// Long options are bash's own, and a lone `-` would make `-c` a file's name.
+/// Long options are bash's own.
 fn is_for_any_shell(option: &str) -> bool {
-    option != "-" && !option.starts_with("--")
+    !option.starts_with("--")
 }

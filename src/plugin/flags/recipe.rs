@@ -17,7 +17,7 @@ pub struct RecipeFlags {
     ///
     /// With your own rights, that is with exec or --local, it may be a file.
     #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
-    #[arg(conflicts_with_all = ["command", "sh", "script", "filename", "profile", "inherit", "env"])]
+    #[arg(conflicts_with_all = ["command", "sh", "script", "filename", "profile", "inherit"])]
     pub recipe: Option<String>,
     /// A value for one of the recipe's parameters; can be repeated
     #[arg(long, value_name = "NAME=VALUE")]

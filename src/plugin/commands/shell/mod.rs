@@ -1,13 +1,14 @@
 //! `shell`: one shell held open in each pod. Each line goes to all of them.
 
 mod prompt;
+mod syntax;
 
 use std::{cell::RefCell, collections::HashMap, sync::Arc};
 
 use futures::{StreamExt, future::join_all, stream::BoxStream};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use self::prompt::Prompt;
+use self::prompt::{Line, Prompt};
 use crate::{
     api::{Uid, limits::Count, page::EndReason, pod::Pod},
     planner::Limits,
@@ -132,16 +133,25 @@ impl Shells<'_> {
                 line = prompt.read(format!("{place} ({count})$ ")) => line?,
                 () = self.signals.next() => return Err(failed("it was cancelled")),
             };
-            let Some(line) = line.filter(|line| !["exit", ":quit"].contains(&line.trim())) else { break };
+            let Some(Line { text: line, looks_wrong }) = line.filter(|it| !["exit", ":quit"].contains(&it.text.trim()))
+            else {
+                break;
+            };
             let words: Vec<_> = line.split_whitespace().collect();
             let done = match words[..] {
                 [] => Ok(()),
                 [first, ..] if first.starts_with('#') && !line.contains('\n') => Ok(()),
-                [first, ..] if first.len() > 1 && first.starts_with(':') => self.steer(&words),
+                [first, ..] if first.strip_prefix(':').is_some_and(|it| it.starts_with(char::is_alphabetic)) => {
+                    self.steer(&words)
+                }
                 _ => self.ask(&line, prompt.is_interactive).await?,
             };
             // A script must not go on in more pods than it meant to, nor after a line that was cut short.
+            // What follows a syntax error may be the inside of a block, which must not run by itself.
             match done {
+                Err(failure) if looks_wrong && !prompt.is_interactive => {
+                    return Err(failed(format!("the script ends at a syntax error; {}", failure.message)));
+                }
                 Err(failure) if failure.code == 2 && !prompt.is_interactive => return Err(failed(failure.message)),
                 done => failures += usize::from(is_failure(done)),
             }

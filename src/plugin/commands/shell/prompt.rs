@@ -2,9 +2,8 @@
 
 use std::{
     env, fs,
-    io::{self, IsTerminal},
+    io::{self, BufRead, IsTerminal, Read},
     path::PathBuf,
-    process::{Command, Stdio},
     sync::mpsc,
     thread,
 };
@@ -12,9 +11,21 @@ use std::{
 use rustyline::{DefaultEditor, error::ReadlineError};
 use tokio::sync::oneshot;
 
+use super::syntax::{self, Syntax};
+
+const LONGEST_COMMAND: usize = 1 << 20;
+
+/// One command, which may have taken several lines to type.
+#[derive(Default)]
+pub struct Line {
+    pub text: String,
+    /// This machine's shell finds a syntax error in it.
+    pub looks_wrong: bool,
+}
+
 /// Reading blocks, and the pods' streams must be kept alive meanwhile, so it has a thread of its own.
 pub struct Prompt {
-    requests: mpsc::Sender<(String, oneshot::Sender<io::Result<Option<String>>>)>,
+    requests: mpsc::Sender<(String, oneshot::Sender<io::Result<Option<Line>>>)>,
     pub is_interactive: bool,
 }
 
@@ -27,10 +38,11 @@ impl Prompt {
         _ = editor.as_mut().zip(history.as_ref()).map(|(editor, path)| editor.load_history(path));
         let (requests, received) = mpsc::channel::<(String, oneshot::Sender<_>)>();
         thread::spawn(move || {
+            let mut number = 0;
             for (prompt, reply) in received {
-                let command = read_command(editor.as_mut(), &prompt);
+                let command = read_command(editor.as_mut(), &prompt, &mut number);
                 if let (Some(editor), Ok(Some(command))) = (&mut editor, &command) {
-                    _ = editor.add_history_entry(command);
+                    _ = editor.add_history_entry(&command.text);
                     _ = history.as_ref().map(|path| editor.append_history(path));
                 }
                 _ = reply.send(command);
@@ -40,7 +52,7 @@ impl Prompt {
     }
 
     /// There is none at the end of the input.
-    pub async fn read(&self, prompt: String) -> io::Result<Option<String>> {
+    pub async fn read(&self, prompt: String) -> io::Result<Option<Line>> {
         let (reply, answer) = oneshot::channel();
         _ = self.requests.send((prompt, reply));
         answer.await.map_err(io::Error::other)?
@@ -53,74 +65,42 @@ fn history_file() -> Option<PathBuf> {
     fs::create_dir_all(state.join("ejob")).ok().map(|()| state.join("ejob/history"))
 }
 
-/// Reads as many lines as make one command.
-fn read_command(mut editor: Option<&mut DefaultEditor>, prompt: &str) -> io::Result<Option<String>> {
-    let mut lines: Vec<String> = Vec::new();
+/// Reads as many lines as make one command. `number` counts the lines.
+fn read_command(mut editor: Option<&mut DefaultEditor>, prompt: &str, number: &mut usize) -> io::Result<Option<Line>> {
+    let (mut text, mut awaited) = (String::new(), None::<String>);
     loop {
-        let line = match editor.as_mut().map(|editor| editor.readline(if lines.is_empty() { prompt } else { "> " })) {
+        *number += 1;
+        let line = match editor.as_mut().map(|editor| editor.readline(if text.is_empty() { prompt } else { "> " })) {
             Some(Ok(line)) => Some(line),
-            Some(Err(ReadlineError::Interrupted)) => return Ok(Some(String::new())),
+            Some(Err(ReadlineError::Interrupted)) => return Ok(Some(Line::default())),
             Some(Err(ReadlineError::Eof)) => None,
             Some(Err(error)) => return Err(io::Error::other(error)),
-            None => io::stdin().lines().next().transpose()?.map(|line| line.trim_start_matches('\u{feff}').into()),
+            None => read_line().map_err(|error| io::Error::other(format!("line {number} of the input: {error}")))?,
         };
-        match line {
-            Some(line) => lines.push(line),
-            None if lines.is_empty() => return Ok(None),
+        let line = match line {
+            Some(line) => line,
+            None if text.is_empty() => return Ok(None),
             None => return Err(io::Error::other("the input ended in the middle of a command, which was not run")),
+        };
+        text += &line;
+        if text.len() > LONGEST_COMMAND {
+            return Err(io::Error::other(format!(
+                "line {number}: a command is over 1 MiB, and was not run; use exec -i"
+            )));
         }
-        if !is_unfinished(&lines.join("\n")) {
-            return Ok(Some(lines.join("\n")));
+        if awaited.as_ref().is_none_or(|word| line.lines().any(|it| it.trim_start_matches('\t') == word)) {
+            awaited = match syntax::of(&text)? {
+                Syntax::Complete => return Ok(Some(Line { text, looks_wrong: false })),
+                Syntax::Wrong => return Ok(Some(Line { text, looks_wrong: true })),
+                Syntax::Unfinished => None,
+                Syntax::InHereDocument(word) => Some(word),
+            };
         }
+        text.push('\n');
     }
 }
 
-/// Asks a shell on this machine, which parses the text and runs nothing. A command that is wrong in any other way is for
-/// the pods' shells to judge. bash knows the most syntax: dash would take the body of `function f {` for commands to run.
-fn is_unfinished(command: &str) -> bool {
-    let complaint = |text: &str| {
-        let parse =
-            |shell| Command::new(shell).args(["-n", "-c", text]).env("LC_ALL", "C").stdin(Stdio::null()).output();
-        let output = parse("bash").or_else(|_| parse("/bin/sh")).ok()?;
-        (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).into_owned())
-    };
-    // A here-document or a backslash at the end is no error alone, but it swallows the closing brace.
-    complaint(&format!("{{ :\n{command}\n}}")).is_some()
-        && complaint(&format!(":\n{command}"))
-            .is_none_or(|it| ["end of file", "EOF", "nterminated", "Missing"].iter().any(|end| it.contains(end)))
-        || command.chars().rev().take_while(|it| *it == '\\').count() % 2 == 1
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_command_goes_on_until_its_last_line() {
-        for unfinished in [
-            "for a in b; do",
-            "echo 'a",
-            "cat <<END\nrm -r /tmp/x",
-            "ls |",
-            "echo a \\",
-            "f() {",
-            "echo $(ls",
-            "function f {",
-            "for ((n = 0; n < 2; n++)); do",
-        ] {
-            assert!(is_unfinished(unfinished), "{unfinished}");
-        }
-        for finished in [
-            "",
-            "# it's a comment",
-            "-x",
-            "cat <<END\na\nEND",
-            "for a in b; do\necho\ndone",
-            "fi",
-            "sleep 9 &",
-            ":only 2",
-        ] {
-            assert!(!is_unfinished(finished), "{finished}");
-        }
-    }
+fn read_line() -> io::Result<Option<String>> {
+    let line = io::stdin().lock().take(LONGEST_COMMAND as u64 + 2).lines().next().transpose()?;
+    Ok(line.map(|line| line.trim_start_matches('\u{feff}').into()))
 }

@@ -127,7 +127,7 @@ impl Scripts {
     pub fn line(&self, line: &str) -> String {
         let (first, second) = self.mark.split_at(self.mark.len() / 2);
         let pause = r#"{ ejob_pause "$?" "$-"; } 2>/dev/null"#;
-        let run = format!(r#"ejob_take {}; command eval "$ejob_text" </dev/null 7>&- 8>&-"#, quote(line));
+        let run = format!(r#"ejob_take {}; \command \eval "$ejob_text" </dev/null 7>&- 8>&-"#, quote(line));
         format!("{run}; {pause}\n{pause}; ejob_trailer {first} {second} \"$ejob_code\"\n")
     }
 

@@ -2,7 +2,7 @@
 # shellcheck disable=SC2154,SC2034,SC2016 # signs.sh and trailer.sh come before this, and mod.rs writes what follows it.
 # The first lines that a held shell reads. For each line of the user's, it then reads these two:
 #
-#   ejob_take 'THE LINE'; command eval "$ejob_text" </dev/null 7>&- 8>&-; { ejob_pause "$?" "$-"; } 2>/dev/null
+#   ejob_take 'THE LINE'; \command \eval "$ejob_text" </dev/null 7>&- 8>&-; { ejob_pause "$?" "$-"; } 2>/dev/null
 #   { ejob_pause "$?" "$-"; } 2>/dev/null; ejob_trailer MARK MARK "$ejob_code"
 #
 # With "command", an error ends the line and not the shell. The line runs in no function and no condition, either of which
@@ -10,7 +10,7 @@
 # busybox would spin for ever after an error in a subshell. Between lines, the options that would act on our own commands
 # are off. The second pause is for bash, which drops the rest of the first line at SIGINT.
 shift
-ejob_code=0 ejob_options=$- ejob_state=
+ejob_code=0 ejob_options=$- ejob_state='' ejob_argument='' ejob_codes=''
 ejob_then='{ ejob_pause "$?" "$-"; } 2>/dev/null'
 set +aevx
 
@@ -23,14 +23,34 @@ ejob_take() {
   ejob_text="ejob_resume && { :; } 2>/dev/null
 $1
 $ejob_then"
+  [ -n "${BASH_VERSION-}" ] || return 0
+  ejob_take_for_bash "$1"
+}
+ejob_take_for_bash() {
+  # A pipeline of these codes sets PIPESTATUS as the last line left it.
+  ejob_text='ejob_resume "$ejob_argument" && { : "$ejob_argument"; } 2>/dev/null'
+  case $ejob_codes in *' '*)
+    # shellcheck disable=SC3060
+    ejob_pipeline="ejob_return ${ejob_codes// / | ejob_return }"
+    eval "$ejob_pipeline" && :
+    case $?:$ejob_code in
+      0:0) ejob_text="$ejob_text; { $ejob_pipeline; } 2>/dev/null" ;;
+      "$ejob_code":*) ejob_text="$ejob_text; { $ejob_pipeline && :; } 2>/dev/null" ;;
+    esac
+  esac
+  # After an error bash goes on with its next command. The braces make that the one after eval, so "set -e" sees the error.
+  ejob_text="$ejob_text
+{ $1
+"'{ ejob_pause "$?" "$-" "$_" "${PIPESTATUS[*]}"; } 2>/dev/null; }'
   # With no terminal, an interactive bash complains whenever a signal ends a child, and prints the PID of each background
   # job. It does neither from PROMPT_COMMAND, but there the failure of a special built-in ends it.
-  case ${BASH_VERSION:+"$1 "} in
+  case "$1 " in
     *'|'* | *' & '*) ;;
-    '' | ': '* | 'exec '* | 'return '* | 'set '* | 'unset '*) return ;;
+    ': '* | 'exec '* | 'return '* | 'set '* | 'unset '*) return ;;
   esac
   ejob_state=deferred ejob_deferred=$ejob_text ejob_text=
 }
+ejob_return() { return "$1"; }
 # Gives the line the options and the $? that the last one left.
 ejob_resume() {
   ejob_state=running
@@ -40,7 +60,7 @@ ejob_resume() {
   case $ejob_options in *x*) set -x ;; esac
   return "$ejob_code"
 } 2>/dev/null
-# $1 is the line's exit code, and $2 the options.
+# $1 is the line's exit code, and $2 the options. Under bash, $3 is its $_, and $4 its PIPESTATUS.
 ejob_pause() {
   set +aevx
   # After an error in a subshell, busybox and older versions of dash go on from "command eval" in that subshell.
@@ -49,10 +69,10 @@ ejob_pause() {
   case $ejob_state in
     deferred)
       ejob_state=
-      PROMPT_COMMAND='unset PROMPT_COMMAND; command eval "$ejob_deferred" </dev/null 7>&- 8>&-; '$ejob_then
+      PROMPT_COMMAND='unset PROMPT_COMMAND; \command \eval "$ejob_deferred" </dev/null 7>&- 8>&-; '$ejob_then
       return
       ;;
-    running) ejob_code=$1 ejob_options=$2 ;;
+    running) ejob_code=$1 ejob_options=$2 ejob_argument=${3-} ejob_codes=${4-} ;;
   esac
   ejob_state=
   [ -z "${BASH_VERSION-}" ] || unset PROMPT_COMMAND PS0 PS1 PS2 TMOUT

@@ -84,6 +84,8 @@ fn a_script_runs_under_the_interpreter_of_its_first_line() {
             ("#!/bin/sh -e\necho \"$1\"; false; echo on".into(), 1, "a b\n"),
             ("#!/bin/sh -\necho \"$1\"".into(), 0, "a b\n"),
             ("#!/usr/bin/env perl\nprint \"$ARGV[0] \", <STDIN>;\n__END__\nEND\n".into(), 0, "a b input"),
+            ("#!/bin/bash\nfail=1; [ \"$1\" = again ] || exec bash \"$0\" again\necho $fail".into(), 0, "1\n"),
+            ("#!/bin/sh\n[ \"$2\" ] || exec /bin/bash \"$0\" \"$1\" again\ntail -c 3 \"$0\" #end".into(), 0, "end"),
             (long.clone(), 0, "end\n"),
         ] {
             let invocation = Invocation::of_script(&script, &words(&["a b"]));
@@ -92,6 +94,19 @@ fn a_script_runs_under_the_interpreter_of_its_first_line() {
                 assert_eq!((said.code, &*said.stdout), (code, stdout), "{script:.80}: {}", said.stderr);
             }
         }
+    });
+}
+
+#[test]
+fn a_script_leaves_no_file_and_runs_where_none_can_be_written() {
+    in_each_container(|container| {
+        container.variables.push(format!("TMPDIR={}/sub", container.folder().display()));
+        let run = || container.run(Invocation::of_script("#!/bin/bash\nls -A sub; [ -f $0 ] && echo file", &[]), "");
+        assert_eq!(run().stdout, "file\n");
+        // Debian's busybox would run its own mktemp, whatever PATH has.
+        container.fault = Some(("mktemp", "false"));
+        let said = container.run(Invocation::of_script("#!/bin/bash\n[ -p $0 ] && echo pipe", &[]), "");
+        assert_eq!(said.stdout, "pipe\n");
     });
 }
 

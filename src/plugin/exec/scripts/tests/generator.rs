@@ -89,6 +89,8 @@ const SIMPLE: &[&str] = &[
     "(eval fi) 2>/dev/null",
     "no-such-program 2>/dev/null",
     "yes | head -n 1",
+    "sh -c 'exit 4' | true",
+    "true | sh -c 'exit 5'",
 ];
 
 /// These end a shell that is not interactive, or its whole process group.

@@ -110,6 +110,29 @@ fn a_line_that_interrupts_its_own_shell_has_not_succeeded() {
 }
 
 #[test]
+fn bashs_own_variables_last_too_and_set_e_ends_every_shell_at_an_error() {
+    in_each_container(|container| {
+        let mut shell = container.start(&Task::Shell);
+        if shell.ask("echo ${BASH_VERSION+bash}").stdout == "bash\n" {
+            for (line, kept) in [
+                ("false | true", "0, 1 0"),
+                ("true | (exit 3)", "3, 0 3"),
+                ("false", "1, 1"),
+                ("set -eo pipefail; (exit 2) | true && true", "2, 2 0"),
+            ] {
+                shell.ask(line);
+                assert_eq!(shell.ask("echo $?, ${PIPESTATUS[*]}").stdout.trim(), kept, "{line}");
+            }
+            shell.ask("mkdir -p 'a b'");
+            assert_eq!(shell.ask(r#"cd "$_"; echo "${PWD##*/}""#).stdout, "a b\n");
+        }
+        shell.ask("alias eval=true; set -e");
+        assert!(shell.ask("x=$((1/0))").code > 0 && shell.shell_has_ended());
+        shell.close();
+    });
+}
+
+#[test]
 fn nothing_of_ours_shows_in_a_trace_or_a_prompt() {
     in_each_container(|container| {
         let mut shell = container.start(&Task::Shell);

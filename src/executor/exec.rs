@@ -99,6 +99,12 @@ impl Exec {
         _ = self.input.as_ref().map(|input| input.send(Input::Bytes(bytes.into())));
     }
 
+    /// Returns what writes these bytes later, if the stream is still open then.
+    pub fn write_later(&self, bytes: &'static str) -> impl Fn() + use<> {
+        let input = self.input.as_ref().map(mpsc::UnboundedSender::downgrade);
+        move || _ = input.as_ref().and_then(|it| it.upgrade()).map(|input| input.send(Input::Bytes(bytes.into())))
+    }
+
     /// Version 4 of the stream protocol has no way to end standard input and keep the connection.
     pub fn can_close_input(&self) -> bool {
         self.can_close_input

@@ -19,7 +19,10 @@ signal() {
   done
   return "$none"
 }
-signal TERM || exit 1
+# All are held still first. A shell that saw its child end before its own signal came would go on to its next command.
+signal STOP || exit 1
+signal TERM
+signal CONT
 # The clock is read, so that an image without sleep gives the same 10 s.
 read -r start _ <uptime
 while signal 0 && read -r now _ <uptime && [ "$((${now%.*} - ${start%.*}))" -le 10 ]; do

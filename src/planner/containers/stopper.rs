@@ -111,13 +111,16 @@ mod tests {
             let (ours, app) = (layout.replace("ID", ID), layout.replace("ID", &"f".repeat(64)));
             let monitor = format!("0::{slice}/crio-conmon-{ID}.scope");
             let processes = [ours.clone(), app, ours, monitor, "0::/".into()];
-            assert_eq!(signals(ID, &processes, "-TERM"), "-TERM 3 at 100; ", "{layout}");
+            assert_eq!(signals(ID, &processes, "-TERM"), "-STOP 3 at 100; -TERM 3 at 100; ", "{layout}");
         }
     }
 
     #[test]
     fn the_script_kills_what_outlives_term_by_ten_seconds() {
-        assert_eq!(signals(ID, &[String::new(), format!("0::/../{ID}")], "-KILL"), "-TERM 2 at 100; -KILL 2 at 112; ");
+        assert_eq!(
+            signals(ID, &[String::new(), format!("0::/../{ID}")], "-KILL"),
+            "-STOP 2 at 100; -TERM 2 at 100; -CONT 2 at 100; -KILL 2 at 112; "
+        );
     }
 
     #[test]

@@ -132,6 +132,7 @@ fn numbers_are_ranked_by_their_units_and_never_by_their_digits_alone() {
         (["900 B/s", "20 MiB/s", "1GiB/min"], "20 MiB/s > 1GiB/min > 900 B/s"),
         (["5 min", "2 days", "0"], "2 days > 5 min > 0"),
         (["1 hour, 30 minutes", "70 min", "1 h 5 min"], "1 hour, 30 minutes > 70 min > 1 h 5 min"),
+        (["1m30s", "100s", "1h2m"], "1h2m > 100s > 1m30s"),
         (["1 file", "30 files", "4 files"], "30 files > 4 files > 1 file"),
         (["9 a.log", "12 /var/b", "10\tcache"], "12 /var/b > 10 cache > 9 a.log"),
         // The odd one is listed as not comparable.

@@ -1,5 +1,7 @@
 //! A number with its unit, as a pod has printed it.
 
+use crate::api::duration;
+
 /// Only quantities of one measure can be ranked.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Measure {
@@ -48,6 +50,11 @@ const PUNCTUATION: [char; 4] = [',', '.', ':', ';'];
 /// The measure and the value of the number that the text begins with, and what follows its unit.
 fn first_in(text: &str) -> Option<(Measure, f64, &str)> {
     let (first, mut rest) = first_word(text);
+    // Go writes a duration as 1h30m or 1m30s.
+    let has_two_numbers = first.split(char::is_alphabetic).filter(|part| !part.is_empty()).count() > 1;
+    if let Some(duration) = duration::parse(first).ok().filter(|_| has_two_numbers) {
+        return Some((Measure::Time, duration.as_secs_f64(), rest));
+    }
     let digits = first.trim_end_matches(|it: char| !it.is_ascii_digit());
     let mut word = &first[digits.len()..];
     let (next, after_next) = first_word(rest.trim_start());

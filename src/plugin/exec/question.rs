@@ -124,7 +124,12 @@ pub async fn answer(visit: &Visit<'_>, remote: &mut Remote, mut output: Output<'
         visit.started();
     }
     let stop_handle = stop_handle.as_ref().ok_or("the container has no sh to do that with");
-    let (stop, abandon) = (async || stop_handle?.stop().await, async || stop_handle?.abandon().await);
+    let (after_stop, abandon) = (remote.after_stop(), async || stop_handle?.abandon().await);
+    let stop = async || {
+        let stopped = stop_handle?.stop().await;
+        after_stop.inspect(|end_answer| end_answer());
+        stopped
+    };
     let (location, is_halted, mut shell_ended) = (remote.location.clone(), SetOnce::new(), false);
     let (answer, code) = {
         let sink = async |channel, bytes: bytes::Bytes| {

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{
-    scripts::{Scripts, Setting, Shells, Task},
+    scripts::{FINISH, Scripts, Setting, Shells, Task},
     signs::Signs,
     trailer::Trailer,
 };
@@ -79,6 +79,7 @@ pub struct Remote {
 
 struct Wrapping {
     scripts: Scripts,
+    is_shell: bool,
     /// The first is for standard output, and the second for standard error.
     trailers: [Trailer; 2],
 }
@@ -103,7 +104,13 @@ impl Remote {
             exec.write(bytes);
         }
         let trailers = [Trailer::new(&scripts.mark), Trailer::new(&scripts.mark)];
-        Ok(Remote { exec, wrapping: Some(Wrapping { scripts, trailers }), location, notes, signs: Signs::default() })
+        Ok(Remote {
+            exec,
+            wrapping: Some(Wrapping { scripts, is_shell: matches!(task, Task::Shell), trailers }),
+            location,
+            notes,
+            signs: Signs::default(),
+        })
     }
 
     /// The command may have started even if this fails, unless the error is a refusal.
@@ -130,6 +137,11 @@ impl Remote {
         self.wrapping
             .as_ref()
             .map(|wrapping| StopHandle { location: self.location.clone(), scripts: wrapping.scripts.clone() })
+    }
+
+    /// Returns what must be called once a line has been stopped, for a held shell to end its answer.
+    pub fn after_stop(&self) -> Option<impl Fn() + use<>> {
+        self.wrapping.as_ref().filter(|it| it.is_shell).map(|_| self.exec.write_later(FINISH))
     }
 
     /// Has a held shell run this after the lines that it was sent before.

@@ -26,6 +26,9 @@ const TRAILER: &str = include_str!("trailer.sh");
 const PATIENCE: &str = include_str!("patience.sh");
 const STOP: &str = include_str!("stop.sh");
 
+/// It has a held shell end its answer, if it has not yet. `prelude.sh` says why it is sent again after a stop.
+pub const FINISH: &str = "ejob_finish_\n";
+
 pub enum Task {
     Command { invocation: Invocation, input: Bytes },
     Shell,
@@ -94,7 +97,7 @@ impl Scripts {
                 let choose = invocation.choose_interpreter("ejob_notes=' interpreter'");
                 (words, choose.unwrap_or_default(), input.len().to_string())
             }
-            Task::Shell => (format!("-s ejob-held-{}", self.id), String::new(), "shell".into()),
+            Task::Shell => (format!("ejob-held-{}", self.id), String::new(), "shell".into()),
         };
         let Setting { is_toolbox, find_target, variables, lock_limit, .. } = &self.setting;
         let variables = Vec::from_iter(variables.iter().map(|(name, value)| quote(&format!("{name}={value}"))));
@@ -126,9 +129,8 @@ impl Scripts {
     /// What has a held shell run a line of the user's.
     pub fn line(&self, line: &str) -> String {
         let (first, second) = self.mark.split_at(self.mark.len() / 2);
-        let pause = r#"{ ejob_pause "$?" "$-"; } 2>/dev/null"#;
-        let run = format!(r#"ejob_take {}; \command \eval "$ejob_text" </dev/null 7>&- 8>&-"#, quote(line));
-        format!("{run}; {pause}\n{pause}; ejob_trailer {first} {second} \"$ejob_code\"\n")
+        let run = r#"\command \eval "$ejob_text" </dev/null 7>&- 8>&-; { ejob_pause "$?" "$-"; } 2>/dev/null"#;
+        format!("ejob_take {first} {second} {}; {run}\n{FINISH}", quote(line))
     }
 
     /// The command of a second exec, which stops this one's.

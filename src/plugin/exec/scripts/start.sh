@@ -16,7 +16,7 @@ if { command -v env && command -v sort && command -v tr; } >/dev/null; then
   for ejob_pair in $(tr '\0\n' '\n\377' </proc/$$/environ | LC_ALL=C sort); do
     ejob_name=${ejob_pair%%=*}
     case $ejob_name in
-      '' | *[!A-Za-z0-9_]* | [0-9]* | _ | BASH* | IFS | LINENO | OLDPWD | OPT??? | PPID | PS[0-4] | PWD | RANDOM | SECONDS | SHELLOPTS | SHLVL) ;;
+      '' | *[!A-Za-z0-9_]* | [0-9]* | _ | BASH* | IFS | LINENO | OLDPWD | OPT??? | PPID | PS[0-4] | PWD | RANDOM | SECONDS | SHELLOPTS | SHLVL | TMOUT) ;;
       *)
         eval "ejob_pair=\$$ejob_name"
         command unset "$ejob_name" && export "$ejob_name=$ejob_pair"

@@ -29,7 +29,8 @@ for pid in [0-9]*; do
     [ "$session" != "$pid" ] || our_session=$pid
   elif has "$pid/cmdline" "ejob-held-$id" && look_at "$pid" && has "$parent/cmdline" "ejob-exec-$id"; then
     ours="$ours$pid "
-    kill -VTALRM "$pid"
+    # prelude.sh says why bash gets another signal.
+    if has "$pid/cmdline" --noediting; then kill -VTALRM "$pid"; else kill -INT "$pid"; fi
   fi
 done
 # With hostPID, other pods' commands can be seen, and they have the same limit.
@@ -61,7 +62,10 @@ finish() {
 }
 command=
 find_command || finish 0
+# All are held still first. A shell that saw its child end before its own signal came would go on to its next command.
+signal STOP
 signal TERM
+signal CONT
 ejob_while_within 5 find_command
 # More than once: a process can fork between the look and the signal.
 for _ in 1 2 3 4 5 6 7 8; do

@@ -3,10 +3,14 @@
 # Runs around every command, which is its arguments. $ejob_input is how many bytes of input the command gets, or "shell"
 # for a held shell. $ejob_limit marks the command's processes, and ejob_abandon runs stop.sh.
 if [ "$ejob_input" = shell ]; then
-  # Only an interactive bash outlives an error such as ${unset?}. Other shells do so under "command eval".
-  [ -z "${BASH_VERSION-}" ] || set -- --noediting --norc -i +m +H +o history "$@"
-  set -- sh "$@"
+  # With -s, busybox would take the end of a background job for the end of its input.
+  case ${BASH_VERSION-} in
+    '') set -- sh -i +m /dev/stdin "$@" ;;
+    *) set -- sh --noediting --norc -i +m +H +o history -s "$@" ;;
+  esac
 fi
+# In bash it is a timeout for read. start.sh has saved it for the command.
+unset TMOUT
 command -v -- "$1" >/dev/null || { echo "ejob: missing $1"; exit; }
 case $ejob_input in 0 | shell) ;; *) command -v head >/dev/null || { echo ejob: missing head; exit; } ;; esac
 
@@ -56,8 +60,8 @@ ejob_answer() {
   # A command may signal its whole process group, as "kill 0" does. A child does not inherit a handler.
   trap : HUP INT QUIT TERM USR1 USR2
   if [ "$ejob_input" = shell ]; then
-    # prelude.sh opens the shell's output, once bash has complained that it has no terminal.
-    (exec "$@" 6<&- >/dev/null)
+    # prelude.sh opens the shell's output, once the shell has complained that it has no terminal.
+    (exec "$@" 6<&- 7>&7 8>&8 >/dev/null)
     ejob_code=$? ejob_sign=' shell-ended'
   else
     (exec "$@" 2>&8 6<&- 7>&- 8>&-)

@@ -31,7 +31,7 @@ fn difference(container: &mut Container) -> Option<String> {
 
 /// A shell's own complaints say where in its input it was.
 fn without_line_numbers(said: Said) -> Said {
-    let place = Regex::new(r"sh: ((line )?\d+: |eval: )*").unwrap();
+    let place = Regex::new(r"(sh|/dev/stdin): ((line )?\d+: |eval: )*").unwrap();
     let [stdout, stderr] = [said.stdout, said.stderr].map(|text| place.replace_all(&text, "sh: ").into());
     Said { stdout, stderr, ..said }
 }
@@ -96,15 +96,6 @@ fn an_error_in_a_subshell_ends_it_and_nothing_runs_twice() {
             assert_eq!(shell.ask(&format!("{subshell} || echo failed")).stdout, "failed\n", "{subshell}");
             assert_eq!(shell.ask("echo once").stdout, "once\n", "{subshell}");
         }
-        shell.close();
-    });
-}
-
-#[test]
-fn a_line_that_interrupts_its_own_shell_has_not_succeeded() {
-    in_each_container(|container| {
-        let mut shell = container.start(&Task::Shell);
-        assert_eq!(shell.ask("kill -INT $$; sleep 1").code, 130);
         shell.close();
     });
 }

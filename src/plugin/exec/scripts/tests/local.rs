@@ -16,7 +16,7 @@ use tempfile::TempDir;
 
 use crate::plugin::{
     exec::{
-        scripts::{Scripts, Setting, Shells, Task, new_lock_limit},
+        scripts::{FINISH, Scripts, Setting, Shells, Task, new_lock_limit},
         trailer::Trailer,
     },
     flags::invocation::Invocation,
@@ -223,7 +223,11 @@ impl Exec<'_> {
 
     /// Returns whether the command is known to have ended.
     pub fn stop(&self, shells: Shells) -> bool {
-        self.container.run_plainly(&self.scripts.stop(shells), "").code == 0
+        let has_stopped = self.container.run_plainly(&self.scripts.stop(shells), "").code == 0;
+        if !self.lines.borrow().is_empty() && self.input.is_some() {
+            self.write(FINISH);
+        }
+        has_stopped
     }
 
     /// Ends the input, reads no more, and waits for the wrapper to end.

@@ -46,6 +46,38 @@ fn a_line_is_given_up_from_within_functions_and_loops_and_the_shell_stays() {
 }
 
 #[test]
+fn a_command_whose_argument_was_being_worked_out_is_not_run() {
+    let danger = "touch ran$(echo >begun; sleep 300; echo -late)";
+    in_each_container(|container| {
+        for line in [danger.to_owned(), format!("({danger})"), format!("f() {{ {danger}; }}; f")] {
+            for is_held in [true, false] {
+                container.empty_folder();
+                let mut exec = if is_held { container.start(&Task::Shell) } else { container.start_script(&line, "") };
+                if is_held {
+                    exec.send(&line);
+                }
+                container.await_line("begun");
+                assert!(exec.stop(Shells::Keep) && exec.answer().code > 128 && !exec.shell_has_ended(), "{line}");
+                exec.close();
+                assert!(!container.folder().join("ran").exists(), "{line}");
+            }
+        }
+    });
+}
+
+#[test]
+fn bashs_timeout_for_read_ends_no_command_and_no_shell() {
+    in_each_container(|container| {
+        container.variables.push("TMOUT=1".into());
+        let (mut shell, mut exec) = (container.start(&Task::Shell), container.start_script("sleep 3; echo $TMOUT", ""));
+        assert_eq!(exec.answer().stdout, "1\n");
+        assert_eq!(shell.ask("echo on").stdout, "on\n");
+        exec.close();
+        shell.close();
+    });
+}
+
+#[test]
 fn once_the_plugin_has_gone_a_command_that_prints_is_stopped() {
     let flood = "sh -c 'echo $$ >pid; exec yes'";
     in_each_container(|container| {

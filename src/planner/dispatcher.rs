@@ -32,15 +32,15 @@ pub struct Dispatcher {
     reads: usize,
     logs: usize,
     patches_since_page: usize,
-    /// The server has asked for a rest until then.
+    /// The API server's `Retry-After` holds back requests about pods until this time.
     rest_until: Timestamp,
-    /// The pod at the head of the line is left to an older job until then.
+    /// The ticket of the pod at the head of the line, and until when that pod is left to an older job.
     yielding: Option<(Ticket, Timestamp)>,
 }
 
 pub enum Pick {
     Send(Ticket, Request),
-    /// The head of the line gets a slot, and with it this request is sent, if it is ready for one.
+    /// The pod at the head of the line gets a slot. If its claim has a request ready, that request is sent too.
     Admit(Ticket, Option<Request>),
 }
 
@@ -61,7 +61,8 @@ impl Dispatcher {
     }
 
     fn patch_or_read(&mut self, all: Overview, contested: Contested, alarm: &mut Alarm) -> Option<Pick> {
-        // A pod that is read now and deleted before the first list would never be reported gone. An abort cannot wait.
+        // Reads wait for the first list, because the watch would never report the deletion of a pod that was read and
+        // then deleted before that list. Only an abort cannot wait.
         if self.patches + self.reads >= REQUESTS_PER_JOB || !all.watch.is_listed() && all.job.abort.is_none() {
             return None;
         }
@@ -76,8 +77,8 @@ impl Dispatcher {
         queued.or_else(|| if may_patch { self.admit(all, contested, alarm) } else { None })
     }
 
-    /// No claim is passed over. One that cannot be patched now may have been by an earlier planner, so it takes a slot
-    /// too until that is known.
+    /// Gives a slot to the claim at the head of the line. No claim is passed over: a pod that cannot be patched now may
+    /// have been patched by an earlier planner, so it also takes a slot until that is known.
     fn admit(&mut self, all: Overview, contested: Contested, alarm: &mut Alarm) -> Option<Pick> {
         let has_slot = all.job.may_inject() && all.free_slots() > 0;
         let ticket = all.fleet.slots().line().next().filter(|ticket| has_slot && all.store.has_claim(*ticket))?;

@@ -5,16 +5,16 @@ use crate::{
     text::pods,
 };
 
-/// Each is a number of pods.
+/// How many pods a run has of each outcome.
 #[derive(Clone, Copy, Default)]
 pub struct Counts {
     pub succeeded: u32,
     pub failed: u32,
     pub skipped: u32,
-    /// Those that were skipped, and had not finished and were not being deleted.
+    /// The skipped pods that had not finished and were not being deleted.
     pub skipped_live: u32,
     pub not_reached: u32,
-    /// Those in which the command may still run.
+    /// The pods in which the command may still run.
     pub not_stopped: u32,
 }
 
@@ -39,8 +39,8 @@ impl Counts {
     }
 }
 
-/// A verdict of `Completed` says only that no pod is left to enter. It has a message if a recipe's ceiling has left pods
-/// out. `remarks` end the message.
+/// Returns the reason and message with which the run ends. A verdict of `Completed` says only that no pod is left to
+/// enter, and has a message only if a recipe's ceiling has left pods out. `remarks` are appended to the counts.
 pub fn of(verdict: &Verdict, counts: Counts, required: Option<AllRequired>, remarks: &str) -> (EndReason, String) {
     let Counts { succeeded, failed, skipped, skipped_live, not_reached, not_stopped } = counts;
     let mut message = format!("{} succeeded, {failed} failed, {skipped} skipped", pods(succeeded));

@@ -1,4 +1,4 @@
-//! Requests of one kind that have failed in a row. A fault that passes at once is no stall.
+//! A fault is a series of failed requests of one kind. Only a fault that lasts counts as a stall.
 
 use std::time::Duration;
 
@@ -12,8 +12,8 @@ use crate::{
 };
 
 const LASTING: Duration = Duration::from_secs(5);
-/// A request that is still being retried fails again within this time. One that is not, because it waits for something
-/// else, may well succeed by now.
+/// A request that is still being retried fails again within this time. An older failure is of a request that waits for
+/// something else, and that may well succeed by now.
 const RETRIED_WITHIN: Duration = Duration::from_secs(30);
 
 pub struct Fault {

@@ -29,7 +29,7 @@ pub struct JobState {
     pub settings: Settings,
     /// The last spec that could be used, as it is stored.
     pub asked: Arc<Spec>,
-    /// The same, with what its recipe makes of it once that is known.
+    /// The spec in effect: `asked`, with the job's recipe applied once the recipe is known.
     pub spec: Arc<Spec>,
     pub approval: Approval,
     pub recipe: Option<Approved>,
@@ -47,7 +47,7 @@ pub struct JobState {
 #[derive(Clone, Copy)]
 pub struct Abort {
     pub since: Timestamp,
-    /// The reason in the results of the pods that it finds in flight.
+    /// The reason that goes into the results of the pods that were in flight.
     pub reason: &'static str,
 }
 
@@ -76,9 +76,10 @@ impl JobState {
         (self.spec, self.asked) = (applied.unwrap_or_else(|| asked.clone()), asked);
     }
 
-    /// Takes in what the pages say. `in_status` is the recipe's version there, for the case that they were deleted.
+    /// Takes in the progress that the pages record. `in_status` is the recipe's version in the job's status, which is
+    /// used if the pages have been deleted.
     pub fn resume(&mut self, progress: Progress, in_status: Option<RecipeVersion>) {
-        // What was concluded without the pages is concluded anew from them.
+        // A verdict or abort from before the pages were read is dropped, and worked out again from the pages.
         (self.progress, self.abort) = (progress, None);
         if let Some(call) = &self.asked.recipe {
             let settled = self.approval.settle(call, self.progress.recipe.take().or(in_status));
@@ -87,7 +88,8 @@ impl JobState {
         }
     }
 
-    /// The pages mean nothing without the names of the job's containers. An interruption does not wait for them.
+    /// Whether reading the pages has to wait for the recipe, which names the job's containers. A cancel, a deadline or
+    /// a deletion does not wait for the recipe.
     pub fn awaits_recipe(&self, alarm: &mut Alarm) -> bool {
         let is_interrupted = self.interruption(alarm).is_some() || self.deletion_seen.is_some();
         self.asked.recipe.is_some() && self.approval.is_pending() && !is_interrupted
@@ -110,7 +112,7 @@ impl JobState {
         self.progress.verdict.as_ref().is_some_and(|verdict| verdict.reason == reason)
     }
 
-    /// An end that does not wait for the pods in flight, if one is due.
+    /// The verdict of a cancel or of the deadline, if either applies. Such an end does not wait for the pods in flight.
     pub fn interruption(&self, alarm: &mut Alarm) -> Option<Verdict> {
         if self.spec.cancel {
             return Some(Verdict { reason: EndReason::Cancelled, message: "the job was cancelled".into() });
@@ -127,7 +129,8 @@ impl JobState {
         is_new
     }
 
-    /// Whether an error is about our own login or rights, which are waited for, and says nothing about the pod.
+    /// Whether an error is about our own login or rights, and so says nothing about the pod. The job waits for such an
+    /// error to clear, unless it is aborting.
     pub fn waits_out(&self, error: &ApiError) -> bool {
         let is_about_us = error.code == Some(401) || error.is_from_rbac() && self.settings.runner == Runner::Operator;
         is_about_us && self.abort.is_none()

@@ -1,8 +1,9 @@
-//! A pure state machine for one job. In come what has changed, and the time. Out go requests to send, and when to be
-//! woken.
+//! A pure state machine for one job. The planner is given changes and the time, and returns the requests to send and
+//! when to wake it.
 //!
-//! It has no client, clock or async, and its work follows what has changed, not the number of pods. This file only
-//! connects the parts. `docs/architecture.md` says what each is for, and why their rules keep the guarantees.
+//! The planner has no client, clock or async code, and its work grows with what has changed, not with the number of
+//! pods. This file only connects the parts. `docs/architecture.md` says what each part is for, and why their rules keep
+//! the guarantees.
 
 mod approval;
 mod claim;
@@ -112,7 +113,8 @@ macro_rules! overview {
 }
 
 impl Planner {
-    /// Plans for a job that was just created, and so has no pages to read. Should it have some, the first write finds out.
+    /// Plans for a job that was just created, and so has no pages to read. If the job has pages after all, the first
+    /// page write meets a conflict.
     pub fn start(job: Job, settings: Settings, now: Timestamp) -> Planner {
         Planner::new(job, settings, now, None)
     }
@@ -182,7 +184,7 @@ impl Planner {
         self.fleet.pod_changed(pod, &self.job, &mut self.store, now)
     }
 
-    /// `pod` is its last state. Returns whether it was of any concern to this job.
+    /// `pod` is the deleted pod's last state. Returns whether the pod was of any concern to this job.
     pub fn pod_deleted(&mut self, pod: &Arc<Pod>, now: Timestamp) -> bool {
         self.pod_changed(pod, now) | self.fleet.pod_gone(&pod.uid, Gone::Observed)
     }
@@ -298,7 +300,8 @@ impl Planner {
                 job.edit(spec.clone());
                 self.fleet.limits_edited(old_limits, job.limits());
             }
-            // Only a part of one of the two specs could be read.
+            // The old or the new spec has a field that this operator does not know, so the two cannot be compared. A
+            // new planner starts over.
             Ok(spec) if spec.unknown.is_some() || job.spec.unknown.is_some() => self.is_superseded = true,
             Ok(_) => job.spec_error = Some("spec: a field that cannot be changed was changed".into()),
             Err(error) => job.spec_error = Some(error.clone()),
@@ -306,7 +309,7 @@ impl Planner {
         self.fleet.review_all(job, &self.store);
     }
 
-    /// Call it after every input, and until it stops asking for requests.
+    /// Returns the planner's next step. Call this after every input, and again for as long as it returns a request.
     pub fn next(&mut self, now: Timestamp, contested: Contested) -> Step {
         if self.writer.replaced {
             return Step::Done;
@@ -433,7 +436,7 @@ impl Planner {
             if self.watch.is_listed() {
                 self.fleet.claim_ahead(pace, &self.job, &mut self.store);
             }
-            // New claims are in line before anything else looks at them.
+            // The new claims are reviewed at once, before anything else looks at them.
             self.fleet.review_due(&self.job, &mut self.store, alarm.now);
             self.store.begin_write(&self.job.progress, self.fleet.is_closed(), alarm.now);
         }

@@ -1,4 +1,4 @@
-//! The planner's parts side by side, for the questions that no one of them can answer. It changes nothing.
+//! A read-only view of the planner's parts, for the questions that no single part can answer.
 
 use std::time::Duration;
 
@@ -16,7 +16,8 @@ use crate::{
     time::after,
 };
 
-/// Cancelled or past its deadline, a job ends without its pages once they have been refused for this long.
+/// A job that is cancelled or past its deadline ends without its pages once the API server has refused them for this
+/// long.
 const REFUSED_PAGES: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy)]
@@ -52,7 +53,8 @@ impl Overview<'_> {
         self.job.approval.is_given() && self.has_finalizer()
     }
 
-    /// A container that was injected without it could not be stopped if the job were deleted.
+    /// Whether the job has the stop finalizer, or needs none. A container that was injected without the finalizer could
+    /// not be stopped if the job were deleted.
     fn has_finalizer(&self) -> bool {
         self.writer.is_there() && (self.job.spec.stop_policy == StopPolicy::Leave || self.writer.keeps(STOP_FINALIZER))
     }
@@ -61,11 +63,11 @@ impl Overview<'_> {
         !self.fleet.claims().is_empty() && !self.has_finalizer()
     }
 
-    /// At a deadline the phase does not wait for the pods. It waits for the verdict's page, so that the next planner
-    /// cannot take it back.
+    /// Whether the phase is `Failed` before the job has finished. After an abort the phase does not wait for the pods
+    /// in flight. It waits only until the verdict is stored, so that the next planner cannot take the phase back.
     pub fn shows_failed(&self) -> bool {
         let old = self.old_status();
-        // OpenKruise writes no generation, and its Failed is not final.
+        // A status without `observedGeneration` is OpenKruise's, whose `Failed` is not final.
         old.phase == Phase::Failed && old.observed_generation.is_some()
             || self.job.abort.is_some() && self.store.has_verdict() && !self.job.verdict_is(EndReason::Completed)
     }

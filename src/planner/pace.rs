@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{api::status::Phase, time::after};
 
-/// Working out the status takes a pass over the claims, so it is not done for every event even if nothing is written.
+/// Working out the status takes a pass over the claims, so it is done at most this often, even when nothing is written.
 const STATUS_RECHECK: Duration = Duration::from_millis(100);
 /// The status waits no longer than this for a page.
 const SLOW_PAGE: Duration = Duration::from_secs(2);
@@ -27,7 +27,7 @@ pub fn page_is_due(all: Overview, alarm: &mut Alarm) -> bool {
             || job.may_inject() && patches_wait_for_a_page(all, alarm.now))
 }
 
-/// Whether they do now, or soon would.
+/// Whether the job's patches are held up until a page is written, or soon will be.
 fn patches_wait_for_a_page(all: Overview, now: Timestamp) -> bool {
     let (Overview { job, fleet, store, .. }, head) = (all, all.fleet.slots().line().next());
     let wants_patch = |ticket| matches!(fleet.request(ticket, job, &mut Alarm::new(now)), Some(Request::Patch));
@@ -76,7 +76,7 @@ impl StatusPace {
             || alarm.reached(self.next)
     }
 
-    /// The status has been worked out, and is written if it `differs` from the stored one.
+    /// Notes that the status has been worked out. If it `differs` from the stored status, the caller writes it.
     pub fn worked_out(&mut self, differs: bool, now: Timestamp) {
         self.is_current = true;
         self.has_new_page &= !differs;

@@ -7,8 +7,9 @@ use k8s_openapi::jiff::Timestamp;
 use super::{fault::Fault, timing::Alarm};
 use crate::{api::error::ApiError, time::after};
 
-/// A watch that comes back says nothing. One that still fails does so again within its longest backoff, or within that
-/// and a request's timeout if it gets no answer or is told to wait.
+/// A watch does not announce that it has recovered, so it counts as recovered after this long without an error. A watch
+/// that is still refused fails again within its longest backoff. One that gets no answer, or is told to wait, may take
+/// a request's timeout longer.
 const REFUSED_WATCH_IS_BACK: Duration = Duration::from_secs(12);
 const UNANSWERED_WATCH_IS_BACK: Duration = Duration::from_secs(30);
 
@@ -41,12 +42,13 @@ impl PodWatch {
         self.fault = Some(Fault::add(self.fault.take(), error.clone(), now));
     }
 
-    /// An event has come. Returns whether that ends a fault.
+    /// Notes that the watch has delivered an event. Returns whether that ends a fault.
     pub fn delivered(&mut self) -> bool {
         self.is_listed && self.fault.take().is_some()
     }
 
-    /// Returns whether there was a fault that has not shown for so long that it must be over.
+    /// Forgets the fault if the watch has not failed for so long that it must have recovered. Returns whether a fault
+    /// was forgotten.
     pub fn forget_past_fault(&mut self, alarm: &mut Alarm) -> bool {
         let is_over = |fault: &mut Fault| {
             let quiet = if fault.error.is_refusal() { REFUSED_WATCH_IS_BACK } else { UNANSWERED_WATCH_IS_BACK };

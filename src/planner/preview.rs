@@ -9,7 +9,8 @@ use super::{
 use crate::api::{pod::Pod, spec::Spec};
 
 pub struct Preview {
-    /// In the job's order. Under `maxPerNode` a pod may be passed by later ones.
+    /// The pods that would be entered, in the job's order. Under `maxPerNode`, later pods may overtake one whose node
+    /// is full.
     pub targets: Vec<Arc<Pod>>,
     pub beyond_replicas: Vec<Arc<Pod>>,
     pub skipped: Vec<(Arc<Pod>, SkipReason)>,

@@ -31,7 +31,7 @@ pub enum Step {
 #[derive(Clone, Copy, Debug)]
 pub struct Past {
     pub started: Timestamp,
-    /// How many pages it had.
+    /// How many pages the job was known to have.
     pub pages: u32,
 }
 
@@ -44,14 +44,14 @@ impl Past {
 /// One request to the API server.
 #[derive(Debug)]
 pub enum Action {
-    /// With the name of the job's recipe, if it has one.
+    /// Reads the admission policy, and the job's recipe if it names one.
     ReadRecipeAndPolicy {
         recipe: Option<String>,
         /// The answer must not be `NoRecipes`.
         requires_policy: bool,
     },
     ReadPages,
-    /// Creates the page if there is no version.
+    /// Updates the page, or creates it if `version` is None.
     WritePage {
         page: Arc<Page>,
         version: Option<String>,
@@ -107,7 +107,7 @@ pub enum Answer {
     PageRead(Result<Box<(String, Journal)>, ApiError>),
     Patched(Ticket, Result<(), ApiError>),
     Log(Ticket, Result<LogTail, ApiError>),
-    /// Its time. None if the log is still empty.
+    /// The time of the log's first line, or None if the log is still empty.
     FirstLine(Ticket, Result<Option<Timestamp>, ApiError>),
     PodRead(Ticket, Result<(Arc<Pod>, Box<Detail>), ApiError>),
     /// The job as it is after a read or a write.
@@ -117,16 +117,16 @@ pub enum Answer {
 /// What the cluster has that bears on whether a job may run.
 #[derive(Debug)]
 pub enum RecipeAndPolicy {
-    /// The job names none, the cluster has none, and the policy is not required.
+    /// The job names no recipe, the cluster has no recipes, and the admission policy is not required.
     NoRecipes,
     Recipes {
-        /// The one that the job names, or why it cannot be had.
+        /// The recipe that the job names, or why that recipe cannot be had.
         named: Option<Box<Result<Recipe, String>>>,
         policy: Option<Policy>,
     },
 }
 
-/// An admission policy for the job's kind that is bound, and denies.
+/// An admission policy for the job's kind, with a binding whose action is `Deny`.
 #[derive(Clone, Copy, Debug)]
 pub struct Policy {
     pub since: Timestamp,
@@ -136,8 +136,9 @@ pub struct Policy {
 #[derive(Debug, Default)]
 pub struct LogTail {
     pub bytes: Vec<u8>,
-    /// There was more before it. It then has one byte more than was asked for, which shows whether a line begins.
+    /// Whether the log has more before these bytes. If so, `bytes` has one byte more than was asked for, which shows
+    /// whether the tail begins at the start of a line.
     pub cut: bool,
-    /// What else of the log is missing.
+    /// Says what is missing from the log, apart from what `cut` covers.
     pub flaw: Option<&'static str>,
 }

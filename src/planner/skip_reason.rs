@@ -6,7 +6,7 @@ use crate::api::{
     spec::Spec,
 };
 
-/// The later a reason stands here, the likelier it is to pass.
+/// Why a pod cannot be entered. The later a reason is in this list, the likelier it is to go away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum SkipReason {
     Terminating,
@@ -36,7 +36,7 @@ impl SkipReason {
         SkipReason::find(pod, targets, true, name_is_taken(pod, spec))
     }
 
-    /// The same for `exec`, which enters this container or else the pod's default one.
+    /// Why `exec` cannot enter a pod. `exec` enters `container`, or else the pod's default container.
     pub fn for_exec(pod: &Pod, container: Option<&str>, needs_toolbox: bool) -> Option<SkipReason> {
         SkipReason::find(pod, [container.or(pod.default_container())].into_iter(), needs_toolbox, false)
     }
@@ -104,7 +104,7 @@ impl SkipReason {
         self.facts().2
     }
 
-    /// The record names no namespace.
+    /// The result of a pod that is skipped for this reason. Its namespace is left empty.
     pub fn record(self, pod: &Pod) -> Record {
         Record {
             namespace: String::new(),
@@ -120,7 +120,7 @@ impl SkipReason {
         }
     }
 
-    /// The message, with the way into a pod that is stuck in init.
+    /// The reason's message. For a pod that is stuck in an init container, the message names that container instead.
     pub fn explain(self, pod: &Pod) -> String {
         match pod.awaited_init().filter(|_| self == SkipReason::NotRunning) {
             Some(AppContainer { name, running: true, .. }) => {

@@ -10,16 +10,17 @@ use crate::{
 
 pub struct StatusWriter {
     pub job: Job,
-    /// Another job has its name.
+    /// Whether the job was deleted, and a new job has its name.
     pub replaced: bool,
     /// Why the last write of the finalizers failed.
     pub finalizer_error: Option<String>,
-    /// Writes that have failed in a row, conflicts included.
+    /// The finalizer writes that have failed in a row, conflicts included.
     pub finalizer_fault: Option<Fault>,
     status_fault: Option<Fault>,
-    /// The server did not find it. A proxy or a server that is starting can say that too, so the watch has the last word.
+    /// Whether the API server answered 404 for the job. A proxy or a server that is starting can answer that too, so
+    /// the watch has the last word.
     missing: bool,
-    /// Our view may be old, and the watch far behind, so the job is read.
+    /// Whether the job has to be read again, because our view may be stale and the watch may be far behind.
     outdated: bool,
     request: Option<Call>,
     backoff: Backoff,
@@ -46,7 +47,8 @@ impl StatusWriter {
         }
     }
 
-    /// The watch can be behind our own writes. Returns the job if it shows a change that proves it is ahead.
+    /// Returns the job from a watch event only if it is provably newer than our view. The watch can lag behind our own
+    /// writes.
     pub fn watched(&mut self, watched: Job) -> Option<Job> {
         let known = &self.job;
         let is_news =

@@ -6,7 +6,8 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::time::REQUEST_TIMEOUT;
 
-/// A patch that was not answered may be applied until this long after it was sent. The rest is for clock skew.
+/// A patch that was not answered may be applied until this long after it was sent: the request's timeout, and 2 s for
+/// clock skew.
 pub const PATCH_LIFETIME: Duration = Duration::from_secs(REQUEST_TIMEOUT.as_secs() + 2);
 /// A page write that succeeds proves that nobody else has taken the job over. The planner sends patches for this long on
 /// the strength of it, so the next planner knows when this one must have stopped.

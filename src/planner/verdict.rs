@@ -32,7 +32,7 @@ pub fn find(job: &mut JobState, fleet: &Fleet, is_listed: bool, alarm: &mut Alar
     if let Some(error) = &job.spec_error {
         return Some(Verdict { reason: EndReason::InvalidSpec, message: error.clone() });
     }
-    // What is unknown in a spec may bear on any other end.
+    // An unknown field in the spec could change any other verdict, so only a cancel or the deadline ends such a job.
     if job.spec.cancel || job.spec.unknown.is_some() {
         return job.interruption(alarm);
     }
@@ -52,7 +52,7 @@ fn spent_budget(job: &JobState, fleet: &Fleet, is_listed: bool) -> Option<Verdic
 impl From<Spent> for Verdict {
     fn from(spent: Spent) -> Verdict {
         match spent {
-            // A reason of its own would be refused by the definitions of earlier releases.
+            // The CRDs of earlier releases would refuse a new reason, so this shares `TooManyFailures`.
             Spent::AppKilled => Verdict {
                 reason: EndReason::TooManyFailures,
                 message: "an app was killed for memory, and only maxFailures (--max-failures) goes on after that"
@@ -97,13 +97,14 @@ fn out_of_work(job: &mut JobState, fleet: &Fleet, is_listed: bool, alarm: &mut A
     alarm.reached(after(until.0, longer)).then_some(completed)
 }
 
-/// Says that a recipe's ceiling has left this many targets out, if it has.
+/// The message that a recipe's ceiling has left `targets` pods out, or None if it has left none out.
 pub fn beyond_recipe(ceiling: Option<Count>, targets: usize) -> Option<String> {
     let most = ceiling.filter(|_| targets > 0)?;
     Some(format!("the recipe allows {}, so {targets} more could not be asked", text::pods(most.0)))
 }
 
-/// A job that has entered no pod waits for one, unless those that match show that it would wait in vain.
+/// A job that has entered no pod waits for one. It ends only if some matching pod can never be entered, and no matching
+/// pod may yet become a target.
 fn no_targets(candidates: &Candidates<SkipReason>) -> Option<Verdict> {
     let with = |kind| candidates.reasons().rev().filter(move |reason| reason.kind() == kind);
     let causes: Vec<_> = with(SkipKind::Permanent).map(|it| format!("{}: {}", it.name(), it.message())).collect();

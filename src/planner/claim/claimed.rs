@@ -27,11 +27,12 @@ pub struct Claimed {
     pub is_out_of_order: bool,
     /// When the first request towards a patch was sent. The start timeout counts from then.
     pub since: Option<Timestamp>,
-    /// That time was read from the journal.
+    /// Whether `since` was read from the journal.
     pub since_is_noted: bool,
     /// When this planner sent its first patch.
     pub first_patch: Option<Timestamp>,
-    /// A patch that got no answer, ours or an earlier planner's, may have been applied, or may be until this time.
+    /// Until this time, the API server may still apply a patch that got no answer, whether this planner or an earlier
+    /// one sent it. Such a patch may also have been applied already.
     pub patch_may_land_until: Option<Timestamp>,
     /// The last error of a patch that may be sent again.
     pub patch_error: Option<String>,

@@ -28,9 +28,9 @@ pub struct Decided {
     pub decision: Decision,
     pub containers: Vec<ContainerRecord>,
     at: Timestamp,
-    /// Since when the next log has waited for its turn.
+    /// When the next log began to wait for its turn.
     pub waiting_since: Timestamp,
-    /// The containers before this one have been dealt with.
+    /// An index into `containers`. The logs of the containers before it have been fetched or given up.
     next: usize,
 }
 
@@ -90,7 +90,8 @@ impl Decided {
                 self.decision = self.decision.clone().noting(&warning(what));
             }
         }
-        // The job's room is used up by a log that did not fit in it, though that may end a little short.
+        // A log that did not fit uses up all the job's remaining room, even if the part that is kept is a little
+        // shorter.
         let taken = if whole.len() > room.job { room.job } else { kept.len() };
         record.log = Some(kept);
         taken

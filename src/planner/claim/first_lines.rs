@@ -20,7 +20,8 @@ const FIRST_PAUSE: Duration = Duration::from_secs(1);
 #[derive(Default)]
 pub struct FirstLines {
     looks: Vec<Look>,
-    /// The command ran for a while without being looked at: under another planner, or as the looks failed.
+    /// Whether the command ran for a while with nobody reading its first line: under an earlier planner, or while those
+    /// reads failed.
     pub has_gap: bool,
 }
 
@@ -41,7 +42,8 @@ impl FirstLines {
         self.look(container)?.first_line
     }
 
-    /// Whether more could have been rotated away unseen than between any two looks.
+    /// Whether the start of the log may have been rotated away unnoticed, because its first line was read too long
+    /// after the container started.
     pub fn may_have_missed(&self, record: &ContainerRecord, now: Timestamp) -> bool {
         let first_known = self.of(&record.name).or(record.finished_at.as_ref().map(|it| it.0)).unwrap_or(now);
         self.has_gap && record.started_at.as_ref().is_some_and(|it| first_known > after(it.0, LONGEST_PAUSE))

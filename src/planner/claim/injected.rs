@@ -28,7 +28,7 @@ const SLOW_START: Duration = Duration::from_secs(5);
 pub struct Injected {
     /// When the injection became known. The start timeout counts from then.
     pub since: Timestamp,
-    /// That time is in the journal.
+    /// Whether `since` has been noted in the journal.
     pub since_is_noted: bool,
     /// When this planner sent its first patch, if it sent one.
     pub first_patch: Option<Timestamp>,
@@ -72,7 +72,8 @@ impl Injected {
         if !self.since_is_noted && alarm.reached(after(self.since, SLOW_START)) {
             return Next::Make(Change::NoteStart);
         }
-        // The slot is held that long on a silent node too: the command may be running, and the node may be back.
+        // A pod on a silent node also holds its slot until the start timeout: the command may be running, and the node
+        // may come back.
         let timed_out = || match now.pod.node_is_silent() {
             true => Decision::node_not_ready(),
             false => now.pod.containers.start_timed_out(now.job.spec.start_timeout_seconds.0),
@@ -80,7 +81,8 @@ impl Injected {
         now.once_read(now.start_limit(Some(self.since)), alarm, || Next::decide(timed_out()))
     }
 
-    /// The node's clock may be wrong, so its start time counts only between our patch and our seeing the start.
+    /// When `podTimeoutSeconds` runs out. The node's clock may be wrong, so the start time that the kubelet reports is
+    /// clamped between our first patch and the moment when we saw the start.
     fn run_limit(&self, pod: &PodView, spec: &Spec) -> Option<Timestamp> {
         let seen = pod.seen_started.filter(|_| pod.containers.running().next().is_some())?;
         let reported = pod.containers.first_start().map_or(seen, |second| after(second, Duration::from_secs(1)));
@@ -88,7 +90,8 @@ impl Injected {
     }
 }
 
-/// A container is killed when its target is, and the kubelet may report ours first, or the app's restart before its cause.
+/// Whether to wait for the kubelet to report how the app ended. An ephemeral container is killed when its target is,
+/// and the kubelet may report the ephemeral container's end first, or the app's restart before its cause.
 fn awaits_the_apps_end(pod: &PodView, spec: &Spec, alarm: &mut Alarm) -> bool {
     let ends = pod.app_ends(spec);
     let is_unexplained = if ends.is_empty() { pod.containers.any_killed() } else { ends.lacks_a_cause() };

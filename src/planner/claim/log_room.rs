@@ -3,9 +3,10 @@
 use crate::{api::limits::CaptureLogs, planner::settings::Runner};
 
 const STORED_JOB_BYTES: usize = 16 << 20;
-/// This counts bytes as they are stored. One pod's record must fit in a page, and a byte of a log can take six.
+/// The limit for one pod's logs, in bytes as stored. One pod's record must fit in a page, and one byte of a log can
+/// take six when escaped.
 const STORED_POD_SIZE: usize = 400 << 10;
-/// Results that are not stored are all in memory.
+/// The limit for a job that the plugin runs, which keeps all its results in memory.
 const UNSTORED_JOB_BYTES: usize = 256 << 20;
 
 /// How much can still be kept: of one container's log, of one pod's, and of the whole job's.

@@ -99,12 +99,12 @@ impl Claim {
         }
     }
 
-    /// A command is followed to its end, by reads once the watch no longer shows its pod.
+    /// Whether the pod has to be polled. A command is followed to its end, even after its pod has left the watch.
     fn is_polled(&self) -> bool {
         !self.pod.is_watched && self.pod.gone.is_none() && self.state.is_active()
     }
 
-    /// Where the claim belongs, if it has been in `place` so far.
+    /// The slot state that the claim should have now. `place` is the one that it has had so far.
     pub fn place(&self, place: SlotState) -> SlotState {
         match &self.state {
             State::Claimed(_) if self.requests.is_patching() => SlotState::InFlight,
@@ -209,12 +209,13 @@ impl Claim {
             }
             Err(error) if !error.is_not_found() => {
                 self.requests.read_failed(error, sent, now);
-                // Once reads have been given up, only those that a patch or a poll needs are sent again.
+                // Once reads have been given up, a read is retried only for a patch or a poll. Otherwise there is no
+                // fault left to report.
                 if self.requests.reads_are_given_up() && self.state.claimed().is_none() && !self.is_polled() {
                     self.requests.forget_fault();
                 }
             }
-            // The pod is not there, or another has its name.
+            // The pod is not found, or a new pod has its name.
             Ok(_) | Err(_) => {
                 self.requests.forget_fault();
                 self.pod.not_found(now);
@@ -240,7 +241,8 @@ impl Claim {
         decided.keep_log(log, room, &self.first_lines)
     }
 
-    /// Whether requests have failed that will not be sent again: the watch has shown what they were to find out.
+    /// Whether the fault is about requests that will not be retried, because the watch has since shown what they were
+    /// to find out.
     pub fn fault_is_past(&self, now: Timestamp) -> bool {
         self.fault().is_some() && !self.is_polled() && self.requests.may_send(&mut Alarm::new(now))
     }
@@ -251,14 +253,15 @@ impl Claim {
 
     pub fn note_start(&mut self, now: Timestamp) {
         if let State::Injected(injected) = &self.state {
-            // It is rounded up, so that the next planner's timeout is not short.
+            // The time is rounded up, so that the next planner's start timeout is not cut short.
             self.record.sent_at = Some(stored(after(injected.since, Duration::from_secs(1))));
         }
         self.state.apply(Event::StartNoted, now);
     }
 
     pub fn stop(&mut self, decision: Decision, now: Timestamp) {
-        // A stopper copies from the container that it stops, which a read from before the patch does not show.
+        // A stopper copies fields from the container that it stops. A read from before the patch lacks that container,
+        // so such a read is dropped.
         let PodView { detail, containers, .. } = &mut self.pod;
         detail.take_if(|detail| containers.running().any(|(name, _)| detail.container(name).is_none()));
         self.state.apply(Event::GivenUp(decision), now);
@@ -284,7 +287,7 @@ impl Claim {
         self.state.apply(Event::Decided(decision, self.pod.containers.records()), now);
     }
 
-    /// A claim that is decided has a result.
+    /// Returns the pod's result, or None if the claim is not decided.
     pub fn into_result(self, spec: &Spec) -> Option<(Record, DecisionSource)> {
         let (State::Decided(decided), ClaimRecord { namespace, pod, uid, node, .. }) = (self.state, self.record) else {
             return None;
@@ -293,7 +296,7 @@ impl Claim {
             (decided.decision, decided.containers);
         let mut record =
             Record { namespace, context: String::new(), pod, uid, node, outcome, reason, message, stopped, containers };
-        // This comes last, so that it has what the kubelet reported while the logs were fetched.
+        // The app's ends are added last, so that they include what the kubelet reported while the logs were fetched.
         self.pod.app_ends(spec).tell(&mut record, WHILE_IT_RAN);
         Some((record, source))
     }

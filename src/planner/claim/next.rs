@@ -35,7 +35,7 @@ pub enum Change {
     NoteStart,
     /// The pod has not been injected, and will not be under this claim.
     Release(DecisionSource),
-    /// This will be the result, once the containers have been stopped.
+    /// Stop the containers. The decision becomes the pod's result afterwards.
     Stop(Decision),
     Decide(Decision),
     GoWithoutLog(&'static str),

@@ -30,9 +30,10 @@ const WATCH_LAG: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct PodView {
-    /// A claim that was read from the pages has none until its pod is seen.
+    /// The pod as last seen. This is None for a claim that was read from the pages, until its pod is seen.
     pub latest: Option<Arc<Pod>>,
-    /// Whether the watch shows the pod. It does not once the pod or its namespace has lost a label that the job selects.
+    /// Whether the watch shows the pod. A pod leaves the watch when it or its namespace loses a label that the job
+    /// selects.
     pub is_watched: bool,
     /// What the last read showed beyond what the watch keeps.
     pub detail: Option<Box<Detail>>,
@@ -47,7 +48,7 @@ pub struct PodView {
     /// When the job's containers were first seen to have all ended.
     pub seen_over: Option<Timestamp>,
     app_ends: AppEnds,
-    /// Those that the pod showed before it had the job's containers.
+    /// The ends of the pod's own containers that were seen before the job's containers were injected.
     earlier_app_ends: AppEnds,
 }
 
@@ -55,7 +56,7 @@ pub struct PodView {
 pub enum Gone {
     /// The deletion event showed the pod's last state.
     Observed,
-    /// The deletion event has not come, and may until this time.
+    /// The deletion event has not come, but may still come until this time.
     Unobserved(Timestamp),
 }
 
@@ -63,7 +64,8 @@ impl PodView {
     pub fn watched(&mut self, pod: &Arc<Pod>, job: &JobState, now: Timestamp) {
         self.learn(pod, &job.id.uid, now);
         self.is_watched = true;
-        // A read may have been ahead of the watch, and a pod that is closed to the job never opens again.
+        // A pod that is closed to the job never opens again. If a read has shown it closed, an event that shows it open
+        // is stale.
         let is_closed =
             |pod: &Pod| pod.is_leaving() || !pod.is_injected_by(&job.id.uid) && name_is_taken(pod, &job.spec);
         if is_closed(pod) || !self.latest.as_deref().is_some_and(is_closed) {
@@ -117,7 +119,7 @@ impl PodView {
         }
     }
 
-    /// Whether the pod has been seen, and was like this.
+    /// Whether the pod has been seen, and its latest state passes `test`.
     pub fn is(&self, test: impl FnOnce(&Pod) -> bool) -> bool {
         self.latest.as_deref().is_some_and(test)
     }
@@ -136,7 +138,8 @@ impl PodView {
         self.detail.is_none() && self.is(|pod| inherit::needs_detail(spec, pod))
     }
 
-    /// There are none until the pod has been seen. The error is why they cannot go into this pod.
+    /// The job's containers as they go into this pod, or None if the pod has not been seen. The error is why they
+    /// cannot go into it.
     pub fn containers_to_inject(&self, job: &JobState) -> Option<Result<Vec<Container>, &'static str>> {
         Some(inherit::containers(&job.spec, &job.id.uid, self.latest.as_deref()?, self.detail.as_deref()))
     }

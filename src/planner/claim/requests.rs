@@ -19,7 +19,7 @@ pub struct Requests {
     backoff: Backoff,
     /// Requests that fail and are sent again, with the reason that the status gives for them.
     fault: Option<(&'static str, Fault)>,
-    /// When the last read was sent that has been answered or given up since the last patch.
+    /// When the latest read was sent that has been answered or given up. Sending a patch clears this.
     read_at: Option<Timestamp>,
     failed_reads: u32,
     reads_are_given_up: bool,
@@ -50,7 +50,8 @@ impl Requests {
 
     pub fn read_failed(&mut self, error: ApiError, sent: Timestamp, now: Timestamp) {
         self.failed_reads += 1;
-        // With no answer at all we keep trying, since nothing could be stored either.
+        // Reads that get no answer at all are never given up: while the API server is unreachable, no result could be
+        // stored either.
         if error.is_refusal() || error.code.is_some() && self.failed_reads >= READ_ATTEMPTS {
             (self.read_at, self.reads_are_given_up) = (Some(sent), true);
         }

@@ -1,4 +1,4 @@
-//! All that a claim's state looks at to say what is next, and the ways of waiting that the states share.
+//! The inputs from which a claim's state decides its next step, and the ways of waiting that the states share.
 
 use std::time::Duration;
 
@@ -20,7 +20,7 @@ const POLL_EVERY: Duration = Duration::from_secs(2);
 
 pub struct Situation<'a> {
     pub job: &'a JobState,
-    /// There is none if the job keeps no logs.
+    /// None if the job keeps no logs.
     pub log_room: Option<LogRoom>,
     pub pod: &'a PodView,
     pub requests: &'a Requests,
@@ -32,7 +32,8 @@ impl Situation<'_> {
         if self.requests.may_send(alarm) { Next::Send(request) } else { Next::Wait }
     }
 
-    /// The watch may be behind, so that something has not happened by `time` is only known from a read after it.
+    /// Calls `then` once the pod has been read at or after `time`. The watch may lag, so only such a read proves that
+    /// something had not happened by then.
     pub fn once_read(&self, time: Timestamp, alarm: &mut Alarm, then: impl FnOnce() -> Next) -> Next {
         if !alarm.reached(time) {
             Next::Wait
@@ -43,7 +44,7 @@ impl Situation<'_> {
         }
     }
 
-    /// Stands in for the watch.
+    /// Reads the pod at intervals, in place of the watch.
     pub fn poll(&self, alarm: &mut Alarm) -> Next {
         let due = self.requests.last_read().map_or(Timestamp::MIN, |last| after(last, POLL_EVERY));
         if alarm.reached(due) { self.when_free(alarm, Request::Read) } else { Next::Wait }
@@ -58,7 +59,7 @@ impl Situation<'_> {
         }
     }
 
-    /// When a container that was to be injected `since` then has had its time to start.
+    /// When to give up waiting for the containers to start, if the start timeout counts from `since`.
     pub fn start_limit(&self, since: Option<Timestamp>) -> Timestamp {
         let timeout = since.map(|since| after(since, self.job.spec.start_timeout_seconds.get()));
         timeout.into_iter().chain(self.pod.give_up_at).min().unwrap_or(Timestamp::MAX)

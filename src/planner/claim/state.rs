@@ -34,7 +34,8 @@ pub enum Event<'a> {
     StoppersAccepted(Vec<Container>),
     /// A patch that was sent at this time, of the job's containers or of stoppers, did not succeed.
     PatchFailed(&'a ApiError, Timestamp),
-    /// Our login or our rights were refused. The time until they are back is not held against the pod.
+    /// The API server refused our login or our rights. The time until they are restored does not count towards the
+    /// pod's timeouts.
     AccessDenied,
     StartNoted,
     GivenUp(Decision),

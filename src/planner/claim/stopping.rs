@@ -30,7 +30,7 @@ const GIVE_UP: Duration = Duration::from_secs(30);
 
 pub struct Stopping {
     pub since: Timestamp,
-    /// The pod's result, less whether it was stopped.
+    /// The pod's result, except for `stopped`, which is not known yet.
     pub decision: Decision,
     /// The names of the stoppers whose patch was accepted.
     pub accepted: Vec<String>,
@@ -42,7 +42,7 @@ pub struct Stopping {
 /// Where the stop of one container stands.
 enum Attempt {
     Send(Box<Container>),
-    /// The text is what to say if the time runs out.
+    /// A stop is under way. The text goes into the result if the time runs out.
     Underway(String),
     Impossible(&'static str),
 }

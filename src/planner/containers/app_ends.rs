@@ -17,7 +17,7 @@ use crate::{
 pub const WHILE_IT_RAN: &str = "while the command ran";
 /// The kubelet gives times in whole seconds, and the runtime notes a start or an end a moment after it has happened.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
-/// A result names no more ends than this of either sort, so that its size has a limit.
+/// A result names at most this many kills for memory, and as many other ends, so that its size is bounded.
 const MOST_TOLD: usize = 3;
 
 /// What is known besides the kubelet's word about why a container got SIGKILL.
@@ -27,7 +27,7 @@ pub enum Evidence {
     None,
     /// The kernel's count of kills for memory has risen.
     ForMemory,
-    /// That count has stayed the same, or the command sends SIGKILL itself.
+    /// The kernel's count of kills for memory has stayed the same, or the command sends SIGKILL itself.
     AgainstMemory,
 }
 
@@ -43,7 +43,8 @@ impl Evidence {
     }
 }
 
-/// A pod's status has only each container's last end, so they are gathered from every view of the pod.
+/// The ends of a pod's own containers. A pod's status has only each container's last end, so the ends are gathered from
+/// every view of the pod.
 #[derive(Clone, Debug, Default)]
 pub struct AppEnds(Vec<(Box<str>, AppEnd)>);
 
@@ -106,7 +107,8 @@ impl AppEnds {
         self.0.iter().any(|(_, end)| end.exit_code.is_none())
     }
 
-    /// A kill for memory fails the pod, whatever became of the command. Any other end is a warning.
+    /// Adds the ends to a result. A kill for memory fails the pod, whatever became of the command. Any other end is a
+    /// warning.
     pub fn tell(&self, record: &mut Record, when: &str) {
         let (killed, others) = (
             self.sentences(when, |end| end.cause != Cause::Other),
@@ -120,7 +122,8 @@ impl AppEnds {
         warn(record, others);
     }
 
-    /// For ends that were reported after the result was known, and so may have come after the command.
+    /// Adds the ends to a result as warnings only. Use this for ends that were reported after the result was known, and
+    /// so may have come after the command.
     pub fn tell_late(&self, record: &mut Record) {
         warn(record, self.sentences("at about the time that the command ended", |_| true));
     }

@@ -35,7 +35,7 @@ pub fn containers(
     Ok(containers)
 }
 
-/// Whether a container is to run as its target's user and group, and the pod does not say what both are. To read the
+/// Whether a container is to run as its target's user and group, and the pod leaves either of them unknown. Reading the
 /// target's files takes both.
 pub fn lacks_user(spec: &Spec, pod: &Pod, detail: &Detail) -> bool {
     let lacks_either = |container: &Container| {
@@ -70,7 +70,8 @@ fn take_all(spec: &Spec, job_uid: &str, pod: &Pod, detail: Option<&Detail>) -> (
         };
         if takes_user(spec) {
             let note = take_user(container, target, detail.is_some_and(|pod| pod.sets_user));
-            // A recipe has to provide for that, as the built-in ones do by changing user themselves.
+            // A recipe gets no such note. It has to cope with an unknown user, as the built-in recipes do by changing
+            // user themselves.
             notes.extend(note.filter(|_| !spec.is_from_recipe));
         }
         if spec.inherits(Inherit::SecurityContext) {
@@ -88,13 +89,15 @@ fn take_all(spec: &Spec, job_uid: &str, pod: &Pod, detail: Option<&Detail>) -> (
     (containers, notes)
 }
 
-/// The target's come first. Of two variables with one name the kubelet keeps the last, so the template's wins, and the
-/// target's still refer to each other as they do in the target.
+/// Copies the target's environment variables in front of the template's. Of two variables with one name the kubelet
+/// keeps the last, so the template's wins, and the target's variables still refer to each other as they do in the
+/// target.
 fn take_env(container: &mut Container, target: &ContainerDetail) -> Option<String> {
     let is_reserved = |name: &str| [JOB_ID_ENV, STOP_ENV, TARGET_PID, TARGET_ROOT].contains(&name);
     let mut theirs: Vec<_> = target.env.iter().filter(|it| !is_reserved(&it.name)).cloned().collect();
     for reference in theirs.iter_mut().filter_map(|it| it.value_from.as_mut()?.resource_field_ref.as_mut()) {
-        // Without a name it would be about our container, which has no resources.
+        // A `resourceFieldRef` without a `containerName` would refer to the ephemeral container, which has no
+        // resources.
         if reference.container_name.as_ref().is_none_or(String::is_empty) {
             reference.container_name = Some(target.name.clone());
         }
@@ -109,7 +112,8 @@ fn take_env(container: &mut Container, target: &ContainerDetail) -> Option<Strin
     (has_references || !target.env_from.is_empty()).then(|| warning(VALUES_OF_ITS_OWN))
 }
 
-/// What is set for the whole pod applies to an ephemeral container anyway.
+/// Copies the target's user and group. The pod's own `securityContext` applies to an ephemeral container anyway.
+/// Returns a note if the user is unknown.
 fn take_user(container: &mut Container, target: &ContainerDetail, pod_sets_user: bool) -> Option<String> {
     let theirs = target.security_context.clone().unwrap_or_default();
     let ours = container.security_context.get_or_insert_default();
@@ -126,15 +130,16 @@ fn take_user(container: &mut Container, target: &ContainerDetail, pod_sets_user:
     None
 }
 
-/// Whatever Pod Security or a like policy asks of the target, the container then has too.
+/// Copies the rest of the target's `securityContext`, so that the container meets whatever Pod Security or a similar
+/// policy asks of the target.
 fn take_privileges(container: &mut Container, target: &ContainerDetail) {
     let mut theirs = target.security_context.clone().unwrap_or_default();
     let ours = container.security_context.get_or_insert_default();
-    // Only a process that has all of another's capabilities, or this one, can read the other's files.
+    // A process can read another's files only if it has all of that process's capabilities, or `SYS_PTRACE`.
     if theirs.privileged == Some(true) {
         theirs.capabilities = Some(Capabilities { add: Some(vec!["SYS_PTRACE".into()]), drop: None });
-        // The runtime confines a privileged container only by a profile of the node's own, and its default profile lets
-        // a process read only those of the same profile.
+        // The runtime applies an AppArmor profile to a privileged container only if the profile is `Localhost`. Under
+        // the default profile, a process can read only processes that have the same profile.
         if theirs.app_armor_profile.as_ref().is_none_or(|it| it.type_ != "Localhost") {
             theirs.app_armor_profile = Some(AppArmorProfile { type_: "Unconfined".into(), localhost_profile: None });
         }
@@ -163,7 +168,8 @@ fn take_mounts(container: &mut Container, target: &ContainerDetail) -> Option<St
             continue;
         }
         let mut mount = mount.clone();
-        // Only a privileged container may have it, and ours has no business mounting things on the node.
+        // Only a privileged container may have `Bidirectional` propagation, and the job's container has no business
+        // mounting things on the node.
         if mount.mount_propagation.as_deref() == Some("Bidirectional") {
             mount.mount_propagation = Some("HostToContainer".into());
         }

@@ -9,8 +9,9 @@ use crate::api::{
 const SCRIPT: &str = r#"{ echo 1000 >/proc/self/oom_score_adj; } 2>/dev/null; exec "$@""#;
 const SHELLS: [&str; 4] = ["sh", "ash", "bash", "dash"];
 
-/// In other pods the kubelet has done this already, but a Guaranteed pod's containers all get the app's protection. No
-/// field sets the score, so it takes a shell, and the image is known to have one only if the command begins with it.
+/// Wraps the command so that it raises its own OOM score. Only a Guaranteed pod needs this, because there the kubelet
+/// gives every container the app's protection. No field sets the score, so it takes a shell, and the image is known to
+/// have a shell only if the command begins with one.
 pub fn raise(container: &mut Container, pod: &Pod) {
     let Some(command) = container.command.as_mut().filter(|_| pod.is_guaranteed) else { return };
     let is_shell = |program: &&String| program.rsplit('/').next().is_some_and(|name| SHELLS.contains(&name));

@@ -1,6 +1,6 @@
-//! What a container runtime means by an error. None of them gives a code, only its own wording.
+//! What a container runtime means by an error. No runtime gives an error code, so its wording is matched.
 
-/// Each entry's pieces are all in the message.
+/// A message matches an entry if it contains all of that entry's pieces.
 const MISSING_EXECUTABLE: [&[&str]; 6] = [
     // runc and crun, for a name and for a path.
     &["executable file", "not found"],

@@ -1,4 +1,4 @@
-//! What the injected containers of one pod have come to.
+//! The states of the job's containers in one pod, and the result that follows from them.
 
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 
@@ -30,7 +30,7 @@ const TERMINATION_MESSAGE_LIMIT: usize = 3 * TERMINATION_MESSAGE_BYTES;
 #[derive(Debug, Default)]
 pub struct Containers {
     seen: Vec<(Box<str>, ContainerState)>,
-    /// An exit was read from an abridged pod.
+    /// Whether an exit was read from an abridged pod, which has no termination messages.
     pub lacks_message: bool,
 }
 
@@ -78,8 +78,9 @@ impl Containers {
         starts.min()
     }
 
-    /// From the first start to the last end, as far as the node has reported them. An app that takes a container with it may
-    /// be seen to end well after that one, so such an end does not count.
+    /// The time from the first container's start to the last one's end, as the kubelet reports them. The end is left
+    /// open until all are over, and also if a container may have been killed along with the app, because the app's end
+    /// may be dated well after that container's.
     pub fn lifetime(&self) -> Option<(Timestamp, Timestamp)> {
         let start = self.seen.iter().filter_map(|(_, state)| began(state)).min()?;
         let finish = self
@@ -89,7 +90,7 @@ impl Containers {
         Some((start, finish.filter(|_| self.all_over()).unwrap_or(Timestamp::MAX)))
     }
 
-    /// Whether one has ended as it does when the app is killed.
+    /// Whether any container has ended in the way that it would if the app were killed.
     pub fn any_killed(&self) -> bool {
         self.exits().any(may_be_with_the_app)
     }
@@ -155,7 +156,8 @@ impl Containers {
         self.seen.iter().find_map(|(_, state)| why_it_cannot_run(state))
     }
 
-    /// The kubelet's reason and message for a container that has not started; a complaint before `ContainerCreating`.
+    /// The kubelet's reason and message for a container that has not started. A reason that reports a problem is
+    /// preferred to one such as `ContainerCreating`.
     pub fn waiting(&self) -> Option<(&str, &str)> {
         let waiting = self.seen.iter().filter_map(|(_, state)| match state {
             ContainerState::Waiting { reason, message } if !reason.is_empty() => Some((&**reason, &**message)),
@@ -170,7 +172,7 @@ impl Containers {
         not_started(reason, &message)
     }
 
-    /// They are sorted by name, as the server keeps no stable order.
+    /// The containers' records, sorted by name because the API server keeps no stable order.
     pub fn records(&self) -> Vec<ContainerRecord> {
         let mut records: Vec<_> = self.seen.iter().map(|(name, state)| record(name, state)).collect();
         records.sort_by(|a, b| a.name.cmp(&b.name));
@@ -182,7 +184,7 @@ fn not_started(reason: &str, message: &str) -> Decision {
     Decision::failed(reason, message, DecisionSource::FailedStart)
 }
 
-/// When the runtime began to run the container, or tried to. That alone takes some of the pod's memory.
+/// When the runtime began to run the container, or tried to. Even a failed attempt takes some of the pod's memory.
 pub fn began(state: &ContainerState) -> Option<Timestamp> {
     match state {
         ContainerState::Running { started, .. } => *started,

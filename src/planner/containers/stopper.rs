@@ -1,6 +1,7 @@
 //! The container that stops another.
 //!
-//! Kubernetes has no call that stops an ephemeral container. A second one in the same PID namespace can signal it.
+//! Kubernetes has no call that stops an ephemeral container, but a second ephemeral container in the same PID namespace
+//! can signal its processes.
 
 use crate::api::{
     STOP_ENV,
@@ -11,8 +12,8 @@ use crate::api::{
 /// The script is the same for every job and pod. The container's ID is its argument.
 const SCRIPT: &str = include_str!("stop.sh");
 
-/// The stoppers to try in turn on the container `name`, or why there is no way to stop it. From `mark`, a later planner
-/// knows that the exit which it finds was a stop, and for what.
+/// The stoppers to try in turn on the container `name`, or why there is no way to stop it. Each stopper carries `mark`,
+/// which tells a later planner that the container was stopped, and why.
 pub fn stoppers(
     name: &str,
     id: &str,
@@ -69,7 +70,7 @@ mod tests {
 
     #[test]
     fn the_kubelet_expands_nothing_in_the_script() {
-        // It turns `$$` into `$`, and replaces `$(NAME)`. Arithmetic names no variable, and is left alone.
+        // The kubelet turns `$$` into `$`, and replaces `$(NAME)`. Arithmetic names no variable, and is left alone.
         assert!(!SCRIPT.contains("$$") && !SCRIPT.replace("$((", "").contains("$("));
     }
 

@@ -1,4 +1,4 @@
-//! The target container's first process: giving it to the command, and warning where PID 1 is another.
+//! Tells the command the PID of the target container's first process, and warns where PID 1 is a different process.
 
 use crate::{
     api::{
@@ -13,19 +13,19 @@ use crate::{
 };
 
 const FIND: &str = include_str!("find-target.sh");
-/// It goes before a container's command.
+/// This script runs before a container's command. It finds the target's PID and fills it in.
 const SCRIPT: &str = concat!(include_str!("find-target.sh"), include_str!("fill-target.sh"));
 pub const NEEDS_SHELL: &str = "in this pod, finding the target's process needs sh in the image";
 
-/// Whether the process can be found only from inside the pod, by its container's ID.
+/// Whether the target's process has to be found from inside the pod, by its container's ID.
 pub fn must_be_found(spec: &Spec, pod: &Pod) -> bool {
     spec.inherits(Inherit::Process) && pod.processes != Processes::OfTarget
 }
 
-/// Sets the two variables. The error is why they cannot be set in this pod.
+/// Sets `TARGET_PID` and `TARGET_ROOT`. The error is why they cannot be set in this pod.
 pub fn give_process(container: &mut Container, pod: &Pod, detail: Option<&Detail>) -> Result<(), &'static str> {
     let pid = if pod.processes == Processes::OfTarget { "1".into() } else { wrap(container, detail)? };
-    // First, so that the container's other variables can refer to them.
+    // These two go first, so that the container's other variables can refer to them.
     container.env.splice(..0, [variable(TARGET_PID, &pid), variable(TARGET_ROOT, &format!("/proc/{pid}/root"))]);
     Ok(())
 }
@@ -52,8 +52,8 @@ fn target_id<'a>(pod: Option<&'a Detail>, target: &str) -> Result<&'a str, &'sta
     pod.and_then(|pod| bare_id(&pod.container(target)?.id)).ok_or("the target container's ID is not of a known form")
 }
 
-/// A script that exports the two variables, for a command that `pods/exec` starts. It changes the shell's arguments.
-/// `in_target` says whether it runs in the target container itself.
+/// A script that exports `TARGET_PID` and `TARGET_ROOT`, for a command that `pods/exec` starts. The script overwrites
+/// the shell's arguments. `in_target` says whether it runs in the target container itself.
 pub fn exec_script(pod: &Pod, detail: Option<&Detail>, target: &str, in_target: bool) -> Result<String, &'static str> {
     let is_pid_1 = match pod.processes {
         Processes::OfTarget => true,
@@ -84,7 +84,8 @@ pub fn notes(spec: &Spec, pod: &Pod) -> Vec<String> {
     notes
 }
 
-/// The same for a command with these target containers, which may or may not take PID 1 for theirs.
+/// The notes on whose processes and files a command saw, given its target containers. `may_mean_pid_1` says whether the
+/// command may assume that PID 1 is its target's.
 pub fn notes_for(pod: &Pod, targets: &[&str], may_mean_pid_1: bool) -> Vec<String> {
     let mut notes = Vec::new();
     if !targets.is_empty() && pod.has_several_containers() {
@@ -102,7 +103,8 @@ pub fn notes_for(pod: &Pod, targets: &[&str], may_mean_pid_1: bool) -> Vec<Strin
     notes
 }
 
-/// Any command that uses neither variable may: `jstack 1` does.
+/// Whether a command may assume that PID 1 is its target's. Any command that uses neither `TARGET_PID` nor
+/// `TARGET_ROOT` may, as `jstack 1` does.
 pub fn may_mean_pid_1(texts: &[&str]) -> bool {
     !uses_target_variables(texts, |_| false)
         || texts.join(" ").split([';', '\n', '&', '|']).any(|statement| {

@@ -6,17 +6,19 @@ use super::{inherit, runtime_errors::names_a_missing_executable};
 use crate::api::spec::Spec;
 
 pub const RUN_CONTAINER_ERROR: &str = "RunContainerError";
-/// What a kubelet says when the Node authorizer refuses it: for a moment on any cluster, and for good before Kubernetes
-/// 1.33. One that watches Secrets, as most do, only finds that its watch does not begin.
+/// What a kubelet says when the Node authorizer refuses it a Secret or ConfigMap. That can happen for a moment on any
+/// cluster, and lasts for good before Kubernetes 1.33. A kubelet that watches Secrets, as most do, reports only that
+/// its cache failed to sync.
 const NOT_THE_NODES: [&str; 3] =
     ["no relationship found between node", "failed to sync secret cache", "failed to sync configmap cache"];
 const AUTHORIZER_LAG: Duration = Duration::from_secs(60);
 
-/// The kubelet leaves such a container waiting for ever.
+/// Whether the kubelet will leave a container with this reason and message waiting for ever.
 pub fn is_hopeless(reason: &str, message: &str) -> bool {
     match reason {
         RUN_CONTAINER_ERROR | "InvalidImageName" | "ErrImageNeverPull" => true,
-        // CRI-O's reason for a command that cannot be run, in runc's words or crun's. It has passing causes too.
+        // CRI-O gives this reason for a command that cannot be run, but also for temporary errors. The message, from
+        // runc or crun, tells them apart.
         "CreateContainerError" => {
             names_a_missing_executable(message)
                 || ["executable", "exec: ", "no command specified"].iter().any(|it| message.contains(it))
@@ -26,12 +28,14 @@ pub fn is_hopeless(reason: &str, message: &str) -> bool {
     }
 }
 
-/// Less than `startTimeoutSeconds`, for what passes quickly if it passes at all.
+/// How long to wait for an error that clears quickly if it clears at all. Other errors get all of
+/// `startTimeoutSeconds`.
 pub fn longest_wait(message: &str) -> Option<Duration> {
     is_not_the_nodes(message).then_some(AUTHORIZER_LAG)
 }
 
-/// The way out, where the kubelet's message does not show it. It names nothing that this spec would refuse.
+/// Advice on fixing a container that cannot start, where the kubelet's message gives none. The advice names no setting
+/// that this spec would refuse.
 pub fn advice(message: &str, spec: &Spec) -> Option<&'static str> {
     if is_not_the_nodes(message) {
         Some(

@@ -47,14 +47,14 @@ impl Claims {
         self.entries.get(&ticket).map(|(claim, _)| claim)
     }
 
-    /// The claim is looked at again afterwards.
+    /// Returns the claim for changing, and marks it for review.
     pub fn change(&mut self, ticket: Ticket) -> Option<&mut Claim> {
         let (claim, _) = self.entries.get_mut(&ticket)?;
         self.changed.insert(ticket);
         Some(claim)
     }
 
-    /// All of them are looked at again afterwards.
+    /// Returns every claim for changing, and marks them all for review.
     pub fn change_all(&mut self) -> impl Iterator<Item = (Ticket, &mut Claim)> {
         self.changed.extend(self.entries.keys());
         self.entries.iter_mut().map(|(ticket, (claim, _))| (*ticket, claim))

@@ -37,7 +37,7 @@ use crate::api::{
     pod::Pod,
 };
 
-/// While pods go by quickly, up to this many are claimed ahead whatever the parallelism.
+/// While pods finish quickly, up to this many are claimed ahead, whatever the parallelism.
 const MOST_CLAIMS_AHEAD: usize = 64;
 
 pub struct Fleet {
@@ -50,7 +50,8 @@ pub struct Fleet {
     decided: HashSet<Uid>,
     skipped: usize,
     log_bytes: usize,
-    /// Such a node may be back in a moment: after an outage of the API server, every node can seem silent.
+    /// Whether a node went silent during the job. Such a node may be back in a moment: after an outage of the API
+    /// server, every node can seem silent.
     saw_node_go_silent: bool,
     has_changed: bool,
 }
@@ -80,7 +81,8 @@ impl Fleet {
         }
     }
 
-    /// Carries on from the pages, with the pods that were seen while those were read.
+    /// Restores the claims and counts from the pages, and then takes in the pods that were seen while the pages were
+    /// read.
     pub fn resume(&mut self, inheritance: Inheritance, job: &JobState, store: &mut ResultStore, now: Timestamp) {
         let phase = if store.pages().is_sealed() { FleetPhase::Closed } else { FleetPhase::Open };
         let FleetPhase::Early(early) = std::mem::replace(&mut self.phase, phase) else { return };
@@ -116,7 +118,7 @@ impl Fleet {
         if self.is_closed() || ticket.is_none() && self.decided.contains(&pod.uid) {
             return false;
         }
-        // Without a claim, it was OpenKruise that injected the pod.
+        // A pod that has the job's containers but no claim was injected by OpenKruise.
         let ticket = ticket.or_else(|| is_injected.then(|| self.claim(pod.clone(), job, store)));
         let Some(claim) = ticket.and_then(|ticket| self.claims.change(ticket)) else {
             let was_reporting = self.candidates.get(&pod.uid).is_some_and(|old| !old.node_is_silent);
@@ -179,8 +181,8 @@ impl Fleet {
         }
     }
 
-    /// A claimed pod that vanishes while no operator watches is `Lost`, so a job claims only as far ahead as its pace
-    /// calls for. That is the number of patches since the last page.
+    /// Claims the next candidates. A claimed pod that vanishes while no operator watches is `Lost`, so a job claims
+    /// only as far ahead as its pace calls for. `pace` is the number of patches since the last page.
     pub fn claim_ahead(&mut self, pace: usize, job: &JobState, store: &mut ResultStore) {
         let ahead = (pace * 4).min(MOST_CLAIMS_AHEAD).max(self.slots.total(&job.limits()).saturating_mul(2));
         while self.can_claim(job)
@@ -215,8 +217,8 @@ impl Fleet {
         self.candidates.park(|node| self.slots.node_is_full(node, limits));
     }
 
-    /// Has every claim looked at again, after a change that bears on all of them. If a limit was lowered, the pods that
-    /// are injected keep their place, then those that may be, and then the earliest.
+    /// Marks every claim for review, after a change that bears on all of them. If a limit was lowered, injected pods
+    /// are the first to keep their place, then pods that were sent a patch, and then the earliest claims.
     pub fn review_all(&mut self, job: &JobState, store: &ResultStore) {
         let done = self.entered();
         let mut claims: Vec<_> = self.claims.change_all().collect();
@@ -248,7 +250,8 @@ impl Fleet {
         if containers.all_started() {
             self.budget.started(ticket);
         }
-        // A result may have to wait for a read, and nothing is to be injected past the budget meanwhile.
+        // The failure counts at once. The result may have to wait for a read, and no pod is to be injected past the
+        // budget meanwhile.
         if claim.state().is_active() && containers.ended().is_some_and(|it| it.outcome == Outcome::Failed) {
             self.budget.failed(ticket);
         }
@@ -333,7 +336,8 @@ impl Fleet {
         Some(LogRoom::new(job.settings.runner, capture, self.log_bytes))
     }
 
-    /// Gives each pod that is skipped its result. Only at the job's end is it final which those are.
+    /// Gives each skipped pod its result. This waits for the job's end, because until then a pod may still become a
+    /// target.
     pub fn close(&mut self, job: &JobState, store: &mut ResultStore) {
         self.phase = FleetPhase::Closed;
         for (pod, reason) in self.candidates.take_blocked() {
@@ -348,7 +352,7 @@ impl Fleet {
         self.slots.put(ticket, SlotState::InFlight);
     }
 
-    /// The claim is looked at again afterwards.
+    /// Returns the claim for changing, and marks it for review.
     pub fn claim_mut(&mut self, ticket: Ticket) -> Option<&mut Claim> {
         self.claims.change(ticket)
     }
@@ -393,7 +397,8 @@ impl Fleet {
         self.decided.len() - self.skipped
     }
 
-    /// How many pods have been skipped, or would be if the job ended now and are not awaited.
+    /// How many pods have been skipped, or would be if the job ended now. Pods that the job still waits for are not
+    /// counted.
     pub fn skipped(&self) -> usize {
         self.skipped + self.candidates.blocked() - self.awaited()
     }
@@ -412,7 +417,7 @@ impl Fleet {
         job.limits().room_beside(self.entered() + self.claims.len())
     }
 
-    /// How many targets are not claimed, as far as `replicas` leaves room beside the pods `taken`.
+    /// How many unclaimed targets `replicas` still has room for, when `taken` pods already count towards it.
     pub fn to_come(&self, job: &JobState, taken: usize) -> usize {
         self.candidates.targets().min(job.limits().room_beside(taken))
     }

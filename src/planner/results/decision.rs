@@ -15,7 +15,7 @@ pub const CANCELLED: &str = "Cancelled";
 
 pub const REASON_LIMIT: usize = 64;
 const MESSAGE_LIMIT: usize = 1024;
-/// So that a long message does not crowd its notes out.
+/// A message with notes may be longer, so that a long message does not crowd its notes out.
 const NOTED_MESSAGE_LIMIT: usize = 2 * MESSAGE_LIMIT;
 
 /// A pod's result, less the pod and its containers.
@@ -31,9 +31,10 @@ pub struct Decision {
 /// What a decision rests on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DecisionSource {
-    /// The pod shows it for good, so any later planner would decide the same. The slot is free at once.
+    /// The pod itself shows the outcome for good, so any later planner would decide the same. The slot is free at once.
     Fact,
-    /// We have stopped waiting. A later planner could see the container run, so the slot is held until this is stored.
+    /// This planner has stopped waiting. A later planner could still see the container run, so the slot is held until
+    /// the decision is stored.
     Judgement,
     /// A judgement that counts towards `CannotStart`.
     FailedStart,

@@ -43,7 +43,8 @@ impl History {
         self.tail = Some((page, version));
     }
 
-    /// Whether pages have been deleted. The job is known to have had this many, and this status before they were read.
+    /// Whether any pages have been deleted. `pages` is how many the job is known to have had, and `status` is its
+    /// status from before the pages were read.
     pub fn has_holes(&self, pages: u32, status: &Status) -> bool {
         let highest = self.tail.as_ref().map_or(0, |(page, _)| page.page.saturating_add(1));
         let in_flight = self.claims.len() as u64;
@@ -53,7 +54,7 @@ impl History {
             || status.failed > self.tally.failed
             || sum(&[status.succeeded, status.failed, status.running, status.waiting])
                 > sum(&[self.tally.succeeded, self.tally.failed]) + in_flight;
-        // OpenKruise writes no generation, and has no pages.
+        // A status without `observedGeneration` is OpenKruise's, whose counts never had pages.
         self.pages < highest.max(pages) || is_behind && status.observed_generation.is_some()
     }
 

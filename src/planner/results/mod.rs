@@ -1,4 +1,4 @@
-//! Pods' results: one as it is decided, and all that are stored.
+//! The types for one pod's result as it is decided, and for all the results that are stored.
 
 pub mod decision;
 pub mod history;

@@ -27,7 +27,7 @@ pub struct Tally {
     pub any_started: bool,
     pub any_app_killed: bool,
     pub log_bytes: usize,
-    /// Each with what sets it apart from others of the same reason.
+    /// The distinct causes of failure, each with the detail that sets it apart from other causes of the same reason.
     causes: Vec<(String, Failure)>,
 }
 

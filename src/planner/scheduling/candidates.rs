@@ -1,5 +1,5 @@
-//! The matching pods that have not been taken: the targets, in the order in which they will be, and those that would be
-//! skipped, each with the reason.
+//! The matching pods that have not been taken yet. Targets are kept in the order in which they will be taken. Each
+//! other pod is kept with the reason why it would be skipped.
 
 use std::{
     cmp::Reverse,
@@ -14,8 +14,8 @@ pub struct Candidates<Reason> {
     pods: HashMap<Uid, (Arc<Pod>, Option<Reason>)>,
     /// The targets that are not parked.
     next: BTreeSet<Ranked>,
-    /// Targets that came up while their node was full. One comes back for each place that is freed there, so no pod is
-    /// passed over again and again.
+    /// The targets whose turn came while their node was full, by node. One returns to `next` for each place that is
+    /// freed on its node, so no pod is passed over again and again.
     parked: HashMap<Box<str>, BTreeSet<Ranked>>,
     /// How many pods would be skipped, for each reason.
     blocked: BTreeMap<Reason, usize>,
@@ -60,7 +60,7 @@ impl<Reason: Copy + Ord> Candidates<Reason> {
             Some((pod, None)) => {
                 let ranked = Ranked::new(self.order, pod);
                 if self.next.remove(&ranked) {
-                    // It may have been the one that came back for a free place.
+                    // This pod may have been unparked for a free place on its node, so another pod gets that place.
                     self.unpark(&ranked.pod.node);
                 } else if let Some(parked) = self.parked.get_mut(&ranked.pod.node) {
                     parked.remove(&ranked);
@@ -71,7 +71,7 @@ impl<Reason: Copy + Ord> Candidates<Reason> {
         true
     }
 
-    /// Afterwards the next target, if there is one, is on a node that has room.
+    /// Parks targets until the next one, if there is any, is on a node that has room.
     pub fn park(&mut self, is_full: impl Fn(&str) -> bool) {
         while self.next.first().is_some_and(|first| is_full(&first.pod.node))
             && let Some(first) = self.next.pop_first()
@@ -90,7 +90,7 @@ impl<Reason: Copy + Ord> Candidates<Reason> {
         Some(pod)
     }
 
-    /// Takes out every pod that is not a target, by namespace and name.
+    /// Takes out every pod that is not a target, and returns them sorted by namespace and name.
     pub fn take_blocked(&mut self) -> Vec<(Arc<Pod>, Reason)> {
         self.blocked.clear();
         let taken = self.pods.extract_if(|_, (_, reason)| reason.is_some());

@@ -14,7 +14,7 @@ pub struct FailureBudget {
     earlier_failures: usize,
     /// The highest ticket of a pod in which the command has started.
     last_started: Option<Ticket>,
-    /// The pods after that one in which it could not.
+    /// The pods after `last_started` in which the command could not start.
     failed_starts: BTreeSet<Ticket>,
     earlier_failed_starts: u32,
     any_app_killed: bool,
@@ -28,7 +28,7 @@ pub enum Spent {
 }
 
 impl FailureBudget {
-    /// Carries on from counts that come before every ticket.
+    /// Starts from the counts that earlier planners left. Those failures count as coming before every ticket.
     pub fn after(earlier_failures: usize, failed_starts: u32) -> FailureBudget {
         let earlier_failed_starts = failed_starts.min(MOST_FAILED_STARTS);
         FailureBudget { earlier_failures, earlier_failed_starts, ..FailureBudget::default() }
@@ -38,7 +38,8 @@ impl FailureBudget {
         self.failed.insert(ticket);
     }
 
-    /// Without `maxFailures`, one app that is killed for memory ends a run: the next pod's would be too.
+    /// Without `maxFailures`, one app that is killed for memory ends a run, because the next pod's app would be killed
+    /// too.
     pub fn app_was_killed(&mut self) {
         self.any_app_killed = true;
     }

@@ -29,7 +29,7 @@ impl From<&Spec> for Limits {
 }
 
 impl Limits {
-    /// How many more pods may be taken, beside those that have been.
+    /// How many more pods `replicas` allows, when `taken` pods already count towards it.
     pub fn room_beside(&self, taken: usize) -> usize {
         self.replicas.map_or(usize::MAX, |replicas| replicas.saturating_sub(taken))
     }

@@ -30,16 +30,16 @@ pub enum Ending {
 
 impl Scheduler {
     pub fn new(limits: Limits, targets: impl IntoIterator<Item = Arc<Pod>>) -> Scheduler {
-        // A limit that is added to this list must be kept below too.
+        // This pattern names every limit, so that a new one does not compile until the scheduler enforces it too.
         let Limits {
             order,
-            // By `to_come`.
+            // `to_come` enforces this limit.
             replicas: _,
-            // By the slots.
+            // The slots enforce these three.
             parallelism: _,
             slow_start: _,
             max_per_node: _,
-            // By the failure budget.
+            // The failure budget enforces this one.
             max_failures: _,
         } = limits;
         let mut candidates = Candidates::new(order);

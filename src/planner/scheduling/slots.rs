@@ -14,7 +14,8 @@ pub type Ticket = u64;
 pub enum SlotState {
     InLine,
     InFlight,
-    /// Nothing of ours runs in the pod, or can start there. It holds only its share of `replicas`.
+    /// None of the job's containers runs in the pod, or can start there. The pod holds no slot, but still counts
+    /// towards `replicas`.
     Aside,
 }
 
@@ -93,8 +94,9 @@ impl Slots {
 
     /// The pods for which there is no room since a limit was lowered.
     ///
-    /// `pods` come in the order in which they keep their place, each with whether it may lose a slot that it has. `done`
-    /// pods have been removed, and of those some still count as in flight, on the nodes in `held`.
+    /// `pods` are ordered by their right to keep a place, each with whether it may lose a slot that it holds. `done` is
+    /// how many pods have already been removed and count towards `replicas`. Some of those still count as in flight,
+    /// and `held` has the node of each.
     pub fn beyond_limits<'a>(
         &'a self,
         limits: &Limits,

@@ -34,7 +34,7 @@ fn about(claim: &Claim, reason: &str, message: &str) -> Cause {
     cause(reason, &format!("pod {pod}: {}", if message.is_empty() { reason } else { message }))
 }
 
-/// Of all that could be said, the most alarming comes first.
+/// What the job is doing or waiting for. If several causes apply, the most alarming is returned.
 pub fn activity(all: Overview, status: &Status, now: Timestamp) -> Cause {
     let (job, claims) = (all.job, all.fleet.claims());
     if let Some(fault) = all.store.fault() {

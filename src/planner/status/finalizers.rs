@@ -8,7 +8,8 @@ use crate::{
     time::after,
 };
 
-/// This leaves time, within the 45 s that are promised, for the write that removes the finalizer.
+/// How long the finalizer holds a deleted job. This leaves time, within the 45 s that are promised, for the write that
+/// removes the finalizer.
 const LONGEST_HOLD: Duration = Duration::from_secs(42);
 /// An operator that was away when the job was deleted still gets this long to send the stoppers.
 const SHORTEST_HOLD: Duration = Duration::from_secs(10);
@@ -16,10 +17,10 @@ const SHORTEST_HOLD: Duration = Duration::from_secs(10);
 /// one list then need one write each, not two, when it arrives.
 const SLOW_LIST: Duration = Duration::from_millis(100);
 
-/// The finalizers to write, unless they are as they should be.
+/// The finalizers to write, or None if no write is needed.
 pub fn wanted(all: Overview, alarm: &mut Alarm) -> Option<Vec<String>> {
     let job = &all.writer.job;
-    // The server may refuse every other write to an invalid job until its status says that it is one.
+    // The API server may refuse every other write to an invalid job until the job's status says that it is invalid.
     if job.is_live() && all.job.spec_error.is_some() && job.status.observed_generation.is_none() {
         return None;
     }

@@ -1,6 +1,7 @@
-//! Events mark the start, each new cause of failure, each stall and the end: never one a pod.
+//! Kubernetes Events mark a job's start, each new cause of failure, each stall and the job's end. There is never an
+//! event for each pod.
 //!
-//! They are read off the stored status, so a restart repeats none.
+//! The events are derived from changes in the stored status, so a restart repeats none.
 
 use super::report::NOT_STORED_BECAUSE;
 use crate::{

@@ -27,7 +27,8 @@ pub fn status(all: Overview, over: bool, now: Timestamp) -> Status {
     let mut status = match old.observed_generation {
         _ if all.is_informed() || all.fleet.is_closed() => counts(all),
         Some(_) => old.clone(),
-        // With our generation on them, OpenKruise's counts would pass for those of pages that have been deleted.
+        // These counts are OpenKruise's. If they were kept under our `observedGeneration`, they would look like the
+        // counts of pages that have been deleted.
         None => Status::default(),
     };
     if over {
@@ -76,7 +77,8 @@ fn counts(all: Overview) -> Status {
         failures: all.store.tally().failures(),
         ..Status::default()
     };
-    // Results whose pages have been deleted still count. OpenKruise's, which have no generation, are counted anew.
+    // Results whose pages have been deleted still count. A status without `observedGeneration` is OpenKruise's, and its
+    // pods are counted anew.
     let old = all.old_status();
     if old.observed_generation.is_some() {
         if old.failed > status.failed || all.store.lost().failed > 0 {
@@ -144,7 +146,8 @@ fn conditions(all: Overview, status: &Status, cause: &Cause, now: Timestamp) -> 
         Phase::Failed => add("JobFailed", true, cause),
         Phase::Waiting | Phase::Running | Phase::Paused | Phase::Unknown => {}
     }
-    // kstatus reads Reconciling as in progress, Stalled as failed, and neither as done. Of both it takes the first.
+    // kstatus reads `Reconciling` as in progress, `Stalled` as failed, and the absence of both as done. If a job has
+    // both, kstatus takes the first in the list.
     if !over {
         add("Reconciling", true, cause);
         stall(all, now).iter().for_each(|stall| add(STALLED, true, stall));

@@ -31,10 +31,10 @@ use crate::{
 
 #[derive(Default)]
 pub struct ResultStore {
-    /// There is none once the pages have been read.
+    /// None once the pages have been read.
     reading: Option<Reading>,
     pages: PageWriter,
-    /// What has yet to be stored, each with whether it holds a slot until it is.
+    /// The entries that have yet to be stored, each with whether it holds a slot until then.
     pending: VecDeque<(Entry, bool)>,
     held_slots: usize,
     /// How many of the pending entries the write that is under way carries, and whether others did not fit.
@@ -54,7 +54,8 @@ pub struct ResultStore {
 struct Reading {
     is_sent: bool,
     backoff: Backoff,
-    /// What the pages must account for: the status as it was before they were read, and how many there have been.
+    /// The job's status from before the pages were read, and how many pages the job is known to have had. Pages that
+    /// account for less show that some were deleted.
     status: Status,
     pages: u32,
 }
@@ -71,7 +72,7 @@ pub struct Inheritance {
     pub progress: Progress,
     pub decided: HashSet<Uid>,
     pub claims: Vec<ClaimRecord>,
-    /// Whoever made those claims may be patching their pods still.
+    /// Until this time, a patch from the planner that made these claims may still be applied.
     pub patch_may_land_until: Timestamp,
 }
 
@@ -139,7 +140,8 @@ impl ResultStore {
         self.pending.push_back((entry, holds_slot));
     }
 
-    /// Begins the next write. If the job has no more to say and everything fits, it is the last.
+    /// Begins the next page write. The page is marked as the job's last if `has_said_all` is true and every pending
+    /// entry fits.
     pub fn begin_write(&mut self, progress: &Progress, has_said_all: bool, now: Timestamp) {
         let fill = |page: &mut Page| {
             let carried = next_page::fill(page, self.pending.iter().map(|(entry, _)| entry));
@@ -197,7 +199,7 @@ impl ResultStore {
         }
     }
 
-    /// Notes the ticket that an inherited claim has got.
+    /// Notes that the claim with this ticket is already stored, because it was read from the pages.
     pub fn had_claim(&mut self, ticket: Ticket) {
         self.stored_ticket = ticket;
     }
@@ -220,12 +222,12 @@ impl ResultStore {
         self.is_behind(progress) && alarm.reached(self.next_routine_write)
     }
 
-    /// How many pods count as in flight until what was judged of them is stored.
+    /// How many pods still hold a slot, because the decision about them has yet to be stored.
     pub fn held_slots(&self) -> usize {
         self.held_slots
     }
 
-    /// The nodes of those among them that have a result.
+    /// The node of each pod that holds a slot until its result is stored.
     pub fn held_nodes(&self) -> impl Iterator<Item = &str> {
         let held = self.pending.iter().filter(|(_, holds_slot)| *holds_slot);
         held.filter_map(|(entry, _)| if let Entry::Result(record) = entry { Some(&*record.node) } else { None })

@@ -14,7 +14,8 @@ use crate::{
 /// Each write sends the whole page, so a page takes no further write once it has this many results or bytes.
 const FULL_RESULTS: usize = 64;
 const FULL_BYTES: usize = 128 << 10;
-/// One write adds entries up to here; the last of them may go past the bytes.
+/// One write adds entries until the page has this many entries or bytes. The last entry may take the page past the
+/// limit in bytes.
 const MOST_ENTRIES: usize = 500;
 const MOST_BYTES: usize = 256 << 10;
 

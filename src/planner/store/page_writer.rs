@@ -21,7 +21,7 @@ use crate::{
     time::{REQUEST_TIMEOUT, after},
 };
 
-/// This much is allowed for the way back of a write's answer.
+/// The time that is allowed for a write's answer to travel back from the API server.
 const ANSWER_TAKES: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -33,8 +33,9 @@ pub struct PageWriter {
     backoff: Backoff,
     /// The end of the patch window.
     may_patch_until: Timestamp,
-    /// How long the last write took, if it was slow, as behind an admission webhook. The next is dated that much ahead,
-    /// for about when it will be stored, since the patch window and the next planner's wait both count from that date.
+    /// How long the last write took if it was slow, as behind an admission webhook, and otherwise zero. The next page
+    /// is dated this much ahead, to about when it will be stored, because the patch window and the next planner's wait
+    /// both count from that date.
     lead: Duration,
 }
 
@@ -51,7 +52,7 @@ struct Write {
 #[derive(PartialEq)]
 enum WriteState {
     ToSend,
-    /// It met a conflict, perhaps with an earlier attempt of its own.
+    /// The write met a conflict, perhaps with an earlier attempt of the same write. The page is read to find out.
     ToCheck,
     Sent,
 }
@@ -104,7 +105,7 @@ impl PageWriter {
         };
         fill(&mut page);
         page.journal.writer.clone_from(&self.name);
-        // Writer and time tell this write from every other, so no two have the same time.
+        // The writer's name and the time identify a write, so each write gets a later time than the one before.
         let previous =
             self.journal().and_then(|it| it.written_at.as_ref()).map_or(i64::MIN, |it| it.0.as_microsecond());
         let date = after(now, self.lead);

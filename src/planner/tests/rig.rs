@@ -106,7 +106,7 @@ pub struct Rig {
     pub stoppers: Vec<(String, Container)>,
     /// Requests for logs that have not been answered.
     pub logs: Vec<Ticket>,
-    /// Of every log, and what the last request for a log expected it to be.
+    /// The time of every log's first line, and the time that the last request for a log expected.
     pub first_line: Option<Timestamp>,
     pub expected_first_line: Option<Timestamp>,
     pub first_line_reads: usize,
@@ -182,7 +182,7 @@ impl Rig {
         self.run();
     }
 
-    /// As after `kill -9`.
+    /// Replaces the planner without warning, as after `kill -9`.
     pub fn restart(&mut self) {
         self.restart_with(settings("next"));
     }
@@ -382,7 +382,7 @@ impl Rig {
         record.map(|it| format!("{:?}/{}", it.outcome, it.reason)).unwrap_or_default()
     }
 
-    /// The reason, or nothing.
+    /// The reason of the job's stall, or an empty string.
     pub fn stall(&self) -> &str {
         self.job.status.stall().map_or("", |it| &it.reason)
     }

@@ -21,7 +21,7 @@ pub struct Backoff {
 }
 
 impl Backoff {
-    /// Waits at least as long as the server has asked.
+    /// Delays the next attempt, by at least as long as the server's `Retry-After` asks.
     pub fn fail(&mut self, error: &ApiError, now: Timestamp) {
         self.grow(LONGEST_RETRY, now);
         self.until = self.until.max(after(now, retry_after(error)));

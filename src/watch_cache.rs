@@ -1,11 +1,12 @@
 //! What a watch has shown so far.
 //!
-//! When a watch has to list its objects again, nothing reports those that were deleted meanwhile. They are found here.
+//! When a watch has to list its objects again, no event reports the objects that were deleted meanwhile. This cache
+//! finds them by comparing the new list with what it held.
 
 use std::collections::BTreeMap;
 
 pub struct WatchCache<K, V> {
-    /// Each with the number of the last list that it was in.
+    /// Each object is stored with the number of the latest list that had begun when the object was last seen.
     objects: BTreeMap<K, (V, u64)>,
     lists: u64,
 }

@@ -14,7 +14,7 @@ use crate::{
 
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 
-/// Completes once such jobs can be listed. Until then the operator serves the other kind alone.
+/// Completes once `ClusterEphemeralJob`s can be listed. Until then the operator serves only `EphemeralJob`s.
 pub async fn served(cluster: Cluster) {
     let (jobs, one, mut said) = (Collection::new(&cluster_jobs(), None), ListParams::default().limit(1), None);
     while let Err(error) = cluster.call::<IgnoredAny>(jobs.list(&one)).await {
@@ -22,7 +22,7 @@ pub async fn served(cluster: Cluster) {
             code if code == said => {}
             Some(404) => info!("ClusterEphemeralJobs will be served once their definition is installed"),
             Some(403) => warn!("ClusterEphemeralJobs are not served: {}", text::line(&error.message, 500)),
-            // What else is wrong shows in the other watches.
+            // Any other error also hits the operator's other watches, which report it.
             _ => {}
         }
         said = error.code;

@@ -16,19 +16,20 @@ use crate::{
 };
 
 pub struct PodIndex {
-    /// They are kept without their termination messages.
+    /// The pods are kept without their termination messages.
     pods: WatchCache<Uid, Arc<Pod>>,
     are_pods_listed: bool,
     /// Whether a pod can leave the watch and go on existing.
     selects_labels: bool,
-    /// Only the pods in these are shown. There are none to watch unless the selection has labels for them.
+    /// The namespaces that the selection's namespace labels match, or None if it has no such labels. Planners are shown
+    /// only the pods in these namespaces.
     namespaces: Option<Namespaces>,
 }
 
 #[derive(Default)]
 struct Namespaces {
     selected: BTreeSet<String>,
-    /// Those that the list under way has brought so far.
+    /// The namespaces that the list under way has brought so far.
     listing: BTreeSet<String>,
     are_listed: bool,
 }
@@ -39,7 +40,8 @@ pub enum Input {
 }
 
 pub enum Change {
-    /// `whole` is for the jobs that have a container in the pod. Anyone else is given `kept`.
+    /// Jobs that have a container in the pod are given `whole`. Other jobs are given `kept`, which lacks the
+    /// termination messages.
     Changed {
         whole: Arc<Pod>,
         kept: Arc<Pod>,
@@ -47,7 +49,7 @@ pub enum Change {
     Deleted(Arc<Pod>),
     /// A new list no longer has the pod, so it has been deleted.
     Vanished(Uid),
-    /// It or its namespace is no longer selected, or else it has been deleted.
+    /// The pod or its namespace is no longer selected, or else the pod has been deleted.
     Left(Uid),
     /// Every pod has been shown.
     Listed,
@@ -64,7 +66,7 @@ impl PodIndex {
         }
     }
 
-    /// There is no change if nothing that a job reads has changed.
+    /// Returns the changes to pass on to the planners. An event that alters nothing that a job reads gives none.
     pub fn apply(&mut self, input: Result<Input, ApiError>) -> Vec<Change> {
         match input {
             Ok(Input::Pod(event)) => self.pod_event(event),
@@ -81,7 +83,7 @@ impl PodIndex {
             }
             Event::Apply(WatchedPod { pod: whole, .. }) | Event::InitApply(WatchedPod { pod: whole, .. }) => {
                 let kept = whole.abridge().map_or_else(|| whole.clone(), Arc::new);
-                // Planners share the copy that is known, so that one stays if it is still right.
+                // Planners share the cached copy of the pod, so that copy is kept if it equals the new one.
                 let unchanged = self.pods.get(&kept.uid).filter(|known| **known == kept).cloned();
                 let stays = unchanged.as_ref().unwrap_or(&kept);
                 self.pods.insert(stays.uid.clone(), stays.clone());

@@ -4,13 +4,14 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use crate::api::{namespaces, spec::Spec};
 
-/// What is None or empty leaves nothing out. It may pick more pods than the job does, but never fewer.
+/// The filter of a pod watch. A field that is None or empty filters nothing out. The filter may select more pods than
+/// the job does, but never fewer.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PodSelection {
     pub namespace: Option<Arc<str>>,
     pub labels: String,
     pub fields: String,
-    /// The API server cannot select pods by these, so the namespaces are looked up as well.
+    /// The API server cannot select pods by their namespace's labels, so the namespaces are looked up as well.
     pub namespace_labels: String,
 }
 
@@ -35,7 +36,7 @@ impl PodSelection {
         }
     }
 
-    /// All the pods of the same namespaces.
+    /// Returns the selection of all the pods in the same namespaces.
     pub fn widened(&self) -> PodSelection {
         PodSelection { labels: String::new(), fields: String::new(), ..self.clone() }
     }

@@ -15,9 +15,10 @@ use crate::api::pod::{Pod, WirePod};
 #[derive(Clone, Debug, Deserialize)]
 #[serde(from = "WirePod")]
 pub struct WatchedPod {
-    /// Only the version.
+    /// Only `resourceVersion` is set.
     meta: Box<ObjectMeta>,
-    /// A watch reports as deleted a pod that has only lost a label. This one has really gone.
+    /// Whether the pod has really been deleted. A filtered watch also reports as deleted a pod that has only lost a
+    /// label.
     pub is_removed: bool,
     pub pod: Arc<Pod>,
 }

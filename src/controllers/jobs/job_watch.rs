@@ -1,4 +1,4 @@
-//! What one watch on jobs has shown. It also counts them by phase for the metrics, finished ones too.
+//! Tracks the jobs that one watch has shown, and counts them by phase for the metrics, finished jobs included.
 
 use std::sync::Arc;
 
@@ -28,8 +28,9 @@ pub enum Change {
 }
 
 impl JobWatch {
-    /// A list comes all at once, so that the oldest job is known before the first patch, and no pod watch starts for a
-    /// job that has gone. Of its jobs, only those that are `wanted` are held in memory until then.
+    /// Returns the changes that a watch event brings. The jobs of a list are held back until the list is complete, so
+    /// that the oldest job is known before the first patch, and no pod watch starts for a job that has been deleted.
+    /// Only the `wanted` jobs are held in memory meanwhile.
     pub fn apply(&mut self, event: Event<RawObject>, wanted: impl Fn(&Job) -> bool) -> Vec<Change> {
         match event {
             Event::Apply(object) => return vec![Change::Changed(self.seen(object))],
@@ -61,7 +62,7 @@ impl JobWatch {
     }
 }
 
-/// One job in the metrics, for as long as this lives.
+/// Counts one job in the metrics until this value is dropped.
 struct Counted(Phase);
 
 impl Counted {

@@ -1,7 +1,7 @@
 //! Runs every job: feeds watch events and answers to the planners, and gives them turns at the API server.
 //!
-//! It is one task with no locks. A planner is asked for its next request only when that can be sent at once, so
-//! nothing waits in a queue while the job is paused or its deadline passes.
+//! The controller is one task with no locks. A planner is asked for its next request only when that request can be sent
+//! at once, so no request waits in a queue while the job is paused or its deadline passes.
 
 mod job_watch;
 mod namespace;
@@ -43,23 +43,26 @@ use crate::{
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(3);
 /// Timers run on the monotonic clock and deadlines on the wall clock, which can jump.
 const LONGEST_SLEEP: Duration = Duration::from_secs(10);
-/// Before a planner that was superseded starts over. Two operators then take turns instead of racing.
+/// How long a job waits to start over after its planner was superseded. Two operators then take turns instead of
+/// racing.
 const COOL_DOWN: Duration = Duration::from_secs(1);
 
-/// With the namespace of the jobs that it is for, which is empty for cluster jobs, and the watch that it comes from.
+/// An event of a pod watch, preceded by the namespace of the jobs that it is for (empty for cluster jobs) and by the
+/// watch's selection.
 type PodEvent = (Arc<str>, Arc<PodSelection>, Result<Input, ApiError>);
 
 pub struct JobController {
     cluster: Cluster,
     group: Group,
-    /// Each planner gets a copy, with its number after the writer, which differs for every process.
+    /// Each planner gets a copy of these settings, with its own number appended to `writer`. `writer` itself differs
+    /// for every process.
     settings: Settings,
     planners_made: u64,
     events: mpsc::Sender<Event>,
     namespaces: BTreeMap<String, Namespace>,
     job_watches: BTreeMap<Option<Arc<str>>, JobWatch>,
     pod_watches: SelectAll<BoxStream<'static, PodEvent>>,
-    /// Each with the number of the planner that asked.
+    /// The open requests. Each yields its job, the number of the planner that asked, and the answer.
     requests: FuturesUnordered<BoxFuture<'static, (JobKey, u64, Answer)>>,
     turns: Turns,
     has_token: bool,
@@ -111,7 +114,8 @@ impl JobController {
             if wake < timer.deadline() || timer.is_elapsed() {
                 timer.as_mut().reset(wake);
             }
-            // Requests come first so that one just decided on leaves before anything newer is seen.
+            // Requests are polled first, so that a request that was just decided on is sent before any newer event is
+            // handled.
             tokio::select! {
                 biased;
                 Some((job, planner, answer)) = self.requests.next() => self.answered(&job, planner, answer),
@@ -157,7 +161,7 @@ impl JobController {
         self.tend(&id.namespace);
     }
 
-    /// A job that has just been created has no past.
+    /// Gives the job a planner. `past` is None for a job that has just been created.
     fn add_planner(&mut self, job: Job, past: Option<Past>) {
         self.planners_made += 1;
         let namespace = self.namespaces.entry(job.id.namespace.clone()).or_default();
@@ -203,7 +207,7 @@ impl JobController {
         if may_unblock { self.turns.wake_first(id) } else { self.turns.wake(id) }
     }
 
-    /// Returns how long there is nothing to do unless something happens.
+    /// Gives a turn to each job that is ready. Returns how long the controller may sleep if no event arrives.
     fn give_turns(&mut self) -> Duration {
         let now = self.cluster.now();
         let mut token_wait = Duration::MAX;

@@ -1,4 +1,4 @@
-//! The jobs of one namespace, or the cluster's own, and the watches on pods that they need.
+//! The jobs of one namespace, or all the cluster jobs, and the pod watches that those jobs need.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -12,22 +12,24 @@ use crate::{
     planner::{Planner, Step},
 };
 
-/// Each costs the API server a pass over all the pods, so jobs beyond these share one watch that selects nothing.
+/// Each watch costs the API server a pass over all the pods. Once there are this many, further jobs share one
+/// unfiltered watch.
 const MOST_WATCHES: usize = 4;
 
 #[derive(Default)]
 pub struct Namespace {
-    /// The oldest comes first.
+    /// The jobs are ordered oldest first.
     jobs: BTreeMap<JobKey, Entry>,
     watches: BTreeMap<Arc<PodSelection>, PodWatch>,
 }
 
 struct Entry {
-    /// With its number. None once it is done, until the watch has caught up: an older event must not start another.
+    /// The job's planner and that planner's number. This is None from when the planner is done until the job watch has
+    /// caught up, so that a stale event does not start another planner.
     planner: Option<(Box<Planner>, u64)>,
     /// Whether the job, as the watch last showed it, needs a planner.
     needed: bool,
-    /// Which watch it gets its pods from.
+    /// The key of the watch from which the job gets its pods.
     selection: Arc<PodSelection>,
 }
 
@@ -101,7 +103,7 @@ impl Namespace {
         self.jobs.insert(id, Entry { planner: Some((Box::new(planner), number)), needed: true, selection });
     }
 
-    /// A watch that is there is joined, if it has all the job's pods.
+    /// Chooses the job's pod watch. The job shares an existing watch that has the same filter, or no filter.
     fn selection_for(&self, job: &Job) -> Arc<PodSelection> {
         let everything = || PodSelection { namespace: job.id.scope().map(Arc::from), ..PodSelection::default() };
         let own = job.spec.as_ref().map_or_else(|_| everything(), |spec| PodSelection::of(job.id.scope(), spec));

@@ -1,7 +1,7 @@
 //! Whose turn it is at the API server.
 //!
-//! Jobs take turns, one request each, and a job passes while it has as many requests out as are still free. So jobs
-//! whose requests hang leave room for the others.
+//! Jobs take turns to send one request each. A job skips its turn when it already has as many requests open as are left
+//! of `MOST_REQUESTS`, so a job whose requests hang leaves room for the others.
 
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
@@ -21,7 +21,7 @@ pub type JobKey = Arc<JobId>;
 pub struct Turns {
     jobs: BTreeMap<JobKey, State>,
     queue: VecDeque<JobKey>,
-    /// These have passed, and come back when a request ends.
+    /// The jobs that have skipped their turn. They rejoin the queue when any request ends.
     passed: VecDeque<JobKey>,
     timers: BTreeSet<(Timestamp, JobKey)>,
     requests: usize,
@@ -44,7 +44,8 @@ impl Turns {
         }
     }
 
-    /// Under a rate limit a round can take longer than a job's patch window, and no job would ever get to use one.
+    /// Puts the job at the front of the queue. Under a rate limit, a round of turns can take longer than a patch
+    /// window, so every job's window would otherwise close before its turn came.
     pub fn wake_first(&mut self, id: &JobKey) {
         self.wake(id);
         if let Some(id) = self.queue.iter().rposition(|other| other == id).and_then(|index| self.queue.remove(index)) {
@@ -87,7 +88,7 @@ impl Turns {
         self.requests < MOST_REQUESTS && !self.queue.is_empty()
     }
 
-    /// Returns the job that is next, unless it passes or has gone.
+    /// Returns the next job in the queue, or None if that job skips its turn or has been forgotten.
     pub fn take_ready(&mut self) -> Option<JobKey> {
         let id = self.queue.pop_front()?;
         let state = self.jobs.get_mut(&id)?;

@@ -1,4 +1,5 @@
-//! One try at deleting an object: read it live, judge it again, and delete just what was read.
+//! One attempt to delete an object: read it from the API server, check its expiry again, and delete only the version
+//! that was read.
 
 use std::{
     collections::BTreeMap,
@@ -31,7 +32,8 @@ use crate::{
     time::after,
 };
 
-/// One read of a namespace serves the deletions of this long, so that a backlog costs two requests an object.
+/// Deletions share one read of their namespace for this long, so that a backlog costs only two requests for each
+/// object.
 const NAMESPACE_READ_LASTS: Duration = Duration::from_millis(500);
 
 type NamespaceRead = Shared<BoxFuture<'static, Result<Labels, ApiError>>>;
@@ -64,7 +66,8 @@ impl Deleter {
         {
             return Ok(kept);
         }
-        // No precondition can hold a namespace's label still, so it is read last, after any wait for the rate limit.
+        // A deletion's preconditions cannot cover the namespace's labels, so the namespace is read last, after any wait
+        // for the rate limit.
         let reserved = self.cluster.reserve().await;
         let namespace = match facts.leaves_it_to_the_namespace() && !key.namespace.is_empty() {
             true => Some(self.read_namespace(&key.namespace, since).await?),
@@ -89,7 +92,8 @@ impl Deleter {
         for kind in self.owner_kinds.iter().filter(|kind| kind.may_be_of(owner)) {
             let found = look_up(&self.cluster, kind).await?.filter(|(resource, _)| resource.kind == owner.kind);
             let Some((resource, is_namespaced)) = found else { continue };
-            // This lists in place of a get, because a 404 may come from a proxy, and a reference's name may be anything.
+            // The owner is listed instead of fetched by name, because a 404 may come from a proxy, and an owner
+            // reference's name may hold any characters.
             let name = owner.name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
             let params = ListParams::default().fields(&format!("metadata.name={name}"));
             let owners = Collection::new(&resource, is_namespaced.then_some(&key.namespace));

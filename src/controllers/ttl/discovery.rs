@@ -32,7 +32,8 @@ pub async fn discover(cluster: &Cluster, kind: &Kind) -> (ApiResource, bool) {
     }
 }
 
-/// A kind need not be in its group's preferred version. The server lists versions best first.
+/// Returns the kind's resource and whether it is namespaced, if the cluster serves the kind. A kind need not be in its
+/// group's preferred version, so each version is tried, in the server's order of preference.
 pub async fn look_up(cluster: &Cluster, kind: &Kind) -> Result<Option<(ApiResource, bool)>, ApiError> {
     let (plural, group) = match kind.resource() {
         Ok(resource) => return Ok(Some((resource, *kind != Kind::ClusterEphemeralJob))),

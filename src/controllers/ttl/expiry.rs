@@ -7,15 +7,16 @@ use k8s_openapi::jiff::Timestamp;
 use super::labels::{Labels, Ttl};
 use crate::{api::Uid, time::after};
 
-/// All that is kept of an object.
+/// The facts about an object that decide its expiry. The controller keeps nothing else of the object.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Facts {
-    /// None if it has not finished, or is not ours to delete.
+    /// None if the object has not finished, or is not ours to delete.
     pub finish: Option<Finish>,
-    /// From its spec. It wins over any label.
+    /// The TTL in the object's spec, which overrides any label.
     pub field: Option<Ttl>,
     pub labels: Labels,
-    /// A controller that needs it, or would run it again, until that has finished.
+    /// The object's controller, if that may need the object or run it again. The object stays until this controller has
+    /// finished.
     pub owner: Option<Owner>,
 }
 
@@ -41,9 +42,9 @@ impl Owner {
 
 #[derive(Debug, PartialEq)]
 pub enum Expiry {
-    /// Unless something changes.
+    /// The object does not expire, unless it or its namespace changes.
     Never,
-    /// It has a TTL, and does not say when it finished.
+    /// The object has a TTL, but its status does not say when it finished.
     Undated,
     At(Due),
 }

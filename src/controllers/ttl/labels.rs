@@ -13,7 +13,7 @@ pub const AFTER_FAILED: &str = "ejob.dev/ttl-after-failed";
 pub enum Ttl {
     After(Duration),
     Never,
-    /// With what to tell the user.
+    /// The label's value cannot be parsed. The string is the message for the user.
     Unreadable(String),
 }
 

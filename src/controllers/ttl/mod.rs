@@ -42,7 +42,7 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(10);
 enum Input {
     Object(Key, Option<Facts>),
     Namespace(Key, Option<Labels>),
-    /// Something that owns pods, and whether it is unfinished.
+    /// An object that may own pods, and whether that object is unfinished.
     Owner(Key, bool),
     KindIsGone,
 }
@@ -57,7 +57,7 @@ pub struct TtlController {
     events: mpsc::Sender<Event>,
     queue: DeletionQueue,
     inputs: SelectAll<BoxStream<'static, Input>>,
-    /// Of the kind's own objects, each with its number.
+    /// The watches on the kind's own objects, each with its number.
     watches: BTreeMap<Selection, (u64, AbortHandle)>,
     watches_made: u64,
 }
@@ -116,7 +116,7 @@ impl TtlController {
         }
     }
 
-    /// Until the kind's definition goes.
+    /// Deletes objects as they expire. Returns when the kind's CustomResourceDefinition has been deleted.
     async fn reap(&mut self, resource: ApiResource) {
         let (cluster, kind) = (self.cluster.clone(), self.kind.clone());
         let owner_kinds = self.queue.owner_kinds.clone();
@@ -155,7 +155,7 @@ impl TtlController {
         }
     }
 
-    /// What decides an object's expiry besides the object.
+    /// Watches the other objects that bear on an expiry: namespaces for their labels, and for pods also Jobs.
     fn watch_surroundings(&mut self) {
         for scope in &self.scopes {
             let fields = scope.as_ref().map(|name| format!("metadata.name={name}")).unwrap_or_default();
@@ -193,7 +193,7 @@ impl TtlController {
         let before = self.queue.namespace(&key.name);
         let is_new = |complaint: &&str| Some(*complaint) != before.and_then(Labels::complaint);
         if let Some(complaint) = labels.as_ref().and_then(Labels::complaint).filter(is_new) {
-            // In the namespace itself, where its owners look.
+            // The event is recorded in the namespace itself, where the namespace's users look for events.
             self.warn(&namespaces(), &Key { namespace: key.name.clone(), ..key.clone() }, queue::unreadable(complaint));
         }
         if self.queue.namespace_seen(key, labels) {

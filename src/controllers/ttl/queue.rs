@@ -1,4 +1,5 @@
-//! Which objects of a kind are due when. It is pure: in come what the watches show and the time.
+//! Tracks when each object of one kind is due for deletion. The queue does no I/O: it is given watch events and the
+//! time.
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
@@ -24,34 +25,35 @@ const LONGEST_RETRY: Duration = Duration::from_secs(300);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
-    /// Empty for a kind that has none.
+    /// Empty for a cluster-scoped kind.
     pub namespace: Arc<str>,
     pub name: Arc<str>,
     pub uid: Uid,
-    /// An object that is relabelled leaves one watch and enters another, in either order.
+    /// The number of the watch that showed the object. A relabelled object leaves one watch and enters another, in
+    /// either order, so each watch has its own entry.
     pub watch: u64,
 }
 
 pub enum Attempt {
-    /// Or would have been, in a dry run.
+    /// The object was deleted, or would have been if this were not a dry run.
     Deleted,
     /// The live object is not as the watch showed it.
     NotDue,
-    /// Its owner is of no kind whose end is known.
+    /// The object's owner is of a kind for which the controller cannot tell whether it has finished.
     OwnerUnknown,
     Failed(ApiError),
 }
 
 #[derive(Default)]
 pub struct DeletionQueue {
-    /// The kinds whose end is known, and so whose finished objects have no more use for their pods.
+    /// The kinds for which the controller can tell that an owner has finished, and so no longer needs its pods.
     pub owner_kinds: Vec<Kind>,
     objects: BTreeMap<Key, Entry>,
     timers: BTreeSet<(Timestamp, Key)>,
-    /// Only those with a TTL label.
+    /// The namespaces that have a TTL label.
     namespaces: BTreeMap<Arc<str>, (Uid, Labels)>,
     unfinished_owners: HashSet<Uid>,
-    /// By the owner that they wait for.
+    /// The objects that wait for their owner to finish, ordered by the owner's UID.
     parked: BTreeSet<(Uid, Key)>,
     pub warnings: Vec<(Key, Notice)>,
 }
@@ -61,7 +63,7 @@ struct Entry {
     facts: Facts,
     state: State,
     backoff: Backoff,
-    /// Each is given once.
+    /// The reasons of the warnings already given about the object, so that none is repeated.
     warned: Vec<&'static str>,
 }
 
@@ -71,7 +73,7 @@ enum State {
     Idle,
     Timed(Timestamp),
     Deleting,
-    /// Until the watch catches up, or for good in a dry run.
+    /// The object stays in this state until the watch reports its deletion, or for good in a dry run.
     Deleted,
 }
 
@@ -92,7 +94,7 @@ pub fn unreadable(complaint: &str) -> Notice {
 }
 
 impl DeletionQueue {
-    /// None if the object has gone, or is of no interest.
+    /// `facts` is None if the object has been deleted, or is of no interest.
     pub fn object_seen(&mut self, key: Key, facts: Option<Facts>) {
         if self.objects.get(&key).map(|entry| &entry.facts) == facts.as_ref() {
             return;
@@ -107,13 +109,13 @@ impl DeletionQueue {
         self.plan(&key);
     }
 
-    /// Whether its labels have changed.
+    /// Returns whether the namespace's TTL labels have changed.
     pub fn namespace_seen(&mut self, Key { name, uid, .. }: Key, labels: Option<Labels>) -> bool {
         let has_changed = match labels {
             Some(labels) => {
                 self.namespaces.insert(name.clone(), (uid, labels.clone())).is_none_or(|(_, old)| old != labels)
             }
-            // A relist reports a new namespace of the same name first.
+            // If a namespace was recreated, a relist reports the new one before the deletion of the old one.
             None if self.namespaces.get(&name).is_some_and(|(known, _)| *known != uid) => false,
             None => self.namespaces.remove(&name).is_some(),
         };
@@ -145,7 +147,7 @@ impl DeletionQueue {
         self.namespaces.get(name).map(|(_, labels)| labels)
     }
 
-    /// Where objects that have no label of their own can expire.
+    /// The namespaces in which an object can expire without a label of its own.
     pub fn labelled_namespaces(&self) -> impl Iterator<Item = &Arc<str>> {
         self.namespaces.iter().filter(|(_, (_, labels))| labels.can_delete()).map(|(name, _)| name)
     }
@@ -154,7 +156,8 @@ impl DeletionQueue {
         self.timers.first().map(|(time, _)| *time)
     }
 
-    /// With the time at which it became due. Report back with [`DeletionQueue::attempted`].
+    /// Takes the next object that is due, with the time at which it became due. Report the outcome to
+    /// [`DeletionQueue::attempted`].
     pub fn take_due(&mut self, now: Timestamp) -> Option<(Key, Timestamp)> {
         self.next_timer().filter(|time| *time <= now)?;
         let (time, key) = self.timers.pop_first()?;
@@ -167,7 +170,8 @@ impl DeletionQueue {
         entry.state = State::Idle;
         match attempt {
             Attempt::Deleted => entry.state = State::Deleted,
-            // The watch will say what changed, unless it changes back unseen.
+            // The watch normally reports what changed. The retry is for an object that changes back before the watch
+            // shows it.
             Attempt::NotDue => entry.backoff.grow(LONGEST_RETRY, now),
             Attempt::OwnerUnknown => {
                 entry.backoff.grow(LONGEST_RETRY, now);
@@ -221,7 +225,7 @@ impl DeletionQueue {
             }
             (Expiry::At(_), Some(owner)) if self.unfinished_owners.contains(&owner.uid) => {
                 self.parked.insert((owner.uid.clone(), key.clone()));
-                // A Job's pods wait as a matter of course.
+                // It is normal for a Job's pods to wait for the Job, so only other owners get a warning.
                 if !owner.is_batch_job() {
                     let Owner { kind, name, .. } = owner;
                     let message = format!(

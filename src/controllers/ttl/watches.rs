@@ -23,7 +23,7 @@ const MOST_NAMESPACES: usize = 16;
 /// A namespace, or None for all of them.
 pub type Scope = Option<Arc<str>>;
 
-/// No object is in two of them.
+/// The watches that this kind needs. No object is selected by two of them.
 pub fn wanted<'a>(kind: &Kind, scopes: &[Scope], labelled: impl Iterator<Item = &'a Arc<str>>) -> BTreeSet<Selection> {
     let select = |namespace: &Scope, labels: String, fields: &str| Selection {
         namespace: namespace.clone(),
@@ -44,7 +44,7 @@ pub fn wanted<'a>(kind: &Kind, scopes: &[Scope], labelled: impl Iterator<Item = 
     with_labels.chain(without).collect()
 }
 
-/// Each object of the kind that is unfinished, and again, with false, when it has finished or gone.
+/// Yields each unfinished object of the kind with true, and again with false once it has finished or been deleted.
 pub fn unfinished(cluster: Cluster, kind: Kind, scope: Scope) -> impl Stream<Item = (Key, bool)> + Send {
     let watch = async move {
         let (resource, is_namespaced) = discover(&cluster, &kind).await;
@@ -54,7 +54,8 @@ pub fn unfinished(cluster: Cluster, kind: Kind, scope: Scope) -> impl Stream<Ite
     stream::once(watch).flatten().filter_map(|change| ready(change.ok().map(|(key, it)| (key, it.is_some()))))
 }
 
-/// For each object that `keep` has an interest in, that interest, and None when it ends.
+/// Watches the objects, and yields each one for which `keep` returns a value, with that value. Such an object is
+/// yielded with None once it leaves the watch or `keep` rejects it.
 pub fn changes<T: Send + 'static, F: Fn(&RawObject) -> Option<T> + Send + 'static>(
     cluster: &Cluster,
     resource: &ApiResource,

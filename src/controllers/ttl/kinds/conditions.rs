@@ -1,4 +1,4 @@
-//! A finish that is told by conditions.
+//! Reads from an object's status conditions whether it has finished.
 
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::super::expiry::Finish;
 use crate::api::raw::{self, RawObject};
 
-/// The conditions that mean each end, each by type and status.
+/// The conditions that mean success and those that mean failure, each as a type and a status.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Ends {
     pub(super) succeeded: Vec<(String, &'static str)>,
@@ -39,7 +39,7 @@ impl Condition {
 }
 
 impl Ends {
-    /// `succeeded=A,failed=B,failed=A=False`
+    /// Parses text such as `succeeded=A,failed=B,failed=A=False`.
     pub(super) fn parse(text: &str) -> Option<Ends> {
         let is_type =
             |it: &str| !it.is_empty() && it.chars().all(|it| it.is_ascii_alphanumeric() || "-_./".contains(it));
@@ -57,11 +57,13 @@ impl Ends {
         Some(ends)
     }
 
-    /// If several hold, it is the latest, and a failure if any is.
+    /// Returns how the object finished, if it has. When several of the conditions hold, the latest one gives the time,
+    /// and the object has failed if any of them means failure.
     pub(super) fn finish(&self, object: &RawObject) -> Option<Finish> {
         let Status { mut conditions, observed_generation } = raw::decode(&object.status).ok()?;
         conditions.retain(|it| it.is_among(&self.succeeded) || it.is_among(&self.failed));
-        // Its spec has changed since, so it may be about to run again.
+        // A condition is stale if the object's spec has changed since it was set. The object may then be about to run
+        // again.
         let is_stale = |it: &Condition| {
             let seen = it.observed_generation.filter(|seen| *seen > 0).or(observed_generation.as_i64());
             seen.is_some_and(|seen| seen > 0 && Some(seen) < object.metadata.generation)

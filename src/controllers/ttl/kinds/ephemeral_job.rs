@@ -15,7 +15,8 @@ use crate::api::{
     status::{Phase, Status},
 };
 
-/// Read apart from the rest of the spec, so that a job that failed with `InvalidSpec` is cleaned up too.
+/// These fields are decoded apart from the rest of the spec, so that a job that failed with `InvalidSpec` is cleaned up
+/// too.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Retention {

@@ -40,7 +40,8 @@ impl Kind {
         }
     }
 
-    /// The error is the plural and group to ask the cluster about.
+    /// Returns the resource of a built-in kind. For a custom kind, the error has the plural and group to look up
+    /// through discovery.
     pub fn resource(&self) -> Result<ApiResource, (&str, &str)> {
         match self {
             Kind::EphemeralJob(group) => Ok(group.jobs()),
@@ -70,7 +71,8 @@ impl Kind {
         if self.is_opt_in() { DeleteParams::foreground() } else { DeleteParams::background() }
     }
 
-    /// Whether it may be this owner's kind. A custom kind is known only by its plural until it has been looked up.
+    /// Whether the owner may be of this kind. A custom kind is known only by its plural and group until it has been
+    /// looked up, so only the group is compared.
     pub fn may_be_of(&self, owner: &Owner) -> bool {
         match self {
             Kind::BatchJob => owner.is_batch_job(),
@@ -79,7 +81,8 @@ impl Kind {
         }
     }
 
-    /// For a pod's owner: it runs nothing more, even if it is being deleted.
+    /// Whether a pod's owner has finished, and so will run no more pods. Unlike `facts`, this also answers for an
+    /// object that is being deleted.
     pub fn has_finished(&self, owner: &RawObject) -> bool {
         match self {
             Kind::BatchJob => batch_job::finish(owner).is_some(),

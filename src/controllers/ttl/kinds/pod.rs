@@ -22,10 +22,11 @@ pub(super) fn facts(pod: &RawObject) -> Option<Facts> {
         name: it.name.clone(),
         uid: it.uid.as_str().into(),
     });
-    // These have replaced the pod already. By group too: others have kinds of these names, with habits of their own.
+    // These controllers have already replaced a finished pod. The API group is checked too, because other groups have
+    // kinds of the same names that behave differently.
     let owner =
         owner.filter(|it| it.group != "apps" || !["ReplicaSet", "StatefulSet", "DaemonSet"].contains(&&*it.kind));
-    // Under any other controller a namespace's label is not enough.
+    // A pod with any other controller than a Job needs a TTL label of its own. Its namespace's label is not enough.
     if owner.as_ref().is_some_and(|it| !it.is_batch_job()) && Labels::of(&pod.metadata).ttl(failed).is_none() {
         return None;
     }
@@ -34,7 +35,8 @@ pub(super) fn facts(pod: &RawObject) -> Option<Facts> {
     Some(Facts { finish: Some(Finish { at: latest_time(status).max(rejected_at), failed }), owner, ..Facts::default() })
 }
 
-/// A pod has no finish time. One that the kubelet rejected has only a start time.
+/// A pod has no finish time, so the latest time in its status stands in. A pod that the kubelet rejected has only a
+/// start time.
 fn latest_time(status: PodStatus) -> Option<Timestamp> {
     let containers = [status.init_container_statuses, status.container_statuses, status.ephemeral_container_statuses];
     let states = containers.into_iter().flatten().flatten().flat_map(|it| [it.state, it.last_state]).flatten();
@@ -46,7 +48,8 @@ fn latest_time(status: PodStatus) -> Option<Timestamp> {
     of_containers.chain(of_conditions).chain([status.start_time]).flatten().map(|time| time.0).max()
 }
 
-/// The kubelet's field manager is named after its program, which differs by distribution.
+/// When the pod's status was last written, by any field manager. The kubelet's manager is named after its program,
+/// which differs by distribution.
 fn last_report(pod: &RawObject) -> Option<Timestamp> {
     let writes = pod.metadata.managed_fields.iter().flatten();
     writes.filter(|it| it.subresource.as_deref() == Some("status")).filter_map(|it| Some(it.time.as_ref()?.0)).max()

@@ -28,7 +28,7 @@ fn labelled(labels: Value) -> Labels {
     Labels::of(&raw(json!({"metadata": {"labels": labels}})).metadata)
 }
 
-/// In a namespace whose TTL is 10 s, and 20 s for a failure.
+/// The object's expiry in a namespace whose TTL is 10 s, and 20 s for a failure.
 fn expiry(kind: &Kind, object: Value) -> Expiry {
     kind.facts(&raw(object)).expiry(Some(&labelled(json!({AFTER_FINISHED: "10", AFTER_FAILED: "20"}))))
 }

@@ -19,7 +19,7 @@ use crate::{
     plugin::{display::traits::Traits, session::LIST_LIMIT},
 };
 
-/// Up to this many pods or nodes that are named get a request each.
+/// If the spec names at most this many pods or nodes, each name gets a list request of its own.
 const MOST_LISTS: usize = 16;
 
 /// `namespace` is the job's, and `comparisons` are terms of a label selector that a spec cannot hold. Returns the

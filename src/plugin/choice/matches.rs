@@ -32,15 +32,15 @@ use crate::{
 pub struct Matches {
     pub pods: Vec<Arc<Pod>>,
     pub traits: TraitsByPod,
-    /// What was asked for. Its owners include the ReplicaSets that they have adopted.
+    /// The spec that selects the pods. Its owners include the ReplicaSets that those owners have adopted.
     pub spec: Spec,
     /// Whether the selector also picks pods that the job's owners do not own.
     pub has_strangers: bool,
-    /// False if the user may not list pods. There are none here then.
+    /// False if the user may not list pods, in which case `pods` is empty.
     pub are_seen: bool,
     /// A watch can go on from this resource version.
     pub version: String,
-    /// Where they were looked for, and by which labels, for messages.
+    /// Where the pods were looked for, and by which labels. Both are for messages.
     place: String,
     labels: String,
 }
@@ -56,7 +56,8 @@ impl Matches {
         let mut spec = choice.selection();
         spec.selector.narrow(recipe.map(|it| it.selector.clone()).unwrap_or_default());
         let (mut pods, mut traits) = (Vec::new(), TraitsByPod::new());
-        // Across namespaces a ReplicaSet's name says too little, so none is taken to be adopted.
+        // In one namespace, the pods are listed whatever their owner, so that adopted ReplicaSets can be found. Across
+        // namespaces a ReplicaSet's name is ambiguous, so none is treated as adopted.
         let owners = spec.owners.take_if(|_| session.scope().is_some());
         let add = |pod: Pod, its_traits| {
             traits.insert(pod.uid.clone(), its_traits);
@@ -86,12 +87,12 @@ impl Matches {
         Matches { pods, traits, spec, has_strangers: false, are_seen: false, version, place, labels }
     }
 
-    /// Fails unless the pods could be listed, for a flag that cannot do without.
+    /// Fails if the pods could not be listed. `flag` is the flag that needs the list.
     pub fn require_seen(&self, flag: &str) -> Result<()> {
         self.are_seen.then_some(()).ok_or_else(|| cannot(format!("{flag} needs the right to list pods")))
     }
 
-    /// Takes in the pods of another cluster. One that two contexts lead to is taken once.
+    /// Adds the pods of another cluster. A pod that two contexts lead to is added only once.
     pub fn add(&mut self, mut other: Matches) {
         other.pods.retain(|pod| !self.traits.contains_key(&pod.uid));
         self.pods.extend(other.pods);
@@ -121,7 +122,7 @@ impl Matches {
         Some(text::line(&format!("no matching pod in {} is {what}", self.place), 500))
     }
 
-    /// As a job's `podNames` would have them.
+    /// The pods' names, in the form that a job's `podNames` takes.
     pub fn names(&self) -> BTreeSet<String> {
         let name =
             |pod: &Arc<Pod>| qualified(if self.spec.spans_namespaces() { &pod.namespace } else { "" }, &pod.name);
@@ -138,7 +139,8 @@ impl Matches {
     }
 }
 
-/// Such as "named web-9" or "on node-3". Each pod that was found comes as its namespace, name and node.
+/// Describes the pods or nodes that the spec names and that have no match, such as "named web-9" or "on node-3".
+/// `found` has the namespace, name and node of each matching pod.
 pub fn named_in_vain<'a>(spec: &Spec, found: impl Iterator<Item = [&'a str; 3]> + Clone) -> Option<String> {
     let absent = |names: &Option<BTreeSet<String>>, found: &mut dyn Iterator<Item = String>| {
         let (names, found) = (names.as_ref()?, BTreeSet::from_iter(found));
@@ -160,8 +162,9 @@ pub fn require_targets(preview: &Preview) -> Result<()> {
     }
 }
 
-/// A Deployment also owns a ReplicaSet that it found without a controller, whatever that is named, and a custom kind such
-/// as a Rollout may own its pods through ReplicaSets too. Only the ReplicaSet says so.
+/// Finds the ReplicaSets through which the owners own further pods. A Deployment adopts a ReplicaSet that has no
+/// controller, whatever its name, and a custom kind such as a Rollout may own its pods through ReplicaSets too. Only
+/// the ReplicaSet's `ownerReferences` show this.
 async fn adopted(session: &Session, owners: &[Owner], pods: impl Iterator<Item = &Pod>) -> Result<Vec<Owner>> {
     let may_adopt = |owner: &Owner| owner.is_deployment() || owner.api_group.contains('.');
     let strangers = pods.filter(|pod| owners.iter().any(may_adopt) && !owners.iter().any(|it| it.owns(pod)));

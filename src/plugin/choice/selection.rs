@@ -14,7 +14,7 @@ use crate::{
     },
 };
 
-/// The session is widened to all namespaces if the plan picks those by label.
+/// The session is widened to all namespaces if the plan has a namespace selector.
 pub async fn complete(session: &mut Session, plan: &Plan, workload: Option<&Workload>) -> Result<PodChoice> {
     let mut pods = plan.pods.clone();
     if pods.namespace_selector.is_some() {
@@ -39,7 +39,8 @@ pub async fn complete(session: &mut Session, plan: &Plan, workload: Option<&Work
     Ok(pods)
 }
 
-/// Goes only by what pods say of their owner, as each namespace's object of that name has a selector of its own.
+/// Selects a workload's pods by their owner references alone, without reading the workload. Across namespaces, each
+/// workload of that name has a selector of its own.
 fn as_owner(Workload { kind, name }: &Workload) -> Result<(Selector, Option<Owner>)> {
     match kind {
         Kind::BuiltIn { kind, group } if *kind != "Service" => {
@@ -52,7 +53,8 @@ fn as_owner(Workload { kind, name }: &Workload) -> Result<(Selector, Option<Owne
     }
 }
 
-/// An object that makes pods is named as their owner, since its selector alone may pick another's pods too.
+/// Reads the workload's selector. A workload that creates pods is also returned as their owner, since its selector
+/// alone may match another workload's pods too.
 async fn read(session: &Session, workload: &Workload, is_optional: bool) -> Result<(Selector, Option<Owner>)> {
     let Workload { kind, name } = workload;
     let resource = kinds::find(session, kind).await?;
@@ -70,7 +72,7 @@ async fn read(session: &Session, workload: &Workload, is_optional: bool) -> Resu
     Ok((selector, makes_pods.then(|| Owner { api_group: resource.group, kind: resource.kind, name: name.clone() })))
 }
 
-/// A Service's is a plain map of labels, and most other kinds' is a label selector.
+/// Parses `spec.selector`, which is a plain map of labels in a Service, and a label selector in most other kinds.
 fn selector(field: &Value) -> Option<Selector> {
     let is_plain = field.as_object()?.values().all(Value::is_string);
     let selector = serde_json::from_value(if is_plain { json!({"matchLabels": field}) } else { field.clone() });

@@ -14,12 +14,12 @@ use crate::{
 };
 
 pub struct Context {
-    /// None if there is none, and the flags are all that counts.
+    /// None if no context is chosen, so that only the flags count.
     pub name: Option<String>,
-    /// Empty if neither names one.
+    /// Empty if neither the flags nor the kubeconfig name a server.
     pub server: String,
     pub namespace: String,
-    /// Its user logs in through a program or a provider, which may wait for a person.
+    /// Whether the user logs in through a credential plugin or an auth provider, which may wait for a person.
     pub may_prompt: bool,
     pub has_proxy_url: bool,
 }

@@ -1,4 +1,4 @@
-//! Without kubectl: its flags, applied to the kubeconfig here.
+//! Connects without kubectl, by applying kubectl's flags to the kubeconfig.
 
 use std::path::PathBuf;
 
@@ -46,7 +46,7 @@ fn changed(flags: &ConnectionFlags) -> Result<Kubeconfig, NoCluster> {
         return Err(absent("user", user));
     }
     let mut cluster = cluster.unwrap_or_default();
-    // The kubeconfig's name for the certificate is that of its own server.
+    // The kubeconfig's `tls-server-name` is for the kubeconfig's own server, so `--server` drops it.
     cluster.tls_server_name =
         flags.tls_server_name.clone().or(cluster.tls_server_name.filter(|_| flags.server.is_none()));
     cluster.server = flags.server.clone().or(cluster.server);

@@ -10,8 +10,8 @@ use crate::{
     shared_flags::Kubeconfig,
 };
 
-/// Stands in for a secret in kubectl's arguments, which every user of the machine can read. kubectl then takes no other
-/// credentials, and leaves alone the real one that comes with each request.
+/// Stands in for a secret in kubectl's arguments, which every user of the machine can read. Given this value, kubectl
+/// uses no other credentials, and passes on the real secret that the plugin sends with each request.
 const WITHHELD: &str = "withheld";
 
 #[derive(Args, Clone)]
@@ -107,7 +107,7 @@ fn server(text: &str) -> Result<String, std::convert::Infallible> {
 }
 
 impl ConnectionFlags {
-    /// With the first context.
+    /// The kubeconfig flags, with only the first `--context`.
     pub fn kubeconfig(&self) -> Kubeconfig {
         Kubeconfig { kubeconfig: self.kubeconfig.clone(), context: self.contexts.first().cloned() }
     }
@@ -117,12 +117,12 @@ impl ConnectionFlags {
         ConnectionFlags { contexts: vec![context.into()], ..self.clone() }
     }
 
-    /// As for kubectl, an empty one is none.
+    /// An empty `--token` counts as no token, as it does for kubectl.
     pub fn token(&self) -> Option<&str> {
         self.token.as_deref().filter(|token| !token.is_empty())
     }
 
-    /// kubectl's default of 0 leaves ours.
+    /// A `--request-timeout` of 0, which is kubectl's default, leaves the plugin's own default in place.
     pub fn limits(&self) -> RequestLimits {
         RequestLimits { request_timeout: self.request_timeout.filter(|it| !it.is_zero()), ..RequestLimits::default() }
     }

@@ -1,5 +1,5 @@
-//! Passes on what kubectl and its credential plugin write, less kubectl's log of requests that failed. Those come back
-//! as answers too, and are said once, by whoever gives up on them.
+//! Passes on what kubectl and its credential plugin print, except kubectl's log of failed requests. Those failures also
+//! come back as responses, and the code that gives up on the request reports them once.
 
 use std::{
     io::{self, PipeReader, Read, Write},
@@ -18,14 +18,14 @@ const NOISE: [&str; 4] =
 const LAST_WORDS: Duration = Duration::from_millis(200);
 
 pub struct Relay {
-    /// Until the relay is opened.
+    /// kubectl's output, which is held here until the relay is opened.
     output: Option<PipeReader>,
     has_spoken: Arc<AtomicBool>,
     ended: Option<mpsc::Receiver<()>>,
 }
 
 impl Relay {
-    /// Nothing is passed on from a kubectl that turns out not to be needed.
+    /// Makes a relay that passes nothing on until it is opened, because this kubectl may turn out not to be needed.
     pub fn closed(output: PipeReader) -> Relay {
         Relay { output: Some(output), has_spoken: Arc::default(), ended: None }
     }
@@ -36,7 +36,8 @@ impl Relay {
         self.ended = Some(ended);
         thread::spawn(move || {
             let (_running, mut buffer) = (running, vec![0; 1 << 16]);
-            // Not by lines, as a prompt does not end in one. kubectl writes each of its own lines at once.
+            // The output is not read by lines, because a prompt does not end in a newline. kubectl writes each of its
+            // own lines in one piece.
             while let Ok(length @ 1..) = output.read(&mut buffer) {
                 for piece in buffer[..length].split_inclusive(|byte| *byte == b'\n').filter(|it| !is_noise(it)) {
                     speaks.store(true, Ordering::Relaxed);
@@ -46,7 +47,8 @@ impl Relay {
         });
     }
 
-    /// For a kubectl that has ended. All that it said has been passed on when this returns.
+    /// Whether kubectl printed anything but noise. Call this after kubectl has ended: it first waits for the remaining
+    /// output to be passed on.
     pub fn has_said_anything(&self) -> bool {
         self.ended.iter().for_each(|ended| _ = ended.recv_timeout(LAST_WORDS));
         self.has_spoken.load(Ordering::Relaxed)

@@ -24,9 +24,9 @@ use crate::{
 };
 
 pub struct Connection {
-    /// Its URL, for messages.
+    /// The API server's URL, for messages.
     pub server: String,
-    /// The flag's, or else the context's.
+    /// The namespace from `--namespace`, or else from the context.
     pub namespace: String,
     /// The context's name, or else the server's URL.
     pub context: String,
@@ -71,13 +71,13 @@ impl Connection {
         self.cluster_with(Some(READ_TIMEOUT.max(self.limits.request_timeout.unwrap_or_default())))
     }
 
-    /// For following logs, which may be quiet for any time.
+    /// A client with no read timeout, for following logs, which may be quiet for any length of time.
     pub fn patient_cluster(&self) -> Result<Cluster> {
         self.cluster_with(None)
     }
 
-    /// For `pods/exec`. `kubectl proxy` takes such a stream straight to the server, past any HTTP proxy, so where there is
-    /// one the plugin makes these connections by itself.
+    /// A client for `pods/exec`. `kubectl proxy` takes such a stream straight to the API server and bypasses any HTTP
+    /// proxy. So if an HTTP proxy is configured, the plugin makes these connections by itself.
     pub async fn cluster_for_streams(&self, flags: &ConnectionFlags) -> Result<Cluster> {
         let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
         if (self.has_proxy_url || is_set("HTTPS_PROXY") || is_set("https_proxy"))
@@ -101,11 +101,11 @@ impl Connection {
     }
 }
 
-/// None if there is no kubectl, or no use for it.
+/// Starts `kubectl proxy`. Returns None if there is no kubectl, or if the plugin is to use its pod's service account.
 async fn through_kubectl(flags: &ConnectionFlags) -> Result<Option<(Socket, Context)>> {
     let is_absent = |error: &io::Error| error.kind() == io::ErrorKind::NotFound;
     let cannot_start = |error| cannot(format!("cannot start kubectl: {error}"));
-    // Side by side, as each takes a twentieth of a second to start.
+    // Both kubectl processes are started at once, as each takes a twentieth of a second to start.
     let started = context::ask(flags).and_then(|asked| Ok((asked, Proxy::start(flags.for_kubectl())?)));
     let (asked, mut proxy) = match started {
         Err(error) if is_absent(&error) => return Ok(None),

@@ -17,8 +17,9 @@ use tokio::{net::UnixStream, time::sleep};
 use super::kubectl_output::Relay;
 use crate::plugin::failure::{Result, already_said, cannot};
 
-/// kubectl stays in the terminal's process group, so that a login can prompt. But Ctrl-C and a terminal that closes
-/// must leave it up to cancel the job, and Go leaves these two signals ignored if it finds them so.
+/// kubectl stays in the terminal's process group, so that a login can prompt. But kubectl must survive Ctrl-C and a
+/// closed terminal, so that the plugin can still cancel the job. The shell therefore ignores SIGINT and SIGHUP, and a
+/// Go program that starts with those two ignored leaves them so.
 const LAUNCH: &str = r#"trap '' INT HUP; echo "$$"; exec kubectl proxy "$@" >&2"#;
 const WATCHDOG: &str = include_str!("watchdog.sh");
 const POLL: Duration = Duration::from_millis(2);
@@ -30,7 +31,7 @@ pub struct Proxy {
     socket: PathBuf,
     kubectl: Mutex<Kubectl>,
     watchdog: Child,
-    /// The watchdog's standard input. None once we are done.
+    /// The watchdog's standard input. Closing it makes the watchdog end kubectl.
     lifeline: Option<PipeWriter>,
     _folder: TempDir,
 }
@@ -45,13 +46,14 @@ impl Proxy {
         let folder = private_folder()?;
         let socket = folder.path().join("socket");
         arguments.push(["--unix-socket=".into(), socket.clone().into_os_string()].into_iter().collect());
-        // The default refuses paths that merely look like those of exec, and drops a path in the server's URL.
+        // By default, `kubectl proxy` refuses paths that merely look like those of exec, and drops a path in the
+        // server's URL.
         arguments.extend(["--reject-paths=^$".into(), "--append-server-path".into()]);
 
         let (watched, lifeline) = io::pipe()?;
         let mut watchdog = Command::new("/bin/sh");
         watchdog.args(["-c", WATCHDOG, "ejob-watchdog"]).arg(folder.path());
-        // A group of its own, so that it outlives a signal to ours.
+        // The watchdog gets a process group of its own, so that it survives a signal to the plugin's group.
         let watchdog = watchdog.stdin(watched).stdout(Stdio::null()).stderr(Stdio::null()).process_group(0).spawn()?;
         let kubectl = Mutex::new(Kubectl::start(&arguments, &lifeline)?);
         Ok(Proxy { arguments, socket, kubectl, watchdog, lifeline: Some(lifeline), _folder: folder })
@@ -70,7 +72,8 @@ impl Proxy {
         self.arguments.extend(context.map(|name| format!("--context={name}").into()));
     }
 
-    /// Starts kubectl again if it has ended, as it does with a SIGTERM to our process group.
+    /// Connects to the socket. kubectl is started again if it has ended, as it does after a SIGTERM to the plugin's
+    /// process group.
     pub async fn connect(&self) -> io::Result<UnixStream> {
         if let Some(stream) = self.await_socket().await? {
             return Ok(stream);
@@ -87,7 +90,7 @@ impl Proxy {
         Ok(())
     }
 
-    /// None if kubectl has ended.
+    /// Waits until the socket accepts a connection. Returns None if kubectl has ended.
     async fn await_socket(&self) -> io::Result<Option<UnixStream>> {
         use io::ErrorKind::{ConnectionRefused, NotFound, WouldBlock};
         self.kubectl().output.open();
@@ -97,7 +100,7 @@ impl Proxy {
                 stream => return stream.map(Some),
             }
             if self.kubectl().process.try_wait()?.is_some() {
-                // Its PID may soon be another's.
+                // An empty line makes the watchdog forget kubectl's PID, which another process may soon reuse.
                 self.lifeline.iter().for_each(|mut lifeline| _ = writeln!(lifeline));
                 return Ok(None);
             }
@@ -113,7 +116,8 @@ impl Proxy {
 impl Kubectl {
     fn start(arguments: &[OsString], lifeline: &PipeWriter) -> io::Result<Kubectl> {
         let (output, its_output) = io::pipe()?;
-        // What is piped in is ours: a manifest, or a script.
+        // Piped input, such as a manifest or a script, is for the plugin. kubectl gets standard input only if that is a
+        // terminal.
         let stdin = if io::stdin().is_terminal() { Stdio::inherit() } else { Stdio::null() };
         let mut command = Command::new("/bin/sh");
         command.args(["-c", LAUNCH, "kubectl"]).args(arguments);
@@ -122,7 +126,7 @@ impl Kubectl {
     }
 }
 
-/// The watchdog would do the same a moment after we have gone.
+/// Ends kubectl before the plugin exits. Otherwise the watchdog would end it a moment afterwards.
 impl Drop for Proxy {
     fn drop(&mut self) {
         self.lifeline = None;
@@ -139,6 +143,7 @@ fn private_folder() -> io::Result<TempDir> {
     builder.prefix("ejob-").permissions(Permissions::from_mode(0o700));
     let preferred = Some(std::env::temp_dir()).filter(|it| it.as_os_str().len() <= LONGEST_TEMP_DIR);
     let folder = preferred.and_then(|it| builder.tempdir_in(it).ok()).map_or_else(|| builder.tempdir_in("/tmp"), Ok);
-    // To the caller this is like having no kubectl: a read-only root may have nowhere to put the socket.
+    // A read-only root file system may have nowhere to put the socket. `NotFound` makes the caller carry on as if there
+    // were no kubectl.
     folder.map_err(|error| io::Error::new(io::ErrorKind::NotFound, error))
 }

@@ -21,13 +21,14 @@ use crate::{
     plugin::failure::{Result, cannot},
 };
 
-/// How client-go's errors begin when it has no credentials, from a plugin and from OIDC. It has then sent nothing.
+/// How client-go's errors begin when a credential plugin or OIDC gives it no credentials. The request has then not been
+/// sent.
 const NO_LOGIN: [&str; 3] = ["getting credentials: ", "failed to refresh token: ", "No valid id-token"];
 
 #[derive(Clone)]
 pub struct Socket {
     proxy: Arc<Proxy>,
-    /// A secret from the command line.
+    /// The `Authorization` header, if the command line has a token or a password.
     authorization: Option<HeaderValue>,
 }
 
@@ -43,7 +44,7 @@ impl Socket {
         Ok(Socket { proxy: Arc::new(proxy), authorization })
     }
 
-    /// A first request with no time limit, as a person may have to type a password or open a browser.
+    /// Sends a first request with no time limit, as a person may have to type a password or open a browser.
     pub async fn log_in(&self) -> std::result::Result<(), ApiError> {
         let request = Request::get("/version").body(Body::empty()).map_err(|error| unanswered(&error))?;
         self.client(None).send(request).await.map(drop).map_err(|error| unanswered(&error))
@@ -77,7 +78,8 @@ impl Socket {
     }
 }
 
-/// When kubectl cannot get an answer, it gives its error as a 500 in plain text. The API server's have an audit ID.
+/// Whether the response is kubectl's own error. When kubectl cannot get an answer, it responds with a 500 in plain
+/// text. The API server's responses have an `Audit-Id` header.
 fn is_kubectls_own<B>(response: &Response<B>) -> bool {
     let is_text =
         response.headers().get(header::CONTENT_TYPE).is_some_and(|it| it.as_bytes().starts_with(b"text/plain"));

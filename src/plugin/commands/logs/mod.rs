@@ -1,4 +1,5 @@
-//! `logs`: all that its node has of each container's log, or what was stored of it when the pod has gone.
+//! `logs` shows each container's log as far as the node still has it, or the stored part of the log if the pod has
+//! gone.
 
 mod rotation;
 mod sink;
@@ -56,19 +57,19 @@ const MOST_FOLLOWED: usize = 100;
 /// Lines are printed pod by pod, but files need no order.
 const FILES_AT_ONCE: usize = 16;
 
-/// Once the job has finished, a log that is quiet for this long is of a command that was left running.
+/// Once the job has finished, a log that is quiet for this long is taken to belong to a command that was left running.
 const QUIET: Duration = Duration::from_secs(3);
 
 /// What is known of a container besides its log.
 #[derive(Default)]
 struct Known {
-    /// Whether its pod exists.
+    /// Whether the container's pod still exists.
     is_there: bool,
     started: Option<Timestamp>,
     record: ContainerRecord,
 }
 
-/// The inner error is that the log could not be opened, so nothing of it has been written.
+/// The inner error means that the log could not be opened, so none of it has been written.
 type Copied = io::Result<std::result::Result<(), ApiError>>;
 
 struct Reader<'a> {
@@ -78,7 +79,7 @@ struct Reader<'a> {
     sinks: Sinks,
     /// Whether logs are still followed, which ends when the job has finished.
     follow: Cell<bool>,
-    /// Whether a log counts as missing even if its pod has gone and the job has kept its end.
+    /// Whether a log counts as incomplete when its pod has gone and only its tail was stored.
     requires_all: bool,
     /// How many logs are missing or broke off.
     incomplete: Cell<usize>,
@@ -92,7 +93,7 @@ pub async fn show(session: &Session, flags: &Logs) -> Result<()> {
         || stored.job.status.recipe.as_ref().is_some_and(|recipe| recipe.containers.len() > 1);
     let sinks = Sinks::new(flags.output_dir.clone(), several, stored.job.id.scope().is_none())?;
     let follow = Cell::new(flags.follow && !stored.job.status.is_finished());
-    // Without kubectl each client runs the credential plugin, so there is a second only when it is needed.
+    // Without kubectl, each client runs the credential plugin, so a second client is made only for following logs.
     let patient = match follow.get() {
         true => session.connection.patient_cluster()?,
         false => session.cluster.clone(),
@@ -119,7 +120,7 @@ impl Reader<'_> {
         complain(&one_line(&format!("{}: {problem}", source.name(self.sinks.names_namespaces)), 600));
     }
 
-    /// Follows logs until the job has finished and those that were begun have ended.
+    /// Follows logs until the job has finished and every log that was opened has ended.
     async fn follow(&self, stored: &mut StoredJob, shown: &mut HashSet<Source>) -> Result<()> {
         let selection = PodSelection::of(stored.job.id.scope(), &spec_of(stored));
         let selection = PodSelection { namespace_labels: String::new(), ..selection };
@@ -131,7 +132,7 @@ impl Reader<'_> {
             let is_over = !self.follow.get();
             tokio::select! {
                 Some((source, copied)) = streams.next() => {
-                    // One that could not be opened is tried again at the end.
+                    // A log that could not be opened is tried again at the end.
                     if Copied::from(copied)?.is_ok() {
                         shown.insert(source);
                     }
@@ -205,7 +206,8 @@ impl Reader<'_> {
             .await?)
     }
 
-    /// Writes one log: from the result if that has all of it, or else from the pod, or else as much as the result has.
+    /// Writes one log. The stored result is used if it has the whole log. Otherwise the log is read from the pod, and
+    /// if that fails, the stored part is written.
     async fn whole(&self, source: &Source, known: &Known, unlisted: Option<&ApiError>) -> io::Result<()> {
         let record = &known.record;
         let is_whole = record.exit_code.is_some() && !record.lacks_output();
@@ -233,7 +235,8 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// For a pod that the job's selectors no longer pick. If it cannot be read, the attempt at its log says why.
+    /// Whether a pod that the job's selectors no longer match still exists. A pod that cannot be read counts as
+    /// existing, so that the request for its log reports the error.
     async fn has_only_lost_a_label(&self, source: &Source) -> bool {
         match self.session.cluster.call::<WirePod>(Collection::pods(&source.namespace).get(&source.pod)).await {
             Ok(pod) => Pod::from(pod).uid == source.uid,

@@ -1,13 +1,14 @@
 //! Whether the start of a log may be gone, judged from what is left of it.
 //!
-//! The log API does not say. It is certain only from a result whose command was watched as it ran.
+//! The log API does not say whether a log was rotated. Only a result whose command was watched as it ran can say so for
+//! certain.
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-/// A kubelet's default `containerLogMaxSize`, and the least that one is likely to have.
+/// A kubelet's default `containerLogMaxSize`, and the smallest value that a kubelet is likely to have.
 const USUAL_LIMIT: u64 = 10 << 20;
 const LEAST_LIMIT: u64 = 1 << 20;
-/// In its file, each line comes after a time and two tags.
+/// In the node's log file, each line is prefixed with a time and two tags, which take about this many bytes.
 const LINE_PREFIX: u64 = 40;
 /// A container's start is reported in whole seconds.
 const LATE: SignedDuration = SignedDuration::from_secs(2);

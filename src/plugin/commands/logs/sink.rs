@@ -40,12 +40,13 @@ impl Sinks {
         let folder = &folder.join(plain(namespace));
         fs::create_dir_all(folder).map_err(cannot_write(folder))?;
         let path = folder.join(self.file_name(namespace, &name));
-        // Not opened in place, where it may be a link to something else.
+        // The file is created under a temporary name and then renamed, because the path may be a symlink to another
+        // file.
         let file = tempfile::NamedTempFile::new_in(folder).and_then(|file| Ok(file.persist(&path)?));
         file.map(Sink::File).map_err(cannot_write(&path))
     }
 
-    /// Two pods may have had the same name.
+    /// Returns a file name that this run has not used yet, since two pods may have had the same name.
     fn file_name(&self, namespace: &str, name: &str) -> String {
         let stem = plain(name);
         let mut names =
@@ -54,7 +55,7 @@ impl Sinks {
     }
 }
 
-/// A result says what it likes about its pod's name.
+/// Makes a name safe to use in a path. The pod name in a stored result could be any text.
 fn plain(name: &str) -> String {
     let is_plain = |index, it: char| it.is_ascii_alphanumeric() || index > 0 && matches!(it, '-' | '.');
     name.chars().take(240).enumerate().map(|(index, it)| if is_plain(index, it) { it } else { '_' }).collect()

@@ -54,7 +54,9 @@ mod tests {
         let mut cache = WatchCache::default();
         for listed in [&["a", "b", "c"][..], &["a", "b"], &["b"]] {
             cache.begin_list();
-            listed.iter().for_each(|name| _ = cache.insert(*name, ()));
+            for name in listed {
+                cache.insert(*name, ());
+            }
         }
         assert_eq!(cache.end_list(), ["a", "c"]);
         assert_eq!(cache.values().count(), 1);

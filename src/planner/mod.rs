@@ -226,19 +226,29 @@ impl Planner {
             | Answer::Log(ticket, Err(error))
                 if job.waits_out(&error) =>
             {
-                fleet.claim_mut(ticket).into_iter().for_each(|claim| claim.access_denied(&error, now));
+                if let Some(claim) = fleet.claim_mut(ticket) {
+                    claim.access_denied(&error, now);
+                }
             }
             Answer::Patched(ticket, answer) => {
-                _ = fleet.claim_mut(ticket).map(|claim| claim.patch_answered(answer, now))
+                if let Some(claim) = fleet.claim_mut(ticket) {
+                    claim.patch_answered(answer, now);
+                }
             }
             Answer::PodRead(ticket, answer) => {
-                _ = fleet.claim_mut(ticket).map(|claim| claim.read_answered(answer, job, now))
+                if let Some(claim) = fleet.claim_mut(ticket) {
+                    claim.read_answered(answer, job, now);
+                }
             }
             Answer::FirstLine(ticket, answer) => {
-                _ = fleet.claim_mut(ticket).map(|claim| claim.first_line_answered(answer, now))
+                if let Some(claim) = fleet.claim_mut(ticket) {
+                    claim.first_line_answered(answer, now);
+                }
             }
             Answer::Log(ticket, answer) => {
-                fleet.claim_mut(ticket).into_iter().for_each(|claim| claim.log_answered(now));
+                if let Some(claim) = fleet.claim_mut(ticket) {
+                    claim.log_answered(now);
+                }
                 fleet.keep_log(ticket, answer, job, store);
             }
             Answer::RecipeAndPolicy(answer) => job.approval.answered(answer, &job.id, now),

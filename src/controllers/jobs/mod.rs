@@ -121,7 +121,9 @@ impl JobController {
                 Some((job, planner, answer)) = self.requests.next() => self.answered(&job, planner, answer),
                 () = &mut shutdown, if give_up_at.is_none() => {
                     give_up_at = Some(Instant::now() + SHUTDOWN_GRACE);
-                    self.namespaces.values_mut().for_each(|namespace| namespace.shut_down(&mut self.turns));
+                    for namespace in self.namespaces.values_mut() {
+                        namespace.shut_down(&mut self.turns);
+                    }
                 }
                 Some((scope, event)) = jobs.next(), if give_up_at.is_none() => {
                     if let Ok(event) = event {
@@ -201,7 +203,9 @@ impl JobController {
         self.turns.request_ended(id);
         if let Some(planner) = self.namespaces.get_mut(&id.namespace).and_then(|it| it.planner(id, number)) {
             planner.answered(answer, self.cluster.now());
-            planner.take_outcomes().into_iter().for_each(|(outcome, reason)| METRICS.result_stored(outcome, reason));
+            for (outcome, reason) in planner.take_outcomes() {
+                METRICS.result_stored(outcome, reason);
+            }
         }
         // A patch may have waited for this page or finalizer, and a page allows injections for a few seconds only.
         if may_unblock { self.turns.wake_first(id) } else { self.turns.wake(id) }

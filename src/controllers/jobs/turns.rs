@@ -65,8 +65,12 @@ impl Turns {
         let state = self.jobs.entry(id.clone()).or_default();
         let old = std::mem::replace(&mut state.timer, time);
         if old != time {
-            old.map(|old| self.timers.remove(&(old, id.clone())));
-            self.timers.extend(time.map(|time| (time, id.clone())));
+            if let Some(old) = old {
+                self.timers.remove(&(old, id.clone()));
+            }
+            if let Some(time) = time {
+                self.timers.insert((time, id.clone()));
+            }
         }
     }
 

@@ -176,7 +176,9 @@ impl TtlController {
         if let Some(owner) = facts.as_ref().and_then(|facts| facts.owner.as_ref()) {
             let is_wanted = |kind: &&Kind| kind.may_be_of(owner) && !self.watched_owners.contains(kind);
             let wanted: Vec<_> = self.queue.owner_kinds.iter().filter(is_wanted).cloned().collect();
-            wanted.into_iter().for_each(|kind| self.watch_owners(kind));
+            for kind in wanted {
+                self.watch_owners(kind);
+            }
         }
         self.queue.object_seen(key, facts);
     }

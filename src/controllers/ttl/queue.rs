@@ -125,7 +125,9 @@ impl DeletionQueue {
         let first = Key { namespace: name.clone(), ..Key::default() };
         let keys: Vec<_> =
             self.objects.range(first..).map(|(key, _)| key.clone()).take_while(|it| it.namespace == name).collect();
-        keys.iter().for_each(|key| self.plan(key));
+        for key in &keys {
+            self.plan(key);
+        }
         true
     }
 
@@ -134,13 +136,18 @@ impl DeletionQueue {
             self.unfinished_owners.insert(uid);
         } else if self.unfinished_owners.remove(&uid) {
             let parked = self.parked.range((uid.clone(), Key::default())..).take_while(|(owner, _)| *owner == uid);
-            parked.map(|(_, key)| key.clone()).collect::<Vec<_>>().iter().for_each(|key| self.plan(key));
+            let keys: Vec<_> = parked.map(|(_, key)| key.clone()).collect();
+            for key in &keys {
+                self.plan(key);
+            }
         }
     }
 
     pub fn watch_ended(&mut self, watch: u64) {
         let keys: Vec<_> = self.objects.keys().filter(|key| key.watch == watch).cloned().collect();
-        keys.into_iter().for_each(|key| self.object_seen(key, None));
+        for key in keys {
+            self.object_seen(key, None);
+        }
     }
 
     pub fn namespace(&self, name: &str) -> Option<&Labels> {
@@ -300,7 +307,9 @@ mod tests {
     #[test]
     fn a_namespace_keeps_its_labels_when_its_predecessor_is_reported_gone() {
         let (mut queue, key) = (DeletionQueue::default(), |uid: &str| Key { uid: uid.into(), ..Key::default() });
-        ["old", "new"].into_iter().for_each(|uid| _ = queue.namespace_seen(key(uid), Some(Labels::default())));
+        for uid in ["old", "new"] {
+            queue.namespace_seen(key(uid), Some(Labels::default()));
+        }
         for (uid, is_known) in [("old", true), ("new", false)] {
             queue.namespace_seen(key(uid), None);
             assert_eq!(queue.namespace("").is_some(), is_known);

@@ -29,9 +29,13 @@ pub fn containers(
 ) -> Result<Vec<Container>, &'static str> {
     let (mut containers, _) = take_all(spec, job_uid, pod, detail);
     if spec.inherits(Inherit::Process) {
-        containers.iter_mut().try_for_each(|container| target::give_process(container, pod, detail))?;
+        for container in &mut containers {
+            target::give_process(container, pod, detail)?;
+        }
     }
-    containers.iter_mut().for_each(|container| oom_score::raise(container, pod));
+    for container in &mut containers {
+        oom_score::raise(container, pod);
+    }
     Ok(containers)
 }
 

@@ -83,7 +83,9 @@ impl Claims {
     }
 
     pub fn set_queue(&mut self, ticket: Ticket, queue: Option<Queue>) {
-        self.queues.iter_mut().for_each(|queue| _ = queue.remove(&ticket));
+        for waiting in &mut self.queues {
+            waiting.remove(&ticket);
+        }
         if let Some(queue) = queue {
             self.queues[queue as usize].insert(ticket);
         }

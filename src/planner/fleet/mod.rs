@@ -176,8 +176,12 @@ impl Fleet {
         if (old.order, old.max_per_node) != (new.order, new.max_per_node) {
             self.candidates.reorder(new.order);
         }
-        for ticket in self.slots.line().filter(|_| old.order != new.order) {
-            self.claims.change(ticket).into_iter().for_each(|claim| claim.if_claimed(|it| it.is_out_of_order = true));
+        if old.order != new.order {
+            for ticket in self.slots.line() {
+                if let Some(claim) = self.claims.change(ticket) {
+                    claim.if_claimed(|claimed| claimed.is_out_of_order = true);
+                }
+            }
         }
     }
 
@@ -262,7 +266,9 @@ impl Fleet {
         let (mut alarm, mut queue) = (Alarm::new(now), None);
         match claim.next(job, self.log_room(job), &mut alarm) {
             Next::Wait if claim.fault_is_past(now) => {
-                self.claims.change(ticket).into_iter().for_each(Claim::forget_fault)
+                if let Some(claim) = self.claims.change(ticket) {
+                    claim.forget_fault();
+                }
             }
             Next::Wait => {}
             Next::Send(request) if request.needs_slot() && place == SlotState::InLine => {}

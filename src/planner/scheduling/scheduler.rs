@@ -54,7 +54,9 @@ impl Scheduler {
         if self.slots.free(&self.limits) == 0 || self.to_come() == 0 || self.spent().is_some() {
             return None;
         }
-        self.slots.take_freed_nodes().iter().for_each(|node| self.candidates.unpark(node));
+        for node in self.slots.take_freed_nodes() {
+            self.candidates.unpark(&node);
+        }
         self.candidates.park(|node| self.slots.node_is_full(node, &self.limits));
         let pod = self.candidates.take_next()?;
         let ticket = self.slots.add((*pod.node).into());

@@ -150,7 +150,9 @@ fn conditions(all: Overview, status: &Status, cause: &Cause, now: Timestamp) -> 
     // both, kstatus takes the first in the list.
     if !over {
         add("Reconciling", true, cause);
-        stall(all, now).iter().for_each(|stall| add(STALLED, true, stall));
+        if let Some(stall) = stall(all, now) {
+            add(STALLED, true, &stall);
+        }
     } else if status.phase == Phase::Failed {
         add(STALLED, true, cause);
     }

@@ -173,7 +173,9 @@ impl PageWriter {
 
     fn conflicted(&mut self, now: Timestamp) -> Resolution {
         let error = ApiError::unanswered("the API server answers with a conflict, though nobody else writes results");
-        self.write.iter_mut().for_each(|write| write.state = WriteState::ToSend);
+        if let Some(write) = &mut self.write {
+            write.state = WriteState::ToSend;
+        }
         self.backoff.fail(&error, now);
         Resolution::Failed(error)
     }

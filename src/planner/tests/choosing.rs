@@ -130,7 +130,9 @@ fn a_job_contests_only_the_pods_that_it_has_a_slot_for() {
 fn a_pod_that_leaves_the_watch_is_read_until_its_command_ends_and_one_not_yet_entered_is_let_go() {
     let mut rig = Rig::new(json!({}), ["a", "b", "c"].map(pod));
     rig.report("a", running());
-    ["uid-a", "uid-b"].iter().for_each(|uid| _ = rig.planner.pod_left(uid));
+    for uid in ["uid-a", "uid-b"] {
+        rig.planner.pod_left(uid);
+    }
     rig.run();
     rig.pods.get_mut("a").unwrap().ephemeral = probe("job-uid", exited(3));
     rig.pass(3);

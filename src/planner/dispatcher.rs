@@ -63,7 +63,8 @@ impl Dispatcher {
     fn patch_or_read(&mut self, all: Overview, contested: Contested, alarm: &mut Alarm) -> Option<Pick> {
         // Reads wait for the first list, because the watch would never report the deletion of a pod that was read and
         // then deleted before that list. Only an abort cannot wait.
-        if self.patches + self.reads >= REQUESTS_PER_JOB || !all.watch.is_listed() && all.job.abort.is_none() {
+        let awaits_first_list = !all.watch.is_listed() && all.job.abort.is_none();
+        if awaits_first_list || self.patches + self.reads >= REQUESTS_PER_JOB {
             return None;
         }
         let may_patch = all.watch.is_listed() && all.store.pages().window_is_open(alarm.now) && all.is_guarded();
@@ -145,11 +146,8 @@ pub fn contests(all: Overview, rival: &Spec, uid: &str) -> bool {
     let Overview { job, fleet, store, writer, .. } = all;
     let is_shared = |name: &str| rival.containers().iter().any(|container| container.name == name);
     let is_stuck = store.fault().is_some() || writer.finalizer_error.is_some();
-    if !writer.needs_pods()
-        || !job.may_inject()
-        || is_stuck
-        || !job.spec.containers().iter().any(|it| is_shared(&it.name))
-    {
+    let is_injecting = writer.needs_pods() && job.may_inject() && !is_stuck;
+    if !is_injecting || !job.spec.containers().iter().any(|it| is_shared(&it.name)) {
         return false;
     }
     if !store.is_read() {

@@ -480,11 +480,11 @@ impl Planner {
     }
 
     fn has_stored_all(&self) -> bool {
-        !overview!(self).is_informed()
-            || self.job().is_live()
-                && !self.dispatcher.is_patching()
-                && !self.store.is_behind(&self.job.progress)
-                && self.writer.is_idle()
-                && self.status_pace.is_current()
+        if !overview!(self).is_informed() {
+            return true;
+        }
+        let pages_are_current = !self.dispatcher.is_patching() && !self.store.is_behind(&self.job.progress);
+        let status_is_current = self.writer.is_idle() && self.status_pace.is_current();
+        self.job().is_live() && pages_are_current && status_is_current
     }
 }

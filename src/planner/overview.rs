@@ -68,16 +68,18 @@ impl Overview<'_> {
     pub fn shows_failed(&self) -> bool {
         let old = self.old_status();
         // A status without `observedGeneration` is OpenKruise's, whose `Failed` is not final.
-        old.phase == Phase::Failed && old.observed_generation.is_some()
-            || self.job.abort.is_some() && self.store.has_verdict() && !self.job.verdict_is(EndReason::Completed)
+        let has_shown_failed = old.phase == Phase::Failed && old.observed_generation.is_some();
+        let failure_is_stored = self.store.has_verdict() && !self.job.verdict_is(EndReason::Completed);
+        has_shown_failed || (self.job.abort.is_some() && failure_is_stored)
     }
 
     /// Whether the status may say that the job has finished.
     pub fn is_over(&self, alarm: &mut Alarm) -> bool {
+        if self.store.pages().is_sealed() {
+            return true;
+        }
+        let abort_is_complete = self.job.abort.is_some() && self.fleet.claims().is_empty();
         let refused = self.store.fault().filter(|fault| fault.error.is_refusal());
-        self.store.pages().is_sealed()
-            || self.job.abort.is_some()
-                && self.fleet.claims().is_empty()
-                && refused.is_some_and(|fault| alarm.reached(after(fault.since, REFUSED_PAGES)))
+        abort_is_complete && refused.is_some_and(|fault| alarm.reached(after(fault.since, REFUSED_PAGES)))
     }
 }

@@ -19,23 +19,42 @@ const SLOW_PAGE: Duration = Duration::from_secs(2);
 pub fn page_is_due(all: Overview, alarm: &mut Alarm) -> bool {
     let Overview { job, store, .. } = all;
     let can_begin = all.is_informed() && store.pages().writing_since().is_none() && !store.pages().is_sealed();
-    can_begin
-        && (all.fleet.is_closed()
-            || job.progress.verdict.is_some() && !store.has_verdict()
-            || job.is_shutting_down && store.is_behind(&job.progress)
-            || store.routine_write_is_due(&job.progress, alarm)
-            || job.may_inject() && patches_wait_for_a_page(all, alarm.now))
+    if !can_begin {
+        return false;
+    }
+    let verdict_is_unstored = job.progress.verdict.is_some() && !store.has_verdict();
+    let must_store_before_exit = job.is_shutting_down && store.is_behind(&job.progress);
+    if all.fleet.is_closed() || verdict_is_unstored || must_store_before_exit {
+        return true;
+    }
+    store.routine_write_is_due(&job.progress, alarm) || (job.may_inject() && patches_wait_for_a_page(all, alarm.now))
 }
 
 /// Whether the job's patches are held up until a page is written, or soon will be.
 fn patches_wait_for_a_page(all: Overview, now: Timestamp) -> bool {
-    let (Overview { job, fleet, store, .. }, head) = (all, all.fleet.slots().line().next());
+    needs_more_claims(all) || next_pod_waits_for_a_page(all) || needs_a_new_patch_window(all, now)
+}
+
+/// Whether the job could claim more pods, and has fewer claims in line than it has slots.
+fn needs_more_claims(all: Overview) -> bool {
+    let slots = all.fleet.slots();
+    all.can_claim() && slots.line().len() < slots.total(&all.job.limits())
+}
+
+/// Whether a pod is next in line while its claim, or a decision that would free a slot, has yet to be stored.
+fn next_pod_waits_for_a_page(Overview { fleet, store, .. }: Overview) -> bool {
+    fleet.slots().line().next().is_some_and(|ticket| !store.has_claim(ticket) || store.held_slots() > 0)
+}
+
+/// Whether the patch window has closed while the job has a patch to send.
+fn needs_a_new_patch_window(all: Overview, now: Timestamp) -> bool {
+    let Overview { job, fleet, store, .. } = all;
+    if store.pages().window_is_open(now) || !all.is_guarded() {
+        return false;
+    }
+    let can_admit_a_pod = fleet.slots().line().next().is_some() && all.free_slots() > 0;
     let wants_patch = |ticket| matches!(fleet.request(ticket, job, &mut Alarm::new(now)), Some(Request::Patch));
-    let would_patch =
-        || head.is_some() && all.free_slots() > 0 || fleet.claims().queued(Queue::PatchesAndReads).any(wants_patch);
-    all.can_claim() && fleet.slots().line().len() < fleet.slots().total(&job.limits())
-        || head.is_some_and(|ticket| !store.has_claim(ticket) || store.held_slots() > 0)
-        || !store.pages().window_is_open(now) && all.is_guarded() && would_patch()
+    can_admit_a_pod || fleet.claims().queued(Queue::PatchesAndReads).any(wants_patch)
 }
 
 #[derive(Default)]
@@ -61,19 +80,30 @@ impl StatusPace {
     }
 
     pub fn is_due(&self, all: Overview, alarm: &mut Alarm) -> bool {
-        let (Overview { job, store, .. }, is_closed) = (all, all.fleet.is_closed());
-        if self.is_current || !all.is_informed() && store.fault().or(job.approval.fault()).is_none() {
+        let Overview { job, store, .. } = all;
+        let has_something_to_report = all.is_informed() || store.fault().is_some() || job.approval.fault().is_some();
+        if self.is_current || !has_something_to_report || self.waits_for_a_page(all, alarm) {
             return false;
         }
-        // If a page is on its way, a status that is written after it has more to say.
-        let page_is_coming = (store.is_behind(&job.progress) || is_closed) && store.fault().is_none();
-        let mut is_slow = || store.pages().writing_since().is_some_and(|since| alarm.reached(after(since, SLOW_PAGE)));
-        if page_is_coming && (is_closed || job.is_shutting_down || !self.has_new_page && !is_slow()) {
+        let has_just_failed = all.shows_failed() && all.old_status().phase != Phase::Failed;
+        job.is_shutting_down || has_just_failed || alarm.reached(self.next)
+    }
+
+    /// Whether the status waits for a page that is on its way, because it will have more to say afterwards.
+    fn waits_for_a_page(&self, all: Overview, alarm: &mut Alarm) -> bool {
+        let Overview { job, fleet, store, .. } = all;
+        let page_is_coming = (store.is_behind(&job.progress) || fleet.is_closed()) && store.fault().is_none();
+        if !page_is_coming {
             return false;
         }
-        job.is_shutting_down
-            || all.shows_failed() && all.old_status().phase != Phase::Failed
-            || alarm.reached(self.next)
+        if fleet.is_closed() || job.is_shutting_down {
+            return true;
+        }
+        if self.has_new_page {
+            return false;
+        }
+        let page_is_slow = store.pages().writing_since().is_some_and(|since| alarm.reached(after(since, SLOW_PAGE)));
+        !page_is_slow
     }
 
     /// Notes that the status has been worked out. If it `differs` from the stored status, the caller writes it.

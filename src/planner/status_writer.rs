@@ -115,7 +115,8 @@ impl StatusWriter {
     /// Whether the job has the finalizer, and no write of ours is taking it off.
     pub fn keeps(&self, finalizer: &str) -> bool {
         let removing = matches!(&self.request, Some(Call::Finalizers(list)) if !list.iter().any(|it| it == finalizer));
-        self.job.has_finalizer(finalizer) && !removing && !(self.outdated && self.finalizer_error.is_some())
+        let may_have_removed = self.outdated && self.finalizer_error.is_some();
+        self.job.has_finalizer(finalizer) && !removing && !may_have_removed
     }
 
     pub fn is_idle(&self) -> bool {

@@ -98,7 +98,9 @@ impl Claimed {
 
     pub fn is_target(&self, pod: &PodView, spec: &Spec) -> bool {
         let can_be_entered = |pod: &Pod| spec.selects(pod) && SkipReason::of(pod, spec).is_none();
-        !self.is_surplus && !self.is_out_of_order && pod.is_watched && pod.gone.is_none() && pod.is(can_be_entered)
+        let keeps_its_place = !self.is_surplus && !self.is_out_of_order;
+        let is_in_the_watch = pod.is_watched && pod.gone.is_none();
+        keeps_its_place && is_in_the_watch && pod.is(can_be_entered)
     }
 }
 

@@ -44,7 +44,9 @@ pub fn containers(
 pub fn lacks_user(spec: &Spec, pod: &Pod, detail: &Detail) -> bool {
     let lacks_either = |container: &Container| {
         let context = container.security_context.clone().unwrap_or_default();
-        context.run_as_user.is_none() && !detail.sets_user || context.run_as_group.is_none() && !detail.sets_group
+        let user_is_unknown = context.run_as_user.is_none() && !detail.sets_user;
+        let group_is_unknown = context.run_as_group.is_none() && !detail.sets_group;
+        user_is_unknown || group_is_unknown
     };
     takes_user(spec) && take_all(spec, "", pod, Some(detail)).0.iter().any(lacks_either)
 }

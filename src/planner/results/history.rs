@@ -50,12 +50,13 @@ impl History {
         let in_flight = self.claims.len() as u64;
         let sum = |counts: &[u32]| counts.iter().copied().map(u64::from).sum::<u64>();
         // A pod is claimed before it is injected, and a result is stored before it is counted.
-        let is_behind = status.succeeded > self.tally.succeeded
-            || status.failed > self.tally.failed
-            || sum(&[status.succeeded, status.failed, status.running, status.waiting])
-                > sum(&[self.tally.succeeded, self.tally.failed]) + in_flight;
+        let lacks_results = status.succeeded > self.tally.succeeded || status.failed > self.tally.failed;
+        let injected = sum(&[status.succeeded, status.failed, status.running, status.waiting]);
+        let lacks_claims = injected > sum(&[self.tally.succeeded, self.tally.failed]) + in_flight;
         // A status without `observedGeneration` is OpenKruise's, whose counts never had pages.
-        self.pages < highest.max(pages) || is_behind && status.observed_generation.is_some()
+        let status_is_ours = status.observed_generation.is_some();
+        let lacks_pages = self.pages < highest.max(pages);
+        lacks_pages || (status_is_ours && (lacks_results || lacks_claims))
     }
 
     fn close(&mut self, uid: &str) {

@@ -115,7 +115,9 @@ impl Slots {
             *on_node += usize::from(*place != SlotState::Aside);
             in_flight += usize::from(*place == SlotState::InFlight);
             let loses_slot = may_lose_slot && *place == SlotState::InFlight && in_flight > self.total(limits);
-            if limits.room_beside(done + before) == 0 || !limits.fit_on_a_node(*on_node) || loses_slot {
+            let exceeds_replicas = limits.room_beside(done + before) == 0;
+            let exceeds_max_per_node = !limits.fit_on_a_node(*on_node);
+            if exceeds_replicas || exceeds_max_per_node || loses_slot {
                 beyond.insert(ticket);
             }
         }

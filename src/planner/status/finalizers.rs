@@ -44,10 +44,11 @@ fn may_have_containers_to_stop(all: Overview, alarm: &mut Alarm) -> bool {
         let all_stopped = all.is_informed() && all.fleet.claims().is_empty();
         return !all_stopped && !alarm.reached(limit);
     }
-    match all.is_informed() {
-        true => !all.fleet.claims().is_empty() || has_it && all.can_claim(),
-        false => has_it || expects_to_inject(all) && alarm.reached(after(all.job.started, SLOW_LIST)),
+    if all.is_informed() {
+        let keeps_it_for_more_pods = has_it && all.can_claim();
+        return !all.fleet.claims().is_empty() || keeps_it_for_more_pods;
     }
+    has_it || (expects_to_inject(all) && alarm.reached(after(all.job.started, SLOW_LIST)))
 }
 
 fn expects_to_inject(all: Overview) -> bool {

@@ -47,7 +47,10 @@ impl Ends {
         for pair in text.split(',') {
             let (end, condition) = pair.split_once('=')?;
             let (kind, status) = condition.split_once('=').unwrap_or((condition, "True"));
-            let condition = (kind.into(), ["True", "False"].into_iter().find(|it| *it == status && is_type(kind))?);
+            if !is_type(kind) {
+                return None;
+            }
+            let condition = (kind.into(), ["True", "False"].into_iter().find(|it| *it == status)?);
             match end {
                 "succeeded" => ends.succeeded.push(condition),
                 "failed" => ends.failed.push(condition),

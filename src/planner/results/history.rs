@@ -43,18 +43,20 @@ impl History {
         self.tail = Some((page, version));
     }
 
-    /// Whether pages have been deleted. The job is known to have had this many, and this status before they were read.
+    /// Whether any pages have been deleted. `pages` is how many the job is known to have had, and `status` is its
+    /// status from before the pages were read.
     pub fn has_holes(&self, pages: u32, status: &Status) -> bool {
         let highest = self.tail.as_ref().map_or(0, |(page, _)| page.page.saturating_add(1));
         let in_flight = self.claims.len() as u64;
         let sum = |counts: &[u32]| counts.iter().copied().map(u64::from).sum::<u64>();
         // A pod is claimed before it is injected, and a result is stored before it is counted.
-        let is_behind = status.succeeded > self.tally.succeeded
-            || status.failed > self.tally.failed
-            || sum(&[status.succeeded, status.failed, status.running, status.waiting])
-                > sum(&[self.tally.succeeded, self.tally.failed]) + in_flight;
-        // OpenKruise writes no generation, and has no pages.
-        self.pages < highest.max(pages) || is_behind && status.observed_generation.is_some()
+        let lacks_results = status.succeeded > self.tally.succeeded || status.failed > self.tally.failed;
+        let injected = sum(&[status.succeeded, status.failed, status.running, status.waiting]);
+        let lacks_claims = injected > sum(&[self.tally.succeeded, self.tally.failed]) + in_flight;
+        // A status without `observedGeneration` is OpenKruise's, whose counts never had pages.
+        let status_is_ours = status.observed_generation.is_some();
+        let lacks_pages = self.pages < highest.max(pages);
+        lacks_pages || (status_is_ours && (lacks_results || lacks_claims))
     }
 
     fn close(&mut self, uid: &str) {

@@ -30,16 +30,16 @@ pub enum Ending {
 
 impl Scheduler {
     pub fn new(limits: Limits, targets: impl IntoIterator<Item = Arc<Pod>>) -> Scheduler {
-        // A limit that is added to this list must be kept below too.
+        // This pattern names every limit, so that a new one does not compile until the scheduler enforces it too.
         let Limits {
             order,
-            // By `to_come`.
+            // `to_come` enforces this limit.
             replicas: _,
-            // By the slots.
+            // The slots enforce these three.
             parallelism: _,
             slow_start: _,
             max_per_node: _,
-            // By the failure budget.
+            // The failure budget enforces this one.
             max_failures: _,
         } = limits;
         let mut candidates = Candidates::new(order);
@@ -54,7 +54,9 @@ impl Scheduler {
         if self.slots.free(&self.limits) == 0 || self.to_come() == 0 || self.spent().is_some() {
             return None;
         }
-        self.slots.take_freed_nodes().iter().for_each(|node| self.candidates.unpark(node));
+        for node in self.slots.take_freed_nodes() {
+            self.candidates.unpark(&node);
+        }
         self.candidates.park(|node| self.slots.node_is_full(node, &self.limits));
         let pod = self.candidates.take_next()?;
         let ticket = self.slots.add((*pod.node).into());

@@ -285,7 +285,9 @@ impl Spec {
             return Err(format!("spec.selector: {EMPTY_SELECTOR}"));
         }
         self.selector.check("selector")?;
-        self.namespace_selector.iter().try_for_each(|selector| selector.check("namespaceSelector"))?;
+        if let Some(selector) = &self.namespace_selector {
+            selector.check("namespaceSelector")?;
+        }
         let containers = self.containers();
         if self.recipe.is_some() {
             self.check_beside_recipe()?;

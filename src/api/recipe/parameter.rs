@@ -66,6 +66,6 @@ impl Parameter {
             return Err(format!("name: the kubelet would paste the value in place of $({name}); write \"${name}\""));
         }
         self.whole_pattern().map_err(|problem| format!("pattern: {problem}"))?;
-        self.default.iter().try_for_each(|value| self.admit(value)).map_err(|problem| format!("default: {problem}"))
+        self.default.as_ref().map_or(Ok(()), |value| self.admit(value)).map_err(|problem| format!("default: {problem}"))
     }
 }

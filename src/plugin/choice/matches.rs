@@ -154,7 +154,9 @@ pub fn named_in_vain<'a>(spec: &Spec, found: impl Iterator<Item = [&'a str; 3]> 
 /// A job with no target would wait for one, which is not what somebody at a terminal wants.
 pub fn require_targets(preview: &Preview) -> Result<()> {
     let mut causes = BTreeMap::<_, u32>::new();
-    preview.skipped.iter().for_each(|(pod, reason)| *causes.entry(reason.explain(pod)).or_default() += 1);
+    for (pod, reason) in &preview.skipped {
+        *causes.entry(reason.explain(pod)).or_default() += 1;
+    }
     let causes: Vec<_> = causes.iter().map(|(why, count)| format!("{}: {why}", text::pods(*count))).collect();
     match preview.targets.is_empty() && preview.beyond_replicas.is_empty() {
         true => Err(cannot(format!("no matching pod can be entered ({})", causes.join("; ")))),

@@ -67,7 +67,7 @@ pub struct ConnectionFlags {
     /// A certificate to log in with
     #[arg(long, global = true, value_name = "FILE")]
     pub client_certificate: Option<PathBuf>,
-    /// Its key
+    /// The key of that client certificate
     #[arg(long, global = true, value_name = "FILE")]
     pub client_key: Option<PathBuf>,
     /// A bearer token to log in with
@@ -76,7 +76,7 @@ pub struct ConnectionFlags {
     /// A name to log in with
     #[arg(long, global = true, value_name = "NAME", conflicts_with = "token")]
     pub username: Option<String>,
-    /// Its password
+    /// The password for --username
     #[arg(long, global = true, allow_hyphen_values = true, requires = "username")]
     pub password: Option<String>,
     /// Longest wait for one answer; a write is given 15s at most [default: 15s]

@@ -50,7 +50,9 @@ impl Relay {
     /// Whether kubectl printed anything but noise. Call this after kubectl has ended: it first waits for the remaining
     /// output to be passed on.
     pub fn has_said_anything(&self) -> bool {
-        self.ended.iter().for_each(|ended| _ = ended.recv_timeout(LAST_WORDS));
+        if let Some(ended) = &self.ended {
+            _ = ended.recv_timeout(LAST_WORDS);
+        }
         self.has_spoken.load(Ordering::Relaxed)
     }
 }

@@ -101,7 +101,9 @@ impl Proxy {
             }
             if self.kubectl().process.try_wait()?.is_some() {
                 // An empty line makes the watchdog forget kubectl's PID, which another process may soon reuse.
-                self.lifeline.iter().for_each(|mut lifeline| _ = writeln!(lifeline));
+                if let Some(mut lifeline) = self.lifeline.as_ref() {
+                    _ = writeln!(lifeline);
+                }
                 return Ok(None);
             }
             sleep(POLL).await;

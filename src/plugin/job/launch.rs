@@ -38,7 +38,9 @@ const TAKEN_UP_WITHIN: Duration = Duration::from_secs(20);
 const ANSWERS_WITHIN: Duration = Duration::from_secs(5);
 
 pub async fn launch(session: &Session, mut request: Request, matches: &Matches, flags: &Launch) -> Result<()> {
-    matches.missing().iter().for_each(|missing| complain(&format!("Note: {missing}.")));
+    if let Some(missing) = matches.missing() {
+        complain(&format!("Note: {missing}."));
+    }
     let job = request.unstored(&session.namespace)?;
     let spec = job.spec.clone().map_err(cannot)?;
     let preview = Preview::new(&spec, &matches.pods);

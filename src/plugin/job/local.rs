@@ -90,7 +90,7 @@ pub async fn run(session: &Session, job: Job, tail_bytes: usize) -> Result<Repor
             }
             Some(answer) = requests.next() => planner.answered(answer, cluster.now()),
             Some(input) = pods.next() => {
-                index.apply(input).iter().for_each(|change| _ = index::tell(&mut planner, change, cluster.now()));
+                for change in index.apply(input).iter() { index::tell(&mut planner, change, cluster.now()); }
             }
             () = sleep(wake) => {}
         }

@@ -26,7 +26,9 @@ pub enum Sink {
 
 impl Sinks {
     pub fn new(folder: Option<PathBuf>, names_containers: bool, names_namespaces: bool) -> io::Result<Sinks> {
-        folder.iter().try_for_each(|folder| fs::create_dir_all(folder).map_err(cannot_write(folder)))?;
+        if let Some(folder) = &folder {
+            fs::create_dir_all(folder).map_err(cannot_write(folder))?;
+        }
         Ok(Sinks { folder, names_containers, names_namespaces, files: RefCell::default() })
     }
 

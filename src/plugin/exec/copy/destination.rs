@@ -95,7 +95,7 @@ impl Destination {
         // These two are a courtesy, which some file systems refuse. A pod does not get to make a file setuid.
         _ = file.set_permissions(Permissions::from_mode(mode & 0o755 | 0o600));
         _ = SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(*modified)).map(|time| file.set_modified(time));
-        download.partial.iter().try_for_each(|partial| fs::rename(partial, &path)).map_err(cannot_write(&path))
+        download.partial.as_ref().map_or(Ok(()), |partial| fs::rename(partial, &path)).map_err(cannot_write(&path))
     }
 }
 

@@ -120,8 +120,12 @@ impl SkipReason {
         }
     }
 
-    /// The reason's message. For a pod that is stuck in an init container, the message names that container instead.
+    /// The reason's message. Where the user must choose another container, as in a pod that is stuck in init, it names one.
     pub fn explain(self, pod: &Pod) -> String {
+        if self == SkipReason::NoSuchContainer {
+            let names = Vec::from_iter(pod.containers.iter().map(|container| &*container.name));
+            return format!("{} (-c). It has {}", self.message(), names.join(", "));
+        }
         match pod.awaited_init().filter(|_| self == SkipReason::NotRunning) {
             Some(AppContainer { name, running: true, .. }) => {
                 format!("the pod was still in its init container {name}; to look at that one, make it the target")

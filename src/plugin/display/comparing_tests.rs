@@ -147,6 +147,13 @@ fn numbers_are_ranked_by_their_units_and_never_by_their_digits_alone() {
 }
 
 #[test]
+fn a_warning_on_standard_error_leaves_a_number_in_the_ranking() {
+    let mut report = through_exec(report(["1M", "900M"]), &["a", "b"]);
+    Arc::make_mut(report.results[1].containers[0].streams.as_mut().unwrap()).stderr = "a warning\n".into();
+    assert!(shown(&mut report, "--top 1").contains("web-1   node-0   900M a warning\n"));
+}
+
+#[test]
 fn at_80_columns_no_line_of_a_ranking_is_broken() {
     let answers = (1..=12).map(|number| format!("{number}000000 KiB resident, 1234567 KiB anonymous, processes: 12"));
     let (mut report, mut out) = (report(answers), Vec::new());

@@ -29,7 +29,10 @@ struct Number<'a> {
 /// The answer must be one line that begins with the number.
 fn number(record: &Record) -> Option<Number<'_>> {
     let is_whole = record.outcome == Outcome::Succeeded && !record.containers.iter().any(|it| it.lacks_output());
-    let answer = Some(answer(record)).filter(|it| is_whole && it.trim().lines().count() == 1)?;
+    // A warning on standard error must not take the largest out of the ranking.
+    let stdout = record.containers.first().and_then(|it| it.streams.as_ref()).filter(|it| !it.is_delivered);
+    let answer = stdout.map_or_else(|| answer(record), |streams| streams.stdout.as_str().into());
+    let answer = Some(answer).filter(|it| is_whole && it.trim().lines().count() == 1)?;
     Some(Number { record, quantity: Quantity::parse(&answer)? })
 }
 
@@ -86,10 +89,15 @@ impl<'a> Ranking<'a> {
         let bar = |it: &Quantity| ((share(it) * BARS as f64) as usize).min(BARS - 1);
         let bars: Vec<_> = all.chunk_by(|a, b| bar(a) == bar(b)).collect();
         let longest = bars.iter().map(|bar| bar.len()).max().unwrap_or(1);
-        for bar in bars {
+        let range = |bar: &[&Quantity]| {
             let (low, high) = (shown(bar[bar.len() - 1]), shown(bar[0]));
-            let range = if low == high { low } else { format!("{low} to {high}") };
-            writeln!(table, "    {range}\t{} {}", "#".repeat((bar.len() * LONGEST_BAR).div_ceil(longest)), bar.len())?;
+            if low == high { low } else { format!("{low} to {high}") }
+        };
+        // Each row has an indent, a gap and a count too.
+        let beside_bars = bars.iter().map(|bar| range(bar).len()).max().unwrap_or(0) + 8 + longest.to_string().len();
+        let room = width.map_or(LONGEST_BAR, |width| width.saturating_sub(beside_bars).clamp(5, LONGEST_BAR));
+        for bar in bars {
+            writeln!(table, "    {}\t{} {}", range(bar), "#".repeat((bar.len() * room).div_ceil(longest)), bar.len())?;
         }
         writeln!(table).and_then(|()| table.flush())
     }

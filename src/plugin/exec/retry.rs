@@ -1,10 +1,10 @@
 //! Tells the user which flags would ask only the pods that failed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::execution::Execution;
 use crate::{
-    api::{namespaces::qualified, page::Outcome},
+    api::{namespaces::qualified, page::Outcome, pod::Pod},
     plugin::{display::report::Report, failure::Failure, flags::pods::PodFlags},
     text,
 };
@@ -18,24 +18,46 @@ pub fn with_hint(mut failure: Failure, execution: &Execution, flags: &PodFlags, 
 
 /// There is none if no pod has failed, or if the same command would ask no others.
 fn hint(execution: &Execution, flags: &PodFlags, report: &Report) -> Option<String> {
-    let spans_namespaces = execution.sites.iter().any(|site| site.session.scope().is_none());
-    let mut by_context = BTreeMap::<_, Vec<_>>::new();
-    for record in report.results.iter().filter(|record| record.outcome == Outcome::Failed) {
-        let name = qualified(if spans_namespaces { &record.namespace } else { "" }, &record.pod);
-        by_context.entry(&*record.context).or_default().push(name);
+    let (mut failed, mut not_reached) = (Vec::new(), Vec::new());
+    let outcomes = HashMap::<_, _>::from_iter(report.results.iter().map(|record| (&record.uid, record.outcome)));
+    for pod in execution.preview.targets.iter().chain(&execution.preview.beyond_replicas) {
+        match outcomes.get(&pod.uid) {
+            Some(Outcome::Failed) => failed.push(&**pod),
+            None if not_reached.len() < report.not_reached() as usize => not_reached.push(&**pod),
+            Some(Outcome::Succeeded | Outcome::Skipped) | None => {}
+        }
     }
-    let failed = by_context.values().map(Vec::len).sum::<usize>();
-    if failed == 0 || failed == report.results.len() && report.not_reached() == 0 {
+    if failed.is_empty() || failed.len() == report.results.len() && not_reached.is_empty() {
         return None;
     }
-    // A second --pods would add to the first, and so would a second --context.
+    // A second --pods would add to the first, and so would a second --context. After --, it would go to the command.
     let replaced = [("--context", execution.sites.len() > 1), ("--pods", !flags.pod_names.is_empty())];
     let replaced = Vec::from_iter(replaced.into_iter().filter_map(|(flag, is_given)| is_given.then_some(flag)));
-    let how =
-        if replaced.is_empty() { "add".into() } else { format!("give in place of your {}", replaced.join(" and ")) };
-    let lines = by_context.iter().map(|(context, names)| match *context {
-        "" => format!("\n    --pods {}", names.join(",")),
-        context => format!("\n    --context {} --pods {}", text::quote(context), names.join(",")),
-    });
-    Some(format!("To retry only the {} that failed, {how}:{}", text::pods(failed as u32), String::from_iter(lines)))
+    let place = if replaced.is_empty() {
+        "before any --".into()
+    } else {
+        format!("in place of your {}", replaced.join(" and "))
+    };
+    let count = |pods: &[&Pod]| text::pods(pods.len() as u32);
+    let mut hint =
+        format!("To retry only the {} that failed, put this {place}:{}", count(&failed), choosing(execution, &failed));
+    if !not_reached.is_empty() {
+        hint += &format!("\nFor the {} not reached:{}", count(&not_reached), choosing(execution, &not_reached));
+    }
+    Some(hint)
+}
+
+/// The flags that choose these pods, on a line for each cluster.
+fn choosing(execution: &Execution, pods: &[&Pod]) -> String {
+    let mut by_context = BTreeMap::<_, BTreeSet<_>>::new();
+    for pod in pods {
+        let site = execution.site(pod);
+        let name = qualified(if site.session.scope().is_none() { &pod.namespace } else { "" }, &pod.name);
+        by_context.entry(&*site.context).or_default().insert(name);
+    }
+    let line = |(context, names): (&str, BTreeSet<String>)| match context {
+        "" => format!("\n    --pods {}", Vec::from_iter(names).join(",")),
+        context => format!("\n    --context {} --pods {}", text::quote(context), Vec::from_iter(names).join(",")),
+    };
+    by_context.into_iter().map(line).collect()
 }

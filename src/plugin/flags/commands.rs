@@ -218,7 +218,15 @@ mod tests {
         for command in ["run", "exec"] {
             let parse =
                 |flags: &str| Cli::try_parse_from(format!("ejob {command} deploy/web {flags} -- true").split(' '));
-            for flags in ["-c app", "--dry-run", "--dry-run=server", "--env A=b", "--require-all", "--allow-skipped"] {
+            for flags in [
+                "-c app",
+                "--dry-run",
+                "--dry-run=server",
+                "--env A=b",
+                "--require-all",
+                "--allow-skipped",
+                "--show-failed",
+            ] {
                 assert!(parse(flags).is_ok(), "{command} {flags}");
             }
             assert!(parse("--require-all --allow-skipped").is_err());

@@ -88,6 +88,9 @@ pub struct Launch {
     /// With --dry-run, json and yaml print the manifest.
     #[arg(short, long, help_heading = "Output", value_name = "FORMAT", hide_possible_values = true)]
     pub output: Option<Format>,
+    /// Show only the pods that failed
+    #[arg(long, help_heading = "Output", conflicts_with = "detach")]
+    pub show_failed: bool,
     /// Show how each answer differs from the commonest
     #[arg(long, help_heading = "Output", conflicts_with_all = ["output", "detach", "dry_run"])]
     pub diff: bool,

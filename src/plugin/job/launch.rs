@@ -51,6 +51,9 @@ pub async fn launch(session: &Session, mut request: Request, matches: &Matches, 
     if matches.are_seen {
         require_targets(&preview)?;
     }
+    if spec.paused && !flags.detach && !flags.local {
+        complain(&format!("Note: the job is paused, and waits for: kubectl ejob resume {}", job.id.as_arguments()));
+    }
     if !groups.is_empty()
         && let Some(author) = session.user_name().await
     {
@@ -70,7 +73,10 @@ pub async fn launch(session: &Session, mut request: Request, matches: &Matches, 
         _ => attend(session, &groups, request, matches).await?.noting(&spec, &matches.pods),
     };
     (report.reading, report.traits) = (flags.reading.clone(), matches.traits.clone());
-    let shown = formats::show(&report, &View { diff: flags.diff, output: flags.output, ..View::default() });
+    let shown = formats::show(
+        &report,
+        &View { show_failed: flags.show_failed, diff: flags.diff, output: flags.output, ..View::default() },
+    );
     // The command has run, so a full disk must not read as "could not run".
     shown.map_err(|failure| match &report.origin {
         Origin::Stored(id) => watch::lost_sight_of(id)(failure),

@@ -36,7 +36,7 @@ pub fn read(path: &Path, name: Option<&str>, session: &mut Session) -> Result<(M
     let text = text_file::read(path, MOST_KIB).map_err(|error| about(error.to_string()))?;
     let (mut job, others) = pick(&text, name).map_err(about)?;
     if others > 0 {
-        complain(&format!("Note: only the job is run; {others} more in the file are not applied."));
+        complain(&format!("Note: only the job is run, and not the {others} more in the file."));
     }
     let spec = JobSpec::read(&job["spec"]).map_err(about)?;
     let saved = serde_json::from_value::<Option<SavedMetadata>>(without_nulls(job["metadata"].take()));

@@ -46,6 +46,8 @@ find_command() {
       *" $pid "* | *" $parent "*) ;;
       *) [ "$session" = "$our_session" ] || is_marked "$pid" || continue ;;
     esac
+    # wrapper.sh's own programs end by themselves.
+    case $ours in *" $parent "*) ! has "$pid/limits" " ${limit}0 " || continue ;; esac
     command="$command $pid"
   done
   [ -n "$command" ]

@@ -33,9 +33,10 @@ else
 fi
 
 # Every descendant inherits a limit, whatever it does to its session and its environment. Linux does not enforce the one on
-# file locks, whose letter depends on the shell.
+# file locks, whose letter depends on the shell. Our own programs, such as head, get the command's number with a 0 after it.
 # shellcheck disable=SC3045
-{ ulimit -S -x "$ejob_limit" || ulimit -S -w "$ejob_limit"; } 2>/dev/null
+ejob_set_limit() { ulimit -S -x "$1" || ulimit -S -w "$1"; } 2>/dev/null
+ejob_set_limit "${ejob_limit}0"
 
 # The kernel is to kill the command for memory before the app. Where it would kill the app's whole container with the
 # command, that would only make the app the first to go when the node is short.
@@ -61,10 +62,10 @@ ejob_answer() {
   trap : HUP INT QUIT TERM USR1 USR2
   if [ "$ejob_input" = shell ]; then
     # prelude.sh opens the shell's output, once the shell has complained that it has no terminal.
-    (exec "$@" 6<&- 7>&7 8>&8 >/dev/null)
+    (ejob_set_limit "$ejob_limit"; exec "$@" 6<&- 7>&7 8>&8 >/dev/null)
     ejob_code=$? ejob_sign=' shell-ended'
   else
-    (exec "$@" 2>&8 6<&- 7>&- 8>&-)
+    (ejob_set_limit "$ejob_limit"; exec "$@" 2>&8 6<&- 7>&- 8>&-)
     ejob_code=$?
   fi
   kill -USR1 "$ejob_watcher"
@@ -74,6 +75,12 @@ ejob_answer() {
 ejob_await_the_end_of_input() {
   case $ejob_input in 0 | shell) ;; *) head -c "$ejob_input" >/dev/null ;; esac
   while read -r ejob_line; do :; done
+}
+# Fails if not all of the input has come. The command's input then stays open until the command has been stopped, or
+# "cat >new && mv new old" would take a part for the whole.
+ejob_pass_input() {
+  { command -v tee && command -v wc && [ -e /dev/fd/0 ]; } >/dev/null || { head -c "$ejob_input"; return; }
+  { [ "$({ head -c "$ejob_input" | tee /dev/fd/3 >&4; } 3>&1 | wc -c)" -eq "$ejob_input" ]; } 4>&1
 }
 # Passes the input on. If that ends while the command runs, the plugin has gone. Nobody reads the output then, and the
 # command would block for ever.
@@ -85,9 +92,8 @@ ejob_watch() {
   case $ejob_input in
     0) ;;
     shell) while IFS= read -r ejob_line; do printf '%s\n' "$ejob_line"; done ;;
-    *) head -c "$ejob_input" ;;
-  esac
-  exec >/dev/null
+    *) ejob_pass_input ;;
+  esac && exec >/dev/null
   ejob_await_the_end_of_input
   # A shell that has no line to run ends by itself, and its background jobs go on.
   [ "$ejob_input" != shell ] || ejob_while_within 5 true

@@ -175,7 +175,7 @@ fn feed(mut stdin: ChildStdin) -> mpsc::Sender<String> {
 
 pub struct Exec<'a> {
     container: &'a Container,
-    scripts: Scripts,
+    pub scripts: Scripts,
     child: Child,
     input: Option<mpsc::Sender<String>>,
     output: mpsc::Receiver<(usize, Vec<u8>)>,

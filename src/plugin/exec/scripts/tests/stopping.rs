@@ -95,6 +95,30 @@ fn once_the_plugin_has_gone_a_command_that_prints_is_stopped() {
 }
 
 #[test]
+fn a_command_never_sees_the_end_of_an_input_that_was_cut() {
+    in_each_container(|container| {
+        container.fault = Some(("the rest", ""));
+        let exec = container.start_script("echo $$ >pid; cat >new && mv new old", "a part\nthe rest");
+        let pid = container.await_line("pid");
+        exec.close();
+        eventually("the command ends", || !runs(&pid));
+        assert!(!container.folder().join("old").exists());
+    });
+}
+
+#[test]
+fn a_stop_leaves_alone_the_programs_that_pass_on_the_input() {
+    in_each_container(|container| {
+        let mut exec = container.start_script("echo $$ >pid; exec sleep 300", &"x".repeat(1 << 20));
+        let (pid, mut stop) = (container.await_line("pid"), exec.scripts.stop(Shells::Keep));
+        stop[2] = stop[2].replace("signal STOP", "echo $command; signal STOP");
+        assert_eq!(container.run_plainly(&stop, "").stdout.trim(), pid);
+        assert_eq!(exec.answer().code, 143);
+        exec.close();
+    });
+}
+
+#[test]
 fn what_a_finished_command_has_left_in_the_background_goes_on() {
     let start = "sleep 300 >/dev/null 2>&1 & echo $!";
     in_each_container(|container| {

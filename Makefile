@@ -71,10 +71,11 @@ recipes:
 
 # The earlier releases are built from this repository's history.
 TARGET = $(abspath $(or $(CARGO_TARGET_DIR),target))
-INSTALL_RELEASE = cargo install --locked --debug --target-dir $(TARGET) --git file://$(CURDIR)
+# Each has a build folder of its own. Both are called 0.1.0, so cargo could take one's programs for the other's.
+install-release = cargo install --locked --debug --git file://$(CURDIR) --rev $(2) --root $(1) --target-dir $(1)/build ejob
 upgrade:
-	$(INSTALL_RELEASE) --root $(TARGET)/released/first --rev a88f04f ejob
-	$(INSTALL_RELEASE) --root $(TARGET)/released/second --rev 2cde30f ejob
+	$(call install-release,$(TARGET)/released/first,a88f04f)
+	$(call install-release,$(TARGET)/released/second,2cde30f)
 	cargo test --locked --test e2e --no-run
 	e2e/with-cluster --image --prepare
 	EJOB_E2E_RELEASED=$(TARGET)/released $(SUITE) --test-threads 1 --ignored upgrading

@@ -255,6 +255,7 @@ fn lasting(value: Value) -> Value {
             .map(|(field, it)| (field.clone(), if varies(&field) { json!("") } else { lasting(it) }))
             .collect(),
         Value::Array(all) => all.into_iter().map(lasting).collect(),
+        Value::String(text) => Regex::new("ejob-[0-9a-f]{8}").unwrap().replace_all(&text, "ejob").into(),
         other => other,
     }
 }

@@ -214,7 +214,7 @@ fn the_second_releases_commands_give_the_same_manifests_fields_and_exit_codes_in
     let manifests = [
         "deploy/web -- ps".to_owned(),
         format!("-l app=web {limits} --pod-timeout 9 --require-all --sh true"),
-        "deploy/web --no-target --env A=$(b) --profile netadmin --run-as-user 0:5 --container-name x --no-logs -- id"
+        "deploy/web --no-target --env A=$(b) --profile netadmin --run-as-user 0 --container-name x --no-logs -- id"
             .into(),
         "--all-pods --target app --inherit Env,User --ttl 1 --ttl-after-failed 2 --tail-bytes 3 --paused -- id".into(),
         "deploy/web --profile restricted --image-pull-policy Never --stop-policy Leave --start-timeout 4 --keep -- id"

@@ -39,8 +39,8 @@ ejob_resume() {
 ejob_pause() {
   set +aevx
   # After an error in a subshell, busybox and older versions of dash go on from "command eval" in that subshell.
-  IFS=' ' command read -r ejob_pid ejob_rest </proc/self/stat || ejob_pid=$$
-  [ "$ejob_pid" = "$$" ] || exit "$1"
+  # shellcheck disable=SC3013
+  [ /proc/self -ef "/proc/$$" ] || [ ! -d "/proc/$$" ] || exit "$1"
   [ -n "${BASH_VERSION-}" ] || trap '' INT
   case $ejob_state in
     deferred)

@@ -12,9 +12,12 @@ done
 # Sets ejob_signs to what has happened since the last call.
 ejob_look() {
   ejob_before=${ejob_kills-} ejob_signs=
-  while IFS= read -r ejob_kills; do
-    case $ejob_kills in 'oom_kill '*) ejob_signs=' counted'; break ;; esac
-  done <"$ejob_counts" || :
+  # read takes a byte at a time, which for the node's long list is slower than starting a program.
+  [ "$ejob_counts" = /proc/vmstat ] && ejob_kills=$(command grep '^oom_kill ' /proc/vmstat) ||
+    while IFS= read -r ejob_kills; do
+      case $ejob_kills in 'oom_kill '*) break ;; esac
+    done <"$ejob_counts" || :
+  [ -z "${ejob_kills-}" ] || ejob_signs=' counted'
   [ "${ejob_kills-}" = "$ejob_before" ] || ejob_signs="$ejob_signs oom-kill"
   [ -d "/proc/$ejob_target" ] || ejob_signs="$ejob_signs target-gone"
 } 2>/dev/null

@@ -87,8 +87,7 @@ ejob_pass_input() {
 ejob_watch() {
   trap '' HUP INT QUIT TERM USR2
   trap exit USR1
-  read -r ejob_line _ </proc/self/stat
-  echo "$ejob_line"
+  [ "$ejob_input" = 0 ] || { read -r ejob_line _ </proc/self/stat; echo "$ejob_line"; }
   case $ejob_input in
     0) ;;
     shell) while IFS= read -r ejob_line; do printf '%s\n' "$ejob_line"; done ;;

@@ -17,7 +17,7 @@ fn a_failure_names_the_pods_for_a_retry_and_the_earlier_flag_warns_that_it_is_no
     assert_eq!(fleet.in_pod("cat /tmp/runs"), "ran\n");
     let cut_short = fleet.exec("--order Ordinal --parallelism 1 --max-failures 0", "[ $(hostname) = web-0 ]").err;
     assert!(
-        cut_short.ends_with("--:\n    --pods web-1\nFor the 1 pod not reached:\n    --pods web-2\n"),
+        cut_short.ends_with("--:\n      --pods web-1\n  For the 1 pod not reached:\n      --pods web-2\n"),
         "{cut_short}"
     );
     assert!(!fleet.exec("--failed", script).fails(1, "--failed only filters the display").contains("web-0"));

@@ -265,7 +265,9 @@ fn the_target_is_the_container_that_kubectl_would_pick() {
     world.ask("-l app --local", "true").succeeds();
     let entered = |pod| world.pod(pod)["spec"]["ephemeralContainers"][0]["targetContainerName"].clone();
     assert_eq!(["annotated", "plain"].map(entered), ["main", "app"]);
-    world.ask("-l app --target typo", "true").fails(2, "2 pods: the pod has no container of the name");
+    world
+        .ask("-l app --target typo", "true")
+        .fails(2, "1 pod: the pod has no container of the name in targetContainerName (-c). It has app, main");
 }
 
 #[test]

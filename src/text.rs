@@ -99,6 +99,11 @@ pub fn some_of(mut names: impl ExactSizeIterator<Item = String>) -> String {
     if names.len() == 0 { first } else { format!("{first} and {} more", names.len()) }
 }
 
+/// serde's error for JSON that we have made. Its line number would not be that of the user's file.
+pub fn without_line_number(error: &str) -> &str {
+    error.rsplit_once(" at line ").map_or(error, |(problem, _)| problem)
+}
+
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

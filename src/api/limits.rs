@@ -97,6 +97,13 @@ pub enum Inherit {
     SecurityContext,
 }
 
+impl Inherit {
+    /// Whether the container runs as its target's user with this.
+    pub fn gives_user(self) -> bool {
+        matches!(self, Inherit::User | Inherit::SecurityContext)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct CaptureLogs {

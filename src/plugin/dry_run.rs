@@ -7,12 +7,15 @@ use std::{
 
 use futures::{StreamExt, stream};
 use serde::Serialize;
+use serde_json::Value;
 
 use super::{
     choice::matches::require_targets,
     display::{
+        csv,
+        formats::Format,
         progress::Progress,
-        terminal::{cell, one_line},
+        terminal::{self, cell, one_line},
     },
     failure::{Result, failed, trying_to},
 };
@@ -44,7 +47,7 @@ pub struct Row<'a> {
     message: String,
 }
 
-#[derive(Clone, Copy, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize)]
 enum Action {
     Enter,
     Refuse,
@@ -116,8 +119,25 @@ fn why(error: &ApiError) -> String {
     text::line(&text::without_echo(&error.message), 1000)
 }
 
-/// With `awaits`, a pod that is not running would be waited for, as a job does.
-pub fn table(out: &mut dyn Write, rows: &[Row], awaits: bool) -> io::Result<()> {
+/// Prints the rows. JSON and YAML print `data` in their place. With `awaits`, a pod that is not running would be waited for,
+/// as a job does.
+pub fn print(rows: &[Row], data: &Value, output: Option<Format>, awaits: bool) -> Result<()> {
+    terminal::print(|out| match output.and_then(Format::manifest_writer) {
+        Some(write) => write(out, data),
+        None if rows.is_empty() => Ok(()),
+        None if output == Some(Format::Csv) => spreadsheet(out, rows),
+        None => table(out, rows, awaits),
+    })
+}
+
+fn spreadsheet(out: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
+    let cells = rows.iter().map(|Row { context, namespace, pod, node, action, reason, message }| {
+        [*context, namespace, pod, node, &format!("{action:?}"), reason, message].map(String::from)
+    });
+    csv::table(out, ["context", "namespace", "pod", "node", "action", "reason", "message"], cells)
+}
+
+fn table(out: &mut dyn Write, rows: &[Row], awaits: bool) -> io::Result<()> {
     let mut table = tabwriter::TabWriter::new(out).padding(3);
     writeln!(table, "ORDER\tPOD\tNODE\tWOULD BE")?;
     for (number, Row { context, namespace, pod, node, action, reason, message }) in (1..).zip(rows) {

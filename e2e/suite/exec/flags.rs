@@ -44,6 +44,13 @@ fn a_dry_run_has_a_record_for_each_pod_and_judges_skipped_ones_as_the_run_would(
         json(&fleet.exec("--dry-run=server --replicas 1 --order Ordinal --allow-skipped -o json", "true").succeeds());
     let fates = Vec::from_iter(items(&data["pods"]).iter().map(|it| json!([it["pod"], it["action"], it["reason"]])));
     assert_eq!(json!(fates), json!([["web-0", "Enter", ""], ["web-1", "LeaveOut", ""], ["pending", "Skip", "NoNode"]]));
+    let sheet = fleet.exec("--dry-run --allow-skipped -o csv", "true").succeeds();
+    assert!(
+        sheet.starts_with(r#""context","namespace","pod","#) && sheet.contains(r#""pending","","Skip","NoNode""#),
+        "{sheet}"
+    );
+    let shown = fleet.exec("--show-failed", "true").fails(1, "1 skipped");
+    assert!(shown.contains("skipped (NoNode): pending") && !shown.contains("web-0"), "{shown}");
     for (flags, code) in [("", 0), ("--allow-skipped", 0), ("--require-all", 1)] {
         assert_eq!(fleet.world.ask(&format!("-l app=web -c app --local --dry-run {flags}"), "true").code, Some(code));
     }

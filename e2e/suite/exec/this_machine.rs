@@ -61,6 +61,9 @@ fn a_reader_that_has_seen_enough_is_no_error_and_pods_that_were_not_reached_are_
     assert!(head("").succeeds().ends_with("] forever\n"));
     head("--parallelism 1").fails(0, "closed before the command had run in 1 pod");
     head("--output-dir out").fails(1, "could not be written");
+    fleet.world.create_pod("pending", serde_json::json!({"spec": {"nodeSelector": {"no": "node"}}}));
+    head("").fails(1, "skipped (NoNode): pending");
+    head("--allow-skipped").succeeds();
     assert!(!fleet.runs("forever"));
     fleet.is_as_it_was();
 }

@@ -85,6 +85,7 @@ pub struct AppContainer {
     pub role: Role,
     /// The pod's annotation names it as the one for kubectl to pick.
     pub is_default: bool,
+    pub has_memory_limit: bool,
     pub last_end: Option<Box<AppEnd>>,
 }
 

@@ -169,9 +169,10 @@ impl Status {
             true => Role::AwaitedInit,
         };
         let running = reported.is_some_and(|it| it.state.running.is_some());
-        let may_lack_memory = (pod_has_limit || resources.limits.memory.is_some()) && self.reason.is_none();
+        let has_memory_limit = resources.limits.memory.is_some();
+        let may_lack_memory = (pod_has_limit || has_memory_limit) && self.reason.is_none();
         let last_end = reported.and_then(|it| it.last_end(may_lack_memory)).map(Box::new);
-        AppContainer { name, running, role, is_default: false, last_end }
+        AppContainer { name, running, role, is_default: false, has_memory_limit, last_end }
     }
 }
 

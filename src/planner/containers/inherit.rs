@@ -52,7 +52,7 @@ pub fn lacks_user(spec: &Spec, pod: &Pod, detail: &Detail) -> bool {
 }
 
 pub fn takes_user(spec: &Spec) -> bool {
-    spec.inherits(Inherit::User) || spec.inherits(Inherit::SecurityContext)
+    spec.inherit.iter().any(|it| it.gives_user())
 }
 
 /// What could not be inherited, or may differ from the target's.

@@ -44,9 +44,7 @@ pub async fn exec(connection: &ConnectionFlags, flags: Exec) -> Result<()> {
     if invocation.words.is_empty() && work.recipe().is_none() {
         return Err(cannot("no command: put it after --, as in: kubectl ejob exec -l app=web -- ps"));
     }
-    if work.recipe().is_some() && !fleet.container.env.is_empty() {
-        return Err(cannot("--env cannot go with a recipe, which says what runs"));
-    }
+    work.refuse_beside_recipe([("--env", !fleet.container.env.is_empty())])?;
     flags.answers.view.warn_of_earlier_name();
     let input = if flags.stdin { read_input()? } else { Bytes::new() };
     if !flags.stdin && !flags.command.reads_stdin() && has_unread_file_as_input() {
@@ -95,11 +93,16 @@ pub async fn exec(connection: &ConnectionFlags, flags: Exec) -> Result<()> {
     Ok(())
 }
 
-/// Whether nothing has gone wrong but that the commands were stopped, for lack of a reader.
+/// Whether nothing has gone wrong but that the commands were stopped, for lack of a reader. A pod or a cluster that could
+/// not be asked would have failed the run anyway.
 fn was_only_cut_off(report: &Report) -> bool {
     let is_cut_off = |record: &Record| [NOT_SAVED, EndReason::Cancelled.name()].contains(&&*record.reason);
-    let is_fine = |record: &Record| record.outcome != Outcome::Failed || is_cut_off(record);
-    report.results.iter().all(|record| is_fine(record) && record.stopped != Some(false))
+    let is_fine = |record: &Record| match record.outcome {
+        Outcome::Succeeded => true,
+        Outcome::Failed => is_cut_off(record) && record.stopped != Some(false),
+        Outcome::Skipped => report.allows_skipped || !record.is_of_a_live_pod_that_was_skipped(),
+    };
+    report.unreachable.is_empty() && report.results.iter().all(is_fine)
 }
 
 /// In a `while read` loop, the shell has read some of the file, which is then not meant for the command.

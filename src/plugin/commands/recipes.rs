@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
-use tabwriter::TabWriter;
 
 use crate::{
     api::recipe::{Parameter, Recipe},
@@ -26,13 +25,13 @@ pub async fn show(session: Result<Session>, flags: &Recipes) -> Result<()> {
     if flags.output == Some(Format::Csv) {
         return Err(cannot("recipes are printed as a table, or with -o json or -o yaml"));
     }
-    let writer = flags.output.and_then(Format::manifest_writer);
+    let (writer, width) = (flags.output.and_then(Format::manifest_writer), terminal::width_of(io::stdout()));
     if let Some(given) = &flags.recipe {
         let session = if lookup::is_a_file(given) { None } else { Some(session?) };
         let manifest = lookup::for_own_use(session.as_ref(), given).await?;
         return match writer {
             Some(write) => terminal::print(|out| write(out, &to_apply(&manifest))),
-            None => lookup::parse(&manifest).and_then(|recipe| terminal::print(|out| describe(out, &recipe))),
+            None => lookup::parse(&manifest).and_then(|recipe| terminal::print(|out| describe(out, &recipe, width))),
         };
     }
     let session = session?;
@@ -42,11 +41,14 @@ pub async fn show(session: Result<Session>, flags: &Recipes) -> Result<()> {
             let items: Vec<_> = all.entries.values().map(|entry| to_apply(&entry.manifest)).collect();
             terminal::print(|out| write(out, &json!({"apiVersion": "v1", "kind": "List", "items": items})))?;
         }
+        None if all.entries.is_empty() && !all.could_list => {}
         None if all.entries.is_empty() => complain(&format!("You may use no recipe in {}.", session.place())),
-        None => terminal::print(|out| table(out, &all, terminal::width_of(io::stdout())))?,
+        None => terminal::print(|out| table(out, &all, width))?,
     }
     if !all.could_list {
-        complain("Note: you may not list the cluster's recipes, so any that it has are left out.");
+        complain(
+            "Note: you may not list the cluster's recipes, so they are left out. You may still have the right to run one by its name.",
+        );
     }
     Ok(())
 }
@@ -80,31 +82,33 @@ fn table(out: &mut dyn Write, all: &Catalogue, width: Option<usize>) -> io::Resu
     terminal::table(out, &rows, width)
 }
 
-fn describe(out: &mut dyn Write, Recipe { name, spec, version }: &Recipe) -> io::Result<()> {
-    writeln!(out, "{}: {}\n", one_line(name, 300), visible(spec.description.trim_end()))?;
-    let mut table = TabWriter::new(out).padding(3);
-    let mut row = |head: &str, text: &str| writeln!(table, "{head}\t{}", one_line(text, 1100));
+fn describe(out: &mut dyn Write, Recipe { name, spec, version }: &Recipe, width: Option<usize>) -> io::Result<()> {
+    let heading = format!("{}: {}", one_line(name, 300), visible(spec.description.trim_end()));
+    writeln!(out, "{}\n", terminal::fill(&heading, width))?;
+    let mut rows = Vec::new();
+    let mut row = |head: &str, text: &str| rows.push([head.into(), one_line(text, 1100)]);
     for Parameter { name, description, pattern, default } in &spec.parameters {
-        row(&format!("--set {name}=VALUE"), description)?;
+        row(&format!("--set {name}=VALUE"), description);
         let default = default.as_ref().map_or("required".into(), |value| format!("the default is {value:?}"));
-        row("", &format!("It must match {pattern} ({default})"))?;
+        row("", &format!("It must match {pattern} ({default})"));
     }
-    spec.job.template.ephemeral_containers.iter().try_for_each(|container| row("Image", &container.image))?;
+    for container in &spec.job.template.ephemeral_containers {
+        row("Image", &container.image);
+    }
     if !spec.selector.is_empty() {
-        row("Only pods with", &spec.selector.to_string())?;
+        row("Only pods with", &spec.selector.to_string());
     }
     if !spec.job.can_be_stopped() {
-        row("No target", "A job cannot stop its command, which has to end by itself")?;
+        row("No target", "A job cannot stop its command, which has to end by itself");
     }
     let limits = [
         version.limits.parallelism.map(|most| format!("{} pods at once", most.0)),
         version.limits.replicas.map(|most| format!("{} pods in all", most.0)),
         version.limits.pod_timeout_seconds.map(|most| format!("{}s in each pod", most.0)),
     ];
-    limits
-        .into_iter()
-        .flatten()
-        .reduce(|all, more| format!("{all}, {more}"))
-        .map_or(Ok(()), |it| row("At most", &it))?;
-    table.flush()
+    let limits = Vec::from_iter(limits.into_iter().flatten());
+    if !limits.is_empty() {
+        row("At most", &limits.join(", "));
+    }
+    terminal::table(out, &rows, width)
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use crate::{
     api::{
-        limits::Inherit,
         names,
         page::{Outcome, Record},
     },
@@ -143,7 +142,7 @@ fn choose_target(session: &Session, flags: &Run, request: &mut Request, matches:
 }
 
 fn runs_as_busybox_root(containers: &Containers) -> bool {
-    let inherits_user = containers.inherit.iter().any(|it| [Inherit::User, Inherit::SecurityContext].contains(it));
+    let inherits_user = containers.inherit.iter().any(|it| it.gives_user());
     let first = containers.all().first().filter(|it| it.image == DEFAULT_IMAGE && !inherits_user);
     first.is_some_and(|it| it.security_context.as_ref().is_none_or(|context| context.run_as_user.is_none()))
 }

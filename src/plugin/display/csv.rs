@@ -12,19 +12,29 @@ const HEADER: [&str; 10] =
 
 /// `namespace` is that of the pods whose records have none.
 pub fn write<'a>(out: &mut dyn Write, namespace: &str, records: impl Iterator<Item = &'a Record>) -> io::Result<()> {
-    // Where the separator is a semicolon, only quotes keep what follows one in its cell.
-    let mut rows = WriterBuilder::new().quote_style(QuoteStyle::Always).from_writer(out);
-    rows.write_record(HEADER).map_err(io_error)?;
-    for record in records {
+    let row = |record: &Record| {
         let Record { context, pod, node, reason, message, containers, .. } = record;
         let codes = Vec::from_iter(containers.iter().filter_map(|it| Some(it.exit_code?.to_string()))).join(" ");
         let cut = containers.iter().any(ContainerRecord::lacks_output).to_string();
         let namespace = if record.namespace.is_empty() { namespace } else { &record.namespace };
-        let cells =
-            [context, namespace, pod, node, record.outcome.name(), reason, &codes, &cut, message, &answer(record)];
-        rows.write_record(cells.map(plain_text)).map_err(io_error)?;
+        [context, namespace, pod, node, record.outcome.name(), reason, &codes, &cut, message, &answer(record)]
+            .map(String::from)
+    };
+    table(out, HEADER, records.map(row))
+}
+
+pub fn table<const N: usize>(
+    out: &mut dyn Write,
+    header: [&str; N],
+    rows: impl Iterator<Item = [String; N]>,
+) -> io::Result<()> {
+    // Where the separator is a semicolon, only quotes keep what follows one in its cell.
+    let mut writer = WriterBuilder::new().quote_style(QuoteStyle::Always).from_writer(out);
+    writer.write_record(header).map_err(io_error)?;
+    for row in rows {
+        writer.write_record(row.map(|cell| plain_text(&cell))).map_err(io_error)?;
     }
-    rows.flush()
+    writer.flush()
 }
 
 /// A spreadsheet runs a cell that begins with one of these signs, unless an apostrophe comes first.

@@ -24,7 +24,7 @@ use crate::{
 #[derive(Args, Default)]
 #[command(next_help_heading = "Output")]
 pub struct View {
-    /// Show only the pods that failed
+    /// Show only the pods that failed or could not be asked
     #[arg(long)]
     pub show_failed: bool,
     // The earlier name of that flag.
@@ -71,7 +71,8 @@ impl View {
     }
 
     fn shows(&self, record: &Record) -> bool {
-        !(self.show_failed || self.failed) || record.outcome == Outcome::Failed
+        let is_unasked = self.show_failed && record.is_of_a_live_pod_that_was_skipped();
+        !(self.show_failed || self.failed) || record.outcome == Outcome::Failed || is_unasked
     }
 }
 

@@ -4,7 +4,7 @@ mod answers;
 pub mod caveats;
 #[cfg(test)]
 mod comparing_tests;
-mod csv;
+pub mod csv;
 mod data;
 pub mod formats;
 mod grouped;

@@ -62,6 +62,11 @@ pub fn wrap<'a>(text: &'a str, width: Option<usize>, indent: &'a str) -> Vec<Cow
     textwrap::wrap(text, between_words(width.unwrap_or(usize::MAX)).initial_indent(indent).subsequent_indent("  "))
 }
 
+/// Breaks the lines that are too long, between words.
+pub fn fill(text: &str, width: Option<usize>) -> String {
+    textwrap::fill(text, between_words(width.unwrap_or(usize::MAX)))
+}
+
 fn between_words<'a>(width: usize) -> Options<'a> {
     Options::new(width).break_words(false).word_splitter(WordSplitter::NoHyphenation)
 }

@@ -9,12 +9,16 @@ use super::{
     live::{self, EntryError, read_enterable},
     outcome::{Answer, FORBIDDEN, INTERRUPTED},
     remote::{Location, NotStarted, Remote},
-    scripts::{Setting, Task},
+    scripts::{MemoryLimit, Setting, Task},
     sweep::Visit,
     toolbox_start::Start,
 };
 use crate::{
-    api::{error::ApiError, notes, pod::Processes},
+    api::{
+        error::ApiError,
+        notes,
+        pod::{Pod, Processes},
+    },
     backoff::Backoff,
     planner::{inherit, target},
     text,
@@ -78,6 +82,16 @@ fn what_is_forbidden(error: &ApiError) -> String {
     }
 }
 
+fn memory_limit(pod: &Pod, target: &str, is_toolbox: bool) -> MemoryLimit {
+    if is_toolbox || pod.has_shared_memory_limit {
+        MemoryLimit::OfPod
+    } else if pod.containers.iter().any(|it| &*it.name == target && it.has_memory_limit) {
+        MemoryLimit::OfContainer
+    } else {
+        MemoryLimit::None
+    }
+}
+
 async fn attempt(visit: &Visit<'_>, task: &Task, is_retry: bool) -> Result<Remote, EntryError> {
     let Visit { execution, pod, witness, .. } = visit;
     let (site, target) = (execution.site(pod), execution.target(pod));
@@ -108,7 +122,7 @@ async fn attempt(visit: &Visit<'_>, task: &Task, is_retry: bool) -> Result<Remot
     let find_target = find_target.transpose().map_err(|why| Answer::not_started(pod, "TargetNotFound", why))?;
     let setting = Setting {
         is_toolbox,
-        shares_memory: is_toolbox || pod.has_shared_memory_limit,
+        memory: memory_limit(pod, target, is_toolbox),
         find_target: find_target.unwrap_or_default(),
         variables: execution.variables.clone(),
         lock_limit: visit.lock_limit(),

@@ -104,12 +104,7 @@ impl Execution {
         let choice = Choice { plan: &plan, flags: &flags.pods, recipe: recipe.as_ref() };
         let (opened, unreachable) = site::open_all(connection, session, choice).await?;
         let (sites, found): (Vec<_>, Vec<_>) = opened.into_iter().unzip();
-        let mut site_of = HashMap::new();
-        for (number, matches) in found.iter().enumerate() {
-            for pod in &matches.pods {
-                site_of.entry(pod.uid.clone()).or_insert(number);
-            }
-        }
+        let site_of = sites_by_pod(&found);
         let matches = together(&sites, found, &unreachable, flags)?;
         let limits =
             GivenLimits { replicas: flags.limits.share_of(&matches.pods).or(plan.limits.replicas), ..plan.limits };
@@ -219,10 +214,7 @@ impl Execution {
         };
         let dry_run = DryRun::new(&self.preview, rehearse).await;
         let rows = dry_run.rows(|pod| self.home(pod), |pod| self.notes(pod));
-        terminal::print(|out| match output.and_then(Format::manifest_writer) {
-            Some(write) => write(out, &json!({"pods": rows})),
-            None => dry_run::table(out, &rows, false),
-        })?;
+        dry_run::print(&rows, &json!({"pods": rows}), output, false)?;
         require_targets(&self.preview)?;
         for Site { session, .. } in &self.sites {
             session.require("get", "pods/exec", "to exec over WebSocket").await?;
@@ -231,6 +223,12 @@ impl Execution {
         dry_run.verdict(self.requires_all_pods())?;
         self.why_unreachable().map_or(Ok(()), |why| Err(failed(why)))
     }
+}
+
+/// Two contexts may lead to one cluster. Its pods then belong to the first.
+fn sites_by_pod(found: &[Matches]) -> HashMap<Uid, usize> {
+    let sites = found.iter().enumerate().rev();
+    sites.flat_map(|(number, matches)| matches.pods.iter().map(move |pod| (pod.uid.clone(), number))).collect()
 }
 
 /// The pods of all the clusters. It is an error if there are none, or if a name that was typed matches none.

@@ -13,7 +13,7 @@ use super::{
     folder::Extent,
     live,
     outcome::{Answer, INTERRUPTED, NOT_SAVED},
-    output::{Output, Outputs},
+    output::{Kept, Output, Outputs},
     remote::{Cut, Location, Remote},
     scripts::Task,
     sweep::{Halt, Visit},
@@ -172,43 +172,9 @@ pub async fn answer(visit: &Visit<'_>, remote: &mut Remote, mut output: Output<'
     if code.is_some() {
         visit.started();
     }
-    let extent = match code {
-        None => Extent::Cut,
-        Some(_) if is_halted.initialized() => Extent::Stopped,
-        Some(_) => Extent::Whole,
-    };
-    let cut_off = async {
-        if !is_halted.initialized() {
-            visit.aborted().await;
-        }
-    };
-    let mut answer = match unless_stuck(cut_off, output.close(extent)).await {
-        Err(error) if error.kind() != io::ErrorKind::TimedOut || !is_halted.initialized() => {
-            let stopped = answer.record.stopped;
-            let mut answer = not_saved(visit, &error);
-            answer.record.stopped = stopped;
-            answer
-        }
-        Ok(()) | Err(_) => answer,
-    };
+    let mut answer = close_output(visit, &mut output, answer, code.is_some(), is_halted.initialized()).await;
     let kept = output.keep(code.is_some() && is_wrapped);
-    let lock_limit = location.setting.lock_limit.to_string();
-    let at_risk = !is_wrapped && kept.streams.bytes > SAFE_BYTES;
-    let warnings = [
-        (
-            at_risk,
-            "the container has no sh to prove the end of the output with, so some may be missing. With --image it is proved",
-        ),
-        (
-            kept.streams.stdout.contains(&lock_limit),
-            "the limit on file locks is not the app's: ejob marks its commands with it",
-        ),
-        (
-            kept.is_altered && !kept.streams.is_delivered,
-            "bytes that are not UTF-8 were replaced with U+FFFD, and --output-dir keeps them",
-        ),
-    ];
-    let warnings = warnings.into_iter().filter(|(holds, _)| *holds).map(|(_, what)| warning(what));
+    let warnings = warnings_about(&kept, &location, is_wrapped);
     for note in visit.execution.notes(pod).into_iter().chain(std::mem::take(&mut remote.notes)).chain(warnings) {
         answer = answer.noting(&note);
     }
@@ -222,4 +188,50 @@ pub async fn answer(visit: &Visit<'_>, remote: &mut Remote, mut output: Output<'
         ..ContainerRecord::default()
     };
     (answer.with(container), code.is_some() && !shell_ended)
+}
+
+/// `has_ended` is whether all the output has come, and `is_halted` whether the command was stopped.
+async fn close_output(
+    visit: &Visit<'_>,
+    output: &mut Output<'_>,
+    answer: Answer,
+    has_ended: bool,
+    is_halted: bool,
+) -> Answer {
+    let extent = match (has_ended, is_halted) {
+        (false, _) => Extent::Cut,
+        (true, true) => Extent::Stopped,
+        (true, false) => Extent::Whole,
+    };
+    let cut_off = async {
+        if !is_halted {
+            visit.aborted().await;
+        }
+    };
+    match unless_stuck(cut_off, output.close(extent)).await {
+        Err(error) if error.kind() != io::ErrorKind::TimedOut || !is_halted => {
+            let mut unsaved = not_saved(visit, &error);
+            unsaved.record.stopped = answer.record.stopped;
+            unsaved
+        }
+        Ok(()) | Err(_) => answer,
+    }
+}
+
+fn warnings_about(kept: &Kept, location: &Location, is_wrapped: bool) -> Vec<String> {
+    let warnings = [
+        (
+            !is_wrapped && kept.streams.bytes > SAFE_BYTES,
+            "the container has no sh to prove the end of the output with, so some may be missing. With --image it is proved",
+        ),
+        (
+            kept.streams.stdout.contains(&location.setting.lock_limit.to_string()),
+            "the limit on file locks is not the app's: ejob marks its commands with it",
+        ),
+        (
+            kept.is_altered && !kept.streams.is_delivered,
+            "bytes that are not UTF-8 were replaced with U+FFFD, and --output-dir keeps them",
+        ),
+    ];
+    warnings.into_iter().filter(|(holds, _)| *holds).map(|(_, what)| warning(what)).collect()
 }

@@ -52,13 +52,12 @@ pub struct InheritFlag {
 impl InheritFlag {
     /// The flag takes the place of a manifest's list.
     pub fn apply(&self, work: &mut Work) -> Result<()> {
-        match work {
-            _ if self.inherit.is_empty() => {}
-            Work::Containers(containers) => containers.inherit.clone_from(&self.inherit),
-            Work::Recipe { .. } => return Err(cannot("--inherit cannot go with a recipe, which says what runs")),
-            Work::InApp { .. } => {}
+        if let Work::Containers(containers) = work
+            && !self.inherit.is_empty()
+        {
+            containers.inherit.clone_from(&self.inherit);
         }
-        Ok(())
+        work.refuse_beside_recipe([("--inherit", !self.inherit.is_empty())])
     }
 }
 

@@ -88,7 +88,7 @@ pub struct Launch {
     /// With --dry-run, json and yaml print the manifest.
     #[arg(short, long, help_heading = "Output", value_name = "FORMAT", hide_possible_values = true)]
     pub output: Option<Format>,
-    /// Show only the pods that failed
+    /// Show only the pods that failed or could not be asked
     #[arg(long, help_heading = "Output", conflicts_with = "detach")]
     pub show_failed: bool,
     /// Show how each answer differs from the commonest
@@ -107,6 +107,16 @@ impl Run {
                  To send a script to every pod, use --script FILE, or --script - for a pipe",
             ));
         }
+        if self.command.reads_stdin() && self.filename.as_ref().is_some_and(|path| path == "-") {
+            return Err(cannot("standard input can be the manifest or the script, but not both"));
+        }
+        if self.filename.is_none()
+            && self.recipe.recipe.is_none()
+            && self.container.image.is_none()
+            && !self.command.is_given()
+        {
+            return Err(cannot("no command: put it after --, as in: kubectl ejob run -l app=web -- ps"));
+        }
         self.container.check()
     }
 
@@ -114,19 +124,24 @@ impl Run {
     pub fn apply(&self, work: &mut Work) -> Result<()> {
         self.container.inherit.apply(work)?;
         self.recipe.set_parameters(work)?;
+        // clap finds some of these beside `--recipe`, but a manifest can name a recipe too.
+        work.refuse_beside_recipe([
+            ("a command", self.command.is_given()),
+            ("--no-target", self.no_target),
+            ("--env", !self.container.env.is_empty()),
+            ("--profile", self.container.profile.is_some()),
+            ("--container-name", self.container_name.is_some()),
+        ])?;
         let containers = match work {
             Work::Containers(containers) => containers,
             Work::Recipe { recipe } => {
                 recipe.target = self.container.target().or(recipe.target.take());
-                return self.check_beside_recipe();
+                return Ok(());
             }
             Work::InApp { .. } => return Ok(()),
         };
         // The words are escaped, so that the kubelet expands nothing in them.
         let command = Vec::from_iter(self.command.invocation()?.for_a_container().iter().map(|word| literal(word)));
-        if command.is_empty() && self.container.image.is_none() && self.filename.is_none() {
-            return Err(cannot("no command: put it after --, as in: kubectl ejob run -l app=web -- ps"));
-        }
         if self.no_target {
             containers.default_target = None;
         }
@@ -145,20 +160,5 @@ impl Run {
             container.env.extend(self.container.env.iter().map(|(name, value)| variable(name, &literal(value))));
         }
         Ok(())
-    }
-
-    /// clap finds some of these beside `--recipe`, but a manifest can name a recipe too.
-    fn check_beside_recipe(&self) -> Result<()> {
-        let refused = [
-            ("a command", self.command.is_given()),
-            ("--no-target", self.no_target),
-            ("--env", !self.container.env.is_empty()),
-            ("--profile", self.container.profile.is_some()),
-            ("--container-name", self.container_name.is_some()),
-        ];
-        match refused.iter().find(|(_, is_given)| *is_given) {
-            Some((flag, _)) => Err(cannot(format!("{flag} cannot go with a recipe, which says what runs"))),
-            None => Ok(()),
-        }
     }
 }

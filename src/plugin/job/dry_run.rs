@@ -13,7 +13,7 @@ use crate::{
     planner::{Preview, target},
     plugin::{
         choice::matches::Matches,
-        display::{formats::Format, terminal},
+        display::terminal,
         dry_run::{self, DryRun},
         failure::{Result, cannot, trying_to},
         flags::run::Launch,
@@ -47,11 +47,7 @@ pub async fn show(
     let dry_run = DryRun::new(preview, rehearse).await;
     let rows = dry_run
         .rows(|pod| ("", if session.scope().is_some() { "" } else { &pod.namespace }), |pod| target::notes(&spec, pod));
-    terminal::print(|out| match flags.output.and_then(Format::manifest_writer) {
-        Some(write) => write(out, &manifest),
-        None if !matches.are_seen => Ok(()),
-        None => dry_run::table(out, &rows, true),
-    })?;
+    dry_run::print(&rows, &manifest, flags.output, true)?;
 
     if matches.are_seen {
         dry_run.require_answers()?;

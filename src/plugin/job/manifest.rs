@@ -80,7 +80,6 @@ fn pick(text: &str, name: Option<&str>) -> std::result::Result<(Value, usize), S
     if !job["spec"].is_object() {
         return Err("the job has no spec".into());
     }
-    JobSpec::read(&job["spec"])?;
     Ok((job.clone(), objects.len() - 1))
 }
 
@@ -93,7 +92,8 @@ mod tests {
     const JOB: &str = include_str!("../../../examples/read-config.yaml");
 
     fn job(bytes: impl AsRef<[u8]>) -> std::result::Result<Value, String> {
-        pick(&text_file::decode(bytes.as_ref()).unwrap(), None).map(|(job, _)| job)
+        let (job, _) = pick(&text_file::decode(bytes.as_ref()).unwrap(), None)?;
+        JobSpec::read(&job["spec"]).map(|_| job)
     }
 
     #[test]

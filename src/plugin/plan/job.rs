@@ -9,10 +9,13 @@ use super::{
     pods::PodChoice,
     work::{Containers, Work},
 };
-use crate::api::{
-    limits::{Count, Seconds, StopPolicy},
-    recipe_call::RecipeCall,
-    spec::Spec,
+use crate::{
+    api::{
+        limits::{Count, Seconds, StopPolicy},
+        recipe_call::RecipeCall,
+        spec::Spec,
+    },
+    text,
 };
 
 #[derive(Clone, Serialize)]
@@ -77,9 +80,8 @@ impl JobSpec {
     }
 }
 
-/// The error has no line number, which would be of our JSON and not of the user's file.
 fn parse(spec: &Value) -> Result<Spec, String> {
-    Spec::parse(&spec.to_string()).map_err(|it| it.rsplit_once(" at line ").map_or(&*it, |(problem, _)| problem).into())
+    Spec::parse(&spec.to_string()).map_err(|it| text::without_line_number(&it).into())
 }
 
 /// The API server reads a field with no value, such as `replicas:`, as a field that is absent.

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::api::{container::Container, limits::Inherit, recipe_call::RecipeCall, spec::Template};
+use crate::{
+    api::{container::Container, limits::Inherit, recipe_call::RecipeCall, spec::Template},
+    plugin::failure::{Result, cannot},
+};
 
 #[derive(Clone, Serialize)]
 #[serde(untagged)]
@@ -60,6 +63,14 @@ impl Work {
 
     pub fn recipe(&self) -> Option<&RecipeCall> {
         if let Work::Recipe { recipe } = self { Some(recipe) } else { None }
+    }
+
+    /// Each of these is a flag, and whether it has been given.
+    pub fn refuse_beside_recipe<const N: usize>(&self, flags: [(&str, bool); N]) -> Result<()> {
+        match flags.iter().find(|(_, is_given)| *is_given && self.recipe().is_some()) {
+            Some((flag, _)) => Err(cannot(format!("{flag} cannot go with a recipe, which says what runs"))),
+            None => Ok(()),
+        }
     }
 
     pub fn inherits(&self, what: Inherit) -> bool {

@@ -18,6 +18,7 @@ use crate::{
         flags::{container::ContainerFlags, text_file, yaml_file},
         session::Session,
     },
+    text,
 };
 
 pub enum Stored {
@@ -73,8 +74,7 @@ fn in_file(path: &Path) -> std::result::Result<Value, String> {
 }
 
 pub fn parse(manifest: &Value) -> Result<Recipe> {
-    // The error's line number would be of our JSON, and not of the user's file.
-    let explain = |it: String| cannot(one_line(it.rsplit_once(" at line ").map_or(&*it, |(problem, _)| problem), 1000));
+    let explain = |it: String| cannot(one_line(text::without_line_number(&it), 1000));
     let object = serde_json::from_str(&manifest.to_string()).map_err(|error| format!("it is not a recipe: {error}"));
     object.and_then(|object| Recipe::parse(&object)).map_err(explain)
 }

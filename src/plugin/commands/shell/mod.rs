@@ -57,6 +57,15 @@ struct Shells<'a> {
     signals: Signals,
 }
 
+/// What has become of a line, or of opening the shells.
+enum Done {
+    Succeeded,
+    /// A script goes on to its next line.
+    Failed(Failure),
+    /// It has not run in all the pods that it was meant for, or not to its end. A script ends here.
+    CutShort(Failure),
+}
+
 struct Signals {
     interrupt: Signal,
     others: BoxStream<'static, ()>,
@@ -107,10 +116,7 @@ pub async fn shell(connection: &ConnectionFlags, flags: Shell) -> Result<()> {
 impl Shells<'_> {
     /// At a terminal every failure has been seen as it happened. A script's exit code must tell of any of them.
     async fn serve(&mut self, prompt: &Prompt) -> Result<()> {
-        let mut failures = match self.open_all().await? {
-            Err(failure) if failure.code == 2 && !prompt.is_interactive => return Err(failed(failure.message)),
-            opened => usize::from(is_failure(opened)),
-        };
+        let mut has_failed = self.open_all().await?.tell(prompt)?;
         if prompt.is_interactive {
             complain(HELP);
         }
@@ -139,27 +145,27 @@ impl Shells<'_> {
             };
             let words: Vec<_> = line.split_whitespace().collect();
             let done = match words[..] {
-                [] => Ok(()),
-                [first, ..] if first.starts_with('#') && !line.contains('\n') => Ok(()),
+                [] => Done::Succeeded,
+                [first, ..] if first.starts_with('#') && !line.contains('\n') => Done::Succeeded,
                 [first, ..] if first.strip_prefix(':').is_some_and(|it| it.starts_with(char::is_alphabetic)) => {
-                    self.steer(&words)
+                    self.steer(&words).map_or_else(Done::CutShort, |()| Done::Succeeded)
                 }
                 _ => self.ask(&line, prompt.is_interactive).await?,
             };
-            // A script must not go on in more pods than it meant to, nor after a line that was cut short.
-            // What follows a syntax error may be the inside of a block, which must not run by itself.
-            match done {
-                Err(failure) if looks_wrong && !prompt.is_interactive => {
+            has_failed |= match done {
+                // What follows a syntax error may be the inside of a block, which must not run by itself.
+                Done::Failed(failure) | Done::CutShort(failure) if looks_wrong && !prompt.is_interactive => {
                     return Err(failed(format!("the script ends at a syntax error; {}", failure.message)));
                 }
-                Err(failure) if failure.code == 2 && !prompt.is_interactive => return Err(failed(failure.message)),
-                done => failures += usize::from(is_failure(done)),
-            }
+                Done::Succeeded | Done::Failed(_) | Done::CutShort(_) => done.tell(prompt)?,
+            };
         }
-        match failures {
-            _ if self.signals.must_leave => Err(failed("it was cancelled")),
-            1.. if !prompt.is_interactive => Err(failed("not every line succeeded in every pod")),
-            _ => Ok(()),
+        if self.signals.must_leave {
+            Err(failed("it was cancelled"))
+        } else if has_failed && !prompt.is_interactive {
+            Err(failed("not every line succeeded in every pod"))
+        } else {
+            Ok(())
         }
     }
 
@@ -185,8 +191,7 @@ impl Shells<'_> {
         Ok(())
     }
 
-    /// The inner error is that some pod has no shell.
-    async fn open_all(&mut self) -> Result<Result<()>> {
+    async fn open_all(&mut self) -> Result<Done> {
         let (limits, open) = (self.execution.limits.for_scheduler(), &self.open);
         let limits = Limits { parallelism: limits.parallelism.min(OPENED_AT_ONCE), ..limits };
         let task = async |visit: &Visit| match question::enter(visit, &Task::Shell).await {
@@ -205,14 +210,13 @@ impl Shells<'_> {
         if let (Ok(()), Some(left)) = (&shown, report.what_is_left()) {
             complain(&format!("Note: {left}."));
         }
-        Ok(ending_a_script(&report, shown))
+        Ok(Done::of(&report, shown))
     }
 
-    /// The inner error is that the line did not succeed everywhere.
-    async fn ask(&mut self, line: &str, is_interactive: bool) -> Result<Result<()>> {
+    async fn ask(&mut self, line: &str, is_interactive: bool) -> Result<Done> {
         let chosen = self.chosen();
         if chosen.is_empty() {
-            return Ok(Err(cannot("those pods have all gone; :all goes back to the others")));
+            return Ok(Done::CutShort(cannot("those pods have all gone; :all goes back to the others")));
         }
         let (outputs, open) = (&Outputs::new(self.flags.tail_bytes, None, false)?, &self.open);
         let task = async |visit: &Visit| {
@@ -243,7 +247,7 @@ impl Shells<'_> {
         if is_interactive {
             self.leave_out_those_that_missed(&chosen, &report);
         }
-        Ok(ending_a_script(&report, shown))
+        Ok(Done::of(&report, shown))
     }
 
     /// The next line may count on this one, as on a `cd`.
@@ -262,14 +266,28 @@ impl Shells<'_> {
     }
 }
 
-/// Where Ctrl-C or a limit has cut the work short, gives the failure the code at which a script ends.
-fn ending_a_script(report: &Report, shown: Result<()>) -> Result<()> {
-    let ends = [EndReason::Cancelled, EndReason::DeadlineExceeded, EndReason::TooManyFailures];
-    let is_cut_short = report.not_reached() > 0 || ends.into_iter().any(|reason| report.has_ended_as(reason));
-    if is_cut_short { shown.map_err(|failure| cannot(failure.message)) } else { shown }
-}
+impl Done {
+    /// `shown` is the report's verdict.
+    fn of(report: &Report, shown: Result<()>) -> Done {
+        let ends = [EndReason::Cancelled, EndReason::DeadlineExceeded, EndReason::TooManyFailures];
+        let is_cut_short = report.not_reached() > 0 || ends.into_iter().any(|reason| report.has_ended_as(reason));
+        match shown {
+            Ok(()) => Done::Succeeded,
+            // With the code 2, the answers could not be written.
+            Err(failure) if is_cut_short || failure.code == 2 => Done::CutShort(failure),
+            Err(failure) => Done::Failed(failure),
+        }
+    }
 
-/// Says what went wrong, and goes on.
-fn is_failure(done: Result<()>) -> bool {
-    done.inspect_err(|Failure { message, .. }| complain(message)).is_err()
+    /// Says what went wrong, and returns whether anything did. The error ends a script.
+    fn tell(self, prompt: &Prompt) -> Result<bool> {
+        match self {
+            Done::Succeeded => Ok(false),
+            Done::CutShort(failure) if !prompt.is_interactive => Err(failed(failure.message)),
+            Done::Failed(failure) | Done::CutShort(failure) => {
+                complain(&failure.message);
+                Ok(true)
+            }
+        }
+    }
 }

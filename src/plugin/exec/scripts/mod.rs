@@ -38,8 +38,7 @@ pub enum Task {
 #[derive(Clone, Default)]
 pub struct Setting {
     pub is_toolbox: bool,
-    /// Whether a command there can use up the memory of the pod's other containers.
-    pub shares_memory: bool,
+    pub memory: MemoryLimit,
     /// A script that sets `TARGET_PID` and `TARGET_ROOT`, or nothing.
     pub find_target: String,
     /// The names and values of `--env`.
@@ -47,6 +46,16 @@ pub struct Setting {
     /// The limit on file locks by which the command's processes are known. It is the same in all pods, so that answers
     /// that show it are still equal.
     pub lock_limit: u64,
+}
+
+/// The limit that a command's memory counts against. It decides which of the kernel's counts of OOM kills is read.
+#[derive(Clone, Copy, Default)]
+pub enum MemoryLimit {
+    /// The command can use up the memory of the pod's other containers.
+    OfPod,
+    OfContainer,
+    #[default]
+    None,
 }
 
 /// What becomes of the shells around a command that is stopped.
@@ -145,7 +154,11 @@ impl Scripts {
 
     fn trailer_script(&self) -> String {
         let place = if self.setting.is_toolbox { "toolbox" } else { "app" };
-        let reach = if self.setting.shares_memory { "pod" } else { "container" };
-        format!("ejob_place={place} ejob_reach={reach}\n{}", bare_script(&[SIGNS, TRAILER].concat()))
+        let memory = match self.setting.memory {
+            MemoryLimit::OfPod => "pod",
+            MemoryLimit::OfContainer => "container",
+            MemoryLimit::None => "none",
+        };
+        format!("ejob_place={place} ejob_memory={memory}\n{}", bare_script(&[SIGNS, TRAILER].concat()))
     }
 }

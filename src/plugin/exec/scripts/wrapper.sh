@@ -82,6 +82,10 @@ ejob_pass_input() {
   { command -v tee && command -v wc && [ -e /dev/fd/0 ]; } >/dev/null || { head -c "$ejob_input"; return; }
   { [ "$({ head -c "$ejob_input" | tee /dev/fd/3 >&4; } 3>&1 | wc -c)" -eq "$ejob_input" ]; } 4>&1
 }
+# read takes a byte at a time, which is slow for long lines.
+ejob_pass_lines() {
+  if command -v cat >/dev/null; then cat; else while IFS= read -r ejob_line; do printf '%s\n' "$ejob_line"; done; fi
+}
 # Passes the input on. If that ends while the command runs, the plugin has gone. Nobody reads the output then, and the
 # command would block for ever.
 ejob_watch() {
@@ -90,7 +94,7 @@ ejob_watch() {
   [ "$ejob_input" = 0 ] || { read -r ejob_line _ </proc/self/stat; echo "$ejob_line"; }
   case $ejob_input in
     0) ;;
-    shell) while IFS= read -r ejob_line; do printf '%s\n' "$ejob_line"; done ;;
+    shell) ejob_pass_lines ;;
     *) ejob_pass_input ;;
   esac && exec >/dev/null
   ejob_await_the_end_of_input

@@ -15,8 +15,12 @@ mod planner;
 #[doc(hidden)]
 pub mod plugin;
 mod shared_flags;
+#[cfg(test)]
+#[cfg(target_os = "linux")]
+mod test_shells;
 mod text;
 mod time;
+mod transfer;
 mod watch_cache;
 
 /// What the benchmark needs to drive a planner with no cluster.

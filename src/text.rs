@@ -93,9 +93,16 @@ pub fn quote(text: &str) -> String {
     format!("'{}'", text.replace('\'', r"'\''"))
 }
 
+/// The same for a file's name, which need not be UTF-8.
+pub fn quote_bytes(bytes: &[u8]) -> Vec<u8> {
+    [b"'", &Vec::from_iter(bytes.split(|byte| *byte == b'\'')).join(&br"'\''"[..])[..], b"'"].concat()
+}
+
+pub const MOST_NAMED: usize = 5;
+
 /// The first few names, and how many more there are.
 pub fn some_of(mut names: impl ExactSizeIterator<Item = String>) -> String {
-    let first = Vec::from_iter(names.by_ref().take(5)).join(", ");
+    let first = Vec::from_iter(names.by_ref().take(MOST_NAMED)).join(", ");
     if names.len() == 0 { first } else { format!("{first} and {} more", names.len()) }
 }
 

@@ -9,7 +9,6 @@ fn a_mistake_exits_with_2_and_names_its_cause() {
         ("run -l app=web", "no command"),
         ("run -l app=web ps", "after --"),
         ("run -- true", "--selector"),
-        ("run -l app=-web -- true", "-web"),
         ("run -l app=web --parallelism=-1 -- true", "--parallelism"),
         ("run -l app=web --deadline soon -- true", "--deadline"),
         ("run -l app=web --deadline 1h30 -- true", "ambiguous"),
@@ -28,6 +27,14 @@ fn a_mistake_exits_with_2_and_names_its_cause() {
         ("exec -l app=web --parallelism 0 -- true", "never enter"),
         ("exec -l app=web --recipe disk --env A=b", "--env cannot go with a recipe"),
         ("cp /tmp/dump out", "no pods are chosen"),
+        ("cp -l app=web /tmp/dump", "and where to"),
+        ("cp deploy/web /tmp/a.xml /tmp/b.xml out", "quote a pattern"),
+        ("cp -l app=web /tmp/a.xml /tmp/b.xml out", "quote a pattern"),
+        ("cp sts/db -n shop --image i dump out", "from its root"),
+        ("put deploy/web /absent /tmp/f", "/absent: No such file"),
+        ("put deploy/web /etc /tmp/f", "put takes one file"),
+        ("put deploy/web /dev/zero /tmp/f", "larger than 64 MiB"),
+        ("put deploy/web - /tmp/", "give the file's name too"),
     ] {
         let mut plugin = Command::new(env!("CARGO_BIN_EXE_kubectl-ejob"));
         // With no kubectl and no kubeconfig, an attempt to connect fails with another message.

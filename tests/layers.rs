@@ -14,7 +14,7 @@ const LAYERS: [&[&str]; 6] = [
     &["api", "backoff", "text", "time", "watch_cache"],
     &["planner"],
     &["executor", "index", "metrics"],
-    &["shared_flags"],
+    &["shared_flags", "transfer"],
     &["controllers", "plugin"],
     &["benchmark", "operator"],
 ];

@@ -1,4 +1,4 @@
-//! `exec`, `cp` and `shell` on real pods, each beside what people use today.
+//! `exec` and `shell` on real pods, each beside what people use today.
 
 use std::{
     fs,
@@ -23,16 +23,16 @@ use crate::{
 
 const IMAGE: &str = "lab.test/busybox:1";
 const ROUNDS: usize = 7;
-const EACH_POD: &str = "kubectl get pods -l app=web -o name | cut -d/ -f2 | xargs";
+pub const EACH_POD: &str = "kubectl get pods -l app=web -o name | cut -d/ -f2 | xargs";
 
-fn sh(script: &str) -> Command {
+pub fn sh(script: &str) -> Command {
     let mut command = Command::new("bash");
     command.args(["-e", "-o", "pipefail", "-c", script]);
     command
 }
 
 /// Adds to the running pods until there are this many.
-async fn have_pods(count: usize) {
+pub async fn have_pods(count: usize) {
     let pod = |number| {
         json!({
             "apiVersion": "v1", "kind": "Pod", "metadata": {"name": format!("web-{number}"), "labels": {"app": "web"}},
@@ -47,7 +47,7 @@ async fn have_pods(count: usize) {
 }
 
 /// The median of each round's ratio, and the medians of both sides.
-fn compare(rounds: impl Iterator<Item = (f64, f64)> + Clone) -> (f64, String) {
+pub fn compare(rounds: impl Iterator<Item = (f64, f64)> + Clone) -> (f64, String) {
     let (above, below) = (median(rounds.clone().map(|it| it.0)), median(rounds.clone().map(|it| it.1)));
     (median(rounds.map(|(above, below)| above / below)), format!("{above:.3}/{below:.3} s"))
 }
@@ -145,33 +145,6 @@ pub async fn from_a_laptop(report: &mut Report) {
         added / distance::ROUND_TRIP.as_secs_f64(),
         "TCP's and TLS's included",
     );
-}
-
-pub async fn copying(report: &mut Report) {
-    have_pods(5).await;
-    let mut fill = plugin("exec -l app=web --sh");
-    fill.arg("dd if=/dev/urandom of=/tmp/dump bs=1000000 count=100 iflag=fullblock");
-    measure(fill).await;
-    let copy = async |mut command: Command, file: &str| {
-        let folder = tempfile::tempdir().unwrap();
-        command.current_dir(&folder);
-        let usage = measure(command).await;
-        // kubectl cp can lose the end of a file, which is no reason to stop the benchmark.
-        let is_whole = fs::metadata(folder.path().join(file)).unwrap().len() == 100_000_000;
-        (usage, is_whole)
-    };
-    let mut rounds = Vec::new();
-    for _ in 0..3 {
-        let script = format!("{EACH_POD} -P5 -I% kubectl cp %:/tmp/dump % 2>&1 || true");
-        let (kubectl, _) = copy(sh(&script), "web-4").await;
-        let (ours, is_whole) = copy(plugin("cp -l app=web /tmp/dump ."), "web-4/dump").await;
-        assert!(is_whole);
-        rounds.push((ours, kubectl));
-    }
-    let (ratio, times) = compare(rounds.iter().map(|(ours, kubectl)| (ours.seconds, kubectl.seconds)));
-    report.at_most("100 MB from each of 5 pods, time of cp / kubectl cp", ratio, 1.0, times);
-    let peak = rounds.iter().map(|(ours, _)| ours.peak_mib).fold(0.0, f64::max);
-    report.at_most("100 MB from each of 5 pods, MiB", peak, 64.0, "peak RSS");
 }
 
 pub async fn large_output(report: &mut Report) {

@@ -2,6 +2,7 @@
 
 mod choosing;
 mod cluster;
+mod copying;
 mod display;
 mod distance;
 mod exec;
@@ -56,13 +57,17 @@ async fn main() -> std::process::ExitCode {
 
 async fn on_a_real_node(cluster: &Cluster, report: &mut Report, wanted: impl Fn(&str) -> bool) {
     if wanted("cp") {
-        exec::copying(report).await;
+        copying::fetching(report).await;
+        copying::memory(report).await;
     }
     if wanted("output") {
         exec::large_output(report).await;
     }
     if wanted("exec") {
         exec::questions(cluster, report).await;
+    }
+    if wanted("put") {
+        copying::putting(report).await;
     }
     if wanted("distance") {
         exec::from_a_laptop(report).await;

@@ -3,7 +3,7 @@
 //! kube's `AttachedProcess` is not used: it cannot tell a stream that broke from one that ended, and it stops reading
 //! while a write waits.
 
-use std::time::Duration;
+use std::{io, time::Duration};
 
 use bytes::Bytes;
 use futures::{SinkExt, StreamExt, stream::BoxStream};
@@ -45,6 +45,13 @@ pub enum End {
     Failed(String),
     /// The stream ended without a status.
     Broken(String),
+}
+
+/// Why not all of a command's output has been passed on.
+#[derive(Debug)]
+pub enum Cut {
+    Stream(String),
+    Sink(io::Error),
 }
 
 enum Input {

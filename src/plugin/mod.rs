@@ -21,7 +21,7 @@ mod session;
 use std::process::ExitCode;
 
 use self::{
-    commands::{completion, cp, logs, results, run, shell, steering},
+    commands::{completion, cp, logs, put, results, run, shell, steering},
     display::terminal::{self, complain},
     failure::{Result, cannot},
     flags::commands::{Cli, Command},
@@ -61,6 +61,7 @@ async fn execute(Cli { command, connection }: Cli) -> Result<()> {
         Command::Complete { words } => completion::candidates(&words).await,
         Command::Exec(flags) => commands::exec::exec(&connection, *flags).await,
         Command::Cp(flags) => cp::cp(&connection, *flags).await,
+        Command::Put(flags) => put::put(&connection, *flags).await,
         Command::Shell(flags) => shell::shell(&connection, *flags).await,
         Command::Run(run) => run::run(&connection, *run).await,
         Command::Rerun(rerun) => run::rerun(session.await?, *rerun).await,

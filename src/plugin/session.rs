@@ -27,7 +27,9 @@ pub struct Session {
 impl Session {
     pub async fn open(flags: &ConnectionFlags) -> Result<Session> {
         if flags.contexts.len() > 1 {
-            return Err(cannot("a job is in one cluster, so only exec, cp and shell take --context more than once"));
+            return Err(cannot(
+                "a job is in one cluster, so only exec, cp, put and shell take --context more than once",
+            ));
         }
         let connection = Connection::open(flags).await?;
         Ok(Session {

@@ -1,4 +1,4 @@
-//! `kubectl ejob exec`, `cp` and `shell`.
+//! `kubectl ejob exec`, `cp`, `put` and `shell`.
 
 mod answers;
 mod copying;
@@ -6,6 +6,7 @@ mod flags;
 mod gateway;
 mod harming;
 mod like_kubectl;
+mod putting;
 mod shell;
 mod stopping;
 mod this_machine;

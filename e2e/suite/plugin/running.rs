@@ -297,6 +297,7 @@ fn what_cannot_run_exits_with_2_and_names_the_cause() {
         ("run pod/absent -- true", "absent"),
         ("run --pods web-0,typo -- true", "is named typo"),
         ("run sts/absent -- true", "statefulset absent"),
+        ("run -l app=-web -- true", "-web"),
         ("run -l app=web --no-target --sh $TARGET_PID", "need a target"),
         ("run -l app=web --script /absent.sh", "/absent.sh"),
         ("run -l app=web --no-target --inherit User -- true", "inherit"),

@@ -114,6 +114,6 @@ fn two_clusters_give_one_answer_and_those_that_hang_or_refuse_the_login_are_name
     assert_eq!(data["reason"], "ClusterUnreachable");
     let by_default = ask("exec -l app=web --context hangs --context expired -- true");
     assert!(by_default.code != Some(0) && by_default.err.contains("no answer within 5s"), "{by_default:#?}");
-    ask(&format!("run {both} -- true")).fails(2, "only exec, cp and shell");
+    ask(&format!("run {both} -- true")).fails(2, "only exec, cp, put and shell");
     ask(&format!("--context hangs exec {both} -- true")).fails(2, "every --context after");
 }

@@ -3,8 +3,11 @@
 use std::{future::pending, time::Duration};
 
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt, copy},
-    net::{TcpListener, TcpStream},
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{
+        TcpListener, TcpStream,
+        tcp::{ReadHalf, WriteHalf},
+    },
     sync::watch,
 };
 
@@ -17,7 +20,7 @@ pub enum Link {
     Down,
     /// Connections that exist stay open and carry nothing, for good. New ones work.
     Silenced,
-    /// New connections bring about 3 MB a second from the server.
+    /// New connections carry about 3 MB a second each way.
     Slow,
 }
 
@@ -57,11 +60,11 @@ impl Proxy {
 async fn carry(mut client: TcpStream, server: (String, u16), mut link: watch::Receiver<Link>) {
     let Ok(mut server) = TcpStream::connect(server).await else { return };
     let is_slow = *link.borrow() == Link::Slow;
-    let ((mut from_client, mut to_client), (mut from_server, mut to_server)) = (client.split(), server.split());
-    let download = async {
+    let ((from_client, to_client), (from_server, to_server)) = (client.split(), server.split());
+    let pass = async |mut from: ReadHalf<'_>, mut to: WriteHalf<'_>| {
         let mut buffer = vec![0; 32 << 10];
-        while let length @ 1.. = from_server.read(&mut buffer).await? {
-            to_client.write_all(&buffer[..length]).await?;
+        while let length @ 1.. = from.read(&mut buffer).await? {
+            to.write_all(&buffer[..length]).await?;
             if is_slow {
                 tokio::time::sleep(Duration::from_micros(length as u64 / 3)).await;
             }
@@ -69,8 +72,8 @@ async fn carry(mut client: TcpStream, server: (String, u16), mut link: watch::Re
         std::io::Result::Ok(())
     };
     tokio::select! {
-        _ = copy(&mut from_client, &mut to_server) => return,
-        _ = download => return,
+        _ = pass(from_client, to_server) => return,
+        _ = pass(from_server, to_client) => return,
         _ = link.changed() => {}
     }
     if *link.borrow() == Link::Silenced {

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    io::{self, IsTerminal, Read, Seek},
+    io::{self, Seek},
     os::fd::AsFd,
 };
 
@@ -15,6 +15,7 @@ use crate::{
         display::{formats, progress::Progress, report::Report, terminal::complain},
         exec::{
             execution::{Execution, Intent},
+            input,
             outcome::NOT_SAVED,
             output::Outputs,
             question, retry,
@@ -27,9 +28,6 @@ use crate::{
     },
     text::pods,
 };
-
-/// Every pod gets the same input, some of them much later, so it is all held in memory.
-const MOST_INPUT_MIB: u64 = 64;
 
 pub async fn exec(connection: &ConnectionFlags, flags: Exec) -> Result<()> {
     if flags.tty {
@@ -46,7 +44,7 @@ pub async fn exec(connection: &ConnectionFlags, flags: Exec) -> Result<()> {
     }
     work.refuse_beside_recipe([("--env", !fleet.container.env.is_empty())])?;
     flags.answers.view.warn_of_earlier_name();
-    let input = if flags.stdin { read_input()? } else { Bytes::new() };
+    let input = if flags.stdin { input::from_stdin()? } else { Bytes::new() };
     if !flags.stdin && !flags.command.reads_stdin() && has_unread_file_as_input() {
         complain("Warning: the file on standard input is not sent without -i, so the command gets no input.");
     }
@@ -109,15 +107,4 @@ fn was_only_cut_off(report: &Report) -> bool {
 fn has_unread_file_as_input() -> bool {
     let Ok(mut input) = io::stdin().as_fd().try_clone_to_owned().map(File::from) else { return false };
     input.metadata().is_ok_and(|it| it.is_file() && it.len() > 0) && input.stream_position().is_ok_and(|it| it == 0)
-}
-
-fn read_input() -> Result<Bytes> {
-    if io::stdin().is_terminal() {
-        complain("Type the input for the pods, and end it with Ctrl-D.");
-    }
-    let (mut input, most) = (Vec::new(), MOST_INPUT_MIB << 20);
-    match io::stdin().take(most + 1).read_to_end(&mut input)? as u64 > most {
-        true => Err(cannot(format!("standard input is larger than {MOST_INPUT_MIB} MiB; nothing was run"))),
-        false => Ok(input.into()),
-    }
 }

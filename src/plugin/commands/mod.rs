@@ -4,6 +4,7 @@ pub mod completion;
 pub mod cp;
 pub mod exec;
 pub mod logs;
+pub mod put;
 pub mod recipes;
 pub mod results;
 pub mod run;

@@ -1,4 +1,4 @@
-//! A plan that `exec`, `cp` or `shell` carries out: its clusters, and the pods that match there.
+//! A plan that `exec`, `cp`, `put` or `shell` carries out: its clusters, and the pods that match there.
 
 use std::{
     cell::RefCell,
@@ -31,6 +31,7 @@ use crate::{
         recipes::lookup,
         session::Session,
     },
+    transfer::Root,
 };
 
 /// What the plugin has open for each cluster besides its pods: its standard streams, kubectl's pipes, and idle connections.
@@ -50,8 +51,8 @@ pub struct Intent {
 }
 
 impl Intent {
-    /// For a command that holds a shell open in each pod.
-    pub fn of_shells(name: &'static str, flags: &FleetFlags) -> Result<Intent> {
+    /// For a command of the plugin's that runs none of the user's, or none that is known yet.
+    pub fn without_command(name: &'static str, flags: &FleetFlags) -> Result<Intent> {
         Ok(Intent { name, plan: flags.plan(flags.work()?)?, invocation: Invocation::default(), writes_files: false })
     }
 }
@@ -151,6 +152,11 @@ impl Execution {
     /// The name of the app's container.
     pub fn target<'a>(&'a self, pod: &'a Pod) -> &'a str {
         self.target.as_deref().or(pod.default_container()).unwrap_or_default()
+    }
+
+    /// Where the app's files are for our commands.
+    pub fn root(&self) -> Root {
+        if self.toolbox.is_some() { Root::OfTarget } else { Root::Own }
     }
 
     pub fn why_skip(&self, pod: &Pod) -> Option<SkipReason> {

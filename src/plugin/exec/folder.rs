@@ -134,17 +134,17 @@ fn checksum(path: &Path) -> io::Result<String> {
     Ok(text::hex(digest.finish().as_ref()))
 }
 
-pub fn partial(path: &Path) -> PathBuf {
+fn partial(path: &Path) -> PathBuf {
     path.with_added_extension("partial")
 }
 
-pub fn remove(path: &Path) -> io::Result<()> {
+fn remove(path: &Path) -> io::Result<()> {
     fs::remove_file(path)
         .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(cannot_write(path)(error)) })
 }
 
 /// A file of that name is replaced and not opened, since it may be a link to something else.
-pub fn create(path: &Path) -> io::Result<File> {
+fn create(path: &Path) -> io::Result<File> {
     remove(path)?;
     File::options().read(true).write(true).create_new(true).open(path).map_err(cannot_write(path))
 }

@@ -1,4 +1,4 @@
-//! Works in pods through `pods/exec`: for `exec`, `cp` and `shell`.
+//! Works in pods through `pods/exec`: for `exec`, `cp`, `put` and `shell`.
 //!
 //! An [`execution`] is a plan with its pods, each in a [`site`]. A [`sweep`] goes over the pods within the limits. In each, [`entry`]
 //! starts a [`remote`] shell that runs our [`scripts`] around the command, in the app's container or in a [`toolbox`]. A
@@ -10,9 +10,11 @@ pub mod copy;
 pub mod entry;
 pub mod execution;
 pub mod folder;
+pub mod input;
 mod live;
 pub mod outcome;
 pub mod output;
+pub mod put;
 pub mod question;
 mod recipe;
 pub mod remote;

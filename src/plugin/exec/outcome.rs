@@ -58,6 +58,12 @@ impl Answer {
         Answer::not_started(pod, "CommandNotFound", &format!("the container has no {program}: {way_out}"))
     }
 
+    pub fn shut_out(pod: &Pod) -> Answer {
+        let why = "the toolbox may not look at the app's files, since the app's process has another user or more \
+                   capabilities. --profile general lets it";
+        Answer::not_started(pod, "TargetUnreadable", why)
+    }
+
     pub fn skipped(pod: &Pod, reason: SkipReason) -> Answer {
         Answer { record: reason.record(pod), ending: Ending::Skipped, has_left_a_container: false }
     }

@@ -14,7 +14,7 @@ use super::{
     live,
     outcome::{Answer, INTERRUPTED, NOT_SAVED},
     output::{Kept, Output, Outputs},
-    remote::{Cut, Location, Remote},
+    remote::{Location, Remote},
     scripts::Task,
     sweep::{Halt, Visit},
 };
@@ -24,6 +24,7 @@ use crate::{
         page::{ContainerRecord, POD_GONE},
         pod::{Exit, OOM_KILLED},
     },
+    executor::exec::Cut,
     planner::runtime_errors::names_a_missing_executable,
 };
 
@@ -85,7 +86,7 @@ async fn unless_stuck<T>(cut_off: impl Future, write: impl Future<Output = io::R
     }
 }
 
-pub fn not_saved(visit: &Visit, error: &io::Error) -> Answer {
+fn not_saved(visit: &Visit, error: &io::Error) -> Answer {
     visit.cancel_all("the output could not be written");
     Answer::failed(&visit.pod, NOT_SAVED, &error.to_string())
 }

@@ -18,7 +18,7 @@ use crate::{
     },
     executor::{
         Cluster,
-        exec::{Channel, End, Exec, Frame},
+        exec::{Channel, Cut, End, Exec, Frame},
     },
     planner::runtime_errors::{names_a_missing_executable, says_the_container_has_ended},
 };
@@ -59,12 +59,6 @@ pub enum NotStarted {
     Declined(String),
     /// Another attempt may succeed.
     Passing(String),
-}
-
-/// Why not all of the output has been passed on.
-pub enum Cut {
-    Stream(String),
-    Sink(io::Error),
 }
 
 pub struct Remote {
@@ -133,6 +127,11 @@ impl Remote {
         std::mem::take(&mut self.signs)
     }
 
+    /// Whether a held shell has ended, and so will answer no more lines.
+    pub fn has_shell_ended(&self) -> bool {
+        self.signs.shell_ended
+    }
+
     pub fn stop_handle(&self) -> Option<StopHandle> {
         self.wrapping
             .as_ref()
@@ -145,7 +144,7 @@ impl Remote {
     }
 
     /// Has a held shell run this after the lines that it was sent before.
-    pub fn send(&self, line: &str) {
+    pub fn send(&self, line: &[u8]) {
         if let Some(wrapping) = &self.wrapping {
             self.exec.write(wrapping.scripts.line(line));
         }

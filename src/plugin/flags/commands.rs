@@ -8,6 +8,7 @@ use super::{
     exec,
     job::job_name,
     run::{Rerun, Run},
+    transfer::Transfer,
 };
 use crate::{
     api::duration,
@@ -24,6 +25,7 @@ const EXAMPLES: &str = "\
 Examples:
   kubectl ejob exec deploy/web -- cat /etc/app.conf
   kubectl ejob cp deploy/web /var/dumps ./dumps
+  kubectl ejob put deploy/web ca.pem /etc/ssl/ca.pem
   kubectl ejob shell deploy/web
   kubectl ejob run deploy/web --recipe find-file --set 'NAME=log4j*.jar'";
 
@@ -40,7 +42,13 @@ Exit codes: 0 every pod succeeded, 1 one failed or could not be asked, 2 it coul
 const CP_EXAMPLES: &str = "\
 Examples:
   kubectl ejob cp deploy/web /var/dumps ./dumps
+  kubectl ejob cp sts/db '/var/log/db/*.log' ./logs
   kubectl ejob cp -l app=web --image busybox:1.37 /etc/app.conf .";
+
+const PUT_EXAMPLES: &str = "\
+Examples:
+  kubectl ejob put deploy/web ca.pem /etc/ssl/ca.pem --dry-run
+  kubectl ejob put deploy/web ca.pem /etc/ssl/ --slow-start --max-failures 0";
 
 const SHELL_EXAMPLES: &str = "\
 Examples:
@@ -97,7 +105,12 @@ pub enum Command {
     Exec(Box<exec::Exec>),
     /// Fetch a file or folder from each pod into FOLDER/POD
     #[command(after_help = CP_EXAMPLES)]
-    Cp(Box<exec::Cp>),
+    #[command(override_usage = "kubectl ejob cp <WORKLOAD | -l SELECTOR> [OPTIONS] <PATH> <FOLDER>")]
+    Cp(Box<Transfer>),
+    /// Write a file into each pod. The app sees the old file or the whole new one
+    #[command(after_help = PUT_EXAMPLES)]
+    #[command(override_usage = "kubectl ejob put <WORKLOAD | -l SELECTOR> [OPTIONS] <FILE> <PATH>")]
+    Put(Box<Transfer>),
     /// Keep a shell open in each pod, and send every line to all of them
     #[command(after_help = SHELL_EXAMPLES)]
     Shell(Box<exec::Shell>),

@@ -137,6 +137,19 @@ impl ContainerFlags {
         flags.into_iter().find_map(|(flag, is_given)| is_given.then_some(flag))
     }
 
+    /// Makes a toolbox the app's equal, unless a flag has chosen its user or privileges. Only an equal may read its files.
+    pub fn default_to_the_apps_user(&mut self) {
+        let inherit = &mut self.inherit.inherit;
+        if self.image.is_none() || self.run_as_user.is_some() || inherit.iter().any(|it| it.gives_user()) {
+            return;
+        }
+        match self.profile {
+            None => inherit.push(Inherit::SecurityContext),
+            Some(Profile::Restricted) => inherit.push(Inherit::User),
+            Some(Profile::Baseline | Profile::General | Profile::Netadmin | Profile::Sysadmin) => {}
+        }
+    }
+
     /// Sets the image and the privileges.
     pub fn change(&self, container: &mut Container) {
         if let Some(image) = &self.image {

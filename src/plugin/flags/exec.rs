@@ -1,4 +1,4 @@
-//! The flags of `exec`, `cp` and `shell`.
+//! The flags of `exec` and `shell`, and those that they share with `cp` and `put`.
 
 use std::path::PathBuf;
 
@@ -8,7 +8,7 @@ use super::{
     command_line::CommandLine,
     container::ContainerFlags,
     limits::{DryRunFlag, LimitFlags, seconds},
-    pods::{CHOICE, PodFlags},
+    pods::PodFlags,
     recipe::RecipeFlags,
 };
 use crate::{
@@ -48,24 +48,6 @@ pub struct Exec {
     /// Print lines as they come, each after its pod's name
     #[arg(long, help_heading = "Output", conflicts_with_all = ["output", "diff", "mask", "mask_pod", "top"])]
     pub follow: bool,
-}
-
-/// The workload is the first of the paths here, as clap allows no optional argument before two that are required.
-#[derive(Args)]
-#[command(
-    override_usage = "kubectl ejob cp <WORKLOAD | -l SELECTOR> [OPTIONS] <PATH> <FOLDER>",
-    mut_arg("workload", |workload| workload.long("workload").hide(true)),
-    mut_arg("env", |env| env.hide(true)),
-    mut_group(CHOICE, |pods| pods.required(false))
-)]
-pub struct Cp {
-    /// A workload such as deploy/web, unless flags choose the pods; a file or folder in each pod; and a folder here
-    #[arg(required = true, num_args = 2..=3, value_name = "PATH")]
-    pub paths: Vec<String>,
-    #[command(flatten)]
-    pub fleet: FleetFlags,
-    #[command(flatten)]
-    pub view: View,
 }
 
 #[derive(Args)]

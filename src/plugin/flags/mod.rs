@@ -12,6 +12,7 @@ pub mod recipe;
 pub mod run;
 mod selector;
 pub mod text_file;
+pub mod transfer;
 mod values;
 pub mod workload;
 pub mod yaml_file;

@@ -84,7 +84,7 @@ impl Signals {
 
 pub async fn shell(connection: &ConnectionFlags, flags: Shell) -> Result<()> {
     flags.answers.view.warn_of_earlier_name();
-    let mut intent = Intent::of_shells("shell", &flags.fleet)?;
+    let mut intent = Intent::without_command("shell", &flags.fleet)?;
     intent.plan.limits.parallelism.get_or_insert(Count(MOST_PODS as u32));
     let execution = &Execution::prepare(connection, &flags.fleet, intent).await?;
     if flags.fleet.dry_run.is_given() {
@@ -225,7 +225,7 @@ impl Shells<'_> {
                 return Answer::failed(&visit.pod, "Interrupted", "its shell has gone");
             };
             visit.witness.begin_line(line).await;
-            remote.send(line);
+            remote.send(line.as_bytes());
             match question::answer(visit, &mut remote, output).await {
                 (answer, false) => answer.noting("the pod is left out from here on"),
                 (answer, true) => {

@@ -5,14 +5,15 @@
 //! first `start.sh`, and then `wrapper.sh` with its parts. Once the wrapper has greeted, it gets [`Scripts::go_ahead`].
 
 mod audit;
-#[cfg(all(test, target_os = "linux"))]
+#[cfg(test)]
+#[cfg(target_os = "linux")]
 mod tests;
 
 use bytes::Bytes;
 
 use crate::{
     plugin::flags::invocation::Invocation,
-    text::{bare_script, quote},
+    text::{bare_script, quote, quote_bytes},
 };
 
 /// It is short, since a proxy such as nginx refuses a URL of over 8 KiB.
@@ -136,10 +137,10 @@ impl Scripts {
     }
 
     /// What has a held shell run a line of the user's.
-    pub fn line(&self, line: &str) -> String {
+    pub fn line(&self, line: &[u8]) -> Vec<u8> {
         let (first, second) = self.mark.split_at(self.mark.len() / 2);
         let run = r#"\command \eval "$ejob_text" </dev/null 7>&- 8>&-; { ejob_pause "$?" "$-"; } 2>/dev/null"#;
-        format!("ejob_take {first} {second} {}; {run}\n{FINISH}", quote(line))
+        [format!("ejob_take {first} {second} ").into(), quote_bytes(line), format!("; {run}\n{FINISH}").into()].concat()
     }
 
     /// The command of a second exec, which stops this one's.

@@ -7,32 +7,26 @@ use std::{
     os::unix::{fs::symlink, process::ExitStatusExt},
     path::PathBuf,
     process::{Child, ChildStdin, Command, Stdio},
-    sync::{LazyLock, mpsc},
+    sync::mpsc,
     thread,
     time::{Duration, Instant},
 };
 
 use tempfile::TempDir;
 
-use crate::plugin::{
-    exec::{
-        scripts::{FINISH, Scripts, Setting, Shells, Task, new_lock_limit},
-        trailer::Trailer,
+use crate::{
+    plugin::{
+        exec::{
+            scripts::{FINISH, Scripts, Setting, Shells, Task, new_lock_limit},
+            trailer::Trailer,
+        },
+        flags::invocation::Invocation,
     },
-    flags::invocation::Invocation,
+    test_shells::SHELLS,
 };
 
 /// Only a test that fails waits this long.
 const PATIENCE: Duration = Duration::from_secs(30);
-
-static SHELLS: LazyLock<[(&str, PathBuf); 3]> = LazyLock::new(|| {
-    [("dash", "dash"), ("bash", "bash"), ("busybox", "busybox-static")].map(|(name, package)| {
-        let mut tool = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/e2e/tool"));
-        let found = tool.args([name, &format!("deb:{package}")]).output().unwrap();
-        assert!(found.status.success(), "{found:?}");
-        (name, String::from_utf8(found.stdout).unwrap().trim().into())
-    })
-});
 
 pub struct Container {
     pub variables: Vec<String>,
@@ -192,7 +186,7 @@ impl Exec<'_> {
 
     pub fn send(&self, line: &str) {
         self.lines.borrow_mut().push(line.into());
-        self.write(&self.scripts.line(line));
+        self.write(str::from_utf8(&self.scripts.line(line.as_bytes())).unwrap());
     }
 
     pub fn ask(&mut self, line: &str) -> Said {

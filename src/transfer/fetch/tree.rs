@@ -1,0 +1,180 @@
+//! Takes in the answers about a tree: makes its folders and links here, saves its small files, and finds what to ask next.
+//!
+//! Small files come one after another, with nothing between them. They are told apart by their sizes, which holds only if
+//! the length is right and no stamp has changed. Otherwise none of them is saved, and they are asked for again.
+//!
+//! All of this blocks, and so runs through [`on_disk`](super::destination::on_disk).
+
+use std::{collections::VecDeque, io, path::PathBuf, sync::Arc};
+
+use bytes::Bytes;
+
+use super::{
+    backlog::{Backlog, Entry, Listing, Request, SMALL, SmallFile, size_of},
+    destination::Destination,
+    findings::Findings,
+    stamp::{Kind, Mapped, Stamp},
+};
+use crate::transfer::shell::Said;
+
+/// Each level takes two round trips, and a path may have only 4,096 bytes.
+pub const DEEPEST: usize = 100;
+/// What the shell prints for one of `names_in`'s patterns that matches nothing.
+const UNMATCHED: [&[u8]; 3] = [b"/*", b"/.[!.]*", b"/..?*"];
+
+pub struct Tree {
+    pub destination: Arc<Destination>,
+    pub mapped: Mapped,
+    pub backlog: Backlog,
+    /// The files that are to be fetched one by one.
+    pub singles: VecDeque<Entry>,
+    /// Each folder that has been made, after the one that it is in.
+    folders: Vec<(PathBuf, Stamp)>,
+    /// The memory that the names of the tree have taken, in all.
+    pub name_bytes: usize,
+}
+
+impl Tree {
+    pub fn new(destination: Destination, mapped: Mapped) -> Tree {
+        let (backlog, singles, folders) = Default::default();
+        Tree { destination: destination.into(), mapped, backlog, singles, folders, name_bytes: 0 }
+    }
+
+    /// The error is that the disk is full.
+    pub fn take_in(&mut self, request: Request, said: Said, findings: &mut Findings) -> io::Result<()> {
+        match request {
+            Request::Stamps(entries) => self.sort(entries, &said.stdout, findings),
+            Request::Names(folders) => self.list(folders, said.stdout.into(), findings),
+            Request::NamesInLargeFolder(folder) => self.list(vec![folder], said.stdout.into(), findings),
+            Request::LinkTargets(links) => self.link(&links, &said, findings),
+            Request::Contents(files) => self.save(files, &said, findings),
+        }
+    }
+
+    pub fn finish(&self) {
+        for (name, stamp) in self.folders.iter().rev() {
+            self.destination.finish_folder(name, stamp);
+        }
+    }
+
+    fn sort(&mut self, entries: Vec<Entry>, output: &[u8], findings: &mut Findings) -> io::Result<()> {
+        let mut stamps = Stamp::parse_all(output).peekable();
+        let now = stamps.next().map(|(now, _)| now);
+        for entry in entries {
+            let Some((stamp, _)) = stamps.next_if(|(_, path)| *path == entry.in_pod) else {
+                // The attempt to open it will say what is wrong.
+                if entry.depth == 0 || !UNMATCHED.iter().any(|pattern| entry.in_pod.ends_with(pattern)) {
+                    self.singles.push_back(entry);
+                }
+                continue;
+            };
+            let can_be_trusted =
+                now.is_some_and(|now| stamp.is_settled(&now)) && !self.mapped.may_have(&entry.name, &stamp);
+            match stamp.kind() {
+                Kind::File if stamp.size <= SMALL && can_be_trusted => {
+                    self.backlog.small_files.push_back(SmallFile { entry, stamp });
+                }
+                Kind::File => self.singles.push_back(entry),
+                Kind::Link => self.backlog.links.push_back(entry),
+                Kind::Special if entry.depth == 0 => {
+                    findings.not_copied(&entry.describe(), "it is a device, a pipe or a socket")
+                }
+                Kind::Special => findings.left_out.add_name(&entry.describe()),
+                Kind::Folder if entry.depth > DEEPEST => {
+                    findings.not_copied(&entry.describe(), &format!("it is more than {DEEPEST} folders deep"));
+                }
+                Kind::Folder => {
+                    if findings.written(|| entry.describe(), self.destination.make_folder(&entry, &stamp))?.is_some() {
+                        self.name_bytes += entry.name.as_os_str().len() + size_of_val(&stamp);
+                        self.folders.push((entry.name.clone(), stamp));
+                        self.backlog.add_folder(entry, &stamp);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// `output` is that of `names_in`, with only the last part of each path.
+    fn list(&mut self, folders: Vec<Entry>, output: Bytes, findings: &mut Findings) -> io::Result<()> {
+        self.name_bytes += output.len();
+        let mut rest = output.split_inclusive(|byte| *byte == 0);
+        for folder in folders {
+            let (mut names, mut is_whole) = (Vec::new(), true);
+            loop {
+                match rest.next() {
+                    Some(b"\0") => break,
+                    // The pod may say anything, and only these two names could lead elsewhere.
+                    Some(b".\0" | b"..\0") => is_whole = false,
+                    Some(name @ [.., 0]) => names.extend(name),
+                    Some(_) | None => {
+                        is_whole = false;
+                        break;
+                    }
+                }
+            }
+            if is_whole {
+                for name in self.destination.others_in(&folder, &names) {
+                    findings.stale.add_name(&name.to_string_lossy());
+                }
+            } else {
+                findings.not_copied(&folder.describe(), "the folder cannot be read");
+            }
+            if !names.is_empty() {
+                self.backlog.listings.push(Listing { folder, names: names.into() });
+            }
+        }
+        Ok(())
+    }
+
+    fn link(&self, links: &[Entry], said: &Said, findings: &mut Findings) -> io::Result<()> {
+        let mut targets = said.stdout.split(|byte| *byte == 0);
+        for link in links {
+            match (targets.next().and_then(|it| it.strip_suffix(b"\n")), said.missing_program()) {
+                (_, Some(program)) => {
+                    findings
+                        .not_copied(&link.describe(), &format!("the container has no {program}, which a link needs"));
+                }
+                (None, None) => findings.not_copied(&link.describe(), "it is no longer a link"),
+                (Some(target), None) => {
+                    if findings.written(|| link.describe(), self.destination.make_link(link, target))? == Some(false) {
+                        findings.left_out.add_name(&link.describe());
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn save(&mut self, files: Vec<SmallFile>, said: &Said, findings: &mut Findings) -> io::Result<()> {
+        let after_errors = said.stderr.strip_prefix(b"unread\n");
+        let is_all_there = after_errors.is_none() && said.stdout.len() as u64 == size_of(&files);
+        let (asked, mut stamps) = (files.len(), Stamp::parse_all(after_errors.unwrap_or(&said.stderr)).peekable());
+        let mut unchanged = Vec::new();
+        for file in files {
+            match stamps.next_if(|(_, path)| *path == file.entry.in_pod) {
+                Some((stamp, _)) if stamp.is_same_as(&file.stamp) => unchanged.push(file),
+                Some(_) | None => self.singles.push_back(file.entry),
+            }
+        }
+        if unchanged.len() < asked {
+            self.backlog.small_files.extend(unchanged);
+        } else if is_all_there {
+            let mut rest = &said.stdout[..];
+            for SmallFile { entry, stamp } in unchanged {
+                let content;
+                (content, rest) = rest.split_at(stamp.size as usize);
+                if findings.written(|| entry.describe(), self.destination.save(&entry, &stamp, content))?.is_some() {
+                    findings.copied(stamp.size);
+                }
+            }
+        } else if asked == 1 {
+            self.singles.extend(unchanged.pop().map(|file| file.entry));
+        } else {
+            // One of them cannot be read, or is not of the size that its stamp says. Halving finds it.
+            let half = unchanged.split_off(asked / 2);
+            self.backlog.requests.extend([half, unchanged].map(Request::Contents));
+        }
+        Ok(())
+    }
+}

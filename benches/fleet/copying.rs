@@ -8,7 +8,7 @@ use crate::{
     meters::{Usage, measure, plugin},
 };
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 7;
 const MOST_MIB: f64 = 64.0;
 
 async fn in_pods(pods: &str, script: &str) {
@@ -36,7 +36,7 @@ fn random_file(megabytes: u32) -> String {
 
 pub async fn fetching(report: &mut Report) {
     have_pods(5).await;
-    let small_files = "for d in $(seq 50); do mkdir -p /tmp/data/$d; head -c 100000 /dev/urandom | split -b 1000 - /tmp/data/$d/file-; done";
+    let small_files = "for d in $(seq 50); do mkdir -p /tmp/data/$d; for f in $(seq 100); do printf %01000d $f >/tmp/data/$d/file-$f; done; done";
     let (from_all, from_one) =
         (format!("{EACH_POD} -P5 -I% kubectl cp %:/tmp/data %"), "kubectl cp web-0:/tmp/data web-0");
     for (what, pods, fill, kubectl, whole, target) in [

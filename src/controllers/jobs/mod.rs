@@ -1,10 +1,11 @@
 //! Runs every job: feeds watch events and answers to the planners, and gives them turns at the API server.
 //!
 //! The controller is one task with no locks. A planner is asked for its next request only when that request can be sent
-//! at once, so no request waits in a queue while the job is paused or its deadline passes.
+//! at once, so no patch waits in a queue while the job is paused or its deadline passes. Only a status may wait.
 
 mod job_watch;
 mod namespace;
+mod status_queue;
 mod turns;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -23,6 +24,7 @@ use tracing::{info, warn};
 use self::{
     job_watch::{Change, JobWatch},
     namespace::Namespace,
+    status_queue::StatusQueue,
     turns::{JobKey, Turns},
 };
 use crate::{
@@ -65,6 +67,8 @@ pub struct JobController {
     /// The open requests. Each yields its job, the number of the planner that asked, and the answer.
     requests: FuturesUnordered<BoxFuture<'static, (JobKey, u64, Answer)>>,
     turns: Turns,
+    /// Each with the number of the planner that asked.
+    statuses: StatusQueue<(u64, Action)>,
     has_token: bool,
 }
 
@@ -81,6 +85,7 @@ impl JobController {
             pod_watches: SelectAll::new(),
             requests: FuturesUnordered::new(),
             turns: Turns::default(),
+            statuses: StatusQueue::default(),
             has_token: false,
         }
     }
@@ -201,6 +206,10 @@ impl JobController {
     fn answered(&mut self, id: &JobKey, number: u64, answer: Answer) {
         let may_unblock = matches!(answer, Answer::PageWritten(Ok(_)) | Answer::Job(Ok(_)));
         self.turns.request_ended(id);
+        // A job has one request about its own object at a time.
+        if matches!(answer, Answer::Job(_)) {
+            self.statuses.ended(id);
+        }
         if let Some(planner) = self.namespaces.get_mut(&id.namespace).and_then(|it| it.planner(id, number)) {
             planner.answered(answer, self.cluster.now());
             for (outcome, reason) in planner.take_outcomes() {
@@ -216,7 +225,7 @@ impl JobController {
         let now = self.cluster.now();
         let mut token_wait = Duration::MAX;
         self.turns.wake_due(now);
-        while self.turns.is_anyone_ready() {
+        while self.turns.is_anyone_ready() || self.turns.has_room() && self.statuses.is_ready(now) {
             if !self.has_token
                 && let Err(wait) = self.cluster.take_token()
             {
@@ -224,11 +233,14 @@ impl JobController {
                 break;
             }
             self.has_token = true;
-            if let Some(id) = self.turns.take_ready() {
+            if let Some((id, (planner, write))) = self.statuses.take(now) {
+                self.send(&id, planner, write);
+            } else if let Some(id) = self.turns.take_ready() {
                 self.give_turn(&id, now);
             }
         }
-        let timer = self.turns.next_timer().map(|time| self.cluster.time_until(time));
+        let timers = [self.turns.next_timer(), self.statuses.next_timer().filter(|time| *time > now)];
+        let timer = timers.into_iter().flatten().min().map(|time| self.cluster.time_until(time));
         timer.unwrap_or(Duration::MAX).min(token_wait)
     }
 
@@ -242,6 +254,10 @@ impl JobController {
             _ = self.events.try_send(Event { about: self.reference(id), notice });
         }
         match turn.step {
+            Step::Act(write @ Action::WriteStatus { .. }) => {
+                self.statuses.add(id.clone(), (turn.planner, write));
+                self.turns.wake(id);
+            }
             Step::Act(action) => self.send(id, turn.planner, action),
             Step::Wait(time) => self.turns.set_timer(id, time),
             Step::Superseded(job, past) => {

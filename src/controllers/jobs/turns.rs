@@ -88,8 +88,12 @@ impl Turns {
         self.jobs.remove(id);
     }
 
+    pub fn has_room(&self) -> bool {
+        self.requests < MOST_REQUESTS
+    }
+
     pub fn is_anyone_ready(&self) -> bool {
-        self.requests < MOST_REQUESTS && !self.queue.is_empty()
+        self.has_room() && !self.queue.is_empty()
     }
 
     /// Returns the next job in the queue, or None if that job skips its turn or has been forgotten.

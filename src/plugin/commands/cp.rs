@@ -19,7 +19,7 @@ use crate::plugin::{
 pub async fn cp(connection: &ConnectionFlags, mut flags: Transfer) -> Result<()> {
     let [source, folder] = flags.take_paths("cp deploy/web '/var/dumps/*.hprof' ./dumps")?;
     let (source, folder, Transfer { fleet, view, .. }) = (&flags.pod_path(&source)?, Path::new(&folder), flags);
-    let execution = &Execution::prepare(connection, &fleet, Intent::without_command("cp", &fleet)?).await?;
+    let execution = &Execution::prepare(connection, &fleet, Intent::of_transfer("cp", &fleet)?).await?;
     if fleet.dry_run.is_given() {
         return execution.dry_run(view.output).await;
     }

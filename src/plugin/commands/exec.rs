@@ -48,7 +48,8 @@ pub async fn exec(connection: &ConnectionFlags, flags: Exec) -> Result<()> {
     if !flags.stdin && !flags.command.reads_stdin() && has_unread_file_as_input() {
         complain("Warning: the file on standard input is not sent without -i, so the command gets no input.");
     }
-    let intent = Intent { name: "exec", plan: fleet.plan(work)?, invocation, writes_files: flags.output_dir.is_some() };
+    let (plan, writes_files) = (fleet.plan(work)?, flags.output_dir.is_some());
+    let intent = Intent { name: "exec", plan, invocation, writes_files, moves_files: false };
     let execution = &Execution::prepare(connection, fleet, intent).await?;
     if fleet.dry_run.is_given() {
         return execution.dry_run(flags.answers.view.output).await;

@@ -28,7 +28,7 @@ const LONGEST_ANSWER: u32 = 16 << 10;
 pub async fn put(connection: &ConnectionFlags, mut flags: Transfer) -> Result<()> {
     let [file, path] = flags.take_paths("put deploy/web ca.pem /etc/ssl/ca.pem")?;
     let (upload, Transfer { fleet, view, .. }) = (&read(&file, &path, &flags)?, flags);
-    let execution = &Execution::prepare(connection, &fleet, Intent::without_command("put", &fleet)?).await?;
+    let execution = &Execution::prepare(connection, &fleet, Intent::of_transfer("put", &fleet)?).await?;
     let is_dry = fleet.dry_run.is_given();
     if is_dry && execution.toolbox.is_some() {
         complain("Note: a dry run adds no toolbox, so with --image it cannot say which files would change.");

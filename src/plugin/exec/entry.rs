@@ -123,6 +123,7 @@ async fn attempt(visit: &Visit<'_>, task: &Task, is_retry: bool) -> Result<Remot
     let setting = Setting {
         is_toolbox,
         memory: memory_limit(pod, target, is_toolbox),
+        is_ours: execution.moves_files,
         find_target: find_target.unwrap_or_default(),
         variables: execution.variables.clone(),
         lock_limit: visit.lock_limit(),

@@ -48,12 +48,18 @@ pub struct Intent {
     pub invocation: Invocation,
     /// Whether the output is kept byte for byte.
     pub writes_files: bool,
+    /// Whether only our own scripts run, as for `cp` and `put`.
+    pub moves_files: bool,
 }
 
 impl Intent {
-    /// For a command of the plugin's that runs none of the user's, or none that is known yet.
-    pub fn without_command(name: &'static str, flags: &FleetFlags) -> Result<Intent> {
-        Ok(Intent { name, plan: flags.plan(flags.work()?)?, invocation: Invocation::default(), writes_files: false })
+    pub fn of_shell(flags: &FleetFlags) -> Result<Intent> {
+        let (plan, invocation) = (flags.plan(flags.work()?)?, Invocation::default());
+        Ok(Intent { name: "shell", plan, invocation, writes_files: false, moves_files: false })
+    }
+
+    pub fn of_transfer(name: &'static str, flags: &FleetFlags) -> Result<Intent> {
+        Ok(Intent { name, moves_files: true, ..Intent::of_shell(flags)? })
     }
 }
 
@@ -72,6 +78,7 @@ pub struct Execution {
     target: Option<String>,
     pub toolbox: Option<Toolbox>,
     pub invocation: Invocation,
+    pub moves_files: bool,
     pub variables: Vec<(String, String)>,
     /// Whether commands get `TARGET_PID` and `TARGET_ROOT`.
     pub gives_process: bool,
@@ -87,7 +94,7 @@ pub struct Execution {
 
 impl Execution {
     pub async fn prepare(connection: &ConnectionFlags, flags: &FleetFlags, intent: Intent) -> Result<Execution> {
-        let Intent { name, plan, mut invocation, writes_files } = intent;
+        let Intent { name, plan, mut invocation, writes_files, moves_files } = intent;
         if plan.limits.parallelism == Some(Count(0)) {
             return Err(cannot("--parallelism 0 would never enter a pod"));
         }
@@ -137,6 +144,7 @@ impl Execution {
             may_mean_pid_1: looks_at_target && !invocation.words.is_empty() && target::may_mean_pid_1(&texts),
             toolbox,
             invocation,
+            moves_files,
             variables: flags.container.env.clone(),
             preview,
             traits: matches.traits,

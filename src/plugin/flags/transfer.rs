@@ -48,6 +48,8 @@ impl Transfer {
         if paths.iter().any(String::is_empty) {
             return Err(wrong("a path is empty".into()));
         }
+        // The flag is shared with exec. No command of the user's runs here, so it has nothing to act on.
+        self.fleet.container.env.clear();
         self.view.warn_of_earlier_name();
         self.fleet.container.default_to_the_apps_user();
         Ok(paths)

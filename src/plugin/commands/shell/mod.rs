@@ -84,7 +84,7 @@ impl Signals {
 
 pub async fn shell(connection: &ConnectionFlags, flags: Shell) -> Result<()> {
     flags.answers.view.warn_of_earlier_name();
-    let mut intent = Intent::without_command("shell", &flags.fleet)?;
+    let mut intent = Intent::of_shell(&flags.fleet)?;
     intent.plan.limits.parallelism.get_or_insert(Count(MOST_PODS as u32));
     let execution = &Execution::prepare(connection, &flags.fleet, intent).await?;
     if flags.fleet.dry_run.is_given() {

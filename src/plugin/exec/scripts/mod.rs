@@ -19,6 +19,7 @@ use crate::{
 /// It is short, since a proxy such as nginx refuses a URL of over 8 KiB.
 const LAUNCH: &str = r#"read -r ejob_start && eval "$ejob_start""#;
 const START: &str = include_str!("start.sh");
+const START_OURS: &str = r#"exec sh -s "$0""#;
 const ENTER_TOOLBOX: &str = include_str!("enter-toolbox.sh");
 const WRAPPER: &str = include_str!("wrapper.sh");
 const PRELUDE: &str = include_str!("prelude.sh");
@@ -40,6 +41,8 @@ pub enum Task {
 pub struct Setting {
     pub is_toolbox: bool,
     pub memory: MemoryLimit,
+    /// Whether the task is a script of ours, which takes any environment and checks the length of its own input.
+    pub is_ours: bool,
     /// A script that sets `TARGET_PID` and `TARGET_ROOT`, or nothing.
     pub find_target: String,
     /// The names and values of `--env`.
@@ -100,7 +103,8 @@ impl Scripts {
     /// What the exec is sent at once.
     pub fn opening(&self, task: &Task) -> String {
         // LAUNCH reads one line. A new shell's IFS is a space, a tab and a newline.
-        let start = quote(&bare_script(START)).replace('\n', r#"'"${IFS#??}"'"#);
+        let start = if self.setting.is_ours { START_OURS } else { START };
+        let start = quote(&bare_script(start)).replace('\n', r#"'"${IFS#??}"'"#);
         let (words, choose_interpreter, input) = match task {
             Task::Command { invocation, input } => {
                 let words = Vec::from_iter(invocation.words.iter().map(|word| quote(word))).join(" ");
@@ -109,10 +113,10 @@ impl Scripts {
             }
             Task::Shell => (format!("ejob-held-{}", self.id), String::new(), "shell".into()),
         };
-        let Setting { is_toolbox, find_target, variables, lock_limit, .. } = &self.setting;
+        let Setting { is_toolbox, is_ours, find_target, variables, lock_limit, .. } = &self.setting;
         let variables = Vec::from_iter(variables.iter().map(|(name, value)| quote(&format!("{name}={value}"))));
         let parts = [
-            format!("set +aefuvxC\nejob_input={input} ejob_limit={lock_limit} ejob_notes="),
+            format!("set +aefuvxC\nejob_input={input} ejob_limit={lock_limit} ejob_is_ours={is_ours} ejob_notes="),
             format!("ejob_variables={}", quote(&variables.join(" "))),
             find_target.clone(),
             bare_script(if *is_toolbox { ENTER_TOOLBOX } else { "" }),

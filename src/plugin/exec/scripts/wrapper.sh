@@ -1,7 +1,8 @@
 # shellcheck shell=sh
 # shellcheck disable=SC2154 # mod.rs puts other scripts, and the variables that are named here, before this.
 # Runs around every command, which is its arguments. $ejob_input is how many bytes of input the command gets, or "shell"
-# for a held shell. $ejob_limit marks the command's processes, and ejob_abandon runs stop.sh.
+# for a held shell. $ejob_limit marks the command's processes, and ejob_abandon runs stop.sh. $ejob_is_ours is true
+# for the scripts of cp and put, which need neither the exact environment nor a guard on their input.
 if [ "$ejob_input" = shell ]; then
   # With -s, busybox would take the end of a background job for the end of its input.
   case ${BASH_VERSION-} in
@@ -28,7 +29,7 @@ done
 unset ejob_pairs
 if [ -n "$ejob_restores" ]; then
   set -- env -u _ -u OLDPWD -u PWD -u SHLVL -- "$@"
-else
+elif ! "$ejob_is_ours"; then
   ejob_notes="$ejob_notes environment"
 fi
 
@@ -79,7 +80,7 @@ ejob_await_the_end_of_input() {
 # Fails if not all of the input has come. The command's input then stays open until the command has been stopped, or
 # "cat >new && mv new old" would take a part for the whole.
 ejob_pass_input() {
-  { command -v tee && command -v wc && [ -e /dev/fd/0 ]; } >/dev/null || { head -c "$ejob_input"; return; }
+  { ! "$ejob_is_ours" && command -v tee && command -v wc && [ -e /dev/fd/0 ]; } >/dev/null || { head -c "$ejob_input"; return; }
   { [ "$({ head -c "$ejob_input" | tee /dev/fd/3 >&4; } 3>&1 | wc -c)" -eq "$ejob_input" ]; } 4>&1
 }
 # read takes a byte at a time, which is slow for long lines.

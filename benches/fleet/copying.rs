@@ -92,7 +92,7 @@ pub async fn putting(report: &mut Report) {
     };
     let mut rounds = Vec::new();
     for _ in 0..ROUNDS {
-        let theirs = time(sh(&format!("{EACH_POD} -P10 -I% kubectl cp {path} %:/tmp/data"))).await;
+        let theirs = time(sh(&format!("{EACH_POD} -P10 -I% kubectl cp -c app {path} %:/tmp/data"))).await;
         let ours = time(plugin(&format!("put -l app=web {path} /tmp/data"))).await;
         assert!(ours.out.starts_with("50 pods succeeded") && ours.out.contains("\n  changed\n"), "{}", ours.out);
         rounds.push((theirs.seconds, ours.seconds));

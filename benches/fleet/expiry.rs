@@ -10,7 +10,7 @@ use tokio::time::sleep;
 use crate::{
     Report,
     cluster::{AT_ONCE, Cluster},
-    jobs::{clear, create, finish, instant},
+    jobs::{clear, create, finish, instant, median},
     kubelet::Kubelet,
     meters::{Operator, Request},
 };
@@ -51,12 +51,42 @@ pub async fn lateness(cluster: &Cluster, report: &mut Report) {
     report.at_most("TTL, lateness at the 99th percentile in s", late[PODS * 99 / 100], 1.0, detail);
 }
 
+const BACKLOG: usize = 5000;
+
+/// One backlog for the bare loop, and one for the operator.
+struct Round {
+    bare: f64,
+    seconds: f64,
+    requests: usize,
+    /// That of a job for its first patch meanwhile.
+    wait: f64,
+}
+
 pub async fn backlog(cluster: &Cluster, report: &mut Report) {
-    const PODS: usize = 5000;
+    let mut rounds = Vec::new();
+    for number in 0..3 {
+        rounds.push(drain(cluster, number).await);
+    }
+    let times = Vec::from_iter(rounds.iter().map(|it| format!("{:.1}/{:.1} s", it.seconds, it.bare)));
+    let ratio = median(rounds.iter().map(|it| it.seconds / it.bare));
+    report.at_most("TTL, 5,000 due together, time / bare loop", ratio, 1.3, times.join(", "));
+    let count = rounds.iter().map(|it| it.requests).max().unwrap();
+    report.at_most(
+        "the same, requests an object",
+        count as f64 / BACKLOG as f64,
+        2.0,
+        format_args!("{count} requests"),
+    );
+    let wait = rounds.iter().map(|it| it.wait).fold(0.0, f64::max);
+    report.at_most("the same, a job's wait for its first patch in s", wait, 2.0, "the worst of three");
+}
+
+async fn drain(cluster: &Cluster, round: usize) -> Round {
+    let (for_the_loop, for_the_operator) = (&format!("ttl-bare-{round}"), &format!("ttl-backlog-{round}"));
     let an_hour_ago = Timestamp::now() - Duration::from_secs(3600);
-    cluster.failed_pods("ttl-bare", PODS, an_hour_ago, |_| json!({LABEL: "1m"})).await;
+    cluster.failed_pods(for_the_loop, BACKLOG, an_hour_ago, |_| json!({LABEL: "1m"})).await;
     let delete = async |number| {
-        let path = format!("/api/v1/namespaces/ttl-bare/pods/web-{number:05}");
+        let path = format!("/api/v1/namespaces/{for_the_loop}/pods/web-{number:05}");
         let meta = &cluster.call("GET", &path, Value::Null).await["metadata"];
         let preconditions = json!({"uid": meta["uid"], "resourceVersion": meta["resourceVersion"]});
         cluster
@@ -65,11 +95,11 @@ pub async fn backlog(cluster: &Cluster, report: &mut Report) {
             .unwrap();
     };
     let began = Instant::now();
-    stream::iter(0..PODS).for_each_concurrent(AT_ONCE, delete).await;
+    stream::iter(0..BACKLOG).for_each_concurrent(AT_ONCE, delete).await;
     let bare = began.elapsed().as_secs_f64();
-    is_empty(cluster, "ttl-bare").await;
+    is_empty(cluster, for_the_loop).await;
 
-    cluster.failed_pods("ttl-backlog", PODS, an_hour_ago, |_| json!({LABEL: "1m"})).await;
+    cluster.failed_pods(for_the_operator, BACKLOG, an_hour_ago, |_| json!({LABEL: "1m"})).await;
     cluster.pods("fleet-200", 200).await;
     let _kubelet = Kubelet::start(cluster, "fleet-200", instant).await;
     let began = Timestamp::now();
@@ -78,28 +108,19 @@ pub async fn backlog(cluster: &Cluster, report: &mut Report) {
     let sent = Timestamp::now();
     let job = create(cluster, "fleet-200", json!({"replicas": 1})).await;
     finish(cluster, "fleet-200", &job, 1).await;
-    is_empty(cluster, "ttl-backlog").await;
+    is_empty(cluster, for_the_operator).await;
 
     let requests = operator.requests();
     let last = deletions(&operator).iter().map(Request::received).max().unwrap();
-    let took = last.duration_since(began).as_secs_f64();
-    report.at_most(
-        "TTL, 5,000 due together, time / bare loop",
-        took / bare,
-        1.3,
-        format_args!("{took:.1}/{bare:.1} s"),
-    );
-    let count = requests.iter().filter(|it| it.uri.contains("/ttl-backlog/")).count();
-    report.at_most("the same, requests an object", count as f64 / PODS as f64, 2.0, format_args!("{count} requests"));
     let patched = requests.iter().find(|it| it.uri.contains("/ephemeralcontainers")).unwrap().received();
     assert!(patched < last, "the backlog had drained before the job began");
-    report.at_most(
-        "the same, a job's wait for its first patch in s",
-        patched.duration_since(sent).as_secs_f64(),
-        2.0,
-        "",
-    );
     clear(cluster, "fleet-200").await;
+    Round {
+        bare,
+        seconds: last.duration_since(began).as_secs_f64(),
+        requests: requests.iter().filter(|it| it.uri.contains(&format!("/{for_the_operator}/"))).count(),
+        wait: patched.duration_since(sent).as_secs_f64(),
+    }
 }
 
 pub async fn bystanders(cluster: &Cluster, report: &mut Report) {

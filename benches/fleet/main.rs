@@ -100,6 +100,8 @@ async fn with_stand_ins(cluster: &Cluster, report: &mut Report, wanted: impl Fn(
     if wanted("ttl") {
         expiry::bystanders(cluster, report).await;
         expiry::lateness(cluster, report).await;
+    }
+    if wanted("backlog") {
         expiry::backlog(cluster, report).await;
     }
     if wanted("display") {

@@ -55,9 +55,9 @@ pub use self::{
     containers::{
         app_ends::{AppEnds, Evidence, WHILE_IT_RAN},
         inherit, runtime_errors,
-        states::{began, may_be_with_the_app, why_it_cannot_run},
+        states::{began, may_be_with_the_app, why_wait_no_longer},
         target,
-        waiting::{advice, longest_wait},
+        waiting::advice,
     },
     preview::Preview,
     protocol::{Action, Answer, LogTail, Past, PodRef, Policy, RecipeAndPolicy, Step},

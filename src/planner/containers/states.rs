@@ -1,5 +1,7 @@
 //! The states of the job's containers in one pod, and the result that follows from them.
 
+use std::time::Duration;
+
 use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 
 use super::{
@@ -159,17 +161,11 @@ impl Containers {
     /// The kubelet's reason and message for a container that has not started. A reason that reports a problem is
     /// preferred to one such as `ContainerCreating`.
     pub fn waiting(&self) -> Option<(&str, &str)> {
-        let waiting = self.seen.iter().filter_map(|(_, state)| match state {
-            ContainerState::Waiting { reason, message } if !reason.is_empty() => Some((&**reason, &**message)),
-            _ => None,
-        });
-        waiting.min_by_key(|(reason, _)| is_starting(reason))
+        self.seen.iter().filter_map(|(_, state)| waits_for(state)).min_by_key(|(reason, _)| is_starting(reason))
     }
 
     pub fn start_timed_out(&self, seconds: u64) -> Decision {
-        let (reason, message) = self.waiting().unwrap_or(("StartTimeout", "the kubelet did not report on it"));
-        let message = format!("not started within {seconds}s: {}", if message.is_empty() { reason } else { message });
-        not_started(reason, &message)
+        start_timed_out(self.waiting(), seconds)
     }
 
     /// The containers' records, sorted by name because the API server keeps no stable order.
@@ -178,6 +174,33 @@ impl Containers {
         records.sort_by(|a, b| a.name.cmp(&b.name));
         records
     }
+}
+
+fn waits_for(state: &ContainerState) -> Option<(&str, &str)> {
+    match state {
+        ContainerState::Waiting { reason, message } if !reason.is_empty() => Some((reason, message)),
+        _ => None,
+    }
+}
+
+fn start_timed_out(waiting: Option<(&str, &str)>, seconds: u64) -> Decision {
+    let (reason, message) = waiting.unwrap_or(("StartTimeout", "the kubelet did not report on it"));
+    not_started(
+        reason,
+        &format!("not started within {seconds}s: {}", if message.is_empty() { reason } else { message }),
+    )
+}
+
+/// The result, if a person at a terminal should wait no longer for this container, as for a toolbox. The rules are a job's,
+/// except that a failed pull ends the wait: the kubelet would go on trying for minutes.
+pub fn why_wait_no_longer(state: &ContainerState, waited: Duration, timeout: Duration) -> Option<Decision> {
+    let waiting = waits_for(state);
+    let limit = waiting.and_then(|(_, message)| waiting::longest_wait(message)).unwrap_or(timeout);
+    why_it_cannot_run(state).or_else(|| match waiting {
+        Some((reason @ "ImagePullBackOff", message)) => Some(not_started(reason, message)),
+        _ if matches!(state, ContainerState::Exited(_)) => None,
+        _ => (waited > limit).then(|| start_timed_out(waiting, limit.as_secs())),
+    })
 }
 
 fn not_started(reason: &str, message: &str) -> Decision {
@@ -206,7 +229,7 @@ fn ran(exit: &Exit) -> bool {
 }
 
 /// The result, if a container in this state will never start.
-pub fn why_it_cannot_run(state: &ContainerState) -> Option<Decision> {
+fn why_it_cannot_run(state: &ContainerState) -> Option<Decision> {
     match state {
         ContainerState::Waiting { reason, message } => {
             waiting::is_hopeless(reason, message).then(|| not_started(reason, message))

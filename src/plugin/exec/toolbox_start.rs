@@ -17,7 +17,7 @@ use super::{
 use crate::{
     api::pod::{ContainerState, Detail, Exit, Pod},
     executor,
-    planner::{advice, began, inherit, longest_wait, may_be_with_the_app, why_it_cannot_run},
+    planner::{advice, began, inherit, may_be_with_the_app, why_wait_no_longer},
 };
 
 const POLL: Duration = Duration::from_millis(250);
@@ -88,7 +88,7 @@ impl Start<'_> {
             }
         };
         let was_over = live.pod.ephemeral(&name).is_some_and(|it| matches!(it.state, ContainerState::Exited(_)));
-        let began_waiting = Instant::now();
+        let (began_waiting, timeout) = (Instant::now(), self.toolbox.spec().start_timeout_seconds.get());
         loop {
             let state = live.pod.ephemeral(&name).map_or(&ContainerState::Unreported, |it| &it.state);
             let is_pulling = matches!(state, ContainerState::Waiting { reason, .. } if reason.contains("Image"));
@@ -98,23 +98,12 @@ impl Start<'_> {
             if matches!(state, ContainerState::Exited(exit) if may_be_with_the_app(exit)) && !was_over {
                 self.witness.notice(Signs { container_ended: true, ..Signs::default() });
             }
-            if let Some(why) = why_it_cannot_run(state) {
+            if is_ready(state) {
+                return Ok((name, None));
+            } else if let Some(why) = why_wait_no_longer(state, began_waiting.elapsed(), timeout) {
                 return Err(self.failed(&why.reason, &why.message));
-            }
-            let shorter =
-                if let ContainerState::Waiting { message, .. } = state { longest_wait(message) } else { None };
-            let is_late = began_waiting.elapsed() > shorter.unwrap_or(self.toolbox.spec().start_timeout_seconds.get());
-            match state {
-                _ if is_ready(state) => return Ok((name, None)),
-                ContainerState::Exited(exit) => return Ok((name, Some(exit.clone()))),
-                // The kubelet would go on trying for minutes, and somebody is waiting.
-                ContainerState::Waiting { reason, message } if is_late || &**reason == "ImagePullBackOff" => {
-                    return Err(self.failed(reason, message));
-                }
-                ContainerState::Unreported | ContainerState::Running { .. } if is_late => {
-                    return Err(self.failed("StartTimeout", "the kubelet did not report on it"));
-                }
-                ContainerState::Unreported | ContainerState::Waiting { .. } | ContainerState::Running { .. } => {}
+            } else if let ContainerState::Exited(exit) = state {
+                return Ok((name, Some(exit.clone())));
             }
             sleep(POLL).await;
             *live = read_enterable(self.execution, self.pod).await?;

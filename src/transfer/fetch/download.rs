@@ -3,11 +3,12 @@
 //! The shell opens the file once, so all that comes is of one file, whatever is renamed meanwhile. The copy is true if the
 //! file's stamp was the same before and after. Failing that, the shell reads the file again and compares a checksum.
 
-use std::{io, sync::Arc};
+use std::sync::Arc;
 
 use bytes::Bytes;
 
 use super::{
+    appender::Appender,
     backlog::{Entry, SMALL, call},
     destination::{Destination, on_disk},
     findings::Findings,
@@ -186,36 +187,22 @@ impl Attempt {
         let (partial, start) = (self.partial.clone(), self.saved - self.saved % BLOCK);
         on_disk(move || partial.cut_to(start)).await.map_err(Cut::Sink)?;
         self.saved = start;
-        let (mut said, mut block) = (Said::default(), Vec::new());
-        let sink = async |channel, bytes: Bytes| {
-            if channel == Channel::Stderr {
+        let (mut said, mut appender) = (Said::default(), Appender::new(self.partial.clone(), start));
+        let sink = async |channel, bytes: Bytes| match channel {
+            Channel::Stdout => {
+                let room = usize::try_from(most - appender.length()).unwrap_or(usize::MAX);
+                appender.add(&bytes[..bytes.len().min(room)]).await
+            }
+            Channel::Stderr => {
                 said.keep(channel, &bytes, LONGEST_ANSWER);
-                return Ok(());
-            }
-            let room = usize::try_from(most - self.saved).unwrap_or(usize::MAX) - block.len();
-            block.extend(&bytes[..bytes.len().min(room)]);
-            if block.len() as u64 >= BLOCK { self.append(&mut block, BLOCK as usize).await } else { Ok(()) }
-        };
-        let code = shell.receive(sink).await?;
-        let rest = block.len();
-        self.append(&mut block, rest).await.map_err(Cut::Sink)?;
-        Ok(Said { code, ..said })
-    }
-
-    /// Moves the buffer's first bytes to the file. If that fails the file goes, since it may be what has filled the disk.
-    async fn append(&mut self, buffer: &mut Vec<u8>, length: usize) -> io::Result<()> {
-        let (partial, offset, bytes) = (self.partial.clone(), self.saved, std::mem::take(buffer));
-        let append = move || match partial.append(offset, &bytes[..length]) {
-            Ok(()) => Ok(bytes),
-            Err(error) => {
-                partial.discard();
-                Err(io::Error::new(error.kind(), format!("cannot write {}: {error}", partial.path().display())))
+                Ok(())
             }
         };
-        *buffer = on_disk(append).await?;
-        buffer.drain(..length);
-        self.saved += length as u64;
-        Ok(())
+        let received = shell.receive(sink).await;
+        if !matches!(received, Err(Cut::Sink(_))) {
+            self.saved = appender.finish().await.map_err(Cut::Sink)?;
+        }
+        Ok(Said { code: received?, ..said })
     }
 
     /// Checks that the file still begins with what has been saved.

@@ -68,7 +68,8 @@ open_file() {
   [ -f "$1" ] || { stat -L "$1" >/dev/null && echo 'It is no longer a regular file' >&2; return 1; }
   true <"$1" || return
   exec 3<"$1"
-  stat -f -c %b /proc/self/fd/3 && time_and_followed_stamps /proc/self/fd/3
+  stat -f -c %b /proc/self/fd/3 || echo unknown
+  time_and_followed_stamps /proc/self/fd/3
 }
 stamp_file() { stamps -L /proc/self/fd/3; }
 read_bytes() { head -c "$1" /proc/self/fd/3; }

@@ -6,6 +6,7 @@
 //!
 //! A file gets its name only once it is known to be a true copy. Every request can be sent again, so a copy outlasts its shell.
 
+mod appender;
 mod backlog;
 mod destination;
 mod download;

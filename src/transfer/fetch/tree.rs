@@ -5,7 +5,12 @@
 //!
 //! All of this blocks, and so runs through [`on_disk`](super::destination::on_disk).
 
-use std::{collections::VecDeque, io, path::PathBuf, sync::Arc};
+use std::{
+    collections::VecDeque,
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use bytes::Bytes;
 
@@ -71,6 +76,10 @@ impl Tree {
             let can_be_trusted =
                 now.is_some_and(|now| stamp.is_settled(&now)) && !self.mapped.may_have(&entry.name, &stamp);
             match stamp.kind() {
+                // This is the pod's own folder here, so anything else would be written beside that.
+                kind if kind != Kind::Folder && entry.name == Path::new("") => {
+                    findings.not_copied(".", "it is no folder")
+                }
                 Kind::File if stamp.size <= SMALL && can_be_trusted => {
                     self.backlog.small_files.push_back(SmallFile { entry, stamp });
                 }

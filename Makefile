@@ -27,7 +27,8 @@ planted-faults:
 	tests/planted-faults
 
 # Built first: there is no route out of the lab. T=name picks tests.
-SUITE = MAKEFLAGS= e2e/with-cluster --image cargo test --frozen --test e2e --
+# The cluster's programs and kubectl take most of the CPU time, and less of it if Go collects its garbage less often.
+SUITE = MAKEFLAGS= GOGC=300 e2e/with-cluster --image cargo test --frozen --test e2e --
 e2e:
 	cargo test --locked --test e2e --no-run
 	e2e/with-cluster --image --prepare

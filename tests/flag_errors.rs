@@ -26,6 +26,7 @@ fn a_mistake_exits_with_2_and_names_its_cause() {
         ("exec -l app=web --profile general -- true", "needs --image"),
         ("exec -l app=web --parallelism 0 -- true", "never enter"),
         ("exec -l app=web --recipe disk --env A=b", "--env cannot go with a recipe"),
+        ("exec -l app=web --env a.b=1 --sh env --parallelism 0", "most shells drop a variable named a.b"),
         ("cp /tmp/dump out", "no pods are chosen"),
         ("cp -l app=web /tmp/dump", "and where to"),
         ("cp deploy/web /tmp/a.xml /tmp/b.xml out", "quote a pattern"),

@@ -13,6 +13,16 @@ fn assert_refused(world: &World, manifest: &Value, naming: &str) {
     );
 }
 
+/// The same for a new job. This is the request that kubectl would send, and there are too many cases to start it for each.
+#[track_caller]
+fn assert_not_created(world: &World, manifest: &Value, naming: &str) {
+    let answer = world.api.try_call("POST", &format!("{}?fieldValidation=Strict", world.jobs_path()), manifest);
+    assert!(
+        answer.as_ref().is_err_and(|error| error.contains(naming)),
+        "expected {naming:?} for {manifest}: {answer:?}"
+    );
+}
+
 #[test]
 fn a_spec_that_can_never_work_is_refused_naming_the_field() {
     let world = World::without_operator();
@@ -72,7 +82,7 @@ fn a_spec_that_can_never_work_is_refused_naming_the_field() {
         (containers(json!(seventeen)), "spec.template.ephemeralContainers"),
         (containers(json!([{}, {"name": "probe", "image": "i"}])), "ephemeralContainers[1]: Duplicate"),
     ] {
-        assert_refused(&world, &world.manifest("job", spec, json!({})), naming);
+        assert_not_created(&world, &world.manifest("job", spec, json!({})), naming);
     }
     assert_refused(
         &world,
@@ -103,7 +113,7 @@ fn a_container_that_can_never_work_is_refused_naming_the_field() {
         ("volumeMounts", json!([{"name": "v", "mountPath": "/v", "subPath": "s"}])),
         ("securityContext", json!({"runAsUsr": 1})),
     ] {
-        assert_refused(&world, &world.manifest("job", json!({}), json!({field: value})), &format!("[0].{field}"));
+        assert_not_created(&world, &world.manifest("job", json!({}), json!({field: value})), &format!("[0].{field}"));
     }
 }
 

@@ -103,9 +103,10 @@ impl<'a> DryRun<'a> {
             return Err(failed(format!("{count} would refuse the container: {}", why(first))));
         }
         match self.preview.skipped.iter().filter(|(pod, _)| !pod.is_leaving()).count() as u32 {
-            count @ 1.. if requires_all => {
-                Err(failed(format!("{} could not be asked, and all are required", text::pods(count))))
-            }
+            count @ 1.. if requires_all => Err(failed(format!(
+                "{} could not be asked, and all are required without --allow-skipped",
+                text::pods(count)
+            ))),
             _ => Ok(()),
         }
     }

@@ -15,6 +15,8 @@ fn a_failure_names_the_pods_for_a_retry_and_the_earlier_flag_warns_that_it_is_no
     assert_eq!(retry, "--pods web-1,web-2");
     assert!(!fleet.exec(&retry, script).err.contains("To retry"));
     assert_eq!(fleet.in_pod("cat /tmp/runs"), "ran\n");
+    let of_a_share = fleet.exec("--order Ordinal --replicas 60%", "[ $(hostname) = web-0 ]").err;
+    assert!(of_a_share.contains("put this in place of your --replicas:"), "{of_a_share}");
     let cut_short = fleet.exec("--order Ordinal --parallelism 1 --max-failures 0", "[ $(hostname) = web-0 ]").err;
     assert!(
         cut_short.ends_with("--:\n      --pods web-1\n  For the 1 pod not reached:\n      --pods web-2\n"),

@@ -26,7 +26,7 @@ fn warnings(result: &Value) -> String {
 }
 
 #[test]
-fn a_sidecar_that_ends_meanwhile_is_a_warning_with_or_without_the_right_to_watch() {
+fn slow_a_sidecar_that_ends_meanwhile_is_a_warning_with_or_without_the_right_to_watch() {
     for how in ["exec".into(), "exec --as dev".into(), format!("run --local --image {}", image())] {
         let fleet = with_a_sidecar(false);
         for (verb, resource) in [("list", "pods"), ("get", "pods"), ("create", "pods/exec"), ("get", "pods/exec")] {

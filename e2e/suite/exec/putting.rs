@@ -87,8 +87,12 @@ fn where_a_file_cannot_be_replaced_it_stays_and_the_cause_is_plain() {
         ("new /small/shut/f", "Permission denied"),
         ("large /small/f", "(DiskFull)"),
     ] {
-        let dry_run = if words.starts_with("new") { "--dry-run" } else { "" };
-        for flags in [String::new(), dry_run.into(), format!("--image {}", image())] {
+        // A dry run cannot foresee a full disk, and a toolbox differs only in how it sees the app's mounts.
+        let dry_run = words.starts_with("new").then(|| "--dry-run".into());
+        let toolbox = ["/conf/f", "/small/sub", "/etc/passwd"].iter().any(|it| words.ends_with(it));
+        for flags in
+            [Some(String::new()), dry_run, toolbox.then(|| format!("--image {}", image()))].into_iter().flatten()
+        {
             let out = fleet.put(&format!("pod/web-0 {words} {flags}")).fails(1, "1 failed");
             assert!(out.contains(cause), "{words} {flags}: {out}");
         }

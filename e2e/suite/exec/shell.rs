@@ -27,6 +27,13 @@ fn a_script_keeps_its_folder_and_variables_and_narrows_to_a_group() {
         output.status.code() == Some(1) && String::from_utf8_lossy(&output.stdout).contains("    on\n"),
         "{output:?}"
     );
+    let said = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        said.starts_with("line 1: 0 pods succeeded") && said.contains("line 4: the last answer has no group"),
+        "{said}"
+    );
+    let unfinished = run(&mut fleet.command("shell -l app=web", &[]), "true\nif true; then\n");
+    assert_eq!(unfinished.status.code(), Some(1), "{unfinished:?}");
     let broken = run(&mut fleet.command("shell -l app=web", &[]), "if false; then\ndone\ntouch /tmp/inside\nfi\n");
     assert!(String::from_utf8_lossy(&broken.stderr).contains("ends at a syntax error"), "{broken:?}");
     let long = format!("wc -c <<'END'\n{}touch /tmp/text\nEND\n", "#########\n".repeat(14_000));

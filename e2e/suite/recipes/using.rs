@@ -15,7 +15,7 @@ fn a_developer_with_no_right_on_pods_lists_runs_and_reads_and_the_admin_sees_who
     let pods = world.deployment(2);
     world.kubectl(&["exec", name(&pods[0]), "--", "touch", "/tmp/log4j-2.jar"], "").unwrap();
     let dev = |words: &str| world.plugin(&format!("--as dev {words}"));
-    assert!(dev("recipes").err.contains("you may not list the cluster's recipes"));
+    assert!(dev("recipes").err.contains("You may use no recipe"));
     world.bind_dev("--clusterrole=ejob-recipe-user");
     assert!(!world.api.may("dev", &world.namespace, "list", "pods"));
 

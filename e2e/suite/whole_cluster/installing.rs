@@ -29,7 +29,7 @@ fn a_rolling_restart_in_the_middle_of_a_job_moves_the_lease_and_keeps_the_counts
 }
 
 #[test]
-fn the_chart_is_upgraded_in_the_middle_of_a_job_and_uninstalled_with_a_finalizer_held() {
+fn slow_the_chart_is_upgraded_in_the_middle_of_a_job_and_uninstalled_with_a_finalizer_held() {
     let world = World::alone_with_chart().under_chart();
     chart::change_to_a_release_with_another_definition();
     assert_eq!(chart::short_names(&world.api), json!(["ejob", "other"]));

@@ -30,7 +30,7 @@ fn their_definition((kind, short): (&str, &str)) -> Value {
 }
 
 #[test]
-fn installing_over_openkruise_is_refused_and_its_jobs_are_adopted_after_the_move() {
+fn slow_installing_over_openkruise_is_refused_and_its_jobs_are_adopted_after_the_move() {
     let mut world = World::alone_with_nothing().under_chart();
     for kind in [("EphemeralJob", "ejob"), ("CloneSet", "clone")] {
         kubectl(&["apply", "-f", "-"], &their_definition(kind).to_string()).unwrap();

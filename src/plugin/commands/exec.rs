@@ -44,6 +44,9 @@ pub async fn exec(connection: &ConnectionFlags, flags: Exec) -> Result<()> {
     }
     work.refuse_beside_recipe([("--env", !fleet.container.env.is_empty())])?;
     flags.answers.view.warn_of_earlier_name();
+    if flags.command.is_a_script() {
+        fleet.container.warn_of_names_that_sh_drops();
+    }
     let input = if flags.stdin { input::from_stdin()? } else { Bytes::new() };
     if !flags.stdin && !flags.command.reads_stdin() && has_unread_file_as_input() {
         complain("Warning: the file on standard input is not sent without -i, so the command gets no input.");

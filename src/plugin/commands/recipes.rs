@@ -15,7 +15,7 @@ use crate::{
         flags::commands::Recipes,
         recipes::{
             catalogue::{self, Catalogue},
-            lookup,
+            lookup::{self, Stored},
         },
         session::Session,
     },
@@ -29,6 +29,13 @@ pub async fn show(session: Result<Session>, flags: &Recipes) -> Result<()> {
     if let Some(given) = &flags.recipe {
         let session = if lookup::is_a_file(given) { None } else { Some(session?) };
         let manifest = lookup::for_own_use(session.as_ref(), given).await?;
+        if let Some(session) = &session
+            && matches!(lookup::stored(session, given).await?, Stored::Forbidden)
+        {
+            complain(
+                "Note: this is the plugin's own copy. You may not read the cluster's, which run takes and which may differ.",
+            );
+        }
         return match writer {
             Some(write) => terminal::print(|out| write(out, &to_apply(&manifest))),
             None => lookup::parse(&manifest).and_then(|recipe| terminal::print(|out| describe(out, &recipe, width))),

@@ -38,6 +38,9 @@ const DEFAULT_IMAGE: &str = "busybox:1.37";
 
 pub async fn run(connection: &ConnectionFlags, flags: Run) -> Result<()> {
     flags.check()?;
+    if flags.command.is_a_script() {
+        flags.container.warn_of_names_that_sh_drops();
+    }
     let mut session = Session::open(connection).await?;
     let (request, matches) = match prepare(&mut session, &flags).await {
         Err(failure) if flags.recipe.recipe.is_none() && flags.filename.is_none() => {

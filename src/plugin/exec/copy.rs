@@ -142,7 +142,7 @@ impl Shell for HeldShell<'_> {
 }
 
 fn describe(visit: &Visit, findings: &Findings, ended: Result<(), Box<Answer>>) -> Answer {
-    let Findings { files, bytes, problems, grown, left_out, stale } = findings;
+    let Findings { files, bytes, problems, grown, rearranged, left_out, stale } = findings;
     let copied = format!("{files} {}, {}", if *files == 1 { "file" } else { "files" }, indicatif::BinaryBytes(*bytes));
     // A semicolon and a space would end the note.
     let note = |what: &str, list: String| format!("{what}: {}", list.replace("; ", ";"));
@@ -155,7 +155,8 @@ fn describe(visit: &Visit, findings: &Findings, ended: Result<(), Box<Answer>>) 
     };
     let warnings = [
         ("grew meanwhile, and copied only as far as it had come", grown),
-        ("left out, as a link that may lead elsewhere, a device, a pipe or a socket", left_out),
+        ("files were renamed, added or removed meanwhile, so one may be missing or here twice", rearranged),
+        ("left out, as a link that may lead elsewhere or nowhere, a device, a pipe or a socket", left_out),
         ("here from before, and not in the pod", stale),
     ];
     let warnings = warnings.into_iter().filter_map(|(what, examples)| Some(warning(&note(what, examples.list()?))));

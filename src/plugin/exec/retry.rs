@@ -31,7 +31,13 @@ fn hint(execution: &Execution, flags: &PodFlags, report: &Report) -> Option<Stri
         return None;
     }
     // A second --pods would add to the first, and so would a second --context. After --, it would go to the command.
-    let replaced = [("--context", execution.sites.len() > 1), ("--pods", !flags.pod_names.is_empty())];
+    // A share of --replicas would be taken of the pods that are named.
+    let has_replicas = execution.limits.replicas.is_some() && execution.recipes_replicas.is_none();
+    let replaced = [
+        ("--context", execution.sites.len() > 1),
+        ("--pods", !flags.pod_names.is_empty()),
+        ("--replicas", has_replicas),
+    ];
     let replaced = Vec::from_iter(replaced.into_iter().filter_map(|(flag, is_given)| is_given.then_some(flag)));
     let place = if replaced.is_empty() {
         "before any --".into()

@@ -125,6 +125,7 @@ pub enum Command {
     Logs(Logs),
     /// Wait until a job has finished
     Wait {
+        /// The job's name
         #[arg(value_parser = job_name)]
         job: String,
         /// Exit with 124 after this long, such as 90s or 5m
@@ -133,16 +134,19 @@ pub enum Command {
     },
     /// Let a job enter no more pods
     Pause {
+        /// The job's name
         #[arg(value_parser = job_name)]
         job: String,
     },
     /// Let a paused job go on
     Resume {
+        /// The job's name
         #[arg(value_parser = job_name)]
         job: String,
     },
     /// End a job, stop its commands, and keep its results
     Cancel {
+        /// The job's name
         #[arg(value_parser = job_name)]
         job: String,
     },
@@ -170,6 +174,7 @@ pub struct Recipes {
 
 #[derive(Args)]
 pub struct Results {
+    /// The job's name
     #[arg(value_parser = job_name)]
     pub job: String,
     /// Fail if a live pod was skipped, or if any output was cut or could not be fetched
@@ -183,6 +188,7 @@ pub struct Results {
 
 #[derive(Args)]
 pub struct Logs {
+    /// The job's name
     #[arg(value_parser = job_name)]
     pub job: String,
     /// Go on until the job has finished

@@ -12,6 +12,7 @@ use crate::{
         names,
     },
     plugin::{
+        display::terminal::complain,
         failure::{Result, cannot},
         plan::work::Work,
     },
@@ -123,6 +124,19 @@ impl ContainerFlags {
             return Err(cannot("--profile restricted forbids root, so it cannot go with --run-as-user 0"));
         }
         Ok(())
+    }
+
+    /// For a command that runs through a shell.
+    pub fn warn_of_names_that_sh_drops(&self) {
+        let is_a_name = |name: &str| {
+            !name.starts_with(|it: char| it.is_ascii_digit())
+                && name.chars().all(|it| it == '_' || it.is_ascii_alphanumeric())
+        };
+        for (name, _) in self.env.iter().filter(|(name, _)| !is_a_name(name)) {
+            complain(&format!(
+                "Warning: most shells drop a variable named {name}. For it to arrive, put the command after --."
+            ));
+        }
     }
 
     /// The first flag given that is about an ephemeral container, and so changes a recipe's.

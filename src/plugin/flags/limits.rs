@@ -16,7 +16,7 @@ use crate::{
 #[derive(Args)]
 #[command(next_help_heading = "Limits")]
 pub struct LimitFlags {
-    /// Most pods at once [default: 10]
+    /// Most pods at once [default: 10; for shell all; for rerun the job's]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(0..=i64::from(i32::MAX)))]
     parallelism: Option<u32>,
     /// Most pods in all, such as 5 or 10%

@@ -55,6 +55,7 @@ pub struct Run {
 
 #[derive(Args)]
 pub struct Rerun {
+    /// The job's name. Its limits and TTL hold unless you give others
     #[arg(value_parser = job_name)]
     pub job: String,
     /// Only in the pods that failed

@@ -45,7 +45,9 @@ impl Entry {
     }
 }
 
-pub struct SmallFile {
+/// An entry with its stamp of some time ago.
+#[derive(Clone)]
+pub struct Stamped {
     pub entry: Entry,
     pub stamp: Stamp,
 }
@@ -62,7 +64,9 @@ pub enum Request {
     Names(Vec<Entry>),
     NamesInLargeFolder(Entry),
     LinkTargets(Vec<Entry>),
-    Contents(Vec<SmallFile>),
+    Contents(Vec<Stamped>),
+    /// For folders, once all else has been fetched.
+    LastStamps(Vec<Stamped>),
 }
 
 impl Request {
@@ -72,18 +76,19 @@ impl Request {
             // What the user has named is followed if it is a link, as a ConfigMap's files are.
             Request::Stamps(entries) if entries[0].depth == 0 => call("time_and_followed_stamps", entries),
             Request::Stamps(entries) => call("time_and_stamps", entries),
+            Request::LastStamps(folders) => call("stamps -L", folders.iter().map(|it| &it.entry)),
             Request::Names(folders) => call("names_in", folders),
             Request::NamesInLargeFolder(folder) => call("many_names_in", [folder]),
             Request::LinkTargets(links) => call("link_targets", links),
             // One byte more than there should be shows that a file is longer than its stamp says.
             Request::Contents(files) => {
-                call(&format!("contents {}", size_of(files) + 1), files.iter().map(|it| &it.entry))
+                call(&format!("contents {}", total_size(files) + 1), files.iter().map(|it| &it.entry))
             }
         }
     }
 }
 
-pub fn size_of(files: &[SmallFile]) -> u64 {
+pub fn total_size(files: &[Stamped]) -> u64 {
     files.iter().map(|file| file.stamp.size).sum()
 }
 
@@ -97,7 +102,7 @@ pub struct Backlog {
     pub sources: VecDeque<Entry>,
     pub listings: Vec<Listing>,
     pub links: VecDeque<Entry>,
-    pub small_files: VecDeque<SmallFile>,
+    pub small_files: VecDeque<Stamped>,
     /// Requests that must stay as they are.
     pub requests: Vec<Request>,
     folders: VecDeque<Entry>,
@@ -108,6 +113,13 @@ impl Backlog {
         match stamp.size >= LARGE_FOLDER {
             true => self.requests.push(Request::NamesInLargeFolder(folder)),
             false => self.folders.push_back(folder),
+        }
+    }
+
+    pub fn check_again(&mut self, folders: &[Stamped]) {
+        let mut folders = folders.iter().cloned().peekable();
+        while folders.peek().is_some() {
+            self.requests.push(Request::LastStamps(batch(|| folders.next(), |it| (&it.entry, 0))));
         }
     }
 

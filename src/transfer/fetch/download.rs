@@ -30,6 +30,8 @@ const LONGEST_ANSWER: usize = 16 << 10;
 
 pub struct Download {
     entry: Entry,
+    /// Its stamp when it was listed, if it had one.
+    listed: Option<Stamp>,
     tries: u32,
     attempt: Option<Attempt>,
 }
@@ -53,8 +55,8 @@ enum Verdict {
 }
 
 impl Download {
-    pub fn new(entry: Entry) -> Download {
-        Download { entry, tries: 0, attempt: None }
+    pub fn new(entry: Entry, listed: Option<Stamp>) -> Download {
+        Download { entry, listed, tries: 0, attempt: None }
     }
 
     pub fn saved(&self) -> u64 {
@@ -107,6 +109,11 @@ impl Download {
                     let complete = move || partial.require_own_name().and_then(|()| partial.complete(&stamp));
                     if findings.written(|| name.clone(), on_disk(complete).await).map_err(Cut::Sink)?.is_some() {
                         findings.copied(saved);
+                        // Within a folder, the folder's own stamp tells of this. The kernel's files get new inodes at will.
+                        let is_another = self.listed.is_some_and(|listed| !listed.is_of_same_file_as(&stamp));
+                        if is_another && self.entry.depth == 0 && has_disk {
+                            findings.rearranged.add_name(&name);
+                        }
                         if matches!(verdict, Verdict::Grown) {
                             findings.grown.add_name(&name);
                         }

@@ -9,17 +9,30 @@ find_sources() {
   need stat cat head || return
   sees_the_app || return 126
   resolve "$1" || return
-  if [ -e "$path" ]; then printf '\0%s\0' "$path"; elif [ "$#" = 3 ]; then match "$2" "$3/" ''; else stat -L "$path"; fi
+  if [ -e "$path" ]; then
+    printf '\0%s\0' "$path"
+  elif [ "$#" = 3 ]; then
+    match "$2" "$3/" '' ''
+  elif [ -L "$path" ]; then
+    echo 'It is a link that leads nowhere' >&2
+    return 1
+  else
+    stat -L "$path"
+  fi
 }
-# $1 is the app's path so far, $2 the rest of the pattern, and $3 the name so far.
+# $1 is the app's path so far, $2 the rest of the pattern, $3 the name so far, and $4 the path for this shell before its
+# last link is followed. A link that leads nowhere is printed with an empty path.
 match() {
-  resolve "$1" && [ -e "$path" ] || return 0
+  if ! resolve "$1" 2>/dev/null || [ ! -e "$path" ]; then
+    [ -n "$2" ] || [ ! -L "$4" ] || printf '%s\0\0' "${3#/}"
+    return 0
+  fi
   [ -n "$2" ] || { printf '%s\0%s\0' "${3#/}" "$path"; return; }
   [ -d "$path" ] || return 0
   case ${2%%/*} in *[*?[]*) can_list "$path" ;; *) [ -e "$path/." ] ;; esac || { printf '%s\0' "$1" >&2; return 0; }
   # shellcheck disable=SC2231 # It is a pattern.
   for found in "$path"/${2%%/*}; do
-    case ${found##*/} in . | ..) ;; *) match "$1/${found##*/}" "${2#*/}" "$3/${found##*/}" ;; esac
+    case ${found##*/} in . | ..) ;; *) match "$1/${found##*/}" "${2#*/}" "$3/${found##*/}" "$found" ;; esac
   done
 }
 # A pattern matches nothing in a folder that cannot be read, and says nothing. "test -r" takes root for all-powerful.

@@ -12,7 +12,10 @@ pub struct Findings {
     pub problems: Examples,
     /// Files that were still being appended to. Each copy is a true beginning of its file.
     pub grown: Examples,
-    /// Devices, pipes, sockets, and links that may lead out of the copy.
+    /// Folders whose names have changed meanwhile, and sources that another file has replaced. After a rotation of logs, each
+    /// copy is true, but one log may be there twice and another not at all.
+    pub rearranged: Examples,
+    /// Devices, pipes, sockets, and links that may lead out of the copy or that a pattern matched in vain.
     pub left_out: Examples,
     /// What was in the folder here beforehand, and is not in the pod.
     pub stale: Examples,

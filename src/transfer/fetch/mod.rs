@@ -95,9 +95,9 @@ impl Fetch {
             } else if let Some(download) = &mut self.download {
                 download.run(shell, &tree.destination, &tree.mapped, &mut self.findings).await?;
                 self.download = None;
-            } else if let Some(entry) = tree.singles.pop_front() {
-                self.download = Some(Download::new(entry));
-            } else {
+            } else if let Some(download) = tree.singles.pop_front() {
+                self.download = Some(download);
+            } else if !tree.check_folders() {
                 break;
             }
             self.answered += 1;
@@ -148,7 +148,9 @@ impl Fetch {
 async fn receive(shell: &mut impl Shell, request: &Request) -> Result<Said, Stop> {
     match request {
         Request::Names(_) | Request::NamesInLargeFolder(_) => receive_names(shell).await,
-        Request::Stamps(_) | Request::Contents(_) => Ok(Said::receive(shell, LONGEST_ANSWER).await?),
+        Request::Stamps(_) | Request::LastStamps(_) | Request::Contents(_) => {
+            Ok(Said::receive(shell, LONGEST_ANSWER).await?)
+        }
         // A target may have 4,096 bytes.
         Request::LinkTargets(links) => Ok(Said::receive(shell, links.len() * 4100).await?),
     }

@@ -64,17 +64,23 @@ impl Sources {
 
     /// Gives them to the tree. It blocks, and the error is that the disk is full.
     pub fn plant(self, tree: &mut Tree, findings: &mut Findings) -> io::Result<()> {
+        tree.is_of_a_pattern = self.pattern.is_some();
         for folder in &self.unread {
             findings.not_copied(folder, "the folder cannot be read");
         }
         if let Some(pattern) = self.pattern.filter(|_| self.unread.is_empty()) {
             let matches = HashSet::<PathBuf>::from_iter(self.entries.iter().map(|entry| entry.name.clone()));
             for name in tree.destination.other_matches(&pattern, &matches) {
-                findings.stale.add_name(&name.to_string_lossy());
+                // The pattern .* matches . and .. here.
+                if leads_down(&name) && name.iter().count() == pattern.split('/').count() {
+                    findings.stale.add_name(&name.to_string_lossy());
+                }
             }
         }
         for entry in self.entries {
-            if findings.written(|| entry.describe(), tree.destination.make_way_to(&entry))?.is_some() {
+            if entry.in_pod.is_empty() {
+                findings.left_out.add_name(&entry.describe());
+            } else if findings.written(|| entry.describe(), tree.destination.make_way_to(&entry))?.is_some() {
                 tree.backlog.sources.push_back(entry);
             }
         }

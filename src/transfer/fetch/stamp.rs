@@ -83,6 +83,10 @@ impl Stamp {
         facts(self) == facts(other)
     }
 
+    pub fn is_of_same_file_as(&self, other: &Stamp) -> bool {
+        self.inode == other.inode
+    }
+
     /// Whether a write after this stamp was taken must give another. `now` is the stamp that stands for that time.
     pub fn is_settled(&self, now: &Stamp) -> bool {
         // Some file systems, and older versions of busybox, have whole seconds only.

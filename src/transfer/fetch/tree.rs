@@ -5,18 +5,14 @@
 //!
 //! All of this blocks, and so runs through [`on_disk`](super::destination::on_disk).
 
-use std::{
-    collections::VecDeque,
-    io,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{collections::VecDeque, io, path::Path, sync::Arc};
 
 use bytes::Bytes;
 
 use super::{
-    backlog::{Backlog, Entry, Listing, Request, SMALL, SmallFile, size_of},
+    backlog::{Backlog, Entry, Listing, Request, SMALL, Stamped, total_size},
     destination::Destination,
+    download::Download,
     findings::Findings,
     stamp::{Kind, Mapped, Stamp},
 };
@@ -32,17 +28,29 @@ pub struct Tree {
     pub mapped: Mapped,
     pub backlog: Backlog,
     /// The files that are to be fetched one by one.
-    pub singles: VecDeque<Entry>,
+    pub singles: VecDeque<Download>,
     /// Each folder that has been made, after the one that it is in.
-    folders: Vec<(PathBuf, Stamp)>,
+    folders: Vec<Stamped>,
+    has_checked_folders: bool,
+    /// Whether the sources are the matches of a pattern.
+    pub is_of_a_pattern: bool,
     /// The memory that the names of the tree have taken, in all.
     pub name_bytes: usize,
 }
 
 impl Tree {
     pub fn new(destination: Destination, mapped: Mapped) -> Tree {
-        let (backlog, singles, folders) = Default::default();
-        Tree { destination: destination.into(), mapped, backlog, singles, folders, name_bytes: 0 }
+        let (backlog, singles, folders, has_checked_folders, is_of_a_pattern) = Default::default();
+        Tree {
+            destination: destination.into(),
+            mapped,
+            backlog,
+            singles,
+            folders,
+            has_checked_folders,
+            is_of_a_pattern,
+            name_bytes: 0,
+        }
     }
 
     /// The error is that the disk is full.
@@ -53,12 +61,27 @@ impl Tree {
             Request::NamesInLargeFolder(folder) => self.list(vec![folder], said.stdout.into(), findings),
             Request::LinkTargets(links) => self.link(&links, &said, findings),
             Request::Contents(files) => self.save(files, &said, findings),
+            Request::LastStamps(folders) => {
+                for folder in part_by_change(folders, &said.stdout).1 {
+                    findings.rearranged.add_name(&folder.entry.describe());
+                }
+                Ok(())
+            }
         }
     }
 
+    /// Call it when nothing is left to ask. Returns whether there is something now.
+    pub fn check_folders(&mut self) -> bool {
+        let is_due = !std::mem::replace(&mut self.has_checked_folders, true);
+        if is_due {
+            self.backlog.check_again(&self.folders);
+        }
+        is_due
+    }
+
     pub fn finish(&self) {
-        for (name, stamp) in self.folders.iter().rev() {
-            self.destination.finish_folder(name, stamp);
+        for Stamped { entry, stamp } in self.folders.iter().rev() {
+            self.destination.finish_folder(&entry.name, stamp);
         }
     }
 
@@ -69,7 +92,7 @@ impl Tree {
             let Some((stamp, _)) = stamps.next_if(|(_, path)| *path == entry.in_pod) else {
                 // The attempt to open it will say what is wrong.
                 if entry.depth == 0 || !UNMATCHED.iter().any(|pattern| entry.in_pod.ends_with(pattern)) {
-                    self.singles.push_back(entry);
+                    self.singles.push_back(Download::new(entry, None));
                 }
                 continue;
             };
@@ -81,11 +104,11 @@ impl Tree {
                     findings.not_copied(".", "it is no folder")
                 }
                 Kind::File if stamp.size <= SMALL && can_be_trusted => {
-                    self.backlog.small_files.push_back(SmallFile { entry, stamp });
+                    self.backlog.small_files.push_back(Stamped { entry, stamp });
                 }
-                Kind::File => self.singles.push_back(entry),
+                Kind::File => self.singles.push_back(Download::new(entry, Some(stamp))),
                 Kind::Link => self.backlog.links.push_back(entry),
-                Kind::Special if entry.depth == 0 => {
+                Kind::Special if entry.depth == 0 && !self.is_of_a_pattern => {
                     findings.not_copied(&entry.describe(), "it is a device, a pipe or a socket")
                 }
                 Kind::Special => findings.left_out.add_name(&entry.describe()),
@@ -94,8 +117,8 @@ impl Tree {
                 }
                 Kind::Folder => {
                     if findings.written(|| entry.describe(), self.destination.make_folder(&entry, &stamp))?.is_some() {
-                        self.name_bytes += entry.name.as_os_str().len() + size_of_val(&stamp);
-                        self.folders.push((entry.name.clone(), stamp));
+                        self.name_bytes += entry.name.as_os_str().len() + entry.in_pod.len() + size_of::<Stamped>();
+                        self.folders.push(Stamped { entry: entry.clone(), stamp });
                         self.backlog.add_folder(entry, &stamp);
                     }
                 }
@@ -155,22 +178,18 @@ impl Tree {
         Ok(())
     }
 
-    fn save(&mut self, files: Vec<SmallFile>, said: &Said, findings: &mut Findings) -> io::Result<()> {
+    fn save(&mut self, files: Vec<Stamped>, said: &Said, findings: &mut Findings) -> io::Result<()> {
         let after_errors = said.stderr.strip_prefix(b"unread\n");
-        let is_all_there = after_errors.is_none() && said.stdout.len() as u64 == size_of(&files);
-        let (asked, mut stamps) = (files.len(), Stamp::parse_all(after_errors.unwrap_or(&said.stderr)).peekable());
-        let mut unchanged = Vec::new();
-        for file in files {
-            match stamps.next_if(|(_, path)| *path == file.entry.in_pod) {
-                Some((stamp, _)) if stamp.is_same_as(&file.stamp) => unchanged.push(file),
-                Some(_) | None => self.singles.push_back(file.entry),
-            }
-        }
+        let is_all_there = after_errors.is_none() && said.stdout.len() as u64 == total_size(&files);
+        let asked = files.len();
+        let (mut unchanged, changed) = part_by_change(files, after_errors.unwrap_or(&said.stderr));
+        let single = |file: Stamped| Download::new(file.entry, Some(file.stamp));
+        self.singles.extend(changed.into_iter().map(single));
         if unchanged.len() < asked {
             self.backlog.small_files.extend(unchanged);
         } else if is_all_there {
             let mut rest = &said.stdout[..];
-            for SmallFile { entry, stamp } in unchanged {
+            for Stamped { entry, stamp } in unchanged {
                 let content;
                 (content, rest) = rest.split_at(stamp.size as usize);
                 if findings.written(|| entry.describe(), self.destination.save(&entry, &stamp, content))?.is_some() {
@@ -178,7 +197,7 @@ impl Tree {
                 }
             }
         } else if asked == 1 {
-            self.singles.extend(unchanged.pop().map(|file| file.entry));
+            self.singles.extend(unchanged.pop().map(single));
         } else {
             // One of them cannot be read, or is not of the size that its stamp says. Halving finds it.
             let half = unchanged.split_off(asked / 2);
@@ -186,4 +205,12 @@ impl Tree {
         }
         Ok(())
     }
+}
+
+/// Returns those whose stamps in the output are the same as before, and the others.
+fn part_by_change(entries: Vec<Stamped>, output: &[u8]) -> (Vec<Stamped>, Vec<Stamped>) {
+    let mut stamps = Stamp::parse_all(output).peekable();
+    entries.into_iter().partition(|Stamped { entry, stamp }| {
+        stamps.next_if(|(_, path)| *path == entry.in_pod).is_some_and(|(now, _)| now.is_same_as(stamp))
+    })
 }

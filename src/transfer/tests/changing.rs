@@ -31,12 +31,23 @@ fn a_file_that_a_rename_replaces_is_one_or_the_other() {
     in_each_container(|container| {
         let replace = "echo workers=4096 >new; mv new conf";
         container.prepare("echo workers=4 >conf");
-        assert_eq!(container.fetch_changing("conf", "contents", 1, replace), "1");
+        assert_eq!(container.fetch_changing("conf", "contents", 1, replace), "1; rearranged: conf");
         assert_eq!(container.copy_of("conf"), b"workers=4096\n");
 
         container.prepare("seq 300000 >conf; cp conf old");
         assert_eq!(container.fetch_changing("conf", "read_blocks", 1, replace), "1");
         container.sh(r#"cmp old "$OUT/conf""#);
+    });
+}
+
+#[test]
+fn a_rotation_during_the_copy_is_said() {
+    in_each_container(|container| {
+        let rotate = "cd logs; mv log.1 log.2; mv log log.1; echo new >log";
+        for (source, said) in [("logs", "2; rearranged: logs"), ("logs/log*", "2; rearranged: log, log.1")] {
+            container.prepare("rm -rf logs ../out/web; mkdir logs; echo 1 >logs/log; echo 2 >logs/log.1");
+            assert_eq!(container.fetch_changing(source, "contents", 1, rotate), said);
+        }
     });
 }
 

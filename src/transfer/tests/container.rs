@@ -171,8 +171,14 @@ impl<F: FnMut(Moment) -> bool> Shell for LocalShell<'_, F> {
 }
 
 /// The number of files, and then the problems and the warnings, each list after its name.
-pub fn summary(Findings { files, problems, grown, left_out, stale, .. }: &Findings) -> String {
-    let lists = [("problems", problems), ("grown", grown), ("left out", left_out), ("stale", stale)];
+pub fn summary(Findings { files, problems, grown, rearranged, left_out, stale, .. }: &Findings) -> String {
+    let lists = [
+        ("problems", problems),
+        ("grown", grown),
+        ("rearranged", rearranged),
+        ("left out", left_out),
+        ("stale", stale),
+    ];
     let lists = lists.into_iter().filter_map(|(name, list)| Some(format!("; {name}: {}", list.list()?)));
     format!("{files}{}", String::from_iter(lists))
 }

@@ -93,13 +93,16 @@ fn a_pattern_takes_its_matches_unless_a_name_is_just_that() {
             ("d/x/[1]", "[1]"),
             ("d//x/./[0-9]", "1"),
         ] {
-            assert_eq!(container.fetch(source).unwrap().problems.list(), None);
+            assert!(!container.summary_of(source).contains(';'), "{source}: {}", container.summary_of(source));
             assert_eq!(container.copied_names(), names, "{source}");
         }
         assert_eq!(container.summary_of("d/*.jar"), "the container has no d/*.jar, and nothing that matches it");
         assert_eq!(container.summary_of("d/absent"), "the container has no d/absent");
         assert_eq!(container.summary_of("d/c.txt/f"), "d/c.txt/f cannot be reached: Not a directory");
         assert!(!container.out().join("web").exists());
+        container.prepare("cd d; echo >a.log; ln -s absent b.log; ln -s /dev/null c.log");
+        assert_eq!(container.summary_of("d/*.log"), "1; left out: b.log, c.log");
+        assert_eq!(container.summary_of("d/b.log"), "d/b.log cannot be reached: It is a link that leads nowhere");
     });
 }
 

@@ -84,6 +84,7 @@ impl Signals {
 
 pub async fn shell(connection: &ConnectionFlags, flags: Shell) -> Result<()> {
     flags.answers.view.warn_of_earlier_name();
+    flags.fleet.container.warn_of_names_that_sh_drops();
     let mut intent = Intent::of_shell(&flags.fleet)?;
     intent.plan.limits.parallelism.get_or_insert(Count(MOST_PODS as u32));
     let execution = &Execution::prepare(connection, &flags.fleet, intent).await?;
@@ -116,7 +117,8 @@ pub async fn shell(connection: &ConnectionFlags, flags: Shell) -> Result<()> {
 impl Shells<'_> {
     /// At a terminal every failure has been seen as it happened. A script's exit code must tell of any of them.
     async fn serve(&mut self, prompt: &Prompt) -> Result<()> {
-        let mut has_failed = self.open_all().await?.tell(prompt)?;
+        let mut has_failed = self.open_all().await?.tell(prompt, None)?;
+        let mut has_run_a_line = false;
         if prompt.is_interactive {
             complain(HELP);
         }
@@ -136,10 +138,15 @@ impl Shells<'_> {
                 if self.execution.is_wide() { "*" } else { &self.execution.namespace }
             );
             let line = tokio::select! {
-                line = prompt.read(format!("{place} ({count})$ ")) => line?,
+                line = prompt.read(format!("{place} ({count})$ ")) => match line {
+                    // The exit code 2 would say that nothing has run.
+                    Err(error) if has_run_a_line => return Err(failed(error.to_string())),
+                    line => line?,
+                },
                 () = self.signals.next() => return Err(failed("it was cancelled")),
             };
-            let Some(Line { text: line, looks_wrong }) = line.filter(|it| !["exit", ":quit"].contains(&it.text.trim()))
+            let Some(Line { text: line, number, looks_wrong }) =
+                line.filter(|it| !["exit", ":quit"].contains(&it.text.trim()))
             else {
                 break;
             };
@@ -150,14 +157,20 @@ impl Shells<'_> {
                 [first, ..] if first.strip_prefix(':').is_some_and(|it| it.starts_with(char::is_alphabetic)) => {
                     self.steer(&words).map_or_else(Done::CutShort, |()| Done::Succeeded)
                 }
-                _ => self.ask(&line, prompt.is_interactive).await?,
+                _ => {
+                    has_run_a_line = true;
+                    self.ask(&line, prompt.is_interactive).await?
+                }
             };
             has_failed |= match done {
                 // What follows a syntax error may be the inside of a block, which must not run by itself.
                 Done::Failed(failure) | Done::CutShort(failure) if looks_wrong && !prompt.is_interactive => {
-                    return Err(failed(format!("the script ends at a syntax error; {}", failure.message)));
+                    return Err(failed(format!(
+                        "the script ends at a syntax error in line {number}; {}",
+                        failure.message
+                    )));
                 }
-                Done::Succeeded | Done::Failed(_) | Done::CutShort(_) => done.tell(prompt)?,
+                Done::Succeeded | Done::Failed(_) | Done::CutShort(_) => done.tell(prompt, Some(number))?,
             };
         }
         if self.signals.must_leave {
@@ -280,12 +293,14 @@ impl Done {
     }
 
     /// Says what went wrong, and returns whether anything did. The error ends a script.
-    fn tell(self, prompt: &Prompt) -> Result<bool> {
+    fn tell(self, prompt: &Prompt, line: Option<usize>) -> Result<bool> {
+        let place =
+            line.filter(|_| !prompt.is_interactive).map(|number| format!("line {number}: ")).unwrap_or_default();
         match self {
             Done::Succeeded => Ok(false),
-            Done::CutShort(failure) if !prompt.is_interactive => Err(failed(failure.message)),
+            Done::CutShort(failure) if !prompt.is_interactive => Err(failed(place + &failure.message)),
             Done::Failed(failure) | Done::CutShort(failure) => {
-                complain(&failure.message);
+                complain(&(place + &failure.message));
                 Ok(true)
             }
         }

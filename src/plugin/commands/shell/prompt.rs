@@ -19,6 +19,8 @@ const LONGEST_COMMAND: usize = 1 << 20;
 #[derive(Default)]
 pub struct Line {
     pub text: String,
+    /// That of its first line in the input.
+    pub number: usize,
     /// This machine's shell finds a syntax error in it.
     pub looks_wrong: bool,
 }
@@ -67,7 +69,7 @@ fn history_file() -> Option<PathBuf> {
 
 /// Reads as many lines as make one command. `number` counts the lines.
 fn read_command(mut editor: Option<&mut DefaultEditor>, prompt: &str, number: &mut usize) -> io::Result<Option<Line>> {
-    let (mut text, mut awaited) = (String::new(), None::<String>);
+    let (mut text, mut awaited, first) = (String::new(), None::<String>, *number + 1);
     loop {
         *number += 1;
         let line = match editor.as_mut().map(|editor| editor.readline(if text.is_empty() { prompt } else { "> " })) {
@@ -90,8 +92,8 @@ fn read_command(mut editor: Option<&mut DefaultEditor>, prompt: &str, number: &m
         }
         if awaited.as_ref().is_none_or(|word| line.lines().any(|it| it.trim_start_matches('\t') == word)) {
             awaited = match syntax::of(&text)? {
-                Syntax::Complete => return Ok(Some(Line { text, looks_wrong: false })),
-                Syntax::Wrong => return Ok(Some(Line { text, looks_wrong: true })),
+                Syntax::Complete => return Ok(Some(Line { text, number: first, looks_wrong: false })),
+                Syntax::Wrong => return Ok(Some(Line { text, number: first, looks_wrong: true })),
                 Syntax::Unfinished => None,
                 Syntax::InHereDocument(word) => Some(word),
             };

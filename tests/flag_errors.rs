@@ -15,6 +15,7 @@ fn a_mistake_exits_with_2_and_names_its_cause() {
         ("run -l app=web --ttl 1M -- true", "ambiguous"),
         ("run -l app=web --profile restricted --run-as-user 0 -- true", "forbids root"),
         ("run -l app=web -i -- cat", "exec -i"),
+        ("run -f job.yaml -l app=web", "cannot be used with"),
         ("run -f - --script -", "but not both"),
         ("wait job --timeout 1h30", "ambiguous"),
         ("logs ../pods", "lower-case"),
@@ -27,6 +28,7 @@ fn a_mistake_exits_with_2_and_names_its_cause() {
         ("exec -l app=web --parallelism 0 -- true", "never enter"),
         ("exec -l app=web --recipe disk --env A=b", "--env cannot go with a recipe"),
         ("exec -l app=web --env a.b=1 --sh env --parallelism 0", "most shells drop a variable named a.b"),
+        ("exec -l app=web --sh du\t$TARGET_ROOT --parallelism 0", "with a slash"),
         ("cp /tmp/dump out", "no pods are chosen"),
         ("cp -l app=web /tmp/dump", "and where to"),
         ("cp deploy/web /tmp/a.xml /tmp/b.xml out", "quote a pattern"),
@@ -35,6 +37,7 @@ fn a_mistake_exits_with_2_and_names_its_cause() {
         ("put deploy/web /absent /tmp/f", "/absent: No such file"),
         ("put deploy/web /etc /tmp/f", "put takes one file"),
         ("put deploy/web /dev/zero /tmp/f", "larger than 64 MiB"),
+        ("put deploy/web - /tmp/f", "the input is empty"),
         ("put deploy/web - /tmp/", "give the file's name too"),
     ] {
         let mut plugin = Command::new(env!("CARGO_BIN_EXE_kubectl-ejob"));

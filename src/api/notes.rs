@@ -10,6 +10,10 @@ const TARGET: &str = "target container: ";
 /// A warning. A job's container leaves it as its termination message.
 pub const NO_INTERPRETER: &str = "the container lacks the shell of the script's first line, so it ran under sh";
 
+/// The same, for a command that mentions `TARGET_ROOT`. To a test such as `[ -e FILE ]`, all of the app's files are absent then.
+pub const ROOT_IS_SHUT: &str = "the container was not let into TARGET_ROOT, so the app's files may have seemed absent. Add --inherit \
+                                SecurityContext, or else --profile general";
+
 /// `text` must not hold the separator.
 pub fn warning(text: &str) -> String {
     format!("{WARNING}{text}")

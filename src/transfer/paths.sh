@@ -3,6 +3,9 @@
 # What fetch.sh and put.sh share. $root is the app's root as a toolbox sees it, and empty in the app's own container.
 export LC_ALL=C TZ=UTC0
 IFS=
+# bash takes these options from the container's BASHOPTS.
+# shellcheck disable=SC3044
+[ -z "${BASH_VERSION-}" ] || shopt -u dotglob extglob failglob nocaseglob nullglob
 
 # Fails with 127, and names the first of these programs that the container lacks.
 need() {
@@ -21,6 +24,7 @@ resolve() {
   while [ -n "$rest" ]; do
     part=${rest%%/*} rest=${rest#*/}
     case $part in '' | .) continue ;; ..) path=${path%/*}; continue ;; esac
+    [ "$path/$part" != /proc/self ] || part=$TARGET_PID
     [ -L "$root$path/$part" ] || { path=$path/$part; continue; }
     part=$(readlink "$root$path/$part") || return
     [ "$((hops += 1))" -le 40 ] || { echo 'Too many levels of symbolic links' >&2; return 1; }

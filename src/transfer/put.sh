@@ -25,6 +25,16 @@ refuse_if_read_only() {
     refuse ReadOnly "$shown is on the volume of a ConfigMap, a Secret or the like: change that object instead"
   refuse ReadOnly "$shown is on the volume at $place, which is mounted read-only"
 }
+# Whether a new file in the folder could get the user $1 and the group $2. The lowest bit of the capabilities is CHOWN.
+may_give() {
+  while IFS=' 	' read -r key first rest; do
+    case $key in Uid:) user=$first ;; Gid:) groups=$first ;; Groups:) groups="$groups $first $rest" ;; CapEff:) caps=0x$first ;; esac
+  done <"/proc/$$/status"
+  [ "$((caps & 1))" = 0 ] || return 0
+  [ ! -g "$path/." ] || groups="$groups $(stat -c %g "$path/.")"
+  case "$user: $groups " in "$1":*" $2 "*) return 0 ;; esac
+  return 1
+}
 # $1 is a program's message, which ends in the system's words for the cause.
 refuse_for() {
   refuse_if_read_only
@@ -58,14 +68,15 @@ elif [ -e "$file" ]; then
   find_mount 3
   [ "$mount" = "$folder_mount" ] ||
     refuse ReadOnly "$shown is a mount of its own, as with the subPath of a ConfigMap or Secret, so no file can take its place"
+else
+  case $name in *[*?]*) refuse NotFound "there is no $shown, and put takes no pattern" ;; esac
 fi
 
 not_the_owner="$shown belongs to $owner, and the container's user cannot give a new file that owner"
 if [ -z "$new" ]; then
   refuse_if_read_only
   [ -w "$path" ] || refuse_for 'Permission denied'
-  user=$(stat -c %u /proc/self/.)
-  [ -z "$owner" ] || [ "$user" = 0 ] || [ "$user" = "${owner%:*}" ] || refuse NotWritten "$not_the_owner"
+  [ -z "$owner" ] || may_give "${owner%:*}" "${owner#*:}" || refuse NotWritten "$not_the_owner"
   echo "$fate"
   exit
 fi
@@ -77,11 +88,13 @@ umask 077
 said=$({ cat >"$new"; } 2>&1) || refuse_for "$said"
 made=$(stat -c '%s %u:%g' "$new")
 [ "${made% *}" = "$size" ] || refuse NotWritten "only ${made% *} of the file's $size bytes arrived"
-# A change of owner takes the setuid bit off, so the mode is set afterwards.
+# Only its owner may set a file's mode, and a change of owner takes the setuid bit off.
+said=$(chmod "$mode" "$new" 2>&1) || refuse_for "$said"
 if [ -n "$owner" ] && [ "$owner" != "${made#* }" ]; then
   need chown || exit
   chown "$owner" "$new" 2>/dev/null || refuse NotWritten "$not_the_owner"
+  [ "${#mode}" -lt 4 ] || said=$(chmod "$mode" "$new" 2>&1) || refuse_for "$said"
 fi
-said=$({ chmod "$mode" "$new" && mv -f "$new" "$file"; } 2>&1) || refuse NotWritten "cannot replace $shown: ${said##*: }"
+said=$(mv -f "$new" "$file" 2>&1) || refuse NotWritten "cannot replace $shown: ${said##*: }"
 trap - EXIT
 echo "$fate"

@@ -108,6 +108,16 @@ fn the_toolbox_reads_an_app_that_has_no_tools_and_follows_its_links_within_its_o
     fleet.cp(&format!("--pods web-1,web-2 /etc/hostname out --image {}", image())).succeeds();
     let other_user = fleet.cp(&format!("pod/web-2 /etc/hostname out --image {} --run-as-user 7", image()));
     assert!(other_user.fails(1, "1 failed").contains("(TargetUnreadable)"));
+    fleet.cp(&format!("pod/web-2 /proc/net/dev out --image {}", image())).succeeds();
+    // A command of the user's would take every file for absent.
+    for command in ["exec", "run --local"] {
+        let words = format!("{command} --pods web-0,web-2 --image {} --sh", image());
+        let out = spawn(&mut fleet.command(&words, &["[ -e $TARGET_ROOT/etc/hosts ] || echo absent"])).end().succeeds();
+        assert!(
+            out.matches("warning").count() == 1 && out.contains("web-2\n  warning: the container was not let into"),
+            "{out}"
+        );
+    }
     assert_eq!(fleet.file("out/web-2/hostname"), b"web-2\n");
     fleet.cp(&format!("pod/web-0 /etc/link/dump out --image {}", image())).succeeds();
     assert_eq!([fleet.file("out/web-1/hostname"), fleet.file("out/web-0/dump")], [&b"web-1\n"[..], b"theirs\n"]);

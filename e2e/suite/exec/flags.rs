@@ -22,6 +22,8 @@ fn a_failure_names_the_pods_for_a_retry_and_the_earlier_flag_warns_that_it_is_no
         cut_short.ends_with("--:\n      --pods web-1\n  For the 1 pod not reached:\n      --pods web-2\n"),
         "{cut_short}"
     );
+    let unseen = fleet.exec("--diff", "printf a; [ $(hostname) = web-0 ] || echo").succeeds();
+    assert!(unseen.contains("web-0\n    (it differs where no line shows it"), "{unseen}");
     assert!(!fleet.exec("--failed", script).fails(1, "--failed only filters the display").contains("web-0"));
 }
 

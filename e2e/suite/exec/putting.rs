@@ -28,10 +28,12 @@ impl Fleet {
 
 #[test]
 fn pods_are_grouped_by_what_becomes_of_their_file_and_a_dry_run_says_so_first() {
+    let capabilities = json!({"drop": ["ALL"], "add": ["CHOWN", "DAC_OVERRIDE"]});
+    let can_only_chown = json!({"containers": [{"securityContext": {"capabilities": capabilities}}]});
     let debian = json!({"containers": [{"image": setting("EJOB_E2E_DEBIAN_IMAGE")}]});
-    let fleet = Fleet::in_world(World::without_ejob(), &[json!({}), json!({}), debian]);
+    let fleet = Fleet::in_world(World::without_ejob(), &[can_only_chown, json!({}), debian]);
     fleet.save("conf", "new\n");
-    fleet.in_pod("echo old >/tmp/conf; chown 7:8 /tmp/conf; chmod 640 /tmp/conf");
+    fleet.in_pod("echo old >/tmp/conf; chmod 640 /tmp/conf; chown 7:8 /tmp/conf");
     fleet.put("pod/web-1 conf /tmp/").succeeds();
     for (flags, tense) in [("--dry-run", "would be "), ("", "")] {
         let out = fleet.put(&format!("conf -l app=web /tmp/conf {flags}")).succeeds();
@@ -62,7 +64,7 @@ fn where_a_file_cannot_be_replaced_it_stays_and_the_cause_is_plain() {
         {"name": "conf", "mountPath": "/conf"}, {"name": "conf", "mountPath": "/small/sub", "subPath": "f"},
         {"name": "small", "mountPath": "/small"}, {"name": "small", "mountPath": "/ro", "readOnly": true},
     ]);
-    let fill = "echo old | tee /small/roots >/small/f; chown 1000:1000 /small/f; chmod 777 /small; mkdir /small/shut";
+    let fill = "echo old | tee /small/roots /small/group >/small/f; chown 1000:1000 /small/f; chown 1000:0 /small/group; chmod 777 /small; mkdir /small/shut";
     let spec = json!({
         "volumes": [
             {"name": "conf", "configMap": {"name": "conf"}},
@@ -84,6 +86,7 @@ fn where_a_file_cannot_be_replaced_it_stays_and_the_cause_is_plain() {
         ("new /ro/f", "on the volume at /ro, which is mounted read-only"),
         ("new /etc/passwd", "root file system, which is read-only"),
         ("new /small/roots", "belongs to 0:0"),
+        ("new /small/group", "belongs to 1000:0"),
         ("new /small/shut/f", "Permission denied"),
         ("large /small/f", "(DiskFull)"),
     ] {

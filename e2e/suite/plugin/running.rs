@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{ASK, fleet};
 use crate::world::{
-    World, eventually, image, items,
+    HELD, World, eventually, image, items,
     plugin::{self, json},
     text,
 };
@@ -67,6 +67,19 @@ fn ctrl_c_cancels_stops_the_commands_and_shows_what_there_is() {
         );
         assert_eq!((commands_running(&world), world.entered_pods().len()), (0, 2));
     }
+}
+
+#[test]
+fn a_pod_that_was_named_and_went_before_its_turn_is_said() {
+    let world = World::without_ejob();
+    for pod in ["web-0", "web-1"] {
+        world.running_pod(pod, json!({}));
+    }
+    let running = world.start_asking("--local --pods web-0,web-1 --order Ordinal --parallelism 1", HELD);
+    eventually("the first is entered", || !world.entered_pods().is_empty());
+    world.kubectl(&["delete", "pod", "web-1"], "").unwrap();
+    world.release("web-0");
+    running.end().fails(0, "no pod named web-1 was asked");
 }
 
 #[test]

@@ -130,7 +130,9 @@ fn take_user(container: &mut Container, target: &ContainerDetail, pod_sets_user:
     }
     ours.run_as_user = theirs.run_as_user.or(reported_user);
     if ours.run_as_user.is_none() && !pod_sets_user {
-        return Some("the user was not inherited: the pod does not say which one its container runs as".into());
+        return Some(warning(
+            "the user was not inherited: the pod does not say which one its container runs as. Give it with --run-as-user",
+        ));
     }
     ours.run_as_non_root = ours.run_as_non_root.or(theirs.run_as_non_root);
     None

@@ -52,9 +52,9 @@ pub fn advice(message: &str, spec: &Spec) -> Option<&'static str> {
     } else if spec.is_from_recipe {
         Some("the recipe needs a runAsUser. With rights of your own, exec and run --local take --run-as-user")
     } else if inherit::takes_user(spec) {
-        Some("set runAsUser (--run-as-user)")
+        Some("set runAsUser and runAsGroup (--run-as-user UID:GID)")
     } else {
-        Some("set runAsUser (--run-as-user), or inherit User")
+        Some("set runAsUser and runAsGroup (--run-as-user UID:GID), or inherit User if the pod names its user")
     }
 }
 

@@ -1,6 +1,10 @@
 //! `put`: one file into each pod.
 
-use std::{fs::File, os::unix::fs::PermissionsExt, path::Path};
+use std::{
+    fs::{self, File, Metadata},
+    os::unix::fs::PermissionsExt,
+    path::Path,
+};
 
 use crate::{
     plugin::{
@@ -48,22 +52,22 @@ pub async fn put(connection: &ConnectionFlags, mut flags: Transfer) -> Result<()
 
 /// A path that ends in a slash is a folder, in which the file keeps its name.
 fn read(file: &str, path: &str, flags: &Transfer) -> Result<Upload> {
-    let name = Path::new(file).file_name().filter(|_| file != "-" && path.ends_with('/'));
+    let about = |error| cannot(format!("{file}: {error}"));
+    let facts = (file != "-").then(|| fs::metadata(file)).transpose().map_err(about)?;
+    if facts.as_ref().is_some_and(Metadata::is_dir) {
+        return Err(cannot(format!("{file} is a folder, and put takes one file")));
+    }
+    let mode = facts.filter(Metadata::is_file).map(|facts| facts.permissions().mode());
+    let name = Path::new(file).file_name().filter(|_| mode.is_some() && path.ends_with('/'));
     let path = format!("{path}{}", name.unwrap_or_default().to_string_lossy());
     let no_name = || cannot(format!("{path} is a folder: give the file's name too"));
     if path.ends_with('/') || path.ends_with("/.") {
         return Err(no_name());
     }
-    let (content, mode) = if file == "-" {
-        (input::from_stdin()?, USUAL_MODE)
-    } else {
-        let about = |error| cannot(format!("{file}: {error}"));
-        let opened = File::open(file).map_err(about)?;
-        let facts = opened.metadata().map_err(about)?;
-        if facts.is_dir() {
-            return Err(cannot(format!("{file} is a folder, and put takes one file")));
-        }
-        (input::read(opened, file)?, if facts.is_file() { facts.permissions().mode() } else { USUAL_MODE })
-    };
-    Upload::new(&flags.pod_path(&path)?, content, mode).ok_or_else(no_name)
+    let content = if file == "-" { input::from_stdin()? } else { input::read(File::open(file).map_err(about)?, file)? };
+    // The command before the pipe has most likely failed.
+    if content.is_empty() && mode.is_none() && file != "/dev/null" {
+        return Err(cannot("the input is empty, so nothing was written. To empty the file, put /dev/null"));
+    }
+    Upload::new(&flags.pod_path(&path)?, content, mode.unwrap_or(USUAL_MODE)).ok_or_else(no_name)
 }

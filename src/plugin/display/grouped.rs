@@ -89,7 +89,8 @@ pub fn write(
         let answer = answers::answer(sample);
         let has_run = sample.containers.iter().any(ContainerRecord::has_started);
         if diff && answers::has_answer(sample) && !is_commonest {
-            page.diff(&base, &answer)?;
+            let has_same_bytes = commonest.is_some_and(|it| digests(&groups[it].sample) == digests(sample));
+            page.diff(&base, &answer, has_same_bytes)?;
         } else if !answer.is_empty() {
             answer.split('\n').try_for_each(|line| writeln!(page.out, "    {}", visible(line)))?;
         } else if has_run {
@@ -105,6 +106,11 @@ pub fn write(
     } else {
         Ok(())
     }
+}
+
+fn digests(record: &Record) -> Vec<(&str, &str)> {
+    let streams = record.containers.iter().filter_map(|it| it.streams.as_deref());
+    streams.map(|it| (&*it.sha256, &*it.stderr_sha256)).collect()
 }
 
 /// Names the target container of the pods that have several containers.
@@ -142,9 +148,15 @@ impl Page<'_> {
         warnings.try_for_each(|warning| self.line(AnsiColor::Yellow.on_default().bold(), "  ", &warning))
     }
 
-    fn diff(&mut self, base: &str, answer: &str) -> io::Result<()> {
+    fn diff(&mut self, base: &str, answer: &str, has_same_bytes: bool) -> io::Result<()> {
         if base == answer {
-            return self.line(Style::new().dimmed(), "    ", "(the same output as the commonest)");
+            let what = match has_same_bytes {
+                true => "(the same output as the commonest)",
+                false => {
+                    "(it differs where no line shows it: in a last newline, in which stream has what, or in a part that is cut or masked)"
+                }
+            };
+            return self.line(Style::new().dimmed(), "    ", what);
         }
         let [base, answer] =
             [base, answer].map(|text| text.split('\n').filter(|_| !text.is_empty()).collect::<Vec<_>>());

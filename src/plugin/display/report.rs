@@ -110,7 +110,7 @@ impl Report {
             container.finished_at =
                 container.finished_at.take().map(|end| container.started_at.clone().unwrap_or(end.clone()).max(end));
         }
-        results.iter_mut().for_each(lift_warning);
+        results.iter_mut().for_each(lift_warnings);
         Report {
             name: name.into(),
             namespace: namespace.into(),
@@ -261,12 +261,14 @@ pub(super) fn is_not_all_there(container: &ContainerRecord) -> bool {
     container.lacks_output() && container.streams.as_ref().is_none_or(|it| !it.is_delivered)
 }
 
-/// A job's container can say that a script's interpreter is missing only in its termination message.
-fn lift_warning(record: &mut Record) {
+/// A job's container can give a warning only in its termination message.
+fn lift_warnings(record: &mut Record) {
     for container in &mut record.containers {
-        if let Some(rest) = container.termination_message.strip_prefix(notes::NO_INTERPRETER) {
-            container.termination_message = rest.trim_start_matches('\n').into();
-            record.message = notes::join(&record.message, &notes::warning(notes::NO_INTERPRETER));
+        for warning in [notes::NO_INTERPRETER, notes::ROOT_IS_SHUT] {
+            if let Some(rest) = container.termination_message.strip_prefix(warning) {
+                container.termination_message = rest.trim_start_matches('\n').into();
+                record.message = notes::join(&record.message, &notes::warning(warning));
+            }
         }
     }
 }

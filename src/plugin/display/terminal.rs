@@ -92,7 +92,15 @@ pub fn table<const N: usize>(out: &mut dyn Write, rows: &[[String; N]], width: O
 
 /// Prints a message on standard error.
 pub fn complain(message: &str) {
-    _ = writeln!(io::stderr(), "{}", wrap(&visible(message), width_of(io::stderr()), "").join("\n"));
+    _ = writeln!(io::stderr(), "{}", lay_out(&visible(message), width_of(io::stderr())));
+}
+
+/// A line that is indented is there to be copied, and stays whole.
+fn lay_out(message: &str, width: Option<usize>) -> String {
+    let lines = message.split('\n').enumerate().flat_map(|(place, line)| {
+        wrap(line, width.filter(|_| !line.starts_with(' ')), if place == 0 { "" } else { "  " })
+    });
+    Vec::from_iter(lines).join("\n")
 }
 
 /// Prints one line on standard output.
@@ -108,5 +116,16 @@ pub fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()>
             Err(cannot(format!("cannot write the output: {error}")))
         }
         _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_that_is_to_be_copied_is_not_wrapped() {
+        let laid_out = lay_out("two pods failed\nRetry:\n    --pods web-1,web-2", Some(12));
+        assert_eq!(laid_out, "two pods\n  failed\n  Retry:\n      --pods web-1,web-2");
     }
 }

@@ -123,6 +123,9 @@ async fn attempt(visit: &Visit<'_>, task: &Task, is_retry: bool) -> Result<Remot
     let setting = Setting {
         is_toolbox,
         memory: memory_limit(pod, target, is_toolbox),
+        // A recipe may change its user by itself.
+        checks_root: execution.toolbox.as_ref().is_some_and(|it| !it.spec().is_from_recipe)
+            && execution.invocation.mentions_target_root(),
         is_ours: execution.moves_files,
         find_target: find_target.unwrap_or_default(),
         variables: execution.variables.clone(),

@@ -54,7 +54,11 @@ impl Answer {
     }
 
     pub fn missing(pod: &Pod, program: &str, is_toolbox: bool) -> Answer {
-        let way_out = if is_toolbox { "choose another --image" } else { "bring it along with --image IMAGE" };
+        let way_out = match is_toolbox {
+            _ if program.contains(' ') => "for a line of shell, use --sh",
+            true => "choose another --image",
+            false => "bring it along with --image IMAGE",
+        };
         Answer::not_started(pod, "CommandNotFound", &format!("the container has no {program}: {way_out}"))
     }
 

@@ -14,9 +14,13 @@ use crate::{
 pub async fn write(visit: &Visit<'_>, upload: &Upload, outputs: &Outputs) -> Answer {
     let (words, input) = (upload.command(visit.execution.root()), upload.content.clone());
     let answer = question::exec(visit, &Task::Command { invocation: Invocation::plain(words), input }, outputs).await;
-    judge(visit, &answer, "").unwrap_or_else(|| match answer.record.containers.is_empty() {
-        true => answer,
-        false => answer.noting("the pod has the old file or the whole new one, and --dry-run tells which"),
+    judge(visit, &answer, "").unwrap_or_else(|| {
+        let mut answer = answer;
+        // What our script printed as it was stopped is of no use.
+        match std::mem::take(&mut answer.record.containers).is_empty() {
+            true => answer,
+            false => answer.noting("the pod has the old file or the whole new one, and --dry-run tells which"),
+        }
     })
 }
 

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     api::{
         error::ApiError,
-        notes::{NO_INTERPRETER, warning},
+        notes::{NO_INTERPRETER, ROOT_IS_SHUT, warning},
         pod::{Pod, SIGKILL_EXIT_CODE},
     },
     executor::{
@@ -208,7 +208,8 @@ async fn greeting(exec: &mut Exec) -> Result<Vec<String>, NotStarted> {
                 if let Some(notes) = line.strip_prefix("ready")
                     && stderr.ends_with(b"ejob: ready\n") =>
             {
-                let known = [("interpreter", NO_INTERPRETER), ("environment", SHELLS_ENVIRONMENT)];
+                let known =
+                    [("interpreter", NO_INTERPRETER), ("environment", SHELLS_ENVIRONMENT), ("shut-out", ROOT_IS_SHUT)];
                 return Ok(known.iter().filter(|(word, _)| notes.contains(word)).map(|(_, it)| warning(it)).collect());
             }
             Some("closing") => return Err(NotStarted::Passing("the toolbox was ending".into())),

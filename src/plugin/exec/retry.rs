@@ -4,7 +4,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::execution::Execution;
 use crate::{
-    api::{namespaces::qualified, page::Outcome, pod::Pod},
+    api::{
+        namespaces::qualified,
+        page::{Outcome, POD_GONE},
+        pod::Pod,
+    },
     plugin::{display::report::Report, failure::Failure, flags::pods::PodFlags},
     text,
 };
@@ -19,12 +23,14 @@ pub fn with_hint(mut failure: Failure, execution: &Execution, flags: &PodFlags, 
 /// There is none if no pod has failed, or if the same command would ask no others.
 fn hint(execution: &Execution, flags: &PodFlags, report: &Report) -> Option<String> {
     let (mut failed, mut not_reached) = (Vec::new(), Vec::new());
-    let outcomes = HashMap::<_, _>::from_iter(report.results.iter().map(|record| (&record.uid, record.outcome)));
+    let outcomes = HashMap::<_, _>::from_iter(report.results.iter().map(|record| (&record.uid, record)));
     for pod in execution.preview.targets.iter().chain(&execution.preview.beyond_replicas) {
-        match outcomes.get(&pod.uid) {
-            Some(Outcome::Failed) => failed.push(&**pod),
+        match outcomes.get(&pod.uid).map(|record| (record.outcome, &*record.reason)) {
+            // A name that matches no pod would have the whole retry refused.
+            Some((Outcome::Failed, POD_GONE)) => {}
+            Some((Outcome::Failed, _)) => failed.push(&**pod),
             None if not_reached.len() < report.not_reached() as usize => not_reached.push(&**pod),
-            Some(Outcome::Succeeded | Outcome::Skipped) | None => {}
+            Some((Outcome::Succeeded | Outcome::Skipped, _)) | None => {}
         }
     }
     if failed.is_empty() || failed.len() == report.results.len() && not_reached.is_empty() {

@@ -37,14 +37,10 @@ impl Start<'_> {
         let lacks_user = inherit::lacks_user(self.toolbox.spec(), &live.pod, &live.detail);
         let user = if lacks_user { self.app_user(&mut live).await? } else { None };
         loop {
-            let (target, mut detail) = (self.execution.target(self.pod), live.detail.clone());
-            if let Some(app) = detail.containers.iter_mut().find(|it| it.name == target) {
-                app.reported_user = app.reported_user.or(user);
-            }
-            let choice = self.toolbox.choose(&live.pod, &detail, &live.injected);
+            let choice = self.toolbox.choose(&live.pod, &self.with_user(&live.detail, user), &live.injected);
             let is_ready = |state: &ContainerState| matches!(state, ContainerState::Running { .. });
             match self.wait_for(choice, &mut live, is_ready).await? {
-                (name, None) => return Ok((name, live.detail)),
+                (name, None) => return Ok((name, self.with_user(&live.detail, user))),
                 // It has been idle for long enough, and another takes its place.
                 (_, Some(exit)) if exit.code == 0 => {}
                 (_, Some(exit)) => {
@@ -53,6 +49,14 @@ impl Start<'_> {
                 }
             }
         }
+    }
+
+    fn with_user(&self, detail: &Detail, user: Option<User>) -> Detail {
+        let (target, mut detail) = (self.execution.target(self.pod), detail.clone());
+        if let Some(app) = detail.containers.iter_mut().find(|it| it.name == target) {
+            app.reported_user = app.reported_user.or(user);
+        }
+        detail
     }
 
     /// Where the user cannot be found, the toolbox is tried as its image's.

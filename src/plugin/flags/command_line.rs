@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use regex::Regex;
 
 use super::{invocation::Invocation, text_file};
 use crate::plugin::{
@@ -64,6 +65,13 @@ impl CommandLine {
                 "Note: {} arrives as you typed it. For its value, write the command as --sh '...'.",
                 pair[1]
             ));
+        }
+        let on_the_link =
+            Regex::new(r#"\b(find|du)\s[^\n;|&]*\$\{?TARGET_ROOT\}?"?($|[\s;|&)])"#).expect("the pattern is valid");
+        if invocation.words.iter().any(|word| on_the_link.is_match(word)) {
+            complain(
+                "Warning: $TARGET_ROOT is a link, which find and du do not enter by default. Write $TARGET_ROOT/ with a slash.",
+            );
         }
         Ok(invocation)
     }

@@ -35,7 +35,7 @@ Examples:
   kubectl ejob exec deploy/web --mask-pod --expect-same -- env
   kubectl ejob exec -A -l app=web --top 5 -- du -sh /tmp
   kubectl ejob exec -l app=db -i -- psql <check.sql
-  kubectl ejob exec -l app=web --image busybox:1.37 --sh 'du -sh $TARGET_ROOT/tmp'
+  kubectl ejob exec sts/db --image busybox:1.37 --sh 'du -sh $TARGET_ROOT/tmp'
 
 Exit codes: 0 every pod succeeded, 1 one failed or could not be asked, 2 it could not run.";
 
@@ -58,7 +58,7 @@ Examples:
 const RUN_EXAMPLES: &str = "\
 Examples:
   kubectl ejob run -l app=web --sh 'cat $TARGET_ROOT/etc/app.conf'
-  kubectl ejob run sts/db --slow-start --max-failures 0 --dry-run --sh 'kill -HUP $TARGET_PID'
+  kubectl ejob run sts/db --slow-start --dry-run --sh 'kill -HUP $TARGET_PID'
   kubectl ejob run deploy/web --recipe find-file --set 'NAME=log4j*.jar'
 
 Exit codes: 0 the job succeeded, 1 it failed, 2 it could not run. The default image is busybox.";

@@ -1,7 +1,11 @@
 //! A command as it is to run in a pod. For a script, that takes the interpreter that its first line names.
 
 use crate::{
-    api::notes::NO_INTERPRETER,
+    api::{
+        TARGET_ROOT,
+        container::uses_target_variables,
+        notes::{NO_INTERPRETER, ROOT_IS_SHUT},
+    },
     text::{bare_script, quote},
 };
 
@@ -63,17 +67,24 @@ impl Invocation {
         Some(format!("{open}\nif {}\nelif {}\nelse {on_fallback}; {otherwise}\nfi", if_there(program), if_there(name)))
     }
 
-    /// The words as a container's command.
-    pub fn for_a_container(self) -> Vec<String> {
+    pub fn mentions_target_root(&self) -> bool {
+        uses_target_variables(&Vec::from_iter(self.words.iter().map(String::as_str)), |name| name != TARGET_ROOT)
+    }
+
+    /// The words as a container's command. `has_sh` is whether its image can be counted on to have one.
+    pub fn for_a_container(self, has_sh: bool) -> Vec<String> {
         // The log stays the script's own.
-        let say = format!("{{ echo {} >/dev/termination-log; }} 2>/dev/null", quote(NO_INTERPRETER));
-        match self.choose_interpreter(&say) {
-            Some(choose) => {
-                let start = ["sh", "-c", &format!("{choose}\nexec \"$@\""), "sh"].map(String::from);
-                start.into_iter().chain(self.words).collect()
-            }
-            None => self.words,
+        let say = |warning| format!("{{ echo {} >>/dev/termination-log; }} 2>/dev/null", quote(warning));
+        let check_root = format!("[ -d \"${TARGET_ROOT}/.\" ] || {}", say(ROOT_IS_SHUT));
+        let steps = [
+            self.choose_interpreter(&say(NO_INTERPRETER)),
+            (has_sh && self.mentions_target_root()).then_some(check_root),
+        ];
+        let steps = String::from_iter(steps.into_iter().flatten().map(|step| step + "\n"));
+        if steps.is_empty() {
+            return self.words;
         }
+        ["sh", "-c", &format!("{steps}exec \"$@\""), "sh"].map(String::from).into_iter().chain(self.words).collect()
     }
 }
 

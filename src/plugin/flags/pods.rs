@@ -21,13 +21,13 @@ pub struct PodFlags {
     /// Such as deploy/web, sts/db, svc/web or pod/web-0
     ///
     /// Any other kind that has a selector will do.
-    #[arg(group = CHOICE, conflicts_with = "filename")]
+    #[arg(group = CHOICE)]
     pub workload: Option<Workload>,
     /// A label selector, such as 'app=web,tier in (a,b),!canary'
-    #[arg(short = 'l', long, group = CHOICE, value_parser = selector::parse, conflicts_with = "filename")]
+    #[arg(short = 'l', long, group = CHOICE, value_parser = selector::parse)]
     pub selector: Option<selector::Typed>,
     /// Every pod in the namespace
-    #[arg(long, hide_short_help = true, group = CHOICE, conflicts_with_all = ["workload", "selector", "filename"])]
+    #[arg(long, hide_short_help = true, group = CHOICE, conflicts_with_all = ["workload", "selector"])]
     all_pods: bool,
     /// Only the pods of these names
     ///

@@ -30,7 +30,7 @@ pub struct Run {
     #[command(flatten)]
     pub pods: PodFlags,
     /// A job's manifest, or - for standard input. Flags override it
-    #[arg(short, long, group = CHOICE, value_name = "FILE")]
+    #[arg(short, long, group = CHOICE, value_name = "FILE", conflicts_with_all = ["workload", "selector", "all_pods"])]
     pub filename: Option<PathBuf>,
     #[command(flatten)]
     pub command: CommandLine,
@@ -142,7 +142,9 @@ impl Run {
             Work::InApp { .. } => return Ok(()),
         };
         // The words are escaped, so that the kubelet expands nothing in them.
-        let command = Vec::from_iter(self.command.invocation()?.for_a_container().iter().map(|word| literal(word)));
+        let command = Vec::from_iter(
+            self.command.invocation()?.for_a_container(self.command.is_a_script()).iter().map(|word| literal(word)),
+        );
         if self.no_target {
             containers.default_target = None;
         }

@@ -33,14 +33,15 @@ impl Transfer {
     pub fn take_paths(&mut self, example: &str) -> Result<[String; 2]> {
         let wrong = |what: String| cannot(format!("{what}. For example: kubectl ejob {example}"));
         if let [workload, _, _] = &self.paths[..] {
-            let not_one =
-                |forms| cannot(format!("{workload}: {forms}. There can be one path to copy, so quote a pattern"));
+            let not_one = |forms| {
+                cannot(format!("{workload}: {forms}. Only one path is copied at a time; for cp, quote a pattern"))
+            };
             self.fleet.pods.workload = Some(workload.parse().map_err(not_one)?);
             self.paths.remove(0);
         }
         let paths = <[String; 2]>::try_from(std::mem::take(&mut self.paths)).map_err(|paths| match paths.len() {
             1 => wrong("give what to copy, and where to".into()),
-            _ => wrong("there can be one path to copy, so quote a pattern".into()),
+            _ => wrong("only one path is copied at a time; for cp, quote a pattern".into()),
         })?;
         if !self.fleet.pods.are_given() {
             return Err(wrong("no pods are chosen, or a path is missing".into()));

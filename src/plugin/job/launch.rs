@@ -82,13 +82,21 @@ pub async fn launch(session: &Session, mut request: Request, matches: &Matches, 
         Origin::Stored(id) => watch::lost_sight_of(id)(failure),
         Origin::Local | Origin::Exec | Origin::Shell => failed(failure.message),
     })?;
-    // Names that could not be looked up beforehand may have been mistyped.
     let was_cut_short = spec.replicas.is_some_and(|most| report.results.len() >= most.get());
     let found = report.results.iter().map(|it| [&*it.namespace, &*it.pod, &*it.node]);
-    match named_in_vain(&spec, found).filter(|_| !matches.are_seen && !was_cut_short) {
-        Some(what) => Err(failed(text::line(&format!("no pod that the job may enter is {what}"), 500))),
-        None => Ok(()),
+    let Some(what) = named_in_vain(&spec, found).filter(|_| !was_cut_short) else { return Ok(()) };
+    if !matches.are_seen {
+        // Names that could not be looked up beforehand may have been mistyped.
+        return Err(failed(text::line(&format!("no pod that the job may enter is {what}"), 500)));
     }
+    // A job forgets a pod that goes before its turn, since another may take its place. None can for a pod that was named.
+    if matches.missing().is_none() {
+        complain(&text::line(
+            &format!("Warning: no pod {what} was asked. It went or stopped matching before its turn."),
+            500,
+        ));
+    }
+    Ok(())
 }
 
 /// Creates the job, waits until it has finished, and reads its results.

@@ -12,7 +12,7 @@ find_sources() {
   if [ -e "$path" ]; then
     printf '\0%s\0' "$path"
   elif [ "$#" = 3 ]; then
-    match "$2" "$3/" '' ''
+    match "$2" "$3/" '' '' ''
   elif [ -L "$path" ]; then
     echo 'It is a link that leads nowhere' >&2
     return 1
@@ -21,10 +21,16 @@ find_sources() {
   fi
 }
 # $1 is the app's path so far, $2 the rest of the pattern, $3 the name so far, and $4 the path for this shell before its
-# last link is followed. A link that leads nowhere is printed with an empty path.
+# last link is followed. $5 is not empty if the shell has just seen that name in its folder. A link that leads nowhere is
+# printed with an empty path. A folder that cannot be searched goes to standard error.
 match() {
   if ! resolve "$1" 2>/dev/null || [ ! -e "$path" ]; then
-    [ -n "$2" ] || [ ! -L "$4" ] || printf '%s\0\0' "${3#/}"
+    if [ -L "$4" ]; then
+      [ -n "$2" ] || printf '%s\0\0' "${3#/}"
+    elif [ -n "$5" ]; then
+      # It has gone meanwhile, which the copy will say.
+      if [ -n "$2" ]; then printf '%s\0' "$1" >&2; else printf '%s\0%s\0' "${3#/}" "$4"; fi
+    fi
     return 0
   fi
   [ -n "$2" ] || { printf '%s\0%s\0' "${3#/}" "$path"; return; }
@@ -32,7 +38,9 @@ match() {
   case ${2%%/*} in *[*?[]*) can_list "$path" ;; *) [ -e "$path/." ] ;; esac || { printf '%s\0' "$1" >&2; return 0; }
   # shellcheck disable=SC2231 # It is a pattern.
   for found in "$path"/${2%%/*}; do
-    case ${found##*/} in . | ..) ;; *) match "$1/${found##*/}" "${2#*/}" "$3/${found##*/}" "$found" ;; esac
+    name=${found##*/}
+    case $name in . | ..) continue ;; "${2%%/*}") seen= ;; *) seen=1 ;; esac
+    match "$1/$name" "${2#*/}" "$3/$name" "$found" "$seen"
   done
 }
 # A pattern matches nothing in a folder that cannot be read, and says nothing. "test -r" takes root for all-powerful.

@@ -52,6 +52,22 @@ fn a_rotation_during_the_copy_is_said() {
 }
 
 #[test]
+fn a_match_that_goes_before_it_is_looked_at_is_said() {
+    in_each_container(|container| {
+        container.prepare("mkdir d; touch d/a d/b d/c");
+        // The shell follows a's link, in a toolbox, after it has read the folder and before it looks at b.
+        container.root = crate::transfer::Root::OfTarget;
+        if container.can_lose_tools {
+            let readlink = container.tool("readlink").display().to_string();
+            container.prepare(&format!(
+                "ln -sf c d/a; rm {readlink}; printf '#!/bin/sh\\nrm -f d/b; echo c' >{readlink}; chmod +x {readlink}"
+            ));
+            assert_eq!(summary(&container.fetch("/d/*").unwrap()), "2; problems: b (No such file or directory)");
+        }
+    });
+}
+
+#[test]
 fn changes_that_cancel_out_in_length_do_not_shift_the_files_between_them() {
     in_each_container(|container| {
         container.prepare("mkdir d; echo 1 >d/a; echo between >d/b; echo 333 >d/c");

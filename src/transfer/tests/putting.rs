@@ -37,7 +37,7 @@ impl Container {
 #[test]
 fn a_file_is_created_with_our_mode_replaced_with_its_own_and_left_alone_if_equal() {
     in_each_container(|container| {
-        for name in ["conf", "-it's $(a)\n*", &"x".repeat(255)] {
+        for name in ["conf", "-it's $(a)\n[x]", &"x".repeat(255)] {
             let facts = || container.sh("stat -c %a ./*; cat ./*; ls -A | grep -c ejob || :");
             assert_eq!((container.put(name, "one\n"), facts()), (Outcome::Done("created"), "640\none\n0\n".into()));
             container.sh("chmod 4511 ./*");
@@ -60,6 +60,7 @@ fn what_is_no_file_is_refused_and_stays() {
             ("dangling", "NotAFile", "a link to absent"),
             ("d", "NotAFile", "end the path with /"),
             ("pipe", "NotAFile", "a pipe"),
+            ("*", "NotFound", "takes no pattern"),
             ("absent/f", "NotFound", "no folder ./absent"),
         ] {
             let outcome = container.put(path, "new");

@@ -20,6 +20,7 @@ use crate::{
 const LAUNCH: &str = r#"read -r ejob_start && eval "$ejob_start""#;
 const START: &str = include_str!("start.sh");
 const START_OURS: &str = r#"exec sh -s "$0""#;
+const CHECK_ROOT: &str = r#"[ -d "$TARGET_ROOT/." ] || ejob_notes=' shut-out'"#;
 const ENTER_TOOLBOX: &str = include_str!("enter-toolbox.sh");
 const WRAPPER: &str = include_str!("wrapper.sh");
 const PRELUDE: &str = include_str!("prelude.sh");
@@ -41,6 +42,8 @@ pub enum Task {
 pub struct Setting {
     pub is_toolbox: bool,
     pub memory: MemoryLimit,
+    /// Whether to warn if `TARGET_ROOT` cannot be entered.
+    pub checks_root: bool,
     /// Whether the task is a script of ours, which takes any environment and checks the length of its own input.
     pub is_ours: bool,
     /// A script that sets `TARGET_PID` and `TARGET_ROOT`, or nothing.
@@ -108,7 +111,7 @@ impl Scripts {
         let (words, choose_interpreter, input) = match task {
             Task::Command { invocation, input } => {
                 let words = Vec::from_iter(invocation.words.iter().map(|word| quote(word))).join(" ");
-                let choose = invocation.choose_interpreter("ejob_notes=' interpreter'");
+                let choose = invocation.choose_interpreter(r#"ejob_notes="$ejob_notes interpreter""#);
                 (words, choose.unwrap_or_default(), input.len().to_string())
             }
             Task::Shell => (format!("ejob-held-{}", self.id), String::new(), "shell".into()),
@@ -120,6 +123,7 @@ impl Scripts {
             format!("ejob_variables={}", quote(&variables.join(" "))),
             find_target.clone(),
             bare_script(if *is_toolbox { ENTER_TOOLBOX } else { "" }),
+            if self.setting.checks_root { CHECK_ROOT } else { "" }.into(),
             format!("set -- {words}"),
             choose_interpreter,
             self.trailer_script(),

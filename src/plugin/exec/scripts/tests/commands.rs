@@ -89,7 +89,7 @@ fn a_script_runs_under_the_interpreter_of_its_first_line() {
             (long.clone(), 0, "end\n"),
         ] {
             let invocation = Invocation::of_script(&script, &words(&["a b"]));
-            let in_a_job = container.run_plainly(&invocation.clone().for_a_container(), "input");
+            let in_a_job = container.run_plainly(&invocation.clone().for_a_container(true), "input");
             for said in [container.run(invocation, "input"), in_a_job] {
                 assert_eq!((said.code, &*said.stdout), (code, stdout), "{script:.80}: {}", said.stderr);
             }

@@ -3,6 +3,8 @@
 # What fetch.sh and put.sh share. $root is the app's root as a toolbox sees it, and empty in the app's own container.
 export LC_ALL=C TZ=UTC0
 IFS=
+# bash takes functions from the environment.
+unset -f cat chmod chown dd find grep head mv readlink rm sha256sum stat
 # bash takes these options from the container's BASHOPTS.
 # shellcheck disable=SC3044
 [ -z "${BASH_VERSION-}" ] || shopt -u dotglob extglob failglob nocaseglob nullglob

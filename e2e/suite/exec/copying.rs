@@ -45,6 +45,7 @@ fn a_folder_arrives_with_any_names_and_without_what_leads_out() {
         r#"mkdir -p /tmp/d/..data/empty; cd /tmp/d; echo a >..data/conf; ln -s ..data/conf conf; printf b >"it's
 -odd"; : >zero; ln -s /etc out; ln -s ../.. up; mkfifo pipe; mknod null c 1 3; for n in $(seq 70); do echo $n >f$n; done"#,
     );
+    fleet.cp("pod/web-0 /tmp/d/ first --show-failed").fails(0, "web-0: warning: left out");
     let out = fleet.cp("-l app=web /tmp/d/ out").fails(1, "1 pod succeeded, 1 failed");
     assert!(out.contains("73 files") && out.contains("left out") && out.contains("has no /tmp/d/"), "{out}");
     assert_eq!(

@@ -60,6 +60,8 @@ fn a_reader_that_has_seen_enough_is_no_error_and_pods_that_were_not_reached_are_
     };
     assert!(head("").succeeds().ends_with("] forever\n"));
     head("--parallelism 1").fails(0, "closed before the command had run in 1 pod");
+    head("--parallelism 1 --require-all").fails(1, "could not be written");
+    fleet.under_shell(r#""$@" >/dev/full"#, "exec pod/web-0 -- hostname", &[]).fails(1, "cannot write the output");
     head("--output-dir out").fails(1, "could not be written");
     fleet.world.create_pod("pending", serde_json::json!({"spec": {"nodeSelector": {"no": "node"}}}));
     head("").fails(1, "skipped (NoNode): pending");

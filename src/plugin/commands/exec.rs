@@ -104,7 +104,8 @@ fn was_only_cut_off(report: &Report) -> bool {
         Outcome::Failed => is_cut_off(record) && record.stopped != Some(false),
         Outcome::Skipped => report.allows_skipped || !record.is_of_a_live_pod_that_was_skipped(),
     };
-    report.unreachable.is_empty() && report.results.iter().all(is_fine)
+    let needs_every_answer = report.requires_all || report.reading.expect_same;
+    !needs_every_answer && report.unreachable.is_empty() && report.results.iter().all(is_fine)
 }
 
 /// In a `while read` loop, the shell has read some of the file, which is then not meant for the command.

@@ -79,6 +79,10 @@ impl View {
 /// Prints the results. The error is the job's failure too, if it has failed.
 pub fn show(report: &Report, view: &View) -> Result<()> {
     terminal::print(|out| write(out, Screen::of_stdout(), report, view))?;
+    if view.show_failed {
+        let has_warning = |record: &&Record| notes::warnings(&record.message).next().is_some();
+        caveats::note_answers(report.results.iter().filter(|record| !view.shows(record)).filter(has_warning));
+    }
     match view.output {
         // A table has no room for the caveats, so they go to standard error.
         Some(Format::Wide) => {

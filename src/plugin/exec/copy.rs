@@ -157,7 +157,7 @@ fn describe(visit: &Visit, findings: &Findings, ended: Result<(), Box<Answer>>) 
         ("grew meanwhile, and copied only as far as it had come", grown),
         ("files were renamed, added or removed meanwhile, so one may be missing or here twice", rearranged),
         ("left out, as a link that may lead elsewhere or nowhere, a device, a pipe or a socket", left_out),
-        ("here from before, and not in the pod", stale),
+        ("here from before, and not in the pod at that path", stale),
     ];
     let warnings = warnings.into_iter().filter_map(|(what, examples)| Some(warning(&note(what, examples.list()?))));
     for note in not_copied.into_iter().chain(warnings) {

@@ -14,6 +14,8 @@ use crate::{
 };
 
 pub fn with_hint(mut failure: Failure, execution: &Execution, flags: &PodFlags, report: &Report) -> Failure {
+    // The work has been done, so a full disk must not read as "could not run".
+    failure.code = failure.code.min(1);
     if let Some(hint) = hint(execution, flags, report) {
         failure.message += &format!("\n{hint}");
     }
@@ -50,6 +52,7 @@ fn hint(execution: &Execution, flags: &PodFlags, report: &Report) -> Option<Stri
     } else {
         format!("in place of your {}", replaced.join(" and "))
     };
+    let place = if execution.sites.len() > 1 { place + ", in one command for each line" } else { place };
     let count = |pods: &[&Pod]| text::pods(pods.len() as u32);
     let mut hint =
         format!("To retry only the {} that failed, put this {place}:{}", count(&failed), choosing(execution, &failed));

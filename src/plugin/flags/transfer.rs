@@ -5,7 +5,7 @@ use clap::Args;
 use super::{exec::FleetFlags, pods::CHOICE};
 use crate::{
     plugin::{
-        display::formats::View,
+        display::{formats::View, terminal::complain},
         failure::{Result, cannot},
     },
     transfer::PodPath,
@@ -51,6 +51,9 @@ impl Transfer {
         }
         // The flag is shared with exec. No command of the user's runs here, so it has nothing to act on.
         self.fleet.container.env.clear();
+        if self.view.diff {
+            complain("Warning: --diff compares no files. For that, use: kubectl ejob exec ... --diff -- cat PATH");
+        }
         self.view.warn_of_earlier_name();
         self.fleet.container.default_to_the_apps_user();
         Ok(paths)

@@ -12,8 +12,9 @@ use super::{
     backlog::{Entry, SMALL, call},
     destination::{Destination, on_disk},
     findings::Findings,
+    mapped::Mapped,
     partial::Partial,
-    stamp::{Mapped, Stamp},
+    stamp::Stamp,
 };
 use crate::{
     executor::exec::{Channel, Cut},
@@ -110,7 +111,7 @@ impl Download {
                     if findings.written(|| name.clone(), on_disk(complete).await).map_err(Cut::Sink)?.is_some() {
                         findings.copied(saved);
                         // Within a folder, the folder's own stamp tells of this. The kernel's files get new inodes at will.
-                        let is_another = self.listed.is_some_and(|listed| !listed.is_of_same_file_as(&stamp));
+                        let is_another = self.listed.is_some_and(|listed| listed.inode != stamp.inode);
                         if is_another && self.entry.depth == 0 && has_disk {
                             findings.rearranged.add_name(&name);
                         }
@@ -222,7 +223,7 @@ impl Attempt {
         let agree = theirs.stdout.starts_with(ours.as_bytes());
         Ok(match last.map(|it| it.size) {
             _ if theirs.missing_program().is_some() => {
-                Verdict::Changed("it is being changed, and the container has no sha256sum to check the copy with")
+                Verdict::Changed("it may be changing, and the container has no sha256sum to check the copy with")
             }
             Some(size) if agree && size == self.saved => Verdict::Whole,
             Some(size) if agree && size > self.saved => Verdict::Grown,

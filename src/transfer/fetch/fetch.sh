@@ -26,7 +26,7 @@ find_sources() {
 match() {
   if ! resolve "$1" 2>/dev/null || [ ! -e "$path" ]; then
     if [ -L "$4" ]; then
-      [ -n "$2" ] || printf '%s\0\0' "${3#/}"
+      printf '%s\0\0' "${3#/}"
     elif [ -n "$5" ]; then
       # It has gone meanwhile, which the copy will say.
       if [ -n "$2" ]; then printf '%s\0' "$1" >&2; else printf '%s\0%s\0' "${3#/}" "$4"; fi
@@ -48,7 +48,7 @@ can_list() { true <"$1/."; } 2>/dev/null
 
 # Prints the lines of /proc/PID/maps for files that a process may be changing through memory.
 mapped_files() {
-  if command -v grep >/dev/null; then grep -h ' rw.s ' /proc/[0-9]*/maps; else cat /proc/[0-9]*/maps; fi 2>/dev/null
+  if command -v grep >/dev/null; then grep -h ' rw.s ' /proc/[0-9]*/maps; else cat /proc/[0-9]*/maps; fi
 }
 
 # Prints the paths in each folder, each ended by NUL. An empty one ends a folder, and .. says that not all could be read.

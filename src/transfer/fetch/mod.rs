@@ -11,6 +11,7 @@ mod backlog;
 mod destination;
 mod download;
 mod findings;
+mod mapped;
 mod partial;
 mod sources;
 mod stamp;
@@ -27,8 +28,8 @@ use self::{
     backlog::{Request, SMALL},
     destination::{Destination, on_disk},
     download::Download,
+    mapped::Mapped,
     sources::Sources,
-    stamp::Mapped,
     tree::Tree,
 };
 use super::{
@@ -114,7 +115,8 @@ impl Fetch {
         // An interactive shell has read the file that $ENV names.
         let mut lines = vec![r"\unalias -a".into(), root.script(SCRIPT)];
         if self.tree.is_none() {
-            lines = [lines, vec!["mapped_files".into(), sources::line(&self.source)]].concat();
+            lines =
+                [lines, vec!["time_and_stamps".into(), "mapped_files".into(), sources::line(&self.source)]].concat();
         }
         let mut answers = Vec::new();
         for line in &lines {
@@ -123,13 +125,13 @@ impl Fetch {
         for _ in &lines {
             answers.push(Said::receive(shell, MOST_NAME_BYTES / 4).await?);
         }
-        let [_, _, maps, found] = &answers[..] else { return Ok(()) };
+        let [_, _, time, maps, found] = &answers[..] else { return Ok(()) };
         if found.stdout.len() > MOST_NAME_BYTES / 4 {
             return Err(Stop::TooManyFiles);
         }
         let (sources, (folder, pod)) = (Sources::parse(&self.source, found)?, self.folders.clone());
         let destination = on_disk(move || Destination::open(&folder, &pod)).await.map_err(Cut::Sink)?;
-        self.tree = Some(Tree::new(destination, Mapped::parse(&maps.stdout)));
+        self.tree = Some(Tree::new(destination, Mapped::parse(time, maps)));
         self.with_tree(|tree, findings| sources.plant(tree, findings)).await
     }
 

@@ -53,10 +53,14 @@ impl Sources {
         });
         let entries = Vec::from_iter(entries.filter(|entry| leads_down(&entry.name)));
         let unread = Vec::from_iter(String::from_utf8_lossy(&said.stderr).split_terminator('\0').map(String::from));
-        match (entries.is_empty(), unread.first()) {
+        match (entries.iter().all(|entry| entry.in_pod.is_empty()), unread.first()) {
             (true, Some(folder)) => {
                 Err(Stop::NotFound(format!("nothing matches {source}, but {folder} cannot be read")))
             }
+            (true, None) if let Some(link) = entries.first() => Err(Stop::NotFound(format!(
+                "nothing matches {source}, but the link {} cannot be followed",
+                link.describe()
+            ))),
             (true, None) => Err(Stop::NotFound(format!("{}, and nothing that matches it", absent()))),
             (false, _) => Ok(Sources { entries, pattern: source.as_pattern().map(|(_, pattern)| pattern), unread }),
         }

@@ -1,6 +1,6 @@
 //! What `stat` says of a file in the container, and whether that can prove a copy true.
 
-use std::{collections::HashSet, os::unix::ffi::OsStrExt, path::Path, time::SystemTime};
+use std::time::SystemTime;
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use memchr::memmem;
@@ -15,9 +15,10 @@ pub struct Stamp {
     pub size: u64,
     /// How many blocks it takes on the disk.
     pub blocks: u64,
-    inode: u64,
+    pub inode: u64,
     modified: Timestamp,
-    changed: Timestamp,
+    /// When its content or anything else about it was last changed.
+    pub changed: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -83,44 +84,12 @@ impl Stamp {
         facts(self) == facts(other)
     }
 
-    pub fn is_of_same_file_as(&self, other: &Stamp) -> bool {
-        self.inode == other.inode
-    }
-
     /// Whether a write after this stamp was taken must give another. `now` is the stamp that stands for that time.
     pub fn is_settled(&self, now: &Stamp) -> bool {
         // Some file systems, and older versions of busybox, have whole seconds only.
         let step =
             if self.changed.subsec_nanosecond() == 0 { SignedDuration::from_secs(1) } else { SignedDuration::ZERO };
         now.changed.duration_since(self.changed) > step + TICK
-    }
-}
-
-/// The files that a process has mapped into its memory for writing. Such a write need not change the file's stamp.
-#[derive(Default)]
-pub struct Mapped {
-    inodes: HashSet<u64>,
-    /// On overlayfs, `stat` may give another inode than the mapping has.
-    names: HashSet<Vec<u8>>,
-}
-
-impl Mapped {
-    /// Reads lines of `/proc/PID/maps`.
-    pub fn parse(maps: &[u8]) -> Mapped {
-        let mut mapped = Mapped::default();
-        for line in maps.split(|byte| *byte == b'\n') {
-            let fields = Vec::from_iter(line.splitn(6, |byte| *byte == b' '));
-            if let [_, [_, b'w', _, b's'], _, _, inode, path] = fields[..] {
-                mapped.inodes.extend(str::from_utf8(inode).ok().and_then(|it| it.parse::<u64>().ok()));
-                mapped.names.extend(path.rsplit(|byte| *byte == b'/').next().map(Vec::from));
-            }
-        }
-        mapped
-    }
-
-    /// It errs towards yes, which only costs a checksum.
-    pub fn may_have(&self, path: &Path, stamp: &Stamp) -> bool {
-        self.inodes.contains(&stamp.inode) || path.file_name().is_some_and(|name| self.names.contains(name.as_bytes()))
     }
 }
 
@@ -152,13 +121,5 @@ mod tests {
                 "{file:?} {now:?}"
             );
         }
-    }
-
-    #[test]
-    fn only_a_shared_mapping_for_writing_counts() {
-        let maps =
-            b"1-2 rw-s 0 08:01 5      /data/my db\n1-2 r--s 0 08:01 7      /data/index\n1-2 rw-p 0 08:01 7 /lib/c\n";
-        let has = |path| Mapped::parse(maps).may_have(Path::new(path), &changed_at(1, "0"));
-        assert_eq!(["d/my db", "d/index", "c"].map(has), [true, false, false]);
     }
 }

@@ -14,7 +14,8 @@ use super::{
     destination::Destination,
     download::Download,
     findings::Findings,
-    stamp::{Kind, Mapped, Stamp},
+    mapped::Mapped,
+    stamp::{Kind, Stamp},
 };
 use crate::transfer::shell::Said;
 

@@ -101,25 +101,30 @@ fn a_file_that_grows_is_a_true_beginning_and_one_that_keeps_changing_gets_no_nam
 }
 
 #[test]
-fn a_file_that_a_process_has_mapped_for_writing_is_checked_by_its_content() {
+fn a_file_that_a_process_may_have_mapped_for_writing_is_checked_by_its_content() {
     in_each_container(|container| {
-        container.prepare("seq 1000 >pages");
-        let checksums = || {
+        for (maps, checksums) in [
+            (":", 0),
+            ("echo 1-2 r--s 0 0:1 9 /data/pages; echo 1-2 rw-p 0 0:1 9 /data/pages", 0),
+            ("echo 1-2 rw-s 0 0:1 9 /data/pages", 1),
+            ("echo 1-2 rw-s 0 0:1 $(stat -c %i pages) /other/name", 1),
+            ("echo 'grep: /proc/7/maps: Permission denied' >&2", 1),
+            // As the first write through a later mapping would.
+            ("echo >>pages", 1),
+        ] {
+            container.prepare("seq 1000 >pages");
+            container.maps = maps;
             let mut count = 0;
             let goes_on = |moment: Moment| {
                 count += u32::from(matches!(moment, Moment::Before(line) if line.starts_with("checksum")));
+                container.prepare("");
                 true
             };
-            assert_eq!(summary(&container.fetch_while("pages", goes_on).unwrap()), "1");
-            count
-        };
-        assert_eq!(checksums(), 0);
-        if container.can_lose_tools {
-            let grep = container.tool("grep").display().to_string();
-            container.sh(&format!(
-                "rm {grep}; printf '#!/bin/sh\\necho 1-2 rw-s 0 0:1 9 /data/pages' >{grep}; chmod +x {grep}"
-            ));
-            assert_eq!(checksums(), 1);
+            assert_eq!(
+                (summary(&container.fetch_while("pages", goes_on).unwrap()), count),
+                ("1".into(), checksums),
+                "{maps}"
+            );
         }
     });
 }

@@ -34,6 +34,8 @@ pub struct Container {
     pub can_lose_tools: bool,
     /// With `Root::OfTarget`, the app's root is [`Container::files`].
     pub root: Root,
+    /// It runs in place of `mapped_files`, so that this machine's own processes do not count.
+    pub maps: &'static str,
 }
 
 pub fn in_each_container(test: impl Fn(&mut Container) + Sync) {
@@ -49,7 +51,8 @@ pub fn in_each_container(test: impl Fn(&mut Container) + Sync) {
                 symlink(program, folder.path().join("bin").join(tool)).unwrap();
             }
             symlink(program, folder.path().join("bin/sh")).unwrap();
-            let (mut container, test) = (Container { folder, can_lose_tools: !is_busybox, root: Root::Own }, &test);
+            let (mut container, test) =
+                (Container { folder, can_lose_tools: !is_busybox, root: Root::Own, maps: ":" }, &test);
             thread::Builder::new().name(shell.to_string()).spawn_scoped(scope, move || test(&mut container)).unwrap();
         }
     });
@@ -120,8 +123,13 @@ impl Container {
         let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
         for _ in 0..2000 {
             let process = self.command(&["sh".into()]).spawn().unwrap();
-            let mut shell =
-                LocalShell { process, folder: self.folder.path(), lines: VecDeque::new(), goes_on: &mut goes_on };
+            let mut shell = LocalShell {
+                process,
+                folder: self.folder.path(),
+                maps: self.maps,
+                lines: VecDeque::new(),
+                goes_on: &mut goes_on,
+            };
             let ended = runtime.block_on(fetch.carry_on(&mut shell, self.root));
             drop(shell.process.stdin.take());
             shell.process.wait().unwrap();
@@ -139,13 +147,14 @@ impl Container {
 struct LocalShell<'a, F> {
     process: Child,
     folder: &'a Path,
+    maps: &'static str,
     lines: VecDeque<Vec<u8>>,
     goes_on: F,
 }
 
 impl<F: FnMut(Moment) -> bool> Shell for LocalShell<'_, F> {
     fn send(&mut self, line: &[u8]) {
-        self.lines.push_back(line.into());
+        self.lines.push_back(if line == b"mapped_files" { self.maps.into() } else { line.into() });
     }
 
     async fn receive(&mut self, mut sink: impl AsyncFnMut(Channel, Bytes) -> io::Result<()>) -> Result<i32, Cut> {

@@ -102,6 +102,7 @@ fn a_pattern_takes_its_matches_unless_a_name_is_just_that() {
         assert!(!container.out().join("web").exists());
         container.prepare("cd d; echo >a.log; ln -s absent b.log; ln -s /dev/null c.log");
         assert_eq!(container.summary_of("d/*.log"), "1; left out: b.log, c.log");
+        assert_eq!(container.summary_of("d/b.*/f"), "nothing matches d/b.*/f, but the link b.log cannot be followed");
         assert_eq!(container.summary_of("d/b.log"), "d/b.log cannot be reached: It is a link that leads nowhere");
     });
 }

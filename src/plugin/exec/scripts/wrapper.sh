@@ -85,7 +85,7 @@ ejob_pass_input() {
 }
 # read takes a byte at a time, which is slow for long lines.
 ejob_pass_lines() {
-  if command -v cat >/dev/null; then cat; else while IFS= read -r ejob_line; do printf '%s\n' "$ejob_line"; done; fi
+  if command -v cat >/dev/null; then command cat; else while IFS= read -r ejob_line; do printf '%s\n' "$ejob_line"; done; fi
 }
 # Passes the input on. If that ends while the command runs, the plugin has gone. Nobody reads the output then, and the
 # command would block for ever.

@@ -34,7 +34,7 @@ e2e:
 	e2e/with-cluster --image --prepare
 	$(if $(T),$(SUITE) --test-threads $(E2E_THREADS) $(T),$(MAKE) --jobs 2 e2e-together e2e-alone)
 
-# A test whose name begins with slow_ waits 30 s or more.
+# A test whose name begins with slow_ takes 30 s or more by itself.
 SKIP_SLOW ?= --skip ::slow_
 e2e-slow:
 	$(MAKE) e2e T=::slow_

@@ -21,6 +21,8 @@ fn a_detached_job_is_paused_resumed_awaited_read_and_rerun() {
     job.edit(json!({"parallelism": 4}));
     plugin("wait --timeout 2s").fails(124, "has not finished after 2s");
     plugin("rerun").fails(2, "has not finished");
+    plugin("results -o csv").fails(0, "has not finished");
+    plugin("results --require-all").fails(1, "has not finished");
     assert!(plugin("results").succeeds().contains("has not finished") && world.entered_pods().is_empty());
     plugin("resume").succeeds();
     plugin("wait").fails(1, "PodsFailed");

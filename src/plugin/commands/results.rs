@@ -5,8 +5,12 @@ use std::time::Duration;
 use crate::api::{page::Record, pod::Pod, spec::Spec};
 use crate::plugin::{
     choice::listing,
-    display::{formats, report::Report, terminal},
-    failure::{Result, timed_out},
+    display::{
+        formats::{self, Format},
+        report::Report,
+        terminal,
+    },
+    failure::{Result, failed, timed_out},
     flags::commands::Results,
     job::{stored::StoredJob, watch},
     session::Session,
@@ -30,7 +34,15 @@ pub async fn show(session: &Session, Results { job, view, require_all, reading }
         }
     }
     (report.requires_all, report.reading) = (report.requires_all || require_all, reading);
-    formats::show(&report, &view)
+    formats::show(&report, &view)?;
+    match view.output {
+        _ if report.summary.is_finished => {}
+        _ if require_all => return Err(failed(format!("all is required, and {}", report.last_line()))),
+        // The other formats say so themselves.
+        Some(Format::Wide | Format::Csv) => terminal::complain(&format!("Note: {}.", report.last_line())),
+        None | Some(Format::Json | Format::Yaml) => {}
+    }
+    Ok(())
 }
 
 pub async fn wait(session: &Session, name: &str, timeout: Option<Duration>) -> Result<()> {

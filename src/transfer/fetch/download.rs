@@ -111,7 +111,8 @@ impl Download {
                     if findings.written(|| name.clone(), on_disk(complete).await).map_err(Cut::Sink)?.is_some() {
                         findings.copied(saved);
                         // Within a folder, the folder's own stamp tells of this. The kernel's files get new inodes at will.
-                        let is_another = self.listed.is_some_and(|listed| listed.inode != stamp.inode);
+                        let is_another =
+                            self.listed.is_some_and(|listed| listed.inode != stamp.inode || listed.size > stamp.size);
                         if is_another && self.entry.depth == 0 && has_disk {
                             findings.rearranged.add_name(&name);
                         }

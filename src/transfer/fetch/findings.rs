@@ -12,7 +12,7 @@ pub struct Findings {
     pub problems: Examples,
     /// Files that were still being appended to. Each copy is a true beginning of its file.
     pub grown: Examples,
-    /// Folders whose names have changed meanwhile, and sources that another file has replaced. After a rotation of logs, each
+    /// Folders whose names have changed meanwhile, and sources that were replaced or cut short. After a rotation of logs, each
     /// copy is true, but one log may be there twice and another not at all.
     pub rearranged: Examples,
     /// Devices, pipes, sockets, and links that may lead out of the copy or that a pattern matched in vain.

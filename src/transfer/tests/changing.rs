@@ -48,6 +48,9 @@ fn a_rotation_during_the_copy_is_said() {
             container.prepare("rm -rf logs ../out/web; mkdir logs; echo 1 >logs/log; echo 2 >logs/log.1");
             assert_eq!(container.fetch_changing(source, "contents", 1, rotate), said);
         }
+        container.prepare("rm logs/log.*");
+        let said = container.fetch_changing("logs/log*", "contents", 1, "cp logs/log logs/log.1; : >logs/log");
+        assert!(said.starts_with("1; rearranged: log;"), "{said}");
     });
 }
 

@@ -55,6 +55,15 @@ read -r ejob_mark || exit
 # What this shell says itself, such as "Terminated", is no part of the answer.
 exec 6<&0 7>&1 8>&2 2>/dev/null
 
+# Whether a process other than ours still has the output open, as tee has for a moment after "exec > >(tee log)".
+# shellcheck disable=SC3013
+ejob_another_may_print() {
+  for ejob_path in /proc/[0-9]*; do
+    [ "$ejob_path/fd/1" -ef /proc/self/fd/7 ] || [ "$ejob_path/fd/1" -ef /proc/self/fd/8 ] || continue
+    [ "$ejob_path" = "/proc/$$" ] || [ "$ejob_path" -ef /proc/self ] || return 0
+  done
+  return 1
+}
 # Runs the command, and tells the watcher, whose PID is $1, when it has ended.
 ejob_answer() {
   ejob_watcher=$1 ejob_sign=
@@ -68,6 +77,7 @@ ejob_answer() {
   else
     (ejob_set_limit "$ejob_limit"; exec "$@" 2>&8 6<&- 7>&- 8>&-)
     ejob_code=$?
+    ejob_while_within 1 ejob_another_may_print
   fi
   kill -USR1 "$ejob_watcher"
   ejob_trailer "$ejob_mark" '' "$ejob_code" "$ejob_sign"

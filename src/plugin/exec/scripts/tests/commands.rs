@@ -136,3 +136,14 @@ fn where_the_variables_cannot_be_restored_the_command_runs_and_that_is_said() {
         exec.close();
     });
 }
+
+#[test]
+fn what_a_child_passes_on_just_after_the_command_has_ended_is_part_of_the_answer() {
+    in_each_container(|container| {
+        let script = "exec 2> >(exec >&2; sleep 0.2; cat); exec > >(sleep 0.1; cat); echo out; echo err >&2";
+        for input in ["", "some"] {
+            let said = container.run(Invocation::plain(words(&["bash", "-c", script])), input);
+            assert_eq!((&*said.stdout, &*said.stderr), ("out\n", "err\n"));
+        }
+    });
+}

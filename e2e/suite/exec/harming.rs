@@ -78,3 +78,12 @@ fn a_shell_in_a_toolbox_runs_no_line_once_its_target_has_gone() {
         "{output:?}"
     );
 }
+
+#[test]
+fn slow_a_command_with_unread_input_ends_with_its_container_under_a_shared_pid_namespace() {
+    let fleet = Fleet::in_world(World::without_ejob(), &vec![json!({"shareProcessNamespace": true}); 4]);
+    let script = "sleep 1; kill -9 $TARGET_PID; sleep 300";
+    let ended = fleet.under_shell(r#"head -c 20000000 /dev/zero | "$@""#, "exec -l app=web -i --sh", &[script]);
+    let out = ended.fails(1, "4 failed");
+    assert!(out.contains("(Interrupted)") && out.contains("ended with its container"), "{out}");
+}

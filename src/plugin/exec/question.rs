@@ -132,6 +132,7 @@ pub async fn answer(visit: &Visit<'_>, remote: &mut Remote, mut output: Output<'
         stopped
     };
     let (location, is_halted, mut shell_ended) = (remote.location.clone(), SetOnce::new(), false);
+    let has_large_input = remote.has_large_input;
     let (answer, code) = {
         let sink = async |channel, bytes: bytes::Bytes| {
             visit.count_bytes(bytes.len());
@@ -161,6 +162,9 @@ pub async fn answer(visit: &Visit<'_>, remote: &mut Remote, mut output: Output<'
                     _ = abandon().await;
                 }
                 (Answer::failed(pod, reason, &why).after_stop(stopped), code)
+            }
+            () = visit.witness.stream_has_outlived(&location.container), if has_large_input => {
+                (interrupted(visit, &location, "its container has ended", abandon()).await, None)
             }
             received = &mut receiving => match received {
                 Ok(0) => (Answer::succeeded(pod, ""), Some(0)),

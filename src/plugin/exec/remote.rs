@@ -28,6 +28,7 @@ const READY_WITHIN: Duration = Duration::from_secs(60);
 /// This leaves time for an API server to restart.
 const STOP_WITHIN: Duration = Duration::from_secs(30);
 const LONGEST_GREETING: usize = 4096;
+const PIPE_BYTES: usize = 64 << 10;
 
 const SHELLS_ENVIRONMENT: &str = "the command's variables are as sh passes them on, which may leave out names such as a.b: \
                                   the container lacks env, sort or tr, or the program's name has =";
@@ -68,6 +69,8 @@ pub struct Remote {
     pub location: Location,
     /// What the reader of the answer must know about how the command was started.
     pub notes: Vec<String>,
+    /// Whether the command has more input than a pipe holds.
+    pub has_large_input: bool,
     signs: Signs,
 }
 
@@ -103,6 +106,7 @@ impl Remote {
             wrapping: Some(Wrapping { scripts, is_shell: matches!(task, Task::Shell), trailers }),
             location,
             notes,
+            has_large_input: matches!(task, Task::Command { input, .. } if input.len() > PIPE_BYTES),
             signs: Signs::default(),
         })
     }
@@ -115,7 +119,14 @@ impl Remote {
             exec.write(input.clone());
             exec.close_input();
         }
-        Ok(Remote { exec, wrapping: None, location, notes: Vec::new(), signs: Signs::default() })
+        Ok(Remote {
+            exec,
+            wrapping: None,
+            location,
+            notes: Vec::new(),
+            has_large_input: input.len() > PIPE_BYTES,
+            signs: Signs::default(),
+        })
     }
 
     pub fn is_wrapped(&self) -> bool {

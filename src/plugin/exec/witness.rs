@@ -99,6 +99,18 @@ impl<'a> Witness<'a> {
         }
     }
 
+    /// Completes once the watch has shown that this one of the pod's own containers has ended, and the stream has had time to
+    /// end too. With a shared PID namespace, a runtime that still has input for the command may keep the stream open for ever.
+    pub async fn stream_has_outlived(&self, container: &str) {
+        let mut last_alive = Instant::now();
+        while last_alive.max(self.last_heard.get()).elapsed() < KUBELET_LAG {
+            sleep(POLL).await;
+            if !self.ends().has(container) {
+                last_alive = Instant::now();
+            }
+        }
+    }
+
     pub fn ends(&self) -> AppEnds {
         let Some(before) = self.before.get() else { return AppEnds::default() };
         let evidence = match self.signs.get() {

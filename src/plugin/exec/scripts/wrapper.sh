@@ -56,7 +56,7 @@ read -r ejob_mark || exit
 exec 6<&0 7>&1 8>&2 2>/dev/null
 
 # Whether a process other than ours still has the output open, as tee has for a moment after "exec > >(tee log)".
-# shellcheck disable=SC3013
+# shellcheck disable=SC3013,SC2329 # ejob_while_within calls it.
 ejob_another_may_print() {
   for ejob_path in /proc/[0-9]*; do
     [ "$ejob_path/fd/1" -ef /proc/self/fd/7 ] || [ "$ejob_path/fd/1" -ef /proc/self/fd/8 ] || continue

@@ -23,6 +23,8 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/require-app-process.sh
+              # END
               # BEGIN parts/become-app-user.sh
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
               user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit

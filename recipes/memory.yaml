@@ -30,6 +30,8 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/require-app-process.sh
+              # END
               # BEGIN parts/find-app-cgroup.sh
               # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
               app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)

@@ -115,6 +115,10 @@ pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+pub fn containers(count: u32) -> String {
+    format!("{count} container{}", if count == 1 { "" } else { "s" })
+}
+
 pub fn pods(count: u32) -> String {
     if count == 1 { "1 pod".into() } else { format!("{count} pods") }
 }

@@ -53,7 +53,8 @@ fn micros_an_event(change: &Value, count: usize) -> f64 {
     let object = json!({"metadata": {"namespace": "fleet", "uid": "job"}, "spec": spec}).to_string();
     let mut job = Job::from(serde_json::from_str::<RawObject>(&object).unwrap());
     let state = ContainerState::Exited(Exit::default());
-    let ephemeral: Box<[_]> = [Ephemeral { name: "probe".into(), job: Some("job".into()), stop: None, state }].into();
+    let ephemeral: Box<[_]> =
+        [Ephemeral { name: "probe".into(), job: Some("job".into()), stop: None, target: None, state }].into();
     // As in the operator, a pod is made just before its event and replaces its older self. That is not the planner's time.
     let (mut index, mut making) = (Vec::with_capacity(count), Duration::ZERO);
     let mut watched = |number: usize, ephemeral: &[Ephemeral]| {

@@ -1,6 +1,6 @@
 # A sandbox may show this container's own files as the app's, or none.
 # shellcheck disable=SC3013
-if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
+if { [ "$TARGET_PID" != none ] && [ ! -L "$TARGET_ROOT" ]; } || [ "$TARGET_ROOT/." -ef / ]; then
   echo "the app's files cannot be seen: it has restarted, or a sandbox such as gVisor hides them" >&2
   exit 1
 elif ! cd "$TARGET_ROOT/" 2>/dev/null; then

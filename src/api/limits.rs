@@ -1,7 +1,10 @@
 //! The types of the spec's fields that limit a run, or say what to do in each pod.
 
+use std::fmt;
+
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 /// A Go `int32` that is not negative.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
@@ -37,6 +40,15 @@ impl Budget {
         match self {
             Budget::Pods(count) => count as usize,
             Budget::Share(Percent(percent)) => matched * usize::from(percent) / 100,
+        }
+    }
+}
+
+impl fmt::Display for Budget {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Budget::Pods(count) => write!(out, "{count}"),
+            Budget::Share(Percent(percent)) => write!(out, "{percent}%"),
         }
     }
 }
@@ -115,6 +127,7 @@ pub struct CaptureLogs {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [readiness_rule()]))]
 pub struct Ceilings {
     /// The most pods that one job may have in flight at once.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -127,6 +140,39 @@ pub struct Ceilings {
     /// The longest that the command may run in one pod.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pod_timeout_seconds: Option<Seconds>,
+    /// Each pod is waited for until it has stayed Ready. A job may wait longer, but not give up sooner.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_timeout_seconds: Option<Seconds>,
+    /// The least time that a pod must stay Ready. Needs readyTimeoutSeconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_ready_seconds: Option<Count>,
+    /// The most pods that may be in flight or not Ready.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("minimum" = 1))]
+    pub max_unavailable: Option<Budget>,
+}
+
+const NEEDS_READY_TIMEOUT: &str = "needs readyTimeoutSeconds";
+
+/// Nothing was stored under a schema without this rule, so it holds for edits too.
+pub(super) fn readiness_rule() -> Value {
+    let rule = "!has(self.minReadySeconds) || has(self.readyTimeoutSeconds)";
+    json!({"rule": rule, "fieldPath": ".minReadySeconds", "message": NEEDS_READY_TIMEOUT})
+}
+
+/// The error starts with the name of the field.
+pub(super) fn check_readiness(
+    timeout: Option<Seconds>,
+    least: Option<Count>,
+    max_unavailable: Option<Budget>,
+) -> Result<(), String> {
+    if least.is_some() && timeout.is_none() {
+        Err(format!("minReadySeconds: {NEEDS_READY_TIMEOUT}"))
+    } else if max_unavailable == Some(Budget::Pods(0)) {
+        Err("maxUnavailable: must be at least 1".into())
+    } else {
+        Ok(())
+    }
 }
 
 pub const MOST_TAIL_BYTES: u32 = 65536;

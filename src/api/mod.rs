@@ -45,6 +45,8 @@ pub const STOP_ENV: &str = "EJOB_STOP";
 /// What `inherit: [Process]` sets: the ID of the target container's first process, and that process's root folder.
 pub const TARGET_PID: &str = "TARGET_PID";
 pub const TARGET_ROOT: &str = "TARGET_ROOT";
+/// Says which of the pod's containers an injected one is about, where a job has `allContainers`.
+pub const TARGET_ENV: &str = "EJOB_TARGET";
 /// The admission policy refuses any value but the name of the user who creates the job.
 pub const AUTHOR_ANNOTATION: &str = "ejob.dev/author";
 pub const JOB_UID_LABEL: &str = "ejob.dev/job-uid";

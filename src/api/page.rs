@@ -16,6 +16,12 @@ pub const APP_KILLED: &str = "AppKilled";
 pub const POD_GONE: &str = "PodGone";
 /// The reason in the result of a pod whose command ran for longer than `podTimeoutSeconds`.
 pub const POD_TIMEOUT: &str = "PodTimeout";
+/// The reason in the result of a pod that did not stay Ready after its command.
+pub const NOT_READY: &str = "NotReady";
+/// The reason in the result of a pod one of whose own containers restarted before it had stayed Ready.
+pub const RESTARTED: &str = "Restarted";
+/// Why a pod, or one of its containers, was skipped.
+pub const NOT_RUNNING: &str = "NotRunning";
 
 /// One page of a job's per-pod results. Find a job's pages by the label ejob.dev/job-uid. Only the operator
 /// writes them, and they are deleted with the job.
@@ -48,6 +54,9 @@ pub struct Record {
     pub context: String,
     /// The pod's name.
     pub pod: String,
+    /// One of the pod's containers, in a record that shows the answer of that one alone. It is never stored.
+    #[serde(skip)]
+    pub part: String,
     /// The pod's UID.
     pub uid: Uid,
     /// The pod's node, if it had one.
@@ -72,18 +81,35 @@ pub struct Record {
 impl Record {
     /// The pod's name, after its context and namespace where those may differ.
     pub fn name(&self) -> String {
-        qualified(&self.context, &qualified(&self.namespace, &self.pod))
+        let pod = qualified(&self.context, &qualified(&self.namespace, &self.pod));
+        if self.part.is_empty() { pod } else { format!("{pod}/{}", self.part) }
+    }
+
+    /// Changes the pod's result, and with `exec --all-containers` the result in each of its containers.
+    pub fn amend(&mut self, change: impl Fn(&mut Record)) {
+        change(self);
+        self.containers.iter_mut().filter_map(|it| it.result.as_deref_mut()).for_each(change);
+    }
+
+    /// The pod's own containers that `allContainers` could not ask.
+    pub fn skipped_containers(&self) -> impl Iterator<Item = &ContainerRecord> {
+        self.containers.iter().filter(|it| it.is_skipped())
+    }
+
+    /// The containers that were injected, or in which a command was run.
+    pub fn asked_containers(&self) -> impl Iterator<Item = &ContainerRecord> {
+        self.containers.iter().filter(|it| !it.is_skipped())
     }
 
     /// What sets this failure apart from others of its reason. The API server's messages differ by the pod's name. The
     /// kubelet's differ by addresses and IDs as well, so for those the reason alone is the cause.
     pub fn cause_detail(&self) -> String {
         let reason = self.reason.as_str();
-        let was_ended = [APP_KILLED, POD_TIMEOUT, EndReason::DeadlineExceeded.name(), EndReason::Cancelled.name()]
-            .contains(&reason);
+        let (deadline, cancelled) = (EndReason::DeadlineExceeded.name(), EndReason::Cancelled.name());
+        let was_ended = [APP_KILLED, POD_TIMEOUT, deadline, cancelled].contains(&reason);
         if self.containers.is_empty() {
             self.message.replace(&self.pod, "")
-        } else if was_ended || reason != POD_GONE && self.containers.iter().all(|it| it.exit_code.is_some()) {
+        } else if was_ended || reason != POD_GONE && self.asked_containers().all(|it| it.exit_code.is_some()) {
             notes::without_warnings(&self.message)
         } else {
             String::new()
@@ -117,8 +143,11 @@ impl Outcome {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ContainerRecord {
-    /// The container's name in the pod.
+    /// The container's name in the pod. Empty if none was injected, because the target was down.
     pub name: String,
+    /// With allContainers, which of the pod's own containers this is about.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub target: String,
     /// Absent if the container was not seen to end.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
@@ -146,6 +175,9 @@ pub struct ContainerRecord {
     /// What a command printed that was run through `pods/exec`. It is never stored.
     #[serde(skip)]
     pub streams: Option<Arc<Streams>>,
+    /// With `exec --all-containers`, the result in this target alone. It is never stored.
+    #[serde(skip)]
+    pub result: Option<Box<Record>>,
 }
 
 /// Pods that printed the same share one of these.
@@ -170,6 +202,15 @@ pub struct Streams {
 pub const ROTATED: &str = "the kubelet has rotated the log, so its start is gone";
 
 impl ContainerRecord {
+    /// Stands for a target that was not asked.
+    pub fn skipped(target: &str, reason: &str) -> ContainerRecord {
+        ContainerRecord { target: target.into(), reason: reason.into(), ..ContainerRecord::default() }
+    }
+
+    pub fn is_skipped(&self) -> bool {
+        self.name.is_empty() && !self.target.is_empty()
+    }
+
     /// Whether a log was to be kept, and not all of it was.
     pub fn lacks_output(&self) -> bool {
         self.log_truncated || !self.log_error.is_empty()
@@ -327,5 +368,14 @@ mod tests {
     fn a_page_of_the_fourth_format_opens_whole() {
         let stored: serde_json::Value = serde_json::from_str(include_str!("../../tests/stored/page-4.json")).unwrap();
         assert_eq!(serde_json::json!(serde_json::from_value::<Page>(stored.clone()).unwrap()), stored);
+    }
+
+    /// The fifth has the target of each container, a target that was down, and a recipe's limits on readiness.
+    #[test]
+    fn a_page_of_the_fifth_format_opens_whole() {
+        let stored: serde_json::Value = serde_json::from_str(include_str!("../../tests/stored/page-5.json")).unwrap();
+        let page: Page = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!(serde_json::json!(page), stored);
+        assert_eq!(Vec::from_iter(page.results[0].skipped_containers().map(|it| &*it.target)), ["proxy"]);
     }
 }

@@ -1,6 +1,6 @@
 //! An `EphemeralJob`'s spec. The comments on its fields are what `kubectl explain` prints.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, time::Duration};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::{
     TARGET_PID, TARGET_ROOT,
     container::Container,
-    limits::{Budget, CaptureLogs, Count, Inherit, MOST_TAIL_BYTES, Order, Seconds, StopPolicy},
+    limits::{self, Budget, CaptureLogs, Ceilings, Count, Inherit, MOST_TAIL_BYTES, Order, Seconds, StopPolicy},
     namespaces,
     owner::Owner,
     pod::Pod,
@@ -61,20 +61,31 @@ pub struct Spec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(min = 1, max = MOST_OWNERS))]
     pub owners: Option<Vec<Owner>>,
-    /// Fails the job (PodsSkipped) if it skips a matching pod that has not finished and is not being deleted.
+    /// Fails the job (PodsSkipped) if it skips a matching pod that has not finished and is not being deleted, or, with
+    /// allContainers, a container that is down.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub require_all: Option<bool>,
     /// What to run in each pod. A job has either this or recipe. Cannot be changed.
     #[serde(default, skip_serializing_if = "Template::is_empty")]
     pub template: Template,
     /// Runs an EphemeralJobRecipe, as it is when the job starts, within its selector and its limits. The job then has
-    /// no template, inherit, defaultTarget or captureLogs. Cannot be changed.
+    /// no template, inherit, defaultTarget, volumesOnly or captureLogs. Cannot be changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recipe: Option<RecipeCall>,
     /// A container with no targetContainerName targets each pod's own default container: the one that the annotation
     /// kubectl.kubernetes.io/default-container names, or else the first. Cannot be changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default_target: Option<bool>,
+    /// A container with no targetContainerName runs once for each running container of the pod, sidecars too, with that
+    /// one as its target. The pod still has one slot and one result. Cannot be changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub all_containers: Option<bool>,
+    /// For a target that may be down. The command sees none of its processes: it runs as the target's user, with the
+    /// target's volumes read-only under $TARGET_ROOT. It needs sh and sleep in the image, and ends itself at
+    /// podTimeoutSeconds, or after 600. The target is each pod's default container, unless targetContainerName names
+    /// one. Cannot be changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volumes_only: Option<bool>,
     /// Adds a suffix from the job's UID to each container's name, so that the same manifest can run again in the same
     /// pods. A name that is too long for it is cut. Cannot be changed.
     #[serde(default)]
@@ -103,6 +114,20 @@ pub struct Spec {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1))]
     pub max_per_node: Option<Count>,
+    /// A Ready pod is entered only while fewer than this many pods are in flight or not Ready: a number, or a percentage
+    /// that is rounded down, to at least 1. It counts all the pods of selector and owners, whatever podNames and
+    /// nodeNames say. The default is no limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("minimum" = 1))]
+    pub max_unavailable: Option<Budget>,
+    /// After its command has succeeded, a pod keeps its slot until it has stayed Ready. It fails if it has not within
+    /// this many seconds (NotReady), or if one of its containers restarts (Restarted). The default is not to wait.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ready_timeout_seconds: Option<Seconds>,
+    /// How long a pod must stay Ready. The default is long enough for its readiness probes to notice a fault. Needs
+    /// readyTimeoutSeconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_ready_seconds: Option<Count>,
     /// Start with one pod, and allow one more at once for each that succeeds, up to parallelism. With maxFailures: 0,
     /// the first pod is a canary.
     #[serde(default)]
@@ -158,6 +183,9 @@ pub struct Spec {
     /// `replicas` is a recipe's ceiling, so the job's author has not chosen to leave pods out.
     #[serde(skip)]
     pub has_recipes_replicas: bool,
+    /// The recipe's limits. Those on readiness hold beside the job's own, since only the pods can say which is tighter.
+    #[serde(skip)]
+    pub ceilings: Ceilings,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -181,6 +209,10 @@ const MAX_CONTAINERS: usize = 16;
 const POD_NAME: &str = "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
 const NEEDS_WORK: &str = "is required, unless the job has a recipe";
 const NEEDS_TARGET: &str = "needs targetContainerName in every container, or defaultTarget";
+const NEEDS_OPEN_TARGET: &str = "needs a container with no targetContainerName";
+const NEEDS_COMMAND: &str = "needs a command in every container";
+/// Nothing can stop a container that has no target, so it ends itself.
+const VOLUMES_ONLY_TIMEOUT: Seconds = Seconds(600);
 const PROCESS_SETS: &str = "Process sets TARGET_PID and TARGET_ROOT, so no container may have them in env";
 const EMPTY_SELECTOR: &str = "is missing or empty; to run in every pod of the namespace, set allPods: true";
 pub(super) const EMPTY_NAMESPACE_SELECTOR: &str =
@@ -198,7 +230,7 @@ pub fn default_ttl() -> Count {
     Count(1800)
 }
 
-pub(super) const IMMUTABLE: [&str; 10] = [
+pub(super) const IMMUTABLE: [&str; 12] = [
     "selector",
     "allPods",
     "podNames",
@@ -207,6 +239,8 @@ pub(super) const IMMUTABLE: [&str; 10] = [
     "template",
     "recipe",
     "defaultTarget",
+    "allContainers",
+    "volumesOnly",
     "uniqueNames",
     "inherit",
 ];
@@ -218,17 +252,25 @@ fn rules() -> Vec<Value> {
         || has(self.selector.matchLabels) && size(self.selector.matchLabels) > 0 \
         || has(self.selector.matchExpressions) && size(self.selector.matchExpressions) > 0";
     let has_targets = "!has(self.inherit) || size(self.inherit) == 0 || has(self.defaultTarget) && self.defaultTarget \
+        || has(self.allContainers) && self.allContainers || has(self.volumesOnly) && self.volumesOnly \
         || !has(self.template) || self.template.ephemeralContainers.all(it, has(it.targetContainerName))";
     let leaves_variables = format!(
         "!has(self.inherit) || !('Process' in self.inherit) || !has(self.template) \
          || self.template.ephemeralContainers.all(it, \
          !has(it.env) || it.env.all(variable, variable.name != '{TARGET_PID}' && variable.name != '{TARGET_ROOT}'))"
     );
+    let has_open_target = "!has(self.allContainers) || !self.allContainers || !has(self.template) \
+        || self.template.ephemeralContainers.exists(it, !has(it.targetContainerName))";
+    let has_commands = "!has(self.volumesOnly) || !self.volumesOnly || !has(self.template) \
+        || self.template.ephemeralContainers.all(it, has(it.command) && size(it.command) > 0)";
     let own = vec![
         at_creation(".selector", selects, EMPTY_SELECTOR),
         at_creation(".template", "has(self.template) || has(self.recipe)", NEEDS_WORK),
         at_creation(".inherit", has_targets, NEEDS_TARGET),
         at_creation(".inherit", &leaves_variables, PROCESS_SETS),
+        at_creation(".allContainers", has_open_target, NEEDS_OPEN_TARGET),
+        at_creation(".volumesOnly", has_commands, NEEDS_COMMAND),
+        limits::readiness_rule(),
     ];
     [own, recipe_call::rules()].concat()
 }
@@ -300,6 +342,15 @@ impl Spec {
         if self.inherits(Inherit::Process) && containers.iter().any(|it| it.sets(TARGET_PID) || it.sets(TARGET_ROOT)) {
             return Err(format!("spec.inherit: {PROCESS_SETS}"));
         }
+        let has_open_target = containers.iter().any(|it| it.target_container_name.is_none());
+        if self.asks_all_containers() && self.recipe.is_none() && !has_open_target {
+            return Err(format!("spec.allContainers: {NEEDS_OPEN_TARGET}"));
+        }
+        if self.is_volumes_only() && containers.iter().any(|it| it.command.as_ref().is_none_or(Vec::is_empty)) {
+            return Err(format!("spec.volumesOnly: {NEEDS_COMMAND}"));
+        }
+        limits::check_readiness(self.ready_timeout_seconds, self.min_ready_seconds, self.max_unavailable)
+            .map_err(|problem| format!("spec.{problem}"))?;
         if self.max_per_node == Some(Count(0)) {
             return Err("spec.maxPerNode: must be at least 1".into());
         }
@@ -343,12 +394,18 @@ impl Spec {
         serde_json::from_value(json!({})).expect("every field has a default")
     }
 
+    /// For listing the job's pods, and no others that `maxUnavailable` would count.
+    pub fn only_choosing_pods(&self) -> Spec {
+        Spec { max_unavailable: None, recipe: None, ceilings: Ceilings::default(), ..self.clone() }
+    }
+
     /// Whether the fields that cannot be changed are the same.
     pub fn has_same_work(&self, other: &Spec) -> bool {
         (&self.selector, &self.pod_names, &self.owners, &self.template, &self.inherit)
             == (&other.selector, &other.pod_names, &other.owners, &other.template, &other.inherit)
             && (&self.namespace_selector, &self.node_names, self.default_target, &self.recipe)
                 == (&other.namespace_selector, &other.node_names, other.default_target, &other.recipe)
+            && (self.all_containers, self.volumes_only) == (other.all_containers, other.volumes_only)
     }
 
     /// With the containers named as they are in the pods.
@@ -371,20 +428,55 @@ impl Spec {
             names.contains(&*pod.name)
                 || self.spans_namespaces() && names.contains(&namespaces::qualified(&pod.namespace, &pod.name))
         };
-        self.selector.matches(&pod.labels)
-            && !(&*pod.namespace == namespaces::SYSTEM && self.leaves_out_system())
+        self.selects_whatever_its_name(pod)
             && self.pod_names.as_ref().is_none_or(is_named)
             && self.node_names.as_ref().is_none_or(|names| names.contains(&*pod.node))
+    }
+
+    /// Before `podNames` and `nodeNames` narrow the choice. These are the pods that `maxUnavailable` counts.
+    pub fn selects_whatever_its_name(&self, pod: &Pod) -> bool {
+        self.selector.matches(&pod.labels)
+            && !(&*pod.namespace == namespaces::SYSTEM && self.leaves_out_system())
             && self.owners.as_ref().is_none_or(|owners| owners.iter().any(|owner| owner.owns(pod)))
     }
 
     pub fn has_target(&self, container: &Container) -> bool {
-        container.target_container_name.is_some() || self.default_target == Some(true)
+        container.target_container_name.is_some() || self.picks_targets()
+    }
+
+    /// Whether a container with no `targetContainerName` is given a target in each pod.
+    pub fn picks_targets(&self) -> bool {
+        self.default_target == Some(true) || self.asks_all_containers() || self.is_volumes_only()
+    }
+
+    /// Whether the job leaves it to ejob which one of each pod's containers is the target.
+    pub fn picks_one_target(&self) -> bool {
+        let has_open_target = self.containers().iter().any(|it| it.target_container_name.is_none());
+        has_open_target && self.picks_targets() && !self.asks_all_containers()
+    }
+
+    /// Whether pods that the job does not enter may hold it back. A recipe may bring `maxUnavailable`.
+    pub fn may_count_unavailable(&self) -> bool {
+        self.max_unavailable.or(self.ceilings.max_unavailable).is_some() || self.recipe.is_some()
+    }
+
+    pub fn asks_all_containers(&self) -> bool {
+        self.all_containers == Some(true)
+    }
+
+    pub fn is_volumes_only(&self) -> bool {
+        self.volumes_only == Some(true)
+    }
+
+    /// The longest that the command may run in one pod.
+    pub fn pod_timeout(&self) -> Option<Duration> {
+        let own = self.pod_timeout_seconds;
+        own.or(self.is_volumes_only().then_some(VOLUMES_ONLY_TIMEOUT)).map(Seconds::get)
     }
 
     /// The name of the container that this one targets in this pod.
     pub fn target<'a>(&self, container: &'a Container, pod: &'a Pod) -> Option<&'a str> {
-        let default = || pod.default_container().filter(|_| self.default_target == Some(true));
+        let default = || pod.default_container().filter(|_| self.picks_targets());
         container.target_container_name.as_deref().or_else(default)
     }
 
@@ -446,6 +538,16 @@ mod tests {
             (parse(|it| container(it)["command"] = json!("true")), "[0].command: "),
             (parse(|it| container(it)["ports"] = json!([{"containerPort": 80}])), "[0].ports: "),
             (parse(|it| container(it)["env"] = json!([{"name": "KRUISE_EJOB_ID"}])), "[0].env: "),
+            (parse(|it| it["minReadySeconds"] = json!(5)), "spec.minReadySeconds: needs"),
+            (parse(|it| it["maxUnavailable"] = json!(0)), "spec.maxUnavailable: "),
+            (parse(|it| it["volumesOnly"] = json!(true)), "spec.volumesOnly: needs a command"),
+            (
+                parse(|it| {
+                    it["allContainers"] = json!(true);
+                    container(it)["targetContainerName"] = json!("app");
+                }),
+                "spec.allContainers: ",
+            ),
             (parse(|it| *it = json!({"allPods": true})), "spec.template.ephemeralContainers: needs"),
         ] {
             let error = error.unwrap_err();

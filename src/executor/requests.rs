@@ -91,7 +91,7 @@ pub async fn rehearse(cluster: &Cluster, job_uid: &str, spec: &Spec, pod: &Pod) 
     let named = reference(pod);
     let detail = if inherit::needs_detail(spec, pod) { Some(read_pod(cluster, &named).await?.1) } else { None };
     let containers = inherit::containers(spec, job_uid, pod, detail.as_deref());
-    let containers = containers.map_err(|why| ApiError { code: Some(422), ..ApiError::unanswered(why) })?;
+    let containers = containers.map_err(|unfit| ApiError { code: Some(422), ..ApiError::unanswered(unfit.message) })?;
     send_patch(cluster, &named, &containers, true).await
 }
 

@@ -151,7 +151,7 @@ pub fn tell(planner: &mut Planner, change: &Change, now: Timestamp) -> bool {
             return planner.pod_changed(if whole.is_injected_by(&planner.job().id.uid) { whole } else { kept }, now);
         }
         Change::Deleted(pod) => return planner.pod_deleted(pod, now),
-        Change::Left(uid) => return planner.pod_left(uid),
+        Change::Left(uid) => return planner.pod_left(uid, now),
         Change::Vanished(uid) => planner.pod_vanished(uid, now),
         Change::Listed => planner.pods_listed(),
         Change::Unavailable(error) => planner.pods_unavailable(error, now),

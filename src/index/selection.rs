@@ -22,10 +22,12 @@ impl PodSelection {
         fn only(names: &Option<BTreeSet<String>>) -> Option<&str> {
             names.as_ref().filter(|names| names.len() == 1)?.first().map(String::as_str)
         }
-        let (pods_namespace, pod) = only(&spec.pod_names).map(namespaces::unqualified).unzip();
+        // `maxUnavailable` counts the pods that the names leave out.
+        let narrows = !spec.may_count_unavailable();
+        let (pods_namespace, pod) = only(&spec.pod_names).filter(|_| narrows).map(namespaces::unqualified).unzip();
         let fields = [
             pod.map(|name| format!("metadata.name={name}")),
-            only(&spec.node_names).map(|name| format!("spec.nodeName={name}")),
+            only(&spec.node_names).filter(|_| narrows).map(|name| format!("spec.nodeName={name}")),
             spec.leaves_out_system().then(|| format!("metadata.namespace!={}", namespaces::SYSTEM)),
         ];
         PodSelection {

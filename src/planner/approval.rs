@@ -18,6 +18,7 @@ use crate::{
         recipe::{Approved, Recipe},
         recipe_call::RecipeCall,
         recipe_version::RecipeVersion,
+        spec::Spec,
     },
     backoff::Backoff,
 };
@@ -73,11 +74,13 @@ impl Approval {
     }
 
     /// Call it once the pages have been read. `started_with` is the version that an earlier planner has recorded.
-    pub fn settle(&mut self, call: &RecipeCall, started_with: Option<RecipeVersion>) -> Settled {
+    pub fn settle(&mut self, call: &RecipeCall, job: &Spec, started_with: Option<RecipeVersion>) -> Settled {
         let is_same = |recipe: &Recipe| started_with.as_ref().is_none_or(|old| old.digest == recipe.version.digest);
         match self {
             Approval::Given(Some(recipe)) => match &**recipe {
-                Ok(recipe) if is_same(recipe) => match Approved::new(recipe, call) {
+                Ok(recipe) if is_same(recipe) => match Approved::new(recipe, call)
+                    .and_then(|it| it.check_reach(job).map(|()| it))
+                {
                     Ok(approved) => {
                         return Settled { approved, version: started_with.or_else(|| Some(recipe.version.clone())) };
                     }

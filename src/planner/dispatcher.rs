@@ -68,13 +68,13 @@ impl Dispatcher {
             return None;
         }
         let may_patch = all.watch.is_listed() && all.store.pages().window_is_open(alarm.now) && all.is_guarded();
-        let may_go =
-            |it: &Request| it.queue() == Queue::PatchesAndReads && (may_patch || !matches!(it, Request::Patch));
-        let queued = all
-            .fleet
-            .claims()
-            .queued(Queue::PatchesAndReads)
-            .find_map(|ticket| Some(Pick::Send(ticket, all.fleet.request(ticket, all.job, alarm).filter(may_go)?)));
+        let may_go = |ticket, request: &Request| match request {
+            Request::Patch => may_patch && all.may_enter(ticket),
+            _ => request.queue() == Queue::PatchesAndReads,
+        };
+        let queued = all.fleet.claims().queued(Queue::PatchesAndReads).find_map(|ticket| {
+            Some(Pick::Send(ticket, all.fleet.request(ticket, all.job, alarm).filter(|it| may_go(ticket, it))?))
+        });
         queued.or_else(|| if may_patch { self.admit(all, contested, alarm) } else { None })
     }
 
@@ -84,6 +84,9 @@ impl Dispatcher {
         let has_slot = all.job.may_inject() && all.free_slots() > 0;
         let ticket = all.fleet.slots().line().next().filter(|ticket| has_slot && all.store.has_claim(*ticket))?;
         let request = all.fleet.request(ticket, all.job, alarm).filter(Request::needs_slot);
+        if request.is_some() && !all.may_enter(ticket) {
+            return None;
+        }
         let uid = &all.fleet.claims().get(ticket)?.record().uid;
         let yields = request.is_some() && contested(&all.job.spec, uid) && self.yields(ticket, alarm);
         (!yields).then_some(Pick::Admit(ticket, request))

@@ -82,7 +82,7 @@ impl JobState {
         // A verdict or abort from before the pages were read is dropped, and worked out again from the pages.
         (self.progress, self.abort) = (progress, None);
         if let Some(call) = &self.asked.recipe {
-            let settled = self.approval.settle(call, self.progress.recipe.take().or(in_status));
+            let settled = self.approval.settle(call, &self.asked, self.progress.recipe.take().or(in_status));
             (self.recipe, self.progress.recipe) = (Some(settled.approved), settled.version);
             self.edit(self.asked.clone());
         }

@@ -18,6 +18,7 @@ mod pace;
 mod pod_watch;
 mod preview;
 mod protocol;
+mod readiness;
 mod results;
 mod scheduling;
 mod settings;
@@ -41,7 +42,6 @@ use self::{
     job_state::JobState,
     overview::Overview,
     pace::StatusPace,
-    pod_watch::PodWatch,
     status::{
         finalizers::{self},
         notices::{self},
@@ -49,18 +49,24 @@ use self::{
     },
     status_writer::StatusWriter,
     store::{ResultStore, Written},
-    timing::Alarm,
 };
 pub use self::{
     containers::{
         app_ends::{AppEnds, Evidence, WHILE_IT_RAN},
-        inherit, runtime_errors,
+        inherit,
+        reach::{self, Reach},
+        runtime_errors,
         states::{began, may_be_with_the_app, why_wait_no_longer},
         target,
         waiting::advice,
     },
+    pod_watch::PodWatch,
     preview::Preview,
     protocol::{Action, Answer, LogTail, Past, PodRef, Policy, RecipeAndPolicy, Step},
+    readiness::{
+        availability::{Availability, MaxUnavailable},
+        wait::{ReadyLimits, ReadyWait, WaitEnd, WaitStep},
+    },
     results::history::History,
     scheduling::{
         limits::Limits,
@@ -68,7 +74,8 @@ pub use self::{
         slots::Ticket,
     },
     settings::{Runner, Settings},
-    skip_reason::SkipReason,
+    skip_reason::{READ_ITS_VOLUMES, SkipReason},
+    timing::Alarm,
     verdict::beyond_recipe,
 };
 use crate::{
@@ -88,6 +95,8 @@ pub struct Planner {
     job: JobState,
     watch: PodWatch,
     fleet: Fleet,
+    /// Empty unless the job may have `maxUnavailable`.
+    availability: Availability,
     store: ResultStore,
     writer: StatusWriter,
     status_pace: StatusPace,
@@ -106,6 +115,7 @@ macro_rules! overview {
             job: &$planner.job,
             watch: &$planner.watch,
             fleet: &$planner.fleet,
+            availability: &$planner.availability,
             store: &$planner.store,
             writer: &$planner.writer,
         }
@@ -131,6 +141,7 @@ impl Planner {
         let job = JobState::new(&object, settings, started);
         Planner {
             fleet: Fleet::new(&job, &store),
+            availability: Availability::default(),
             job,
             watch: PodWatch::default(),
             store,
@@ -181,26 +192,47 @@ impl Planner {
         if self.watch.delivered() {
             self.status_pace.changed();
         }
-        self.fleet.pod_changed(pod, &self.job, &mut self.store, now)
+        let is_news = match &self.job.asked {
+            asked if !asked.may_count_unavailable() => false,
+            asked if asked.selects_whatever_its_name(pod) => self.availability.watched(pod, now),
+            _ => self.availability.gone(&pod.uid, now),
+        };
+        self.availability_changed(is_news) | self.fleet.pod_changed(pod, &self.job, &mut self.store, now)
+    }
+
+    /// Returns whether the news is of any concern to this job.
+    fn availability_changed(&mut self, is_news: bool) -> bool {
+        let matters = is_news && self.job.limits().max_unavailable.is_set();
+        if matters {
+            self.status_pace.changed();
+        }
+        matters
+    }
+
+    fn member_gone(&mut self, uid: &str, now: Timestamp) -> bool {
+        let is_news = self.availability.gone(uid, now);
+        self.availability_changed(is_news)
     }
 
     /// `pod` is the deleted pod's last state. Returns whether the pod was of any concern to this job.
     pub fn pod_deleted(&mut self, pod: &Arc<Pod>, now: Timestamp) -> bool {
-        self.pod_changed(pod, now) | self.fleet.pod_gone(&pod.uid, Gone::Observed)
+        self.pod_changed(pod, now) | self.member_gone(&pod.uid, now) | self.fleet.pod_gone(&pod.uid, Gone::Observed)
     }
 
     /// A new list has come without the pod, so its last state will never be seen.
     pub fn pod_vanished(&mut self, uid: &str, now: Timestamp) {
+        self.member_gone(uid, now);
         self.fleet.pod_gone(uid, Gone::Unobserved(now));
     }
 
     /// The watch no longer selects the pod, which may or may not exist. Returns whether it was of any concern to this job.
-    pub fn pod_left(&mut self, uid: &str) -> bool {
-        self.fleet.pod_left(uid)
+    pub fn pod_left(&mut self, uid: &str, now: Timestamp) -> bool {
+        self.member_gone(uid, now) | self.fleet.pod_left(uid)
     }
 
     pub fn pods_listed(&mut self) {
         self.watch.listed();
+        self.availability.listed();
         self.fleet.pods_listed(&self.job, &self.store);
         self.status_pace.changed();
     }
@@ -219,7 +251,7 @@ impl Planner {
     pub fn answered(&mut self, answer: Answer, now: Timestamp) {
         self.status_pace.changed();
         self.dispatcher.answered(&answer, now);
-        let Planner { job, fleet, store, .. } = self;
+        let Planner { job, fleet, availability, store, .. } = self;
         match answer {
             Answer::Patched(ticket, Err(error))
             | Answer::PodRead(ticket, Err(error))
@@ -237,6 +269,12 @@ impl Planner {
             }
             Answer::PodRead(ticket, answer) => {
                 if let Some(claim) = fleet.claim_mut(ticket) {
+                    let uid = &claim.record().uid;
+                    match &answer {
+                        Ok((pod, _)) => availability.read(uid, Some(&**pod).filter(|pod| pod.uid == *uid)),
+                        Err(error) if error.is_not_found() => availability.read(uid, None),
+                        Err(_) => {}
+                    }
                     claim.read_answered(answer, job, now);
                 }
             }
@@ -306,6 +344,8 @@ impl Planner {
         }
         match &new.spec {
             Ok(spec) if spec.has_same_work(&job.asked) => {
+                // `maxUnavailable` needs a watch of more pods than the job enters, so a new planner starts over.
+                self.is_superseded |= spec.may_count_unavailable() != job.asked.may_count_unavailable();
                 let old_limits = job.limits();
                 job.edit(spec.clone());
                 self.fleet.limits_edited(old_limits, job.limits());
@@ -365,6 +405,8 @@ impl Planner {
         if self.watch.forget_past_fault(alarm) {
             self.status_pace.changed();
         }
+        let has_forgotten = self.availability.forget_departed(alarm);
+        self.availability_changed(has_forgotten);
         if self.job().deleted.is_some() {
             self.job.deletion_seen.get_or_insert(now);
             self.abort(EndReason::Cancelled, now);

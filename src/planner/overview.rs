@@ -3,7 +3,14 @@
 use std::time::Duration;
 
 use super::{
-    fleet::Fleet, job_state::JobState, pod_watch::PodWatch, status_writer::StatusWriter, store::ResultStore,
+    claim::Claim,
+    fleet::Fleet,
+    job_state::JobState,
+    pod_watch::PodWatch,
+    readiness::availability::Availability,
+    scheduling::slots::{SlotState, Ticket},
+    status_writer::StatusWriter,
+    store::ResultStore,
     timing::Alarm,
 };
 use crate::{
@@ -25,6 +32,7 @@ pub struct Overview<'a> {
     pub job: &'a JobState,
     pub watch: &'a PodWatch,
     pub fleet: &'a Fleet,
+    pub availability: &'a Availability,
     pub store: &'a ResultStore,
     pub writer: &'a StatusWriter,
 }
@@ -46,6 +54,34 @@ impl Overview<'_> {
 
     pub fn free_slots(&self) -> usize {
         self.fleet.slots().free(&self.job.limits()).saturating_sub(self.store.held_slots())
+    }
+
+    /// Whether `maxUnavailable` lets the pod of this ticket be patched now.
+    pub fn may_enter(&self, ticket: Ticket) -> bool {
+        let (limit, claims) = (self.job.limits().max_unavailable, self.fleet.claims());
+        let Some(claim) = claims.get(ticket).filter(|_| limit.is_set()) else { return true };
+        // A later pod that has a slot and has not been patched waits for this one. If each counted the other, both
+        // would wait for ever.
+        let counts = |(other, claim): &(Ticket, &Claim)| {
+            let is_unpatched = claim.state().claimed().is_some_and(|it| it.first_patch.is_none());
+            let has_slot = self.fleet.slots().place(*other) == SlotState::InFlight;
+            has_slot && (*other < ticket || *other > ticket && !is_unpatched)
+        };
+        let in_flight = claims.with_tickets().filter(counts).map(|(_, claim)| &claim.record().uid);
+        self.watch.fault().is_none()
+            && self.availability.admits(&claim.record().uid, limit, in_flight, self.store.held_slots())
+    }
+
+    /// Names the pods that are not Ready, if they alone keep the next pod from being entered.
+    pub fn why_held_back(&self) -> Option<String> {
+        let (limit, claims) = (self.job.limits().max_unavailable, self.fleet.claims());
+        if !limit.is_set() || !self.job.may_inject() {
+            return None;
+        }
+        let (next, _) = claims.with_tickets().find(|(_, claim)| claim.state().claimed().is_some())?;
+        let is_in_flight =
+            |uid: &str| claims.ticket(uid).is_some_and(|it| self.fleet.slots().place(it) == SlotState::InFlight);
+        self.availability.why_none_is_admitted(limit, is_in_flight).filter(|_| !self.may_enter(next))
     }
 
     /// Whether the job has the approval and the finalizer that it needs to inject.

@@ -52,9 +52,10 @@ fn needs_a_new_patch_window(all: Overview, now: Timestamp) -> bool {
     if store.pages().window_is_open(now) || !all.is_guarded() {
         return false;
     }
-    let can_admit_a_pod = fleet.slots().line().next().is_some() && all.free_slots() > 0;
+    let can_admit_a_pod = all.free_slots() > 0 && fleet.slots().line().next().is_some_and(|next| all.may_enter(next));
     let wants_patch = |ticket| matches!(fleet.request(ticket, job, &mut Alarm::new(now)), Some(Request::Patch));
-    can_admit_a_pod || fleet.claims().queued(Queue::PatchesAndReads).any(wants_patch)
+    can_admit_a_pod
+        || fleet.claims().queued(Queue::PatchesAndReads).any(|ticket| wants_patch(ticket) && all.may_enter(ticket))
 }
 
 #[derive(Default)]

@@ -1,10 +1,15 @@
 //! Whether a matching pod can be entered, and if not, why.
 
+use super::containers::reach::{Reach, name_is_taken};
 use crate::api::{
-    page::{Outcome, Record},
+    container::Container,
+    page::{NOT_RUNNING, Outcome, Record},
     pod::{AppContainer, Pod, PodPhase, Role},
     spec::Spec,
 };
+
+/// Ends a message about a container that is down.
+pub const READ_ITS_VOLUMES: &str = ". Its volumes can still be read, with --volumes-only";
 
 /// Why a pod cannot be entered. The later a reason is in this list, the likelier it is to go away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,19 +37,23 @@ pub enum SkipKind {
 impl SkipReason {
     /// Why a pod that this job has not injected cannot be entered.
     pub fn of(pod: &Pod, spec: &Spec) -> Option<SkipReason> {
-        let targets = spec.containers().iter().map(|container| spec.target(container, pod));
-        SkipReason::find(pod, targets, true, name_is_taken(pod, spec))
+        let reach = Reach::from(spec);
+        let is_for_all = |container: &Container| reach.all_containers && container.target_container_name.is_none();
+        let targets = spec.containers().iter().map(|it| spec.target(it, pod).filter(|_| !is_for_all(it)));
+        SkipReason::find(pod, targets, reach, true, name_is_taken(pod, spec))
     }
 
     /// Why `exec` cannot enter a pod. `exec` enters `container`, or else the pod's default container.
-    pub fn for_exec(pod: &Pod, container: Option<&str>, needs_toolbox: bool) -> Option<SkipReason> {
-        SkipReason::find(pod, [container.or(pod.default_container())].into_iter(), needs_toolbox, false)
+    pub fn for_exec(pod: &Pod, container: Option<&str>, reach: Reach, needs_toolbox: bool) -> Option<SkipReason> {
+        let target = container.or(pod.default_container().filter(|_| !reach.all_containers));
+        SkipReason::find(pod, [target].into_iter(), reach, needs_toolbox, false)
     }
 
     /// `targets` has the target container of each command, if it has one. Reasons that cannot go away come first.
     fn find<'a>(
         pod: &Pod,
         targets: impl Iterator<Item = Option<&'a str>> + Clone,
+        reach: Reach,
         injects: bool,
         name_is_taken: bool,
     ) -> Option<SkipReason> {
@@ -52,6 +61,12 @@ impl SkipReason {
         let found = || targets.clone().flatten().map(named);
         // An init container or sidecar runs while its pod is still Pending.
         let all_run_early = targets.clone().all(|name| name.and_then(named).is_some_and(|it| it.role != Role::App));
+        let is_running = || {
+            let has_one_to_ask = !reach.all_containers || pod.containers.iter().any(|it| it.running);
+            has_one_to_ask
+                && found().flatten().all(|it| it.running)
+                && (pod.phase == PodPhase::Running || all_run_early)
+        };
         if pod.terminating {
             Some(SkipReason::Terminating)
         } else if pod.phase == PodPhase::Finished {
@@ -66,10 +81,10 @@ impl SkipReason {
             Some(SkipReason::NoNode)
         } else if pod.node_is_silent {
             Some(SkipReason::NodeNotReady)
-        } else if found().flatten().any(|target| !target.running) || pod.phase != PodPhase::Running && !all_run_early {
-            Some(SkipReason::NotRunning)
+        } else if reach.volumes_only {
+            (!has_its_volumes(pod)).then_some(SkipReason::NotRunning)
         } else {
-            None
+            (!is_running()).then_some(SkipReason::NotRunning)
         }
     }
 
@@ -88,7 +103,7 @@ impl SkipReason {
             }
             SkipReason::NoNode => ("NoNode", "the pod was not scheduled", Temporary),
             SkipReason::NodeNotReady => ("NodeNotReady", "the pod's node had stopped reporting", Temporary),
-            SkipReason::NotRunning => ("NotRunning", "the pod or its target container was not running", Temporary),
+            SkipReason::NotRunning => (NOT_RUNNING, "the pod or its target container was not running", Temporary),
         }
     }
 
@@ -110,6 +125,7 @@ impl SkipReason {
             namespace: String::new(),
             context: String::new(),
             pod: pod.name.to_string(),
+            part: String::new(),
             uid: pod.uid.clone(),
             node: pod.node.to_string(),
             outcome: Outcome::Skipped,
@@ -126,19 +142,20 @@ impl SkipReason {
             let names = Vec::from_iter(pod.containers.iter().map(|container| &*container.name));
             return format!("{} (-c). It has {}", self.message(), names.join(", "));
         }
+        let hint = if self == SkipReason::NotRunning && has_its_volumes(pod) { READ_ITS_VOLUMES } else { "" };
         match pod.awaited_init().filter(|_| self == SkipReason::NotRunning) {
             Some(AppContainer { name, running: true, .. }) => {
                 format!("the pod was still in its init container {name}; to look at that one, make it the target")
             }
             Some(AppContainer { name, .. }) => {
-                format!("the pod was held up by its init container {name}, which was not running")
+                format!("the pod was held up by its init container {name}, which was not running{hint}")
             }
-            None => self.message().into(),
+            None => format!("{}{hint}", self.message()),
         }
     }
 }
 
-/// Whether a pod that this job has not injected has a container of one of its names.
-pub fn name_is_taken(pod: &Pod, spec: &Spec) -> bool {
-    spec.containers().iter().any(|container| pod.ephemeral(&container.name).is_some())
+/// The kubelet mounts a pod's volumes before it starts the first container.
+fn has_its_volumes(pod: &Pod) -> bool {
+    pod.phase == PodPhase::Running || pod.containers.iter().any(|it| it.running || it.last_end.is_some())
 }

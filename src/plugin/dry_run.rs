@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     api::{error::ApiError, namespaces::qualified, pod::Pod},
-    planner::{Preview, SkipReason},
+    planner::{Preview, Reach, SkipReason},
     text,
 };
 
@@ -96,19 +96,20 @@ impl<'a> DryRun<'a> {
         }
     }
 
-    /// Fails if the real run would. With `requires_all`, it would for a live pod that is skipped.
-    pub fn verdict(&self, requires_all: bool) -> Result<()> {
+    /// Fails if the real run would. With `requires_all`, it would for a live pod or a container that is skipped.
+    pub fn verdict(&self, requires_all: bool, reach: Reach) -> Result<()> {
         if let Some(first) = self.refusals().next() {
             let count = text::pods(self.refusals().count() as u32);
             return Err(failed(format!("{count} would refuse the container: {}", why(first))));
         }
-        match self.preview.skipped.iter().filter(|(pod, _)| !pod.is_leaving()).count() as u32 {
-            count @ 1.. if requires_all => Err(failed(format!(
-                "{} could not be asked, and all are required without --allow-skipped",
-                text::pods(count)
-            ))),
-            _ => Ok(()),
-        }
+        let containers = self.preview.targets.iter().flat_map(|pod| pod.live_containers());
+        let down = containers.filter(|it| reach.all_containers && !reach.can_ask(it)).count() as u32;
+        let unasked = match (self.preview.skipped.iter().filter(|(pod, _)| !pod.is_leaving()).count() as u32, down) {
+            (count @ 1.., _) if requires_all => text::pods(count),
+            (_, count @ 1..) if requires_all => text::containers(count),
+            _ => return Ok(()),
+        };
+        Err(failed(format!("{unasked} could not be asked, and all are required without --allow-skipped")))
     }
 
     fn refusals(&self) -> impl Iterator<Item = &ApiError> {

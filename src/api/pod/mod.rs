@@ -7,6 +7,6 @@ mod wire;
 pub use detail::{ContainerDetail, Detail};
 pub use slim::{
     AppContainer, AppEnd, Cause, ContainerState, Controller, Ephemeral, Exit, OOM_KILLED, Pod, PodPhase, Processes,
-    Role, SIGKILL_EXIT_CODE, bare_id, is_starting,
+    Readiness, Role, SIGKILL_EXIT_CODE, bare_id, is_starting,
 };
 pub use wire::WirePod;

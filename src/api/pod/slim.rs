@@ -23,6 +23,7 @@ pub struct Pod {
     /// Its node has stopped reporting, so the rest of its status is what was last heard.
     pub node_is_silent: bool,
     pub phase: PodPhase,
+    pub readiness: Readiness,
     pub processes: Processes,
     pub terminating: bool,
     /// The API server's mirror of a pod that a kubelet runs from a file.
@@ -36,6 +37,15 @@ pub struct Pod {
     pub ephemeral: Box<[Ephemeral]>,
     /// Termination messages were left out: see [`Pod::abridge`].
     pub abridged: bool,
+}
+
+/// A pod's Ready condition.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Readiness {
+    pub is_ready: bool,
+    /// When it last changed, in seconds since 1970 by the clock of whoever changed it. It reveals a change that was
+    /// undone before anybody saw it.
+    pub changed: u32,
 }
 
 /// A pod's controller as one `group/kind/name` string, since the index keeps one for every pod.
@@ -86,7 +96,16 @@ pub struct AppContainer {
     /// The pod's annotation names it as the one for kubectl to pick.
     pub is_default: bool,
     pub has_memory_limit: bool,
+    /// The longest that its readiness probe can take to notice a fault. 0 if it has none.
+    pub probe_seconds: u16,
     pub last_end: Option<Box<AppEnd>>,
+}
+
+impl AppContainer {
+    /// An init container that has succeeded. It never runs again.
+    pub fn has_done_its_work(&self) -> bool {
+        self.role == Role::PastInit && !self.running
+    }
 }
 
 /// How one run of a pod's own container has ended.
@@ -129,6 +148,8 @@ pub struct Ephemeral {
     pub job: Option<Box<str>>,
     /// The value of `EJOB_STOP`, which only a container that was injected to stop another has.
     pub stop: Option<Box<str>>,
+    /// The value of `EJOB_TARGET`.
+    pub target: Option<Box<str>>,
     pub state: ContainerState,
 }
 
@@ -193,8 +214,17 @@ impl Pod {
     }
 
     /// Init containers that have done their work do not count: nobody could take one for the target.
+    pub fn live_containers(&self) -> impl Iterator<Item = &AppContainer> {
+        self.containers.iter().filter(|it| !it.has_done_its_work())
+    }
+
     pub fn has_several_containers(&self) -> bool {
-        self.containers.iter().filter(|it| it.running || it.role != Role::PastInit).count() > 1
+        self.live_containers().count() > 1
+    }
+
+    /// A pod that is being deleted stays Ready for a while, but cannot be counted on.
+    pub fn is_available(&self) -> bool {
+        self.readiness.is_ready && self.phase == PodPhase::Running && !self.terminating
     }
 
     pub fn is_injected_by(&self, job_uid: &str) -> bool {

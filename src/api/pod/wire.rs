@@ -5,9 +5,9 @@ use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
     AppContainer, AppEnd, Cause, ContainerState, Controller, Ephemeral, Exit, OOM_KILLED, Pod, PodPhase, Processes,
-    Role, SIGKILL_EXIT_CODE,
+    Readiness, Role, SIGKILL_EXIT_CODE,
 };
-use crate::api::{JOB_ID_ENV, STOP_ENV, selector::Labels};
+use crate::api::{JOB_ID_ENV, STOP_ENV, TARGET_ENV, selector::Labels};
 
 /// Runtime classes that are known to run ordinary containers. Of any other, only the name can be seen from here.
 const NOT_SANDBOXES: [&str; 5] = ["runc", "crun", "nvidia", "nvidia-cdi", "nvidia-legacy"];
@@ -111,6 +111,25 @@ struct Named {
     restart_policy: Option<IgnoredAny>,
     #[serde(default)]
     resources: Resources,
+    readiness_probe: Option<Probe>,
+}
+
+/// The API server fills in all three.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Probe {
+    period_seconds: u32,
+    timeout_seconds: u32,
+    failure_threshold: u32,
+}
+
+impl Probe {
+    /// The fault comes just after a probe, and each later probe hangs until its timeout.
+    fn seconds_to_notice(&self) -> u16 {
+        let between_probes = self.period_seconds.max(self.timeout_seconds);
+        let seconds = between_probes.saturating_mul(self.failure_threshold).saturating_add(self.timeout_seconds);
+        seconds.try_into().unwrap_or(u16::MAX)
+    }
 }
 
 #[derive(Deserialize)]
@@ -156,8 +175,14 @@ impl Status {
             && gates.iter().all(|gate| holds(&gate.condition_type))
     }
 
+    fn readiness(&self) -> Readiness {
+        let ready = self.conditions.iter().find(|it| it.kind == "Ready");
+        let changed = ready.and_then(|it| it.last_transition_time.as_ref()?.0.as_second().try_into().ok());
+        Readiness { is_ready: ready.is_some_and(|it| it.status == "True"), changed: changed.unwrap_or_default() }
+    }
+
     fn of_container(&self, container: Named, is_init: bool, pod_has_limit: bool) -> AppContainer {
-        let Named { name, restart_policy, resources } = container;
+        let Named { name, restart_policy, resources, readiness_probe } = container;
         let reported = self.container_statuses.iter().chain(&self.init_container_statuses).find(|it| it.name == name);
         let is_past = |status: &ContainerStatus| match restart_policy {
             Some(_) => status.started,
@@ -172,17 +197,19 @@ impl Status {
         let has_memory_limit = resources.limits.memory.is_some();
         let may_lack_memory = (pod_has_limit || has_memory_limit) && self.reason.is_none();
         let last_end = reported.and_then(|it| it.last_end(may_lack_memory)).map(Box::new);
-        AppContainer { name, running, role, is_default: false, has_memory_limit, last_end }
+        let probe_seconds = readiness_probe.map_or(0, |it| it.seconds_to_notice());
+        AppContainer { name, running, role, is_default: false, has_memory_limit, probe_seconds, last_end }
     }
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct Condition {
     #[serde(rename = "type")]
     kind: String,
     status: String,
     reason: String,
+    last_transition_time: Option<Time>,
 }
 
 #[derive(Default, Deserialize)]
@@ -251,6 +278,7 @@ impl From<WirePod> for Pod {
                 name,
                 job: value(JOB_ID_ENV),
                 stop: value(STOP_ENV),
+                target: value(TARGET_ENV),
                 state: reported.map(std::mem::take).map(state).unwrap_or_default(),
             }
         });
@@ -264,6 +292,7 @@ impl From<WirePod> for Pod {
             labels: metadata.labels,
             controller: controller.map(|it| Controller::new(&it.api_version, &it.kind, &it.name)),
             node_is_silent: status.node_is_silent(&spec.readiness_gates),
+            readiness: status.readiness(),
             processes,
             node: spec.node_name,
             phase: match &*status.phase {
@@ -325,6 +354,15 @@ mod tests {
                 {"type": "example.com/balancer", "status": gate},
             ]);
             assert_eq!(pod(spec, json!({"conditions": conditions})).node_is_silent, is_silent, "{conditions}");
+        }
+    }
+
+    #[test]
+    fn a_probe_notices_a_fault_after_its_last_failure_has_timed_out() {
+        for (period, timeout, threshold, seconds) in [(10, 1, 3, 31), (1, 5, 2, 15), (u32::MAX, 1, 3, u16::MAX)] {
+            let probe = json!({"periodSeconds": period, "timeoutSeconds": timeout, "failureThreshold": threshold});
+            let pod = pod(json!({"containers": [{"name": "app", "readinessProbe": probe}]}), json!({}));
+            assert_eq!(pod.containers[0].probe_seconds, seconds);
         }
     }
 

@@ -43,14 +43,23 @@ impl Approved {
         }
         let mut work = recipe.spec.job.clone();
         if let Some(target) = &call.target {
-            let containers = work.template.ephemeral_containers.iter_mut();
-            let open: Vec<_> = containers.filter(|it| it.target_container_name.is_none()).collect();
-            if open.is_empty() || work.default_target != Some(true) {
+            if !work.leaves_target_open() {
                 return Err(format!("spec.recipe.target: recipe {name} leaves no choice of a container"));
             }
-            open.into_iter().for_each(|container| container.target_container_name = Some(target.clone()));
+            for container in &mut work.template.ephemeral_containers {
+                container.target_container_name.get_or_insert_with(|| target.clone());
+            }
         }
         Ok(Approved { work, values, limits: recipe.version.limits, selector: recipe.spec.selector.clone() })
+    }
+
+    /// Fails if the job asks for containers that the recipe does not offer. The error names the field of the job.
+    pub fn check_reach(&self, job: &Spec) -> Result<(), String> {
+        if job.asks_all_containers() && !self.work.leaves_target_open() {
+            let why = "needs a recipe that leaves a choice of a container, and no recipe.target";
+            return Err(format!("spec.allContainers: {why}"));
+        }
+        Ok(())
     }
 
     /// For following the pods that are in flight. Its containers have only their names, and must not be injected.
@@ -84,7 +93,8 @@ impl Approved {
         fn lower<T: Ord>(own: Option<T>, ceiling: Option<T>) -> Option<T> {
             own.into_iter().chain(ceiling).min()
         }
-        let Ceilings { parallelism, replicas, pod_timeout_seconds } = self.limits;
+        let Ceilings { parallelism, replicas, pod_timeout_seconds, .. } = self.limits;
+        spec.ceilings = self.limits;
         spec.selector.narrow(self.selector.clone());
         spec.parallelism = parallelism.map_or(spec.parallelism, |ceiling| ceiling.min(spec.parallelism));
         spec.has_recipes_replicas = lower(spec.replicas, replicas) != spec.replicas;

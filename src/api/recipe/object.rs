@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::parameter::Parameter;
 use crate::{
     api::{
-        limits::{CaptureLogs, Ceilings, Inherit},
+        limits::{self, CaptureLogs, Ceilings, Inherit},
         raw::{self, RawObject},
         recipe_call::MOST_PARAMETERS,
         recipe_version::RecipeVersion,
@@ -54,6 +54,9 @@ pub struct Work {
     /// A container with no targetContainerName targets each pod's default container, or the one that the job names.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub default_target: Option<bool>,
+    /// The command gets its target's volumes, read-only, and not its processes, so the target may be down.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub volumes_only: Option<bool>,
 }
 
 #[derive(Clone, Debug)]
@@ -91,6 +94,10 @@ impl RecipeSpec {
         let job = self.job.put_into(Spec { all_pods: true, ..Spec::placeholder() });
         job.check().map_err(|problem| problem.replacen("spec.", "spec.job.", 1))?;
         self.selector.check("selector")?;
+        let Ceilings { ready_timeout_seconds, min_ready_seconds, max_unavailable, .. } =
+            self.limits.unwrap_or_default();
+        limits::check_readiness(ready_timeout_seconds, min_ready_seconds, max_unavailable)
+            .map_err(|problem| format!("spec.limits.{problem}"))?;
         for (index, parameter) in self.parameters.iter().enumerate() {
             if self.parameters[..index].iter().any(|earlier| earlier.name == parameter.name) {
                 return Err(format!("spec.parameters[{index}].name: is used twice"));
@@ -102,14 +109,22 @@ impl RecipeSpec {
 }
 
 impl Work {
-    /// A stopper can signal a container only in a PID namespace that both can join.
+    /// A stopper can signal a container only in a PID namespace that both can join. With `volumesOnly` it stops itself.
     pub fn can_be_stopped(&self) -> bool {
         let containers = &self.template.ephemeral_containers;
-        self.default_target == Some(true) || containers.iter().all(|it| it.target_container_name.is_some())
+        self.default_target == Some(true)
+            || self.volumes_only == Some(true)
+            || containers.iter().all(|it| it.target_container_name.is_some())
+    }
+
+    /// Whether a job may say which of a pod's containers to target.
+    pub fn leaves_target_open(&self) -> bool {
+        let containers = &self.template.ephemeral_containers;
+        self.default_target == Some(true) && containers.iter().any(|it| it.target_container_name.is_none())
     }
 
     pub(super) fn put_into(&self, spec: Spec) -> Spec {
-        let Work { template, inherit, capture_logs, default_target } = self.clone();
-        Spec { template, inherit, capture_logs, default_target, ..spec }
+        let Work { template, inherit, capture_logs, default_target, volumes_only } = self.clone();
+        Spec { template, inherit, capture_logs, default_target, volumes_only, ..spec }
     }
 }

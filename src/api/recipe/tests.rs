@@ -23,7 +23,9 @@ fn run_of(recipe: &Recipe, change: Value) -> Result<Spec, String> {
     let mut job = json!({"allPods": true, "recipe": {"name": "find", "parameters": {"NAME": "a"}}});
     json_patch::merge(&mut job, &change);
     let job = Spec::parse(&job.to_string())?;
-    Ok(Approved::new(recipe, job.recipe.as_ref().unwrap())?.apply(&job))
+    let approved = Approved::new(recipe, job.recipe.as_ref().unwrap())?;
+    approved.check_reach(&job)?;
+    Ok(approved.apply(&job))
 }
 
 fn run(change: Value) -> Result<Value, String> {
@@ -57,6 +59,8 @@ fn every_field_of_a_spec_has_a_meaning_beside_a_recipe() {
         ("recipe", json!({"parameters": {"DEPTH": "2"}}), Becomes(Value::Null)),
         ("template", json!({"ephemeralContainers": [{"name": "mine", "image": "mine"}]}), Refused),
         ("defaultTarget", json!(false), Refused),
+        ("volumesOnly", json!(true), Refused),
+        ("allContainers", json!(true), Free),
         ("inherit", json!(["Env"]), Refused),
         ("captureLogs", json!({"tailBytes": 65536}), Refused),
         ("uniqueNames", json!(false), Becomes(json!(true))),
@@ -66,6 +70,9 @@ fn every_field_of_a_spec_has_a_meaning_beside_a_recipe() {
         ("stopPolicy", json!("Leave"), Refused),
         ("startTimeoutSeconds", json!(299), Refused),
         ("maxPerNode", json!(1), Free),
+        ("maxUnavailable", json!("50%"), Free),
+        ("readyTimeoutSeconds", json!(5), Free),
+        ("minReadySeconds", json!(0), Free),
         ("slowStart", json!(true), Free),
         ("maxFailures", json!("100%"), Free),
         ("cancel", json!(true), Free),
@@ -83,7 +90,9 @@ fn every_field_of_a_spec_has_a_meaning_beside_a_recipe() {
     let (plain, manual) = (run(json!({})).unwrap(), include_str!("../../../docs/recipes.md"));
     for (field, value, meaning) in decisions {
         assert!(manual.contains(&format!("`{field}`")), "the manual lacks {field}");
-        let ran = run(json!({field: value}));
+        let mut change = json!({"readyTimeoutSeconds": 1});
+        change[field] = value.clone();
+        let ran = run(change);
         let expected = match meaning {
             Free => value,
             Becomes(other) => other,
@@ -155,8 +164,11 @@ fn a_bad_value_is_refused_by_its_name_and_never_quoted() {
 fn only_a_recipe_with_a_default_target_lets_a_job_choose_one() {
     let fixed = json!({"ephemeralContainers": [{"name": "a", "image": "i", "targetContainerName": "app"}]});
     for job in [json!({"defaultTarget": null, "inherit": null}), json!({"template": fixed})] {
-        let error = run_of(&recipe(json!({"job": job})).unwrap(), json!({"recipe": {"target": "vault"}})).unwrap_err();
+        let recipe = recipe(json!({"job": job})).unwrap();
+        let error = run_of(&recipe, json!({"recipe": {"target": "vault"}})).unwrap_err();
         assert!(error.starts_with("spec.recipe.target: "), "{error}");
+        let error = run_of(&recipe, json!({"allContainers": true})).unwrap_err();
+        assert!(error.starts_with("spec.allContainers: "), "{error}");
     }
 }
 
@@ -172,6 +184,7 @@ fn a_recipe_that_cannot_be_used_names_its_field() {
         (running(json!({"name": "a", "image": "i", "args": ["cat $(NAME)"]})), "write \"$NAME\""),
         (running(json!({"name": "a", "image": "i", "env": [{"name": "DEPTH"}]})), "spec.parameters[1].name: "),
         (json!({"job": {"defaultTarget": null}}), "spec.job.inherit: "),
+        (json!({"limits": {"minReadySeconds": 1}}), "spec.limits.minReadySeconds: "),
         (json!({"limits": {"perHour": 1}}), "spec.limits.perHour: unknown field"),
     ] {
         let error = recipe(change).unwrap_err();

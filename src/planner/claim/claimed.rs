@@ -10,9 +10,9 @@ use super::{
 use crate::{
     api::{pod::Pod, spec::Spec},
     planner::{
-        containers::target::{self},
+        containers::{inherit, reach::name_is_taken},
         results::decision::{Decision, DecisionSource},
-        skip_reason::{SkipReason, name_is_taken},
+        skip_reason::SkipReason,
         timing::Alarm,
     },
 };
@@ -88,10 +88,10 @@ impl Claimed {
                 false => now.when_free(alarm, Request::ReadForPatch),
             };
         }
-        if pod.is(|pod| target::must_be_found(&job.spec, pod))
-            && let Some(Err(why)) = pod.containers_to_inject(job)
+        if pod.is(|pod| inherit::may_be_unfit(&job.spec, pod))
+            && let Some(Err(unfit)) = pod.containers_to_inject(job)
         {
-            return failed("TargetNotFound", why);
+            return failed(unfit.reason, &unfit.message);
         }
         now.when_free(alarm, Request::Patch)
     }

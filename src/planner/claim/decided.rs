@@ -1,4 +1,4 @@
-//! The pod's result is decided, and waits for its containers' logs.
+//! The pod's result is decided, and waits for its containers' logs, and then for the pod to stay Ready.
 
 use std::{borrow::Cow, time::Duration};
 
@@ -12,7 +12,12 @@ use super::{
 };
 use crate::{
     api::{error::ApiError, notes::warning, page::ContainerRecord},
-    planner::{protocol::LogTail, results::decision::Decision, timing::Alarm},
+    planner::{
+        protocol::LogTail,
+        readiness::wait::{ReadyWait, WaitEnd, WaitStep},
+        results::decision::Decision,
+        timing::Alarm,
+    },
     text::{self},
     time::after,
 };
@@ -27,6 +32,9 @@ const UNWATCHED: &str = "the log was not watched from its start, so if the comma
 pub struct Decided {
     pub decision: Decision,
     pub containers: Vec<ContainerRecord>,
+    /// With `readyTimeoutSeconds`, the wait that is under way, and then how it has ended.
+    pub wait: Option<ReadyWait>,
+    pub wait_end: Option<WaitEnd>,
     at: Timestamp,
     /// When the next log began to wait for its turn.
     pub waiting_since: Timestamp,
@@ -36,7 +44,7 @@ pub struct Decided {
 
 impl Decided {
     pub fn new(decision: Decision, containers: Vec<ContainerRecord>, now: Timestamp) -> Decided {
-        Decided { decision, containers, at: now, waiting_since: now, next: 0 }
+        Decided { decision, containers, wait: None, wait_end: None, at: now, waiting_since: now, next: 0 }
     }
 
     fn without_log(&self) -> Option<usize> {
@@ -44,7 +52,9 @@ impl Decided {
     }
 
     pub fn next(&self, now: &Situation, alarm: &mut Alarm) -> Next {
-        let (Some(room), Some(index)) = (now.log_room, self.without_log()) else { return Next::Make(Change::Record) };
+        let (Some(room), Some(index)) = (now.log_room, self.without_log()) else {
+            return self.after_the_logs(now, alarm);
+        };
         let container = self.containers[index].name.clone();
         let fetch = Request::Log { first_line: now.first_lines.of(&container), container, tail_bytes: room.container };
         let go_without = |why| Next::Make(Change::GoWithoutLog(why));
@@ -63,6 +73,22 @@ impl Decided {
             go_without("other pods' logs took too long")
         } else {
             Next::Send(fetch)
+        }
+    }
+
+    fn after_the_logs(&self, now: &Situation, alarm: &mut Alarm) -> Next {
+        let Some(wait) = &self.wait else { return Next::Make(Change::Record) };
+        let (Situation { job, pod, requests, .. }, end) = (now, |end| Next::Make(Change::EndWait(end)));
+        // The limit may have been taken off the job meanwhile.
+        let Some(limits) = job.limits().wait_ready else { return end(WaitEnd::Ready { warning: None }) };
+        match (wait.next(limits, &pod.app_ends_until(Timestamp::MAX, &job.spec), alarm), job.abort) {
+            (WaitStep::Over(how), _) => end(how),
+            (_, Some(abort)) => end(WaitEnd::cut_short(abort.reason)),
+            (WaitStep::NotYet, None) => Next::Wait,
+            (WaitStep::NeedsRead(since), None) if requests.reads_are_given_up() && requests.has_read_since(since) => {
+                end(WaitEnd::unreadable())
+            }
+            (WaitStep::NeedsRead(_), None) => now.when_free(alarm, Request::Read),
         }
     }
 

@@ -15,7 +15,7 @@ use crate::{
         pod::{Pod, PodPhase, is_starting},
         spec::Spec,
     },
-    planner::{job_state::Abort, results::decision::Decision, timing::Alarm},
+    planner::{containers::volumes, job_state::Abort, results::decision::Decision, timing::Alarm},
     time::after,
 };
 
@@ -86,7 +86,8 @@ impl Injected {
     fn run_limit(&self, pod: &PodView, spec: &Spec) -> Option<Timestamp> {
         let seen = pod.seen_started.filter(|_| pod.containers.running().next().is_some())?;
         let reported = pod.containers.first_start().map_or(seen, |second| after(second, Duration::from_secs(1)));
-        Some(after(reported.max(self.first_patch.unwrap_or(Timestamp::MIN)).min(seen), spec.pod_timeout_seconds?.get()))
+        let limit = after(reported.max(self.first_patch.unwrap_or(Timestamp::MIN)).min(seen), spec.pod_timeout()?);
+        Some(if spec.is_volumes_only() { after(limit, volumes::TIME_TO_END) } else { limit })
     }
 }
 

@@ -34,6 +34,7 @@ use super::{
     fault::Fault,
     job_state::JobState,
     protocol::{Action, LogTail, PodRef},
+    readiness::wait::{ReadyWait, WaitEnd},
     results::decision::{Decision, DecisionSource},
     scheduling::slots::{SlotState, Ticket},
     timing::Alarm,
@@ -101,7 +102,7 @@ impl Claim {
 
     /// Whether the pod has to be polled. A command is followed to its end, even after its pod has left the watch.
     fn is_polled(&self) -> bool {
-        !self.pod.is_watched && self.pod.gone.is_none() && self.state.is_active()
+        !self.pod.is_watched && self.pod.gone.is_none() && (self.state.is_active() || self.state.awaits_ready())
     }
 
     /// The slot state that the claim should have now. `place` is the one that it has had so far.
@@ -129,6 +130,9 @@ impl Claim {
 
     pub fn watched(&mut self, pod: &Arc<Pod>, job: &JobState, now: Timestamp) {
         self.pod.watched(pod, job, now);
+        if let Some(wait) = self.state.ready_wait() {
+            wait.watched(pod, now);
+        }
         if pod.is_injected_by(&job.id.uid) {
             self.injected(now);
         }
@@ -140,6 +144,9 @@ impl Claim {
 
     pub fn gone(&mut self, how: Gone) {
         self.pod.gone = Some(how);
+        if let Some(wait) = self.state.ready_wait() {
+            wait.gone();
+        }
     }
 
     fn injected(&mut self, now: Timestamp) {
@@ -201,6 +208,9 @@ impl Claim {
         match answer {
             Ok((pod, detail)) if pod.uid == self.record.uid => {
                 let is_injected = pod.is_injected_by(&job.id.uid);
+                if let Some(wait) = self.state.ready_wait() {
+                    wait.read(&pod, sent, now);
+                }
                 self.pod.read(pod, detail, job, now);
                 self.requests.read_succeeded(sent);
                 if is_injected {
@@ -219,6 +229,9 @@ impl Claim {
             Ok(_) | Err(_) => {
                 self.requests.forget_fault();
                 self.pod.not_found(now);
+                if let Some(wait) = self.state.ready_wait() {
+                    wait.gone();
+                }
             }
         }
     }
@@ -284,7 +297,26 @@ impl Claim {
         }
         self.pod.detail = None;
         self.requests.forget_fault();
-        self.state.apply(Event::Decided(decision, self.pod.containers.records()), now);
+        self.state.apply(Event::Decided(decision, self.pod.records(spec)), now);
+    }
+
+    /// Makes a pod whose command has succeeded keep its slot until it has stayed Ready.
+    pub fn begin_wait(&mut self, spec: &Spec, now: Timestamp) {
+        let (State::Decided(decided), Some(pod)) = (&mut self.state, &self.pod.latest) else { return };
+        let target =
+            spec.containers().iter().find_map(|it| spec.target(it, pod)).filter(|_| !spec.asks_all_containers());
+        let mut wait = ReadyWait::new(pod.clone(), target.map(String::from), !self.pod.was_not_ready, now);
+        if self.pod.gone.is_some() {
+            wait.gone();
+        }
+        // A later planner would wait again, so the slot is held until the result is stored.
+        (decided.wait, decided.decision.source) = (Some(wait), DecisionSource::Judgement);
+    }
+
+    pub fn end_wait(&mut self, end: WaitEnd) {
+        if let State::Decided(decided) = &mut self.state {
+            (decided.wait, decided.wait_end) = (None, Some(end));
+        }
     }
 
     /// Returns the pod's result, or None if the claim is not decided.
@@ -294,8 +326,12 @@ impl Claim {
         };
         let (Decision { outcome, reason, message, stopped, source }, containers) =
             (decided.decision, decided.containers);
+        let (context, part) = Default::default();
         let mut record =
-            Record { namespace, context: String::new(), pod, uid, node, outcome, reason, message, stopped, containers };
+            Record { namespace, context, part, pod, uid, node, outcome, reason, message, stopped, containers };
+        if let Some(end) = decided.wait_end {
+            end.tell(&mut record);
+        }
         // The app's ends are added last, so that they include what the kubelet reported while the logs were fetched.
         self.pod.app_ends(spec).tell(&mut record, WHILE_IT_RAN);
         Some((record, source))

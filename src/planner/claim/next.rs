@@ -4,7 +4,10 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::{
     api::container::Container,
-    planner::results::decision::{Decision, DecisionSource},
+    planner::{
+        readiness::wait::WaitEnd,
+        results::decision::{Decision, DecisionSource},
+    },
 };
 
 pub enum Next {
@@ -39,6 +42,8 @@ pub enum Change {
     Stop(Decision),
     Decide(Decision),
     GoWithoutLog(&'static str),
+    /// The wait for the pod to stay Ready is over.
+    EndWait(WaitEnd),
     /// The result is complete, and goes into a page.
     Record,
 }

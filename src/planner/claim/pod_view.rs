@@ -8,19 +8,21 @@ use crate::{
     api::{
         container::Container,
         notes::warning,
+        page::ContainerRecord,
         pod::{Detail, Ephemeral, Pod},
         spec::Spec,
     },
     planner::{
         containers::{
             app_ends::{AppEnds, Evidence},
-            inherit::{self},
+            inherit::{self, Unfit},
+            reach::{self, name_is_taken},
             states::{Containers, progress},
             target::{self},
+            volumes,
             waiting::{self},
         },
         job_state::JobState,
-        skip_reason::name_is_taken,
     },
     time::after,
 };
@@ -47,6 +49,8 @@ pub struct PodView {
     pub gone: Option<Gone>,
     /// When the job's containers were first seen to have all ended.
     pub seen_over: Option<Timestamp>,
+    /// Whether the pod was last seen not Ready before it was injected.
+    pub was_not_ready: bool,
     app_ends: AppEnds,
     /// The ends of the pod's own containers that were seen before the job's containers were injected.
     earlier_app_ends: AppEnds,
@@ -94,7 +98,12 @@ impl PodView {
         if self.containers.all_over() {
             self.seen_over.get_or_insert(now);
         }
-        if pod.is_injected_by(job_uid) { &mut self.app_ends } else { &mut self.earlier_app_ends }.observe(pod);
+        if pod.is_injected_by(job_uid) {
+            self.app_ends.observe(pod);
+        } else {
+            self.earlier_app_ends.observe(pod);
+            self.was_not_ready = !pod.is_available();
+        }
         for stopper in pod.ephemeral.iter().filter(|it| it.stop_reason(job_uid).is_some()) {
             match self.stoppers.iter_mut().find(|known| known.name == stopper.name) {
                 Some(known) if progress(&stopper.state) >= progress(&known.state) => known.clone_from(stopper),
@@ -111,8 +120,17 @@ impl PodView {
 
     /// The ends of the pod's own containers while the job's ran.
     pub fn app_ends(&self, spec: &Spec) -> AppEnds {
-        let Some((start, finish)) = self.containers.lifetime() else { return AppEnds::default() };
-        let ends = self.app_ends.clone().without(&self.earlier_app_ends).between(start, finish);
+        let Some((_, finish)) = self.containers.lifetime() else { return AppEnds::default() };
+        self.app_ends_until(finish, spec)
+    }
+
+    /// The ends of the pod's own containers from the start of the job's until `finish`.
+    pub fn app_ends_until(&self, finish: Timestamp, spec: &Spec) -> AppEnds {
+        let Some((start, _)) = self.containers.lifetime() else { return AppEnds::default() };
+        let mut ends = self.app_ends.clone().without(&self.earlier_app_ends).between(start, finish);
+        if spec.is_volumes_only() {
+            ends = ends.without_crash_loops(&self.earlier_app_ends, start).without_crash_loops(&self.app_ends, start);
+        }
         match ends.is_empty() {
             true => ends,
             false => ends.in_the_light_of(Evidence::in_command(spec.containers().iter().flat_map(Container::texts))),
@@ -140,8 +158,15 @@ impl PodView {
 
     /// The job's containers as they go into this pod, or None if the pod has not been seen. The error is why they
     /// cannot go into it.
-    pub fn containers_to_inject(&self, job: &JobState) -> Option<Result<Vec<Container>, &'static str>> {
+    pub fn containers_to_inject(&self, job: &JobState) -> Option<Result<Vec<Container>, Unfit>> {
         Some(inherit::containers(&job.spec, &job.id.uid, self.latest.as_deref()?, self.detail.as_deref()))
+    }
+
+    /// The records of the job's containers, and of the targets that got none.
+    pub fn records(&self, spec: &Spec) -> Vec<ContainerRecord> {
+        let asked = self.containers.records();
+        let skipped = self.latest.as_deref().map(|pod| reach::skipped(spec, pod, &asked)).unwrap_or_default();
+        [asked, skipped].concat()
     }
 
     /// What the result of an injected pod says besides its cause.
@@ -150,10 +175,10 @@ impl PodView {
         let mut notes = inherit::notes(spec, pod, self.detail.as_deref());
         if self.containers.any_started() {
             notes.extend(target::notes(spec, pod));
-        } else if target::must_be_found(spec, pod)
+        } else if inherit::may_be_unfit(spec, pod)
             && self.containers.hopeless().is_some_and(|it| it.message.contains("exec"))
         {
-            notes.push(target::NEEDS_SHELL.into());
+            notes.push(if spec.is_volumes_only() { volumes::NEEDS_SHELL } else { target::NEEDS_SHELL }.into());
         }
         if self.containers.any_message_may_be_cut(pod) {
             notes.push(warning("the termination message is at the kubelet's limit, and may have been cut"));

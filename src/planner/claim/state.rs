@@ -13,6 +13,7 @@ use super::{
 use crate::{
     api::{container::Container, error::ApiError, page::ContainerRecord},
     planner::{
+        readiness::wait::ReadyWait,
         results::decision::Decision,
         timing::{Alarm, PATCH_LIFETIME},
     },
@@ -111,6 +112,15 @@ impl State {
     /// Whether the pod has the job's containers, and no result yet.
     pub fn is_active(&self) -> bool {
         matches!(self, State::Injected(_) | State::Stopping(_))
+    }
+
+    /// Whether the command has succeeded, and the pod has yet to stay Ready.
+    pub fn awaits_ready(&self) -> bool {
+        matches!(self, State::Decided(decided) if decided.wait.is_some())
+    }
+
+    pub fn ready_wait(&mut self) -> Option<&mut ReadyWait> {
+        if let State::Decided(decided) = self { decided.wait.as_mut() } else { None }
     }
 
     /// The last error of a patch that may be sent again.

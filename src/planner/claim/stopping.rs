@@ -105,6 +105,9 @@ impl Stopping {
             (job.settings.stop_image.as_deref(), format!("{}/{}", job.id.uid, self.decision.reason));
         let stoppers = match stopper::stoppers(name, id, pod.detail.as_deref(), stop_image, &mark) {
             Ok(stoppers) => stoppers,
+            Err(_) if job.spec.is_volumes_only() && pod.detail.is_some() => {
+                return Attempt::Impossible("with volumesOnly nothing can reach it, but it ends itself at its timeout");
+            }
             Err(why) => return Attempt::Impossible(why),
         };
         for stopper in stoppers {

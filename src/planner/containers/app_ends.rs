@@ -17,6 +17,8 @@ use crate::{
 pub const WHILE_IT_RAN: &str = "while the command ran";
 /// The kubelet gives times in whole seconds, and the runtime notes a start or an end a moment after it has happened.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
+/// The kubelet waits at most half of this before it starts a container that has crashed again.
+const CRASH_LOOP: Duration = Duration::from_secs(600);
 /// A result names at most this many kills for memory, and as many other ends, so that its size is bounded.
 const MOST_TOLD: usize = 3;
 
@@ -74,6 +76,21 @@ impl AppEnds {
     pub fn between(mut self, start: Timestamp, finish: Timestamp) -> AppEnds {
         self.0.retain(|(_, end)| after(end.at, CLOCK_SLACK) >= start && end.at <= after(finish, CLOCK_SLACK));
         self
+    }
+
+    /// Leaves out the containers that `known` shows to have ended shortly before `start` too. That such a container
+    /// crashes again says nothing about a command that only reads its volumes.
+    pub fn without_crash_loops(mut self, known: &AppEnds, start: Timestamp) -> AppEnds {
+        let is_recent = |end: &AppEnd| end.at <= start && after(end.at, CRASH_LOOP) >= start;
+        self.0.retain(|(name, _)| !known.0.iter().any(|(other, end)| other == name && is_recent(end)));
+        self
+    }
+
+    /// Says how one of the containers has ended, unless only init containers have, by doing their work.
+    pub fn first_restart(&self, pod: &Pod, when: &str) -> Option<String> {
+        let mut ends = self.clone();
+        ends.0.retain(|(name, _)| pod.live_containers().any(|it| it.name == *name));
+        ends.sentences(when, |_| true).into_iter().next()
     }
 
     pub fn in_the_light_of(mut self, evidence: Evidence) -> AppEnds {

@@ -2,9 +2,9 @@
 
 use k8s_openapi::api::core::v1::{AppArmorProfile, Capabilities};
 
-use super::{oom_score, target};
+use super::{oom_score, reach, target, volumes};
 use crate::api::{
-    JOB_ID_ENV, STOP_ENV, TARGET_PID, TARGET_ROOT,
+    JOB_ID_ENV, STOP_ENV, TARGET_ENV, TARGET_PID, TARGET_ROOT,
     container::Container,
     limits::Inherit,
     notes::warning,
@@ -15,22 +15,53 @@ use crate::api::{
 const VALUES_OF_ITS_OWN: &str = "variables from Secrets and ConfigMaps are as those were when the ephemeral container started. \
                                  The app has the values from its own start, which exec without --image shows";
 
-/// Whether the pod has to be read before its patch.
-pub fn needs_detail(spec: &Spec, pod: &Pod) -> bool {
-    spec.inherit.iter().any(|it| *it != Inherit::Process) || target::must_be_found(spec, pod)
+/// Why a pod cannot be given the containers.
+#[derive(Debug)]
+pub struct Unfit {
+    pub reason: &'static str,
+    pub message: String,
 }
 
-/// The job's containers as they go into this pod. The error is why they cannot.
-pub fn containers(
+/// Whether the pod has to be read before its patch.
+pub fn needs_detail(spec: &Spec, pod: &Pod) -> bool {
+    spec.inherit.iter().any(|it| *it != Inherit::Process) || may_be_unfit(spec, pod)
+}
+
+/// Whether [`containers`] can fail for this pod.
+pub fn may_be_unfit(spec: &Spec, pod: &Pod) -> bool {
+    spec.is_volumes_only() || target::must_be_found(spec, pod)
+}
+
+/// The job's containers as they go into this pod.
+pub fn containers(spec: &Spec, job_uid: &str, pod: &Pod, detail: Option<&Detail>) -> Result<Vec<Container>, Unfit> {
+    let mut containers = untimed_containers(spec, job_uid, pod, detail)?;
+    if spec.is_volumes_only() {
+        containers.iter_mut().for_each(|container| volumes::time_out(container, spec));
+    }
+    Ok(containers)
+}
+
+/// The same, for containers that end by themselves, as a toolbox does.
+pub fn untimed_containers(
     spec: &Spec,
     job_uid: &str,
     pod: &Pod,
     detail: Option<&Detail>,
-) -> Result<Vec<Container>, &'static str> {
+) -> Result<Vec<Container>, Unfit> {
     let (mut containers, _) = take_all(spec, job_uid, pod, detail);
-    if spec.inherits(Inherit::Process) {
+    if let Some(detail) = detail.filter(|_| spec.is_volumes_only()) {
+        let aimed = reach::aimed(spec, pod);
+        let targets =
+            Vec::from_iter(aimed.iter().filter_map(|it| detail.container(it.target_container_name.as_ref()?)));
+        volumes::check_volumes(&targets)?;
+        containers
+            .iter()
+            .zip(targets)
+            .try_for_each(|(container, target)| volumes::check_user(container, target, detail))?;
+    } else if spec.inherits(Inherit::Process) {
         for container in &mut containers {
-            target::give_process(container, pod, detail)?;
+            target::give_process(container, pod, detail)
+                .map_err(|why| Unfit { reason: target::NOT_FOUND, message: why.into() })?;
         }
     }
     for container in &mut containers {
@@ -52,7 +83,7 @@ pub fn lacks_user(spec: &Spec, pod: &Pod, detail: &Detail) -> bool {
 }
 
 pub fn takes_user(spec: &Spec) -> bool {
-    spec.inherit.iter().any(|it| it.gives_user())
+    spec.is_volumes_only() || spec.inherit.iter().any(|it| it.gives_user())
 }
 
 /// What could not be inherited, or may differ from the target's.
@@ -62,9 +93,8 @@ pub fn notes(spec: &Spec, pod: &Pod, detail: Option<&Detail>) -> Vec<String> {
 
 fn take_all(spec: &Spec, job_uid: &str, pod: &Pod, detail: Option<&Detail>) -> (Vec<Container>, Vec<String>) {
     let mut notes = Vec::new();
-    let mut containers: Vec<_> = spec.containers().iter().map(|container| container.marked(job_uid)).collect();
+    let mut containers: Vec<_> = reach::aimed(spec, pod).iter().map(|container| container.marked(job_uid)).collect();
     for container in &mut containers {
-        container.target_container_name = spec.target(container, pod).map(String::from);
         // A runAsNonRoot that is set for the whole pod would keep root waiting for ever.
         if let Some(context) = container.security_context.as_mut().filter(|it| it.run_as_user == Some(0)) {
             context.run_as_non_root.get_or_insert(false);
@@ -77,8 +107,8 @@ fn take_all(spec: &Spec, job_uid: &str, pod: &Pod, detail: Option<&Detail>) -> (
         if takes_user(spec) {
             let note = take_user(container, target, detail.is_some_and(|pod| pod.sets_user));
             // A recipe gets no such note. It has to cope with an unknown user, as the built-in recipes do by changing
-            // user themselves.
-            notes.extend(note.filter(|_| !spec.is_from_recipe));
+            // user themselves. With `volumesOnly`, an unknown user fails the pod.
+            notes.extend(note.filter(|_| !spec.is_from_recipe && !spec.is_volumes_only()));
         }
         if spec.inherits(Inherit::SecurityContext) {
             take_privileges(container, target);
@@ -88,6 +118,9 @@ fn take_all(spec: &Spec, job_uid: &str, pod: &Pod, detail: Option<&Detail>) -> (
         }
         if spec.inherits(Inherit::Env) {
             notes.extend(take_env(container, target));
+        }
+        if spec.is_volumes_only() {
+            notes.extend(volumes::mount(container, target));
         }
     }
     notes.sort();
@@ -99,7 +132,7 @@ fn take_all(spec: &Spec, job_uid: &str, pod: &Pod, detail: Option<&Detail>) -> (
 /// keeps the last, so the template's wins, and the target's variables still refer to each other as they do in the
 /// target.
 fn take_env(container: &mut Container, target: &ContainerDetail) -> Option<String> {
-    let is_reserved = |name: &str| [JOB_ID_ENV, STOP_ENV, TARGET_PID, TARGET_ROOT].contains(&name);
+    let is_reserved = |name: &str| [JOB_ID_ENV, STOP_ENV, TARGET_ENV, TARGET_PID, TARGET_ROOT].contains(&name);
     let mut theirs: Vec<_> = target.env.iter().filter(|it| !is_reserved(&it.name)).cloned().collect();
     for reference in theirs.iter_mut().filter_map(|it| it.value_from.as_mut()?.resource_field_ref.as_mut()) {
         // A `resourceFieldRef` without a `containerName` would refer to the ephemeral container, which has no
@@ -171,7 +204,7 @@ fn take_mounts(container: &mut Container, target: &ContainerDetail) -> Option<St
         if container.volume_mounts.iter().any(|ours| same_path(&ours.mount_path)) {
             continue;
         }
-        if [&mount.sub_path, &mount.sub_path_expr].into_iter().flatten().any(|path| !path.is_empty()) {
+        if volumes::has_sub_path(mount) {
             left_out.push(mount.mount_path.as_str());
             continue;
         }

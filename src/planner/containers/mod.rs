@@ -3,8 +3,10 @@
 pub mod app_ends;
 pub mod inherit;
 mod oom_score;
+pub mod reach;
 pub mod runtime_errors;
 pub mod states;
 pub mod stopper;
 pub mod target;
+pub mod volumes;
 pub mod waiting;

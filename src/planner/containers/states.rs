@@ -6,11 +6,12 @@ use k8s_openapi::{apimachinery::pkg::apis::meta::v1::Time, jiff::Timestamp};
 
 use super::{
     runtime_errors::names_a_missing_executable,
+    volumes,
     waiting::{self, RUN_CONTAINER_ERROR},
 };
 use crate::{
     api::{
-        page::{ContainerRecord, Outcome},
+        page::{ContainerRecord, Outcome, POD_TIMEOUT},
         pod::{ContainerState, Exit, Pod, is_starting},
     },
     planner::results::decision::{Decision, DecisionSource, REASON_LIMIT},
@@ -32,6 +33,8 @@ const TERMINATION_MESSAGE_LIMIT: usize = 3 * TERMINATION_MESSAGE_BYTES;
 #[derive(Debug, Default)]
 pub struct Containers {
     seen: Vec<(Box<str>, ContainerState)>,
+    /// With `allContainers`, the name of each container and that of its target.
+    targets: Vec<(Box<str>, Box<str>)>,
     /// Whether an exit was read from an abridged pod, which has no termination messages.
     pub lacks_message: bool,
 }
@@ -42,6 +45,7 @@ impl Containers {
         for container in pod.ephemeral.iter().filter(|it| it.job.as_deref() == Some(job_uid)) {
             let index = self.seen.iter().position(|(name, _)| *name == container.name).unwrap_or_else(|| {
                 self.seen.push((container.name.clone(), ContainerState::Unreported));
+                self.targets.extend(container.target.clone().map(|target| (container.name.clone(), target)));
                 self.seen.len() - 1
             });
             let known = &mut self.seen[index].1;
@@ -145,12 +149,23 @@ impl Containers {
                 stopped: None,
                 source: DecisionSource::Fact,
             },
-            Some((name, exit)) => Decision::failed(
-                if exit.reason.is_empty() { "Error" } else { &exit.reason },
-                &format!("container {name} exited with code {}", exit.code),
-                DecisionSource::Fact,
-            ),
+            Some((_, exit)) if volumes::has_timed_out(exit) => {
+                Decision { stopped: Some(true), source: DecisionSource::Fact, ..Decision::stopped_for(POD_TIMEOUT) }
+            }
+            Some((name, exit)) => {
+                let subject =
+                    self.target_of(name).map_or(format!("container {name}"), |it| format!("the command for {it}"));
+                Decision::failed(
+                    if exit.reason.is_empty() { "Error" } else { &exit.reason },
+                    &format!("{subject} exited with code {}", exit.code),
+                    DecisionSource::Fact,
+                )
+            }
         })
+    }
+
+    fn target_of(&self, container: &str) -> Option<&str> {
+        self.targets.iter().find(|(name, _)| &**name == container).map(|(_, target)| &**target)
     }
 
     /// The result, if a container will never start.
@@ -168,10 +183,13 @@ impl Containers {
         start_timed_out(self.waiting(), seconds)
     }
 
-    /// The containers' records, sorted by name because the API server keeps no stable order.
+    /// The containers' records, sorted by target and name because the API server keeps no stable order.
     pub fn records(&self) -> Vec<ContainerRecord> {
         let mut records: Vec<_> = self.seen.iter().map(|(name, state)| record(name, state)).collect();
-        records.sort_by(|a, b| a.name.cmp(&b.name));
+        for record in &mut records {
+            record.target = text::line(self.target_of(&record.name).unwrap_or_default(), 63);
+        }
+        records.sort_by(|a, b| (&a.target, &a.name).cmp(&(&b.target, &b.name)));
         records
     }
 }

@@ -15,11 +15,13 @@ use crate::{
 const FIND: &str = include_str!("find-target.sh");
 /// This script runs before a container's command. It finds the target's PID and fills it in.
 const SCRIPT: &str = concat!(include_str!("find-target.sh"), include_str!("fill-target.sh"));
+/// The reason in the result of a pod whose target's process cannot be found.
+pub const NOT_FOUND: &str = "TargetNotFound";
 pub const NEEDS_SHELL: &str = "in this pod, finding the target's process needs sh in the image";
 
 /// Whether the target's process has to be found from inside the pod, by its container's ID.
 pub fn must_be_found(spec: &Spec, pod: &Pod) -> bool {
-    spec.inherits(Inherit::Process) && pod.processes != Processes::OfTarget
+    spec.inherits(Inherit::Process) && !spec.is_volumes_only() && pod.processes != Processes::OfTarget
 }
 
 /// Sets `TARGET_PID` and `TARGET_ROOT`. The error is why they cannot be set in this pod.
@@ -75,6 +77,13 @@ pub fn notes(spec: &Spec, pod: &Pod) -> Vec<String> {
     let targeting = || spec.containers().iter().filter(|it| spec.has_target(it));
     let mut targets: Vec<_> = targeting().filter_map(|it| spec.target(it, pod)).collect();
     targets.dedup();
+    // Each container's record then names its own target.
+    if spec.asks_all_containers() {
+        targets.clear();
+    }
+    if spec.is_volumes_only() {
+        return notes_for(pod, &targets, false);
+    }
     let has_process = spec.inherits(Inherit::Process);
     let may_mislead = targeting().any(|it| !has_process || may_mean_pid_1(&Vec::from_iter(it.texts())));
     let mut notes = notes_for(pod, &targets, may_mislead);

@@ -103,6 +103,10 @@ impl Claims {
         self.entries.is_empty()
     }
 
+    pub fn with_tickets(&self) -> impl Iterator<Item = (Ticket, &Claim)> {
+        self.entries.iter().map(|(ticket, (claim, _))| (*ticket, claim))
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Claim> {
         self.entries.values().map(|(claim, _)| claim)
     }

@@ -308,8 +308,11 @@ impl Fleet {
                 claim.stop(decision, now);
             }
             Change::Decide(decision) => {
-                if decision.outcome == Outcome::Succeeded && !claim.pod().app_ends(&job.spec).has_oom_kill() {
-                    self.slots.count_successes(1);
+                let has_succeeded =
+                    decision.outcome == Outcome::Succeeded && !claim.pod().app_ends(&job.spec).has_oom_kill();
+                let must_stay_ready = has_succeeded && job.limits().wait_ready.is_some();
+                if has_succeeded {
+                    self.slots.count_successes(usize::from(!must_stay_ready));
                 } else if decision.reason != NODE_NOT_READY {
                     self.budget.failed(ticket);
                 }
@@ -317,6 +320,16 @@ impl Fleet {
                     self.budget.failed_to_start(ticket);
                 }
                 claim.decide(decision, &job.spec, now);
+                if must_stay_ready {
+                    claim.begin_wait(&job.spec, now);
+                }
+            }
+            Change::EndWait(end) => {
+                match end.is_ready() {
+                    true => self.slots.count_successes(1),
+                    false => self.budget.failed(ticket),
+                }
+                claim.end_wait(end);
             }
             Change::GoWithoutLog(why) => self.keep_log(ticket, Err(ApiError::unanswered(why)), job, store),
             Change::Record => {

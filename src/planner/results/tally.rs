@@ -21,6 +21,8 @@ pub struct Tally {
     pub skipped: u32,
     /// Of the skipped, those that had not finished and were not being deleted.
     pub skipped_live: u32,
+    /// The containers that `allContainers` could not ask, in pods that were entered.
+    pub skipped_containers: u32,
     /// Of the failed, those that count towards no limit.
     pub excused: u32,
     pub not_stopped: u32,
@@ -37,6 +39,7 @@ impl Tally {
         self.log_bytes += record.containers.iter().filter_map(|it| it.log.as_ref()).map(String::len).sum::<usize>();
         self.not_stopped += u32::from(record.stopped == Some(false));
         self.skipped_live += u32::from(record.is_of_a_live_pod_that_was_skipped());
+        self.skipped_containers += record.skipped_containers().count() as u32;
         match record.outcome {
             Outcome::Succeeded => self.succeeded += 1,
             Outcome::Skipped => self.skipped += 1,

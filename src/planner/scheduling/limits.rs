@@ -1,8 +1,11 @@
 //! The limits on a run, and what each of them allows.
 
-use crate::api::{
-    limits::{Budget, Count, Order},
-    spec::Spec,
+use crate::{
+    api::{
+        limits::{Budget, Count, Order},
+        spec::Spec,
+    },
+    planner::readiness::{availability::MaxUnavailable, wait::ReadyLimits},
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -13,6 +16,8 @@ pub struct Limits {
     pub slow_start: bool,
     pub max_per_node: Option<usize>,
     pub max_failures: Option<Budget>,
+    pub max_unavailable: MaxUnavailable,
+    pub wait_ready: Option<ReadyLimits>,
 }
 
 impl From<&Spec> for Limits {
@@ -24,6 +29,8 @@ impl From<&Spec> for Limits {
             slow_start: spec.slow_start,
             max_per_node: spec.max_per_node.map(Count::get),
             max_failures: spec.max_failures,
+            max_unavailable: MaxUnavailable { own: spec.max_unavailable, of_recipe: spec.ceilings.max_unavailable },
+            wait_ready: ReadyLimits::new(spec.ready_timeout_seconds, spec.min_ready_seconds, spec.ceilings),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Decides which pod `exec` enters next, from the same candidates, slots and failure budget as a job's planner.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use super::{
     candidates::Candidates,
@@ -8,13 +8,17 @@ use super::{
     limits::Limits,
     slots::{SlotState, Slots, Ticket},
 };
-use crate::api::pod::Pod;
+use crate::{
+    api::{Uid, pod::Pod},
+    planner::readiness::availability::Availability,
+};
 
 pub struct Scheduler {
     limits: Limits,
     candidates: Candidates<()>,
     slots: Slots,
     budget: FailureBudget,
+    in_flight: HashMap<Ticket, Uid>,
     /// How many pods have been given a slot, less those that then turned out to be skipped.
     taken: usize,
 }
@@ -41,28 +45,48 @@ impl Scheduler {
             max_per_node: _,
             // The failure budget enforces this one.
             max_failures: _,
+            // `admit` enforces this limit.
+            max_unavailable: _,
+            // The caller waits before it says that a pod has ended.
+            wait_ready: _,
         } = limits;
         let mut candidates = Candidates::new(order);
         for pod in targets {
             candidates.insert(pod, None);
         }
-        Scheduler { limits, candidates, slots: Slots::default(), budget: FailureBudget::default(), taken: 0 }
+        let (slots, budget, in_flight) = Default::default();
+        Scheduler { limits, candidates, slots, budget, in_flight, taken: 0 }
     }
 
     /// Gives a slot to the pod that is next, if one may start now.
-    pub fn admit(&mut self) -> Option<(Ticket, Arc<Pod>)> {
-        if self.slots.free(&self.limits) == 0 || self.to_come() == 0 || self.spent().is_some() {
+    pub fn admit(&mut self, availability: &Availability) -> Option<(Ticket, Arc<Pod>)> {
+        if self.slots.free(&self.limits) == 0 || !self.has_more_to_enter() {
             return None;
         }
         for node in self.slots.take_freed_nodes() {
             self.candidates.unpark(&node);
         }
         self.candidates.park(|node| self.slots.node_is_full(node, &self.limits));
+        let next = &self.candidates.next().next()?.uid;
+        if !availability.admits(next, self.limits.max_unavailable, self.in_flight.values(), 0) {
+            return None;
+        }
         let pod = self.candidates.take_next()?;
         let ticket = self.slots.add((*pod.node).into());
         self.slots.put(ticket, SlotState::InFlight);
+        self.in_flight.insert(ticket, pod.uid.clone());
         self.taken += 1;
         Some((ticket, pod))
+    }
+
+    pub fn has_more_to_enter(&self) -> bool {
+        self.to_come() > 0 && self.spent().is_none()
+    }
+
+    /// Names the pods that are not Ready, if they alone keep the next pod from being entered.
+    pub fn why_held_back(&self, availability: &Availability) -> Option<String> {
+        let is_in_flight = |uid: &str| self.in_flight.values().any(|other| &**other == uid);
+        availability.why_none_is_admitted(self.limits.max_unavailable, is_in_flight)
     }
 
     pub fn started(&mut self, ticket: Ticket) {
@@ -71,6 +95,7 @@ impl Scheduler {
 
     pub fn ended(&mut self, ticket: Ticket, ending: Ending) {
         self.slots.remove(ticket);
+        self.in_flight.remove(&ticket);
         match ending {
             Ending::Succeeded => self.slots.count_successes(1),
             Ending::Failed => self.budget.failed(ticket),
@@ -113,7 +138,7 @@ mod tests {
     }
 
     fn admitted(scheduler: &mut Scheduler) -> String {
-        std::iter::from_fn(|| scheduler.admit()).map(|(_, pod)| pod.name.to_string()).collect()
+        std::iter::from_fn(|| scheduler.admit(&Availability::default())).map(|(_, pod)| pod.name.to_string()).collect()
     }
 
     #[test]

@@ -67,6 +67,9 @@ pub fn activity(all: Overview, status: &Status, now: Timestamp) -> Cause {
         _ if claims.is_empty() && job.progress.await_until.is_some() => {
             cause("AwaitingPods", "only pods that are not running yet are left")
         }
+        _ if let Some(claim) = claims.iter().find(|claim| claim.state().awaits_ready()) => {
+            about(claim, "AwaitingReady", "the command has succeeded, and the pod has yet to stay Ready")
+        }
         _ if status.phase == Phase::Running => cause("Running", ""),
         _ => cause("Starting", "waiting for the first container to start"),
     }
@@ -96,6 +99,7 @@ pub fn stall(all: Overview, now: Timestamp) -> Option<Cause> {
                 .filter(|_| all.awaits_finalizer())
         })
         .or_else(|| all.fleet.claims().iter().find_map(of_a_pod))
+        .or_else(|| all.why_held_back().map(|why| cause("PodsUnavailable", &why)))
 }
 
 pub fn why_no_target(Overview { job, fleet, .. }: Overview) -> Cause {

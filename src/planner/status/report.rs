@@ -63,6 +63,7 @@ fn counts(all: Overview) -> Status {
     let claims = |test: &dyn Fn(&Claim) -> bool| all.fleet.claims().iter().filter(|claim| test(claim)).count();
     let injected = claims(&|claim| claim.state().is_active());
     let running = claims(&|claim| claim.state().is_active() && claim.pod().containers.any_started());
+    let awaiting_ready = claims(&|claim| claim.state().awaits_ready());
     let claimed = claims(&|claim| claim.counts_as_matched(&all.job.spec));
     let taken = all.fleet.entered() + claimed;
     let to_come =
@@ -70,7 +71,7 @@ fn counts(all: Overview) -> Status {
     let mut status = Status {
         matched: count(taken + to_come),
         waiting: count(injected - running),
-        running: count(running),
+        running: count(running + awaiting_ready),
         succeeded: all.store.tally().succeeded + all.store.lost().succeeded,
         failed: all.store.tally().failed + all.store.lost().failed,
         skipped: count(all.fleet.skipped()),
@@ -101,6 +102,7 @@ fn reason_and_message(all: Overview, verdict: &Verdict, status: &Status) -> (End
         failed: status.failed,
         skipped: status.skipped,
         skipped_live: all.store.tally().skipped_live,
+        skipped_containers: all.store.tally().skipped_containers,
         // A pod whose result was not stored may have been reached.
         not_reached: if not_stored.is_some() { 0 } else { status.unanswered() },
         not_stopped: all.store.tally().not_stopped,

@@ -131,7 +131,7 @@ fn a_pod_that_leaves_the_watch_is_read_until_its_command_ends_and_one_not_yet_en
     let mut rig = Rig::new(json!({}), ["a", "b", "c"].map(pod));
     rig.report("a", running());
     for uid in ["uid-a", "uid-b"] {
-        rig.planner.pod_left(uid);
+        rig.planner.pod_left(uid, rig.now);
     }
     rig.run();
     rig.pods.get_mut("a").unwrap().ephemeral = probe("job-uid", exited(3));
@@ -146,7 +146,7 @@ fn a_job_says_so_if_it_cannot_read_a_pod_that_has_left_the_watch() {
     let mut rig = Rig::new(json!({}), [pod("a")]);
     rig.report("a", running());
     rig.read_error = Some(error(500));
-    rig.planner.pod_left("uid-a");
+    rig.planner.pod_left("uid-a", rig.now);
     rig.run();
     rig.pass(120);
     assert_eq!(rig.job.status.stall().map(|it| &*it.reason), Some("PodNotRead"));

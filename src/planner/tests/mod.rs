@@ -7,6 +7,8 @@ mod injected;
 mod limits;
 mod logs;
 mod patching;
+mod reaching;
+mod readiness;
 mod recipes;
 mod restarting;
 mod rig;

@@ -44,7 +44,7 @@ pub fn pods(count: usize) -> Vec<Pod> {
 }
 
 pub fn probe(job: &str, state: ContainerState) -> Box<[Ephemeral]> {
-    [Ephemeral { name: "probe".into(), job: Some(job.into()), stop: None, state }].into()
+    [Ephemeral { name: "probe".into(), job: Some(job.into()), stop: None, target: None, state }].into()
 }
 
 pub fn running() -> ContainerState {
@@ -95,6 +95,9 @@ pub struct Rig {
     pub patched: Vec<String>,
     /// The images in those patches.
     pub images: Vec<String>,
+    /// The containers in the last of them.
+    pub last_patch: Vec<Container>,
+    pub pod_reads: usize,
     unanswered: BTreeMap<String, Ticket>,
     pub page_writes: usize,
     pub status_writes: usize,
@@ -157,6 +160,8 @@ impl Rig {
             late_answer: None,
             patched: Vec::new(),
             images: Vec::new(),
+            last_patch: Vec::new(),
+            pod_reads: 0,
             unanswered: BTreeMap::new(),
             page_writes: 0,
             status_writes: 0,
@@ -226,12 +231,14 @@ impl Rig {
                 Answer::Job(Ok(Box::new(self.job.clone())))
             }
             Action::Patch { pod, containers } => {
+                self.last_patch.clone_from(&containers);
                 self.images.extend(containers.into_iter().map(|container| container.image));
                 self.patched.push(pod.name.clone());
                 self.unanswered.insert(pod.name, pod.ticket);
                 return;
             }
             Action::ReadPod { pod } => {
+                self.pod_reads += 1;
                 let found = self.pods.get(&pod.name).map(|pod| (Arc::new(pod.clone()), Box::new(self.detail.clone())));
                 Answer::PodRead(pod.ticket, self.read_error.clone().map_or(found.ok_or(error(404)), Err))
             }
@@ -344,6 +351,7 @@ impl Rig {
             name: stopper.name.into(),
             job: None,
             stop: stopper.env[0].value.as_deref().map(Box::from),
+            target: None,
             state,
         };
         self.change(&pod, |pod| pod.ephemeral = pod.ephemeral.iter().cloned().chain([stopper]).collect());
@@ -380,6 +388,10 @@ impl Rig {
     pub fn outcome(&self, name: &str) -> String {
         let record = self.records().find(|record| record.pod == name);
         record.map(|it| format!("{:?}/{}", it.outcome, it.reason)).unwrap_or_default()
+    }
+
+    pub fn record(&self, name: &str) -> &Record {
+        self.records().find(|record| record.pod == name).unwrap_or_else(|| panic!("{name} has no result"))
     }
 
     /// The reason of the job's stall, or an empty string.

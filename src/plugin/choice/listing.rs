@@ -60,6 +60,7 @@ fn selections(namespace: Option<&str>, spec: &Spec) -> Vec<PodSelection> {
         let few = names.clone().filter(|names| names.len() <= MOST_LISTS)?;
         Some(few.into_iter().map(|name| Some(BTreeSet::from([name]))))
     };
+    let spec = &spec.only_choosing_pods();
     let of = |spec| PodSelection::of(namespace, &spec);
     match (one_by_one(&spec.pod_names), one_by_one(&spec.node_names)) {
         (Some(names), _) => names.map(|pod_names| of(Spec { pod_names, ..spec.clone() })).collect(),
@@ -108,6 +109,7 @@ fn traits(spec: &Spec, pod: &Pod, More { spec: all, status }: More) -> Traits {
     Traits {
         image: container.unwrap_or_default().image,
         owner: pod.controller.as_ref().map(|it| format!("{} {}", it.parts().1, it.parts().2)).unwrap_or_default(),
+        other_containers: pod.live_containers().count().saturating_sub(1) as u32,
         addresses: status.all.into_iter().map(|it| it.ip).collect(),
     }
 }

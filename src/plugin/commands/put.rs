@@ -15,7 +15,8 @@ use crate::{
             input,
             output::Outputs,
             put, retry,
-            sweep::{Sweep, Visit},
+            sweep::Sweep,
+            visit::Visit,
         },
         failure::{Result, cannot},
         flags::transfer::Transfer,
@@ -31,6 +32,9 @@ const LONGEST_ANSWER: u32 = 16 << 10;
 
 pub async fn put(connection: &ConnectionFlags, mut flags: Transfer) -> Result<()> {
     let [file, path] = flags.take_paths("put deploy/web ca.pem /etc/ssl/ca.pem")?;
+    if flags.fleet.container.volumes_only {
+        return Err(cannot("--volumes-only mounts the volumes read-only, so put cannot take it"));
+    }
     let (upload, Transfer { fleet, view, .. }) = (&read(&file, &path, &flags)?, flags);
     let execution = &Execution::prepare(connection, &fleet, Intent::of_transfer("put", &fleet)?).await?;
     let is_dry = fleet.dry_run.is_given();

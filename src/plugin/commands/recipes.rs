@@ -112,10 +112,18 @@ fn describe(out: &mut dyn Write, Recipe { name, spec, version }: &Recipe, width:
         version.limits.parallelism.map(|most| format!("{} pods at once", most.0)),
         version.limits.replicas.map(|most| format!("{} pods in all", most.0)),
         version.limits.pod_timeout_seconds.map(|most| format!("{}s in each pod", most.0)),
+        version.limits.max_unavailable.map(|most| format!("{most} in flight or not Ready")),
     ];
     let limits = Vec::from_iter(limits.into_iter().flatten());
     if !limits.is_empty() {
         row("At most", &limits.join(", "));
+    }
+    if let Some(timeout) = version.limits.ready_timeout_seconds {
+        let stay = version.limits.min_ready_seconds.map(|it| format!(" for {}s", it.0)).unwrap_or_default();
+        row("Waits", &format!("up to {}s, until each pod has stayed Ready{stay}", timeout.0));
+    }
+    if spec.job.volumes_only == Some(true) {
+        row("Volumes only", "It reads the app's volumes, and works while the app is down");
     }
     terminal::table(out, &rows, width)
 }

@@ -27,14 +27,13 @@ use crate::{
             job::{JobOptions, JobSpec},
             limits::{GivenLimits, PARALLELISM},
             pods::PodChoice,
-            work::{Containers, Work},
+            reach::GivenReach,
+            work::{Containers, DEFAULT_IMAGE, Work},
         },
         session::Session,
     },
     text,
 };
-
-const DEFAULT_IMAGE: &str = "busybox:1.37";
 
 pub async fn run(connection: &ConnectionFlags, flags: Run) -> Result<()> {
     flags.check()?;
@@ -69,6 +68,7 @@ async fn prepare(session: &mut Session, flags: &Run) -> Result<(Request, Matches
     let plan = &mut request.spec.plan;
     flags.pods.apply(&mut plan.pods)?;
     flags.apply(&mut plan.work)?;
+    plan.reach = flags.container.reach(plan.reach, &plan.work);
     plan.pods = selection::complete(session, plan, flags.pods.workload.as_ref()).await?;
     let comparisons = flags.pods.comparisons();
     let matches = match_within_limits(session, &mut request, &flags.launch, &flags.container, comparisons).await?;
@@ -94,7 +94,7 @@ fn request(session: &mut Session, flags: &Run) -> Result<Request> {
             let limits = GivenLimits { parallelism: work.containers().map(|_| PARALLELISM), ..GivenLimits::default() };
             let recipe = flags.recipe.recipe.as_ref().filter(|it| names::subdomain(it).is_ok());
             let stem = recipe.or(flags.pods.workload.as_ref().map(|it| &it.name)).map_or("run", String::as_str);
-            let plan = Plan { pods: PodChoice::default(), work, limits };
+            let plan = Plan { pods: PodChoice::default(), work, reach: GivenReach::default(), limits };
             (Metadata::with_fresh_name(stem), JobSpec { plan, options: JobOptions::default() })
         }
     };
@@ -113,6 +113,7 @@ async fn match_within_limits(
     comparisons: &[String],
 ) -> Result<Matches> {
     request.spec.plan.limits = flags.limits.over(request.spec.plan.limits);
+    request.spec.plan.limits.check()?;
     flags.job.apply(&mut request.spec, flags.local)?;
     recipe::resolve(session, request, flags.local, container).await?;
     let matches = request.list_matches(session, comparisons).await?;
@@ -125,13 +126,18 @@ async fn match_within_limits(
 
 fn choose_target(session: &Session, flags: &Run, request: &mut Request, matches: &Matches) -> Result<()> {
     let Work::Containers(containers) = &mut request.spec.plan.work else { return Ok(()) };
-    if flags.container.profile == Some(Profile::Restricted) && runs_as_busybox_root(containers) {
+    if flags.container.profile == Some(Profile::Restricted)
+        && !flags.container.volumes_only
+        && runs_as_busybox_root(containers)
+    {
         let note = "Note: busybox runs as root, so under --profile restricted it starts only in pods that set \
             runAsUser. For others, add --inherit User or --run-as-user.";
         complain(note);
     }
     let defaults = matches.default_containers();
-    if flags.container.target.is_none() && !flags.no_target && flags.filename.is_none() {
+    let is_chosen = flags.container.target.is_some() || flags.container.all_containers || flags.no_target;
+    if !is_chosen && flags.filename.is_none() {
+        request.has_picked_target = true;
         // Where one name serves, an operator of the first release can run the job too.
         match defaults.len() > 1 || session.scope().is_none() {
             true => containers.default_target = Some(true),

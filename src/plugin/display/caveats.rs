@@ -15,7 +15,7 @@ use crate::{
         notes,
         page::{ROTATED, Record},
     },
-    text::pods,
+    text::{containers, pods},
 };
 
 pub const USE_EXEC: &str = "Output of this size needs a stream, not a log: kubectl ejob exec --output-dir FOLDER";
@@ -41,7 +41,7 @@ pub fn note_cut_logs<'a>(
     let cut = shown.filter_map(|record| Some((record, record.containers.iter().find(|it| is_not_all_there(it))?)));
     let (rotated, cut): (Vec<_>, Vec<_>) = cut.partition(|(_, container)| container.log_error == ROTATED);
     if !rotated.is_empty() {
-        writeln!(out, "The start of the output is gone in {}. {USE_EXEC}\n", pods(rotated.len() as u32))?;
+        writeln!(out, "The start of the output is gone in {}. {USE_EXEC}\n", counted(rotated.iter().map(|it| it.0)))?;
     }
     let Some((record, container)) = cut.first() else { return Ok(()) };
     let (most, command) = match &report.origin {
@@ -60,8 +60,18 @@ pub fn note_cut_logs<'a>(
     let can_keep_more =
         container.log_error.is_empty() && !(report.has_recipe && matches!(report.origin, Origin::Stored(_)));
     let hint = if can_keep_more { format!("; --tail-bytes keeps up to {most}") } else { String::new() };
-    writeln!(out, "Output was cut in {}{hint}. For all of it:", pods(cut.len() as u32))?;
+    writeln!(out, "Output was cut in {}{hint}. For all of it:", counted(cut.iter().map(|it| it.0)))?;
     writeln!(out, "    {}\n", one_line(&command, 600))
+}
+
+/// How many answers these are, as in "3 pods", or with `--all-containers` "6 containers".
+pub fn counted<'a>(records: impl IntoIterator<Item = &'a Record>) -> String {
+    let (of_pods, of_containers): (Vec<_>, Vec<_>) = records.into_iter().partition(|it| it.part.is_empty());
+    match (of_pods.len() as u32, of_containers.len() as u32) {
+        (count, 0) => pods(count),
+        (0, count) => containers(count),
+        (whole, parts) => format!("{} and {}", pods(whole), containers(parts)),
+    }
 }
 
 pub fn names(records: &[&Record]) -> String {

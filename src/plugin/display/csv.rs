@@ -17,6 +17,7 @@ pub fn write<'a>(out: &mut dyn Write, namespace: &str, records: impl Iterator<It
         let codes = Vec::from_iter(containers.iter().filter_map(|it| Some(it.exit_code?.to_string()))).join(" ");
         let cut = containers.iter().any(ContainerRecord::lacks_output).to_string();
         let namespace = if record.namespace.is_empty() { namespace } else { &record.namespace };
+        let pod = &if record.part.is_empty() { pod.clone() } else { format!("{pod}/{}", record.part) };
         [context, namespace, pod, node, record.outcome.name(), reason, &codes, &cut, message, &answer(record)]
             .map(String::from)
     };

@@ -53,11 +53,29 @@ struct PodData<'a> {
 }
 
 #[derive(Serialize)]
+struct ContainerData<'a> {
+    #[serde(flatten)]
+    output: OutputData<'a>,
+    #[serde(flatten)]
+    result: Option<ResultData<'a>>,
+}
+
+/// With `exec --all-containers`, what became of the command in one container.
+#[derive(Serialize)]
+struct ResultData<'a> {
+    outcome: Outcome,
+    reason: &'a str,
+    message: &'a str,
+}
+
+#[derive(Serialize)]
 #[serde(untagged, rename_all_fields = "camelCase")]
-enum ContainerData<'a> {
+enum OutputData<'a> {
     Injected(&'a ContainerRecord),
     Entered {
         name: &'a str,
+        #[serde(skip_serializing_if = "str::is_empty")]
+        target: &'a str,
         #[serde(skip_serializing_if = "Option::is_none")]
         exit_code: Option<i32>,
         #[serde(flatten)]
@@ -69,31 +87,40 @@ enum ContainerData<'a> {
 
 impl<'a> From<&'a ContainerRecord> for ContainerData<'a> {
     fn from(record: &'a ContainerRecord) -> ContainerData<'a> {
-        let ContainerRecord { name, exit_code, log_truncated, .. } = record;
-        record.streams.as_deref().map_or(ContainerData::Injected(record), |streams| ContainerData::Entered {
+        let ContainerRecord { name, target, exit_code, log_truncated, .. } = record;
+        let output = record.streams.as_deref().map_or(OutputData::Injected(record), |streams| OutputData::Entered {
             name,
+            target,
             exit_code: *exit_code,
             streams,
             truncated: *log_truncated,
-        })
+        });
+        let result = record.result.as_deref().map(|it| ResultData {
+            outcome: it.outcome,
+            reason: &it.reason,
+            message: &it.message,
+        });
+        ContainerData { output, result }
     }
 }
 
 impl<'a> Data<'a> {
     pub fn new(report: &'a Report, shown: impl Iterator<Item = &'a Record>) -> Data<'a> {
         let results = shown.map(
-            |Record { context, namespace, pod, uid, node, outcome, reason, message, stopped, containers }| PodData {
-                context,
-                namespace,
-                pod,
-                uid,
-                node,
-                outcome: *outcome,
-                reason,
-                message,
-                warnings: notes::warnings(message).collect(),
-                stopped: *stopped,
-                containers: containers.iter().map(ContainerData::from).collect(),
+            |Record { context, namespace, pod, uid, node, outcome, reason, message, stopped, containers, part: _ }| {
+                PodData {
+                    context,
+                    namespace,
+                    pod,
+                    uid,
+                    node,
+                    outcome: *outcome,
+                    reason,
+                    message,
+                    warnings: notes::warnings(message).collect(),
+                    stopped: *stopped,
+                    containers: containers.iter().map(ContainerData::from).collect(),
+                }
             },
         );
         let Summary { phase, is_finished, reason, message, .. } = &report.summary;

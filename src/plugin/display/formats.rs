@@ -71,7 +71,8 @@ impl View {
     }
 
     fn shows(&self, record: &Record) -> bool {
-        let is_unasked = self.show_failed && record.is_of_a_live_pod_that_was_skipped();
+        let is_unasked = self.show_failed
+            && (record.is_of_a_live_pod_that_was_skipped() || record.skipped_containers().next().is_some());
         !(self.show_failed || self.failed) || record.outcome == Outcome::Failed || is_unasked
     }
 }
@@ -81,18 +82,23 @@ pub fn show(report: &Report, view: &View) -> Result<()> {
     terminal::print(|out| write(out, Screen::of_stdout(), report, view))?;
     if view.show_failed {
         let has_warning = |record: &&Record| notes::warnings(&record.message).next().is_some();
-        caveats::note_answers(report.results.iter().filter(|record| !view.shows(record)).filter(has_warning));
+        caveats::note_answers(report.answers().iter().filter(|record| !view.shows(record)).filter(has_warning));
     }
     match view.output {
         // A table has no room for the caveats, so they go to standard error.
         Some(Format::Wide) => {
-            let shown = || report.results.iter().filter(|record| view.shows(record));
+            let shown = || report.answers().iter().filter(|record| view.shows(record));
             caveats::note_answers(shown());
             _ = caveats::note_cut_logs(&mut io::stderr(), report, shown());
         }
         None | Some(Format::Json | Format::Yaml | Format::Csv) => {}
     }
-    report.verdict()
+    let verdict = report.verdict();
+    // The default view ends with the summary, and so does the error.
+    if let Some(unasked) = report.what_was_not_asked().filter(|_| view.output.is_some() && verdict.is_ok()) {
+        terminal::complain(&format!("Note: {unasked}."));
+    }
+    verdict
 }
 
 /// Prints on standard error the pods that did not succeed or have a warning, for answers that have been shown already.
@@ -112,11 +118,12 @@ pub fn show_detached(job: &Report, output: Option<Format>) -> Result<()> {
 }
 
 pub(super) fn write(out: &mut dyn Write, screen: Screen, report: &Report, view: &View) -> io::Result<()> {
-    let shown = report.results.iter().filter(|record| view.shows(record));
+    let [shown, answers] =
+        [&report.results, report.answers()].map(|all| all.iter().filter(|record| view.shows(record)));
     match view.output {
         None => grouped::write(out, screen, report, |record| view.shows(record), view.diff),
-        Some(Format::Wide) => wide::write(out, shown),
-        Some(Format::Csv) => csv::write(out, &report.namespace, shown),
+        Some(Format::Wide) => wide::write(out, answers),
+        Some(Format::Csv) => csv::write(out, &report.namespace, answers),
         Some(Format::Json) => data::json(out, &Data::new(report, shown)),
         Some(Format::Yaml) => data::yaml(out, &Data::new(report, shown)),
     }

@@ -11,7 +11,7 @@ use similar::TextDiff;
 
 use super::{
     answers::{self, Group},
-    caveats::{names, note_answers, note_cut_logs},
+    caveats::{counted, names, note_answers, note_cut_logs},
     patterns,
     report::{Origin, Report},
     terminal::{one_line, visible, width_of, wrap},
@@ -59,12 +59,15 @@ pub fn write(
     let mut groups = report.groups();
     let mut patterns = patterns::find(&groups, &report.traits);
     if let Some(most) = report.reading.top {
-        let ranking = Ranking::new(report.results.iter().filter(|it| is_shown(it)));
+        let ranking = Ranking::new(report.answers().iter().filter(|it| is_shown(it)));
         ranking.write(page.out, most.get(), screen.width)?;
         // The table has no room for these.
         note_answers(ranking.records());
-        let ranked: HashSet<_> = ranking.records().map(|record| &record.uid).collect();
-        groups.iter_mut().filter(|it| ranked.contains(&it.sample.uid)).for_each(|group| group.records.clear());
+        let ranked: HashSet<_> = ranking.records().map(|record| (&record.uid, &record.part)).collect();
+        groups
+            .iter_mut()
+            .filter(|it| ranked.contains(&(&it.records[0].uid, &it.records[0].part)))
+            .for_each(|group| group.records.clear());
     }
     let commonest = answers::commonest(&groups);
     let base = commonest.map(|it| answers::answer(&groups[it].sample)).unwrap_or_default();
@@ -83,7 +86,7 @@ pub fn write(
         let number = if report.origin == Origin::Shell { format!("[{}] ", index + 1) } else { String::new() };
         let pattern = patterns[index].take().map(|it| format!(" ({it})")).unwrap_or_default();
         let heading =
-            format!("{number}{} {what}{pattern}: {}", pods(group.records.len() as u32), names(&group.records));
+            format!("{number}{} {what}{pattern}: {}", counted(group.records.iter().copied()), names(&group.records));
         page.line(colour.on_default().bold(), "", &heading)?;
         page.notes(group, colour)?;
         let answer = answers::answer(sample);
@@ -99,7 +102,7 @@ pub fn write(
         }
         writeln!(page.out)?;
     }
-    note_cut_logs(page.out, report, report.results.iter().filter(|it| is_shown(it)))?;
+    note_cut_logs(page.out, report, report.answers().iter().filter(|it| is_shown(it)))?;
     // A failure's summary goes to standard error, and a shell's prompt says enough.
     if report.verdict().is_ok() && report.origin != Origin::Shell {
         page.line(Style::new(), "", &report.last_line())

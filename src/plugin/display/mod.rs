@@ -9,6 +9,7 @@ mod data;
 pub mod formats;
 mod grouped;
 pub mod lines;
+mod parts;
 mod patterns;
 pub mod progress;
 mod quantity;

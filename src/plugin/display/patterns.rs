@@ -54,7 +54,9 @@ pub fn find<'a>(groups: &[Group<'a>], traits: &'a TraitsByPod) -> Vec<Option<Str
     let attributes = [
         Attribute::new("in context", groups, |it| Some(&it.context)),
         Attribute::new("in namespace", groups, |it| Some(&it.namespace)),
-        Attribute::new("with image", groups, |it| Some(&traits.get(&it.uid)?.image)),
+        Attribute::new("named", groups, |it| Some(&it.part)),
+        // Only the image of the default container is known.
+        Attribute::new("with image", groups, |it| Some(&traits.get(&it.uid).filter(|_| it.part.is_empty())?.image)),
         Attribute::new("of", groups, |it| Some(&traits.get(&it.uid)?.owner)),
         Attribute::new("on", groups, |it| Some(&it.node)),
     ];

@@ -62,7 +62,8 @@ impl Progress {
         }
     }
 
-    fn warn(&self, message: &str) {
+    /// Prints a line on standard error, whether or not there is a bar.
+    pub fn warn(&self, message: &str) {
         self.bar.suspend(|| complain(&one_line(message, 1000)));
     }
 

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::{
     answers::{self, Group},
+    parts,
     reading::Reading,
     terminal::one_line,
     traits::TraitsByPod,
@@ -22,7 +23,7 @@ use crate::{
     },
     planner::{SkipReason, end::Counts, target},
     plugin::failure::{Result, failed},
-    text::pods,
+    text::{containers, pods},
 };
 
 pub struct Report {
@@ -33,6 +34,10 @@ pub struct Report {
     pub summary: Summary,
     /// They are sorted by context, namespace and name.
     pub results: Vec<Record>,
+    /// With `--all-containers`, the same as a record for each container. Otherwise empty.
+    pub parts: Vec<Record>,
+    /// ejob has chosen which of each pod's containers to ask.
+    pub has_picked_target: bool,
     /// How many results the status counts that no page has.
     pub missing: u32,
     /// Anything less than every live pod's whole answer is a failure.
@@ -110,12 +115,16 @@ impl Report {
             container.finished_at =
                 container.finished_at.take().map(|end| container.started_at.clone().unwrap_or(end.clone()).max(end));
         }
-        results.iter_mut().for_each(lift_warnings);
+        let has_parts = results.iter().any(parts::has_parts);
+        let mut parts = if has_parts { results.iter().flat_map(parts::split).collect() } else { Vec::new() };
+        results.iter_mut().chain(&mut parts).for_each(lift_warnings);
         Report {
             name: name.into(),
             namespace: namespace.into(),
             summary,
             results,
+            parts,
+            has_picked_target: false,
             missing: 0,
             requires_all: false,
             // A job goes on to the pods that take the place of those that have gone.
@@ -143,6 +152,7 @@ impl Report {
                 .fold(0, u32::saturating_add),
             injected: results.iter().filter(|record| !record.containers.is_empty()).count() as u32,
             requires_all: spec.is_some_and(|spec| spec.requires_all()),
+            has_picked_target: spec.is_some_and(|spec| spec.picks_one_target()),
             has_recipe: spec.is_some_and(|spec| spec.recipe.is_some()),
             ..Report::new(
                 Origin::Stored(job.id.clone()),
@@ -166,9 +176,14 @@ impl Report {
         }
     }
 
+    /// A record for each answer: one for each pod, or with `--all-containers` for each container.
+    pub fn answers(&self) -> &[Record] {
+        if self.parts.is_empty() { &self.results } else { &self.parts }
+    }
+
     /// In the order in which they are shown.
     pub fn groups(&self) -> Vec<Group<'_>> {
-        answers::groups(&self.results, &self.reading, &self.traits)
+        answers::groups(self.answers(), &self.reading, &self.traits)
     }
 
     /// Whether any answer has something that looks like an IP address.
@@ -181,7 +196,7 @@ impl Report {
     pub(super) fn why_not_same(&self) -> Option<String> {
         let is_partial = self.summary.phase != Phase::Succeeded || self.missing > 0;
         let is_unasked = |it: &&Record| it.outcome == Outcome::Skipped && it.reason != SkipReason::Finished.name();
-        let unasked = if self.allows_skipped { 0 } else { self.results.iter().filter(is_unasked).count() as u32 };
+        let unasked = if self.allows_skipped { 0 } else { self.answers().iter().filter(is_unasked).count() as u32 };
         answers::why_not_same(&self.groups())
             .or(is_partial.then(|| "not every pod has answered".into()))
             .or((unasked > 0)
@@ -214,8 +229,18 @@ impl Report {
             let stall = stall.as_ref().map(|it| format!("; {it}")).unwrap_or_default();
             format!("job {name} has not finished: {answered} of {matched} pods have answered{stall}")
         };
-        let left = self.what_is_left().map(|it| format!("; {it}")).unwrap_or_default();
-        one_line(&summary, 2000) + &left
+        let remarks = [self.what_was_not_asked(), self.what_is_left()].into_iter().flatten();
+        remarks.fold(one_line(&summary, 2000), |line, remark| format!("{line}; {remark}"))
+    }
+
+    /// "Not found" in a pod's default container says nothing about its other containers.
+    pub fn what_was_not_asked(&self) -> Option<String> {
+        // Only a pod that has several containers has a note on its target. If it has gone, it had at least one more.
+        let with_several = self.results.iter().filter(|it| notes::target_in(&it.message).is_some());
+        let count: u32 = with_several.map(|it| self.traits.get(&it.uid).map_or(1, |it| it.other_containers)).sum();
+        let verb = if count == 1 { "was" } else { "were" };
+        (self.has_picked_target && self.origin != Origin::Shell && count > 0)
+            .then(|| format!("{} {verb} not asked: use --all-containers, or -c", containers(count)))
     }
 
     /// Kubernetes never takes an ephemeral container out of a pod's spec.
@@ -247,11 +272,15 @@ impl Report {
                 .then(|| format!("all is required, and {what} {}", pods(count)))
         };
         let skipped = unmet("it skipped", Record::is_of_a_live_pod_that_was_skipped);
+        let passed_over = unmet("it skipped a container in", |it| it.skipped_containers().next().is_some());
         let cut = unmet("output is cut or missing in", |it| it.containers.iter().any(is_not_all_there));
         let drift = (self.reading.expect_same && !has_failed).then(|| self.why_not_same()).flatten();
         let drift = drift.map(|why| format!("one answer is expected, and {why}"));
-        let buts: String =
-            [self.what_is_missing(), skipped, cut, drift].iter().flatten().map(|it| format!("; but {it}")).collect();
+        let buts: String = [self.what_is_missing(), skipped, passed_over, cut, drift]
+            .iter()
+            .flatten()
+            .map(|it| format!("; but {it}"))
+            .collect();
         if has_failed || !buts.is_empty() { Err(failed(format!("{}{buts}", self.last_line()))) } else { Ok(()) }
     }
 }

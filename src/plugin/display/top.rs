@@ -9,13 +9,11 @@ use tabwriter::TabWriter;
 
 use super::{
     answers::answer,
+    caveats::counted,
     quantity::{Measure, Quantity},
     terminal::{cell, one_line},
 };
-use crate::{
-    api::page::{Outcome, Record},
-    text::pods,
-};
+use crate::api::page::{Outcome, Record};
 
 const BARS: usize = 10;
 const LONGEST_BAR: usize = 30;
@@ -77,7 +75,7 @@ impl<'a> Ranking<'a> {
         let shown = |quantity: &Quantity| one_line(&quantity.text, 40);
         // Each is the smallest answer that this share of the pods do not exceed.
         let [median, high] = [50, 99].map(|percent| shown(all[all.len() - (all.len() * percent).div_ceil(100)]));
-        let (count, [low, top]) = (pods(all.len() as u32), [least, greatest].map(|it| shown(it)));
+        let (count, [low, top]) = (counted(self.records()), [least, greatest].map(|it| shown(it)));
         let spread = [
             format!("{count}: least {low},"),
             format!("median {median},"),

@@ -13,5 +13,7 @@ pub struct Traits {
     pub image: String,
     /// Its controller's kind and name, or empty.
     pub owner: String,
+    /// How many containers it has besides one.
+    pub other_containers: u32,
     pub addresses: Vec<String>,
 }

@@ -7,7 +7,7 @@ use tokio::time::timeout;
 
 use crate::{
     api::{
-        container::{literal, variable},
+        container::{Container, PullPolicy, literal, variable},
         limits::Inherit,
         pod::Pod,
         spec::Spec,
@@ -63,6 +63,29 @@ pub fn lookup_container(toolbox: &Spec, app_image: &str) -> Spec {
         *container = serde_json::from_value(lookup).expect("these are a container's fields");
     }
     spec
+}
+
+/// For an app that may be down: a container of the app's own image and `securityContext`, which so runs as the app does.
+/// The image needs `sh`, and its entrypoint does not run.
+pub fn lookup_in_own_image(toolbox: &Spec, app_image: &str) -> Spec {
+    let mut spec = Spec { inherit: [Inherit::SecurityContext].into(), ..toolbox.clone() };
+    let script = format!("exec >/dev/termination-log\nset -- self\n{}", text::bare_script(SCRIPT));
+    for container in &mut spec.template.ephemeral_containers {
+        let mut lookup = Container::new(container.name.clone(), app_image.into());
+        lookup.image_pull_policy = Some(PullPolicy::IfNotPresent);
+        lookup.target_container_name = container.target_container_name.take();
+        lookup.command = Some(["sh", "-c", &literal(&script)].map(String::from).into());
+        *container = lookup;
+    }
+    spec
+}
+
+/// For a dry run, which looks no user up.
+pub fn with_a_stand_in(mut toolbox: Spec) -> Spec {
+    for container in &mut toolbox.template.ephemeral_containers {
+        container.security_context.get_or_insert_default().run_as_user.get_or_insert(NOBODY);
+    }
+    toolbox
 }
 
 pub fn parse(answer: &str) -> Option<User> {

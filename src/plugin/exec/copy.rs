@@ -11,7 +11,7 @@ use super::{
     question::enter,
     remote::{Remote, StopHandle},
     scripts::Task,
-    sweep::{Halt, Visit},
+    visit::{Halt, Visit},
 };
 use crate::{
     api::{notes::warning, page::POD_GONE},
@@ -39,8 +39,8 @@ struct HeldShell<'a> {
 }
 
 pub async fn fetch(visit: &Visit<'_>, source: &PodPath, folder: &Path) -> Answer {
-    let Visit { execution, pod, .. } = visit;
-    let fetch = match execution.path(pod) {
+    let pod = &visit.pod;
+    let fetch = match visit.path() {
         Ok(below) => Fetch::new(source.clone(), folder.into(), below),
         Err(error) => return Answer::failed(pod, NOT_SAVED, &error.to_string()),
     };
@@ -54,7 +54,7 @@ pub async fn fetch(visit: &Visit<'_>, source: &PodPath, folder: &Path) -> Answer
     if answer.record.reason != POD_GONE {
         join_all(copy.unfinished.iter().map(StopHandle::abandon)).await;
     }
-    execution.notes(pod).iter().fold(answer, |answer, note| answer.noting(note))
+    visit.with_notes(answer)
 }
 
 impl Copy<'_> {
@@ -111,6 +111,10 @@ impl Copy<'_> {
             Err(Stop::Cut(Cut::Sink(error))) => Answer::failed(&visit.pod, NOT_SAVED, &error.to_string()),
             Err(Stop::Missing(program)) => Answer::missing(&visit.pod, &program, location.setting.is_toolbox),
             Err(Stop::ShutOut) => Answer::shut_out(&visit.pod),
+            // The app may well have the file, where the toolbox cannot see it.
+            Err(Stop::NotFound(why)) if visit.execution.reach.volumes_only => {
+                Answer::failed(&visit.pod, "NotFound", &format!("on its volumes, {why}"))
+            }
             Err(Stop::NotFound(why)) => Answer::failed(&visit.pod, "NotFound", &why),
             Err(Stop::TooManyFiles) => {
                 let why = format!("its names take over {} MiB: fetch its folders one by one", MOST_NAME_BYTES >> 20);

@@ -10,8 +10,8 @@ use super::{
     outcome::{Answer, FORBIDDEN, INTERRUPTED},
     remote::{Location, NotStarted, Remote},
     scripts::{MemoryLimit, Setting, Task},
-    sweep::Visit,
     toolbox_start::Start,
+    visit::Visit,
 };
 use crate::{
     api::{
@@ -94,21 +94,20 @@ fn memory_limit(pod: &Pod, target: &str, is_toolbox: bool) -> MemoryLimit {
 
 async fn attempt(visit: &Visit<'_>, task: &Task, is_retry: bool) -> Result<Remote, EntryError> {
     let Visit { execution, pod, witness, .. } = visit;
-    let (site, target) = (execution.site(pod), execution.target(pod));
+    let (site, target) = (execution.site(pod), visit.target.as_str());
+    let toolbox = execution.toolbox.as_ref().map(|toolbox| toolbox.aimed_at(target));
     let needs_detail = execution.gives_process && pod.processes != Processes::OfTarget;
     let may_be_another = site.apps.has_left(pod) || !site.apps.shows(pod) && site.listed.elapsed() > FRESH;
-    let (container, detail) = match &execution.toolbox {
-        Some(toolbox) => Start { execution, toolbox, pod, witness }
+    let (container, detail) = match &toolbox {
+        Some(toolbox) => Start { execution, toolbox, pod, target, witness }
             .running_toolbox()
             .await
             .map(|(name, detail)| (name, Some(detail)))?,
         None if is_retry || needs_detail || may_be_another => {
-            (target.into(), Some(read_enterable(execution, pod).await?.detail))
+            (target.into(), Some(read_enterable(execution, pod, target).await?.detail))
         }
         None => {
-            if let Some(latest) = site.apps.latest(pod) {
-                live::require_enterable(execution, &latest)?;
-            }
+            live::require_enterable(execution, site.apps.latest(pod).as_ref().unwrap_or(pod), target)?;
             (target.into(), None)
         }
     };
@@ -118,8 +117,10 @@ async fn attempt(visit: &Visit<'_>, task: &Task, is_retry: bool) -> Result<Remot
         return Err(Answer::not_started(pod, "ExecFailed", "").into());
     }
     let is_toolbox = execution.toolbox.is_some();
-    let find_target = execution.gives_process.then(|| target::exec_script(pod, detail.as_ref(), target, !is_toolbox));
-    let find_target = find_target.transpose().map_err(|why| Answer::not_started(pod, "TargetNotFound", why))?;
+    // With `--volumes-only`, the toolbox has the two variables in its spec.
+    let find_target = (execution.gives_process && !execution.reach.volumes_only)
+        .then(|| target::exec_script(pod, detail.as_ref(), target, !is_toolbox));
+    let find_target = find_target.transpose().map_err(|why| Answer::not_started(pod, target::NOT_FOUND, why))?;
     let setting = Setting {
         is_toolbox,
         memory: memory_limit(pod, target, is_toolbox),
@@ -133,9 +134,9 @@ async fn attempt(visit: &Visit<'_>, task: &Task, is_retry: bool) -> Result<Remot
     };
     let location = Location { cluster: site.streams.clone(), pod: pod.clone(), container, setting };
     match (Remote::start(location.clone(), task).await, task) {
-        (Ok(mut remote), _) => {
-            let inherited = execution.toolbox.iter().flat_map(|it| inherit::notes(it.spec(), pod, detail.as_ref()));
-            remote.notes.extend(inherited.filter(|note| notes::warnings(note).next().is_some()));
+        (Ok(remote), _) => {
+            let inherited = toolbox.iter().flat_map(|it| inherit::notes(it.spec(), pod, detail.as_ref()));
+            visit.toolbox_notes.replace(inherited.filter(|note| notes::warnings(note).next().is_some()).collect());
             Ok(remote)
         }
         (Err(NotStarted::NoShell { can_close_input }), Task::Command { invocation, input })

@@ -11,15 +11,17 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
 use super::{
+    app_user,
+    readiness::Readiness,
     recipe,
     scripts::new_lock_limit,
     site::{self, Choice, Site},
     toolbox::Toolbox,
 };
 use crate::{
-    api::{Uid, container::uses_target_variables, limits::Count, names, namespaces::qualified, pod::Pod},
+    api::{Uid, container::uses_target_variables, limits::Count, names, namespaces::qualified, pod::Pod, spec::Spec},
     executor,
-    planner::{Preview, SkipReason, target},
+    planner::{Preview, Reach, SkipReason, reach, target},
     plugin::{
         choice::matches::{Matches, require_targets},
         connection::ConnectionFlags,
@@ -76,6 +78,10 @@ pub struct Execution {
     pub recipes_replicas: Option<Count>,
     /// The app's container, unless it is each pod's default one.
     target: Option<String>,
+    pub has_picked_target: bool,
+    pub reach: Reach,
+    /// There is none unless a limit depends on which pods are Ready.
+    pub readiness: Option<Readiness>,
     pub toolbox: Option<Toolbox>,
     pub invocation: Invocation,
     pub moves_files: bool,
@@ -98,12 +104,16 @@ impl Execution {
         if plan.limits.parallelism == Some(Count(0)) {
             return Err(cannot("--parallelism 0 would never enter a pod"));
         }
+        plan.limits.check()?;
+        let mut reach = plan.reach.get();
         let session = if connection.contexts.len() < 2 { Some(Session::open(connection).await?) } else { None };
         let (target, containers, recipe) = match plan.work.clone() {
             Work::InApp { container } => (container, None, None),
             Work::Containers(containers) => (containers.target(), Some(containers), None),
             Work::Recipe { recipe: call } => {
                 let recipe = lookup::approve_for_own_use(session.as_ref(), &call, &flags.container).await?;
+                lookup::check_reach(&recipe, reach.all_containers)?;
+                reach.volumes_only = recipe.work.volumes_only == Some(true);
                 let containers;
                 (containers, invocation) = recipe::toolbox_and_command(&recipe, writes_files)?;
                 (containers.target(), Some(containers), Some(recipe))
@@ -123,14 +133,19 @@ impl Execution {
         let texts = Vec::from_iter(invocation.words.iter().chain(values).map(String::as_str));
         // A recipe that names no target does not look at the app's processes.
         let looks_at_target = containers.as_ref().is_some_and(|it| recipe.is_none() || it.all_have_targets());
-        let toolbox = containers.map(|containers| Toolbox::new(containers, recipe.is_some(), flags.idle));
+        let has_picked_target = target.is_none() && !reach.all_containers && (containers.is_none() || looks_at_target);
+        let toolbox =
+            containers.map(|containers| Toolbox::new(containers, reach.volumes_only, recipe.is_some(), flags.idle));
         let (recipes_replicas, limits) =
             (ceilings.replicas.filter(|_| limits.replicas.is_none()), limits.or_ceilings(ceilings));
-        let skip = |pod: &Pod| SkipReason::for_exec(pod, target.as_deref(), toolbox.is_some());
+        let skip = |pod: &Pod| SkipReason::for_exec(pod, target.as_deref(), reach, toolbox.is_some());
         let preview = Preview::of(&matches.pods, limits.for_scheduler(), skip);
+        let mut readiness = None;
         if !flags.dry_run.is_given() {
             require_targets(&preview)?;
+            readiness = Readiness::start(&sites, limits.for_scheduler()).await?;
         }
+        let sees_processes = looks_at_target && !reach.volumes_only;
         Ok(Execution {
             name,
             namespace: if connection.contexts.len() > 1 { String::new() } else { sites[0].session.namespace.clone() },
@@ -140,8 +155,11 @@ impl Execution {
             limits,
             recipes_replicas,
             target,
+            has_picked_target,
+            reach,
+            readiness,
             gives_process: toolbox.is_some() || uses_target_variables(&texts, |_| false),
-            may_mean_pid_1: looks_at_target && !invocation.words.is_empty() && target::may_mean_pid_1(&texts),
+            may_mean_pid_1: sees_processes && !invocation.words.is_empty() && target::may_mean_pid_1(&texts),
             toolbox,
             invocation,
             moves_files,
@@ -157,7 +175,7 @@ impl Execution {
         &self.sites[self.site_of[&pod.uid]]
     }
 
-    /// The name of the app's container.
+    /// The name of the app's container, unless all are asked.
     pub fn target<'a>(&'a self, pod: &'a Pod) -> &'a str {
         self.target.as_deref().or(pod.default_container()).unwrap_or_default()
     }
@@ -167,8 +185,8 @@ impl Execution {
         if self.toolbox.is_some() { Root::OfTarget } else { Root::Own }
     }
 
-    pub fn why_skip(&self, pod: &Pod) -> Option<SkipReason> {
-        SkipReason::for_exec(pod, self.target.as_deref(), self.toolbox.is_some())
+    pub fn why_skip(&self, pod: &Pod, target: &str) -> Option<SkipReason> {
+        SkipReason::for_exec(pod, Some(target), Reach { all_containers: false, ..self.reach }, self.toolbox.is_some())
     }
 
     /// Whether a live pod that is skipped fails the run.
@@ -218,23 +236,36 @@ impl Execution {
 
     /// What the reader of a pod's answer must know about where the command ran.
     pub fn notes(&self, pod: &Pod) -> Vec<String> {
-        target::notes_for(pod, &[self.target(pod)], self.may_mean_pid_1)
+        // With `--all-containers`, each answer stands under its container's name.
+        let named = Vec::from_iter((!self.reach.all_containers).then(|| self.target(pod)));
+        target::notes_for(pod, &named, self.may_mean_pid_1)
     }
 
     pub async fn dry_run(&self, output: Option<Format>) -> Result<()> {
-        let rehearse = async |pod: &Pod| match &self.toolbox {
-            Some(toolbox) => executor::rehearse(&self.site(pod).session.cluster, "toolbox", toolbox.spec(), pod).await,
-            None => Ok(()),
+        let rehearse = async |pod: &Pod| {
+            let Some(toolbox) = &self.toolbox else { return Ok(()) };
+            let cluster = &self.site(pod).session.cluster;
+            let spec = Spec { all_containers: Some(self.reach.all_containers), ..toolbox.spec().clone() };
+            match executor::rehearse(cluster, "toolbox", &spec, pod).await {
+                // The pod may not say who its app runs as. The real run would look that up.
+                Err(_) if self.reach.volumes_only => {
+                    executor::rehearse(cluster, "toolbox", &app_user::with_a_stand_in(spec), pod).await
+                }
+                answer => answer,
+            }
         };
         let dry_run = DryRun::new(&self.preview, rehearse).await;
-        let rows = dry_run.rows(|pod| self.home(pod), |pod| self.notes(pod));
+        let rows = dry_run.rows(
+            |pod| self.home(pod),
+            |pod| [Vec::from_iter(reach::preview(self.reach, pod)), self.notes(pod)].concat(),
+        );
         dry_run::print(&rows, &json!({"pods": rows}), output, false)?;
         require_targets(&self.preview)?;
         for Site { session, .. } in &self.sites {
             session.require("get", "pods/exec", "to exec over WebSocket").await?;
         }
         // Whatever keeps a toolbox out of a pod fails that pod, and so the run.
-        dry_run.verdict(self.requires_all_pods())?;
+        dry_run.verdict(self.requires_all_pods(), self.reach)?;
         self.why_unreachable().map_or(Ok(()), |why| Err(failed(why)))
     }
 }

@@ -63,17 +63,17 @@ pub async fn read(execution: &Execution, listed: &Pod) -> Result<Option<Live>, A
     Ok(Some(Live { pod, detail: executor::decode(json)?, injected }))
 }
 
-/// The same, unless the pod can no longer be entered.
-pub async fn read_enterable(execution: &Execution, listed: &Pod) -> Result<Live, EntryError> {
+/// The same, unless this container of the pod can no longer be entered.
+pub async fn read_enterable(execution: &Execution, listed: &Pod, target: &str) -> Result<Live, EntryError> {
     let Some(live) = read(execution, listed).await.map_err(EntryError::Retryable)? else {
         return Err(Answer::skipped(listed, SkipReason::Terminating).into());
     };
-    require_enterable(execution, &live.pod).map(|()| live)
+    require_enterable(execution, &live.pod, target).map(|()| live)
 }
 
-pub fn require_enterable(execution: &Execution, pod: &Pod) -> Result<(), EntryError> {
+pub fn require_enterable(execution: &Execution, pod: &Pod, target: &str) -> Result<(), EntryError> {
     // The exec itself finds out whether a node is back that has only just gone silent.
-    match execution.why_skip(pod).filter(|reason| *reason != SkipReason::NodeNotReady) {
+    match execution.why_skip(pod, target).filter(|reason| *reason != SkipReason::NodeNotReady) {
         Some(reason) => Err(Answer::skipped(pod, reason).into()),
         None => Ok(()),
     }

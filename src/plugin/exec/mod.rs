@@ -1,8 +1,9 @@
 //! Works in pods through `pods/exec`: for `exec`, `cp`, `put` and `shell`.
 //!
-//! An [`execution`] is a plan with its pods, each in a [`site`]. A [`sweep`] goes over the pods within the limits. In each, [`entry`]
-//! starts a [`remote`] shell that runs our [`scripts`] around the command, in the app's container or in a [`toolbox`]. A
-//! [`witness`] then says whether the app has come to harm.
+//! An [`execution`] is a plan with its pods, each in a [`site`]. A [`sweep`] goes over the pods within the limits. A pod's
+//! [`turn`] is a [`visit`] to each container that is asked. There [`entry`] starts a [`remote`] shell that runs our [`scripts`]
+//! around the command, in the app's container or in a [`toolbox`]. A [`witness`] then says whether the app has come to harm,
+//! and [`readiness`] whether the pod has stayed Ready.
 
 mod app_user;
 mod app_watch;
@@ -16,6 +17,7 @@ pub mod outcome;
 pub mod output;
 pub mod put;
 pub mod question;
+mod readiness;
 mod recipe;
 pub mod remote;
 pub mod retry;
@@ -27,4 +29,6 @@ pub mod sweep;
 mod toolbox;
 mod toolbox_start;
 mod trailer;
+mod turn;
+pub mod visit;
 mod witness;

@@ -30,6 +30,7 @@ impl Answer {
             namespace: String::new(),
             context: String::new(),
             pod: name,
+            part: String::new(),
             uid: pod.uid.clone(),
             node,
             outcome,

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use super::{outcome::Answer, output::Outputs, question, scripts::Task, sweep::Visit};
+use super::{outcome::Answer, output::Outputs, question, scripts::Task, visit::Visit};
 use crate::{
     plugin::flags::invocation::Invocation,
     transfer::{
@@ -45,5 +45,5 @@ fn judge(visit: &Visit, answer: &Answer, tense: &str) -> Option<Answer> {
         Outcome::Missing(program) => Answer::missing(pod, &program, execution.toolbox.is_some()),
         Outcome::ShutOut => Answer::shut_out(pod),
     };
-    Some(execution.notes(pod).iter().fold(answer, |answer, note| answer.noting(note)))
+    Some(visit.with_notes(answer))
 }

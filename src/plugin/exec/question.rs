@@ -16,7 +16,7 @@ use super::{
     output::{Kept, Output, Outputs},
     remote::{Location, Remote},
     scripts::Task,
-    sweep::{Halt, Visit},
+    visit::{Halt, Visit},
 };
 use crate::{
     api::{
@@ -69,8 +69,7 @@ pub async fn exec(visit: &Visit<'_>, task: &Task, outputs: &Outputs) -> Answer {
 }
 
 pub async fn open_output<'a>(visit: &Visit<'_>, outputs: &'a Outputs) -> io::Result<Output<'a>> {
-    let Visit { execution, pod, .. } = visit;
-    unless_stuck(visit.aborted(), outputs.open(&execution.name(pod), execution.path(pod)?)).await
+    unless_stuck(visit.aborted(), outputs.open(&visit.name(), visit.path()?)).await
 }
 
 /// Waits for a write on this machine, but not for long once `cut_off` has completed.
@@ -177,10 +176,11 @@ pub async fn answer(visit: &Visit<'_>, remote: &mut Remote, mut output: Output<'
     if code.is_some() {
         visit.started();
     }
-    let mut answer = close_output(visit, &mut output, answer, code.is_some(), is_halted.initialized()).await;
+    let mut answer =
+        visit.with_notes(close_output(visit, &mut output, answer, code.is_some(), is_halted.initialized()).await);
     let kept = output.keep(code.is_some() && is_wrapped);
     let warnings = warnings_about(&kept, &location, is_wrapped);
-    for note in visit.execution.notes(pod).into_iter().chain(std::mem::take(&mut remote.notes)).chain(warnings) {
+    for note in std::mem::take(&mut remote.notes).into_iter().chain(warnings) {
         answer = answer.noting(&note);
     }
     let container = ContainerRecord {

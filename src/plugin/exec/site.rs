@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use super::app_watch::AppWatch;
 use crate::{
-    api::recipe::Approved,
+    api::{recipe::Approved, spec::Spec},
     executor::{Cluster, Request},
     index::PodSelection,
     plugin::{
@@ -36,6 +36,8 @@ pub struct Site {
     pub streams: Cluster,
     /// Empty if it is the only one.
     pub context: String,
+    /// Selects the pods that match.
+    pub choice: Spec,
     pub listed: Instant,
     pub apps: AppWatch,
     /// The namespaces in which we have been let into a pod.
@@ -99,5 +101,8 @@ async fn list(
     let selection = PodSelection::of(session.scope(), &matches.spec);
     let apps = AppWatch::start(session.cluster.clone(), selection, matches.version.clone(), &matches.pods);
     let (admitted, lost) = Default::default();
-    Ok((Site { session, streams, context: context.into(), listed, apps, admitted, lost }, matches))
+    Ok((
+        Site { session, streams, context: context.into(), choice: matches.spec.clone(), listed, apps, admitted, lost },
+        matches,
+    ))
 }

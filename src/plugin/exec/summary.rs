@@ -66,6 +66,7 @@ pub fn report(
         requires_all: execution.limits.require_all == Some(true),
         allows_skipped: !execution.requires_all_pods(),
         injected: execution.injected.take().len() as u32,
+        has_picked_target: execution.has_picked_target,
         traits: execution.traits.clone(),
         unreachable: execution.unreachable.clone(),
         ..Report::new(Origin::Exec, execution.name, &execution.namespace, summary, results)

@@ -12,22 +12,23 @@ use std::{
 use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::{
     sync::watch,
-    time::{Instant, interval, sleep},
+    time::{Instant, interval},
 };
 
 use super::{
     execution::Execution,
-    outcome::{Answer, INTERRUPTED},
+    outcome::Answer,
     summary::report,
-    witness::{Afterwards, Witness},
+    turn,
+    visit::{Halt, Visit, elapse},
+    witness::Afterwards,
 };
 use crate::{
     api::{
-        limits::Seconds,
-        page::{EndReason, Outcome, POD_TIMEOUT, Record, Verdict},
+        page::{EndReason, Outcome, Record, Verdict},
         pod::Pod,
     },
-    planner::{Ending, Limits, Scheduler, Ticket},
+    planner::{Availability, Ending, Limits, Scheduler, Ticket},
     plugin::{
         display::{progress::Progress, report::Report},
         failure::Result,
@@ -35,9 +36,12 @@ use crate::{
 };
 
 const REDRAW: Duration = Duration::from_millis(200);
+/// Without a deadline, a sweep ends when `--max-unavailable` has let it enter no pod for this long.
+const LONGEST_HOLD: Duration = Duration::from_secs(300);
 
 pub struct Sweep<'a> {
     pub execution: &'a Execution,
+    pub limits: Limits,
     scheduler: RefCell<Scheduler>,
     /// Once there is a verdict here, nothing new starts and what runs is stopped.
     abort: watch::Sender<Option<Verdict>>,
@@ -46,68 +50,6 @@ pub struct Sweep<'a> {
     results: Vec<Record>,
     /// Whether the clusters that could not be reached count against it. A shell says that once, and not for each line.
     is_whole_plan: bool,
-}
-
-/// One pod's share of a sweep.
-pub struct Visit<'a> {
-    sweep: &'a Sweep<'a>,
-    ticket: Ticket,
-    pub execution: &'a Execution,
-    pub pod: Arc<Pod>,
-    pub witness: Witness<'a>,
-    /// How many streams have been let run their task in the pod.
-    streams: Cell<u64>,
-}
-
-/// Why a command is to be stopped: the reason and message of its result.
-pub struct Halt(pub &'static str, pub String);
-
-impl Visit<'_> {
-    pub fn started(&self) {
-        self.sweep.scheduler.borrow_mut().started(self.ticket);
-    }
-
-    /// The first stream's is the same in all pods. A later stream, as after a break, has another: the shell of the broken one
-    /// stops whatever has its limit.
-    pub fn lock_limit(&self) -> u64 {
-        self.execution.lock_limit + self.streams.get()
-    }
-
-    pub fn count_stream(&self) {
-        self.streams.update(|count| count + 1);
-    }
-
-    pub fn count_bytes(&self, bytes: usize) {
-        self.witness.hear_output();
-        self.sweep.bytes.update(|sum| sum + bytes as u64);
-    }
-
-    /// Ends the whole sweep, as when the disk is full.
-    pub fn cancel_all(&self, why: &str) {
-        self.sweep.abort(EndReason::Cancelled, why);
-    }
-
-    pub async fn aborted(&self) -> Halt {
-        match self.sweep.abort.subscribe().wait_for(Option::is_some).await.as_deref() {
-            Ok(Some(verdict)) => Halt(verdict.reason.name(), verdict.message.clone()),
-            Ok(None) | Err(_) => pending().await,
-        }
-    }
-
-    /// Completes at an abort, when the node has stopped, or when the pod's own time is up, which counts from this call.
-    pub async fn halted(&self) -> Halt {
-        tokio::select! {
-            halt = self.aborted() => halt,
-            () = self.witness.node_has_stopped() => Halt(INTERRUPTED, "the pod's node stopped reporting, and the command may have run".into()),
-            seconds = elapse(self.execution.limits.pod_timeout_seconds) => Halt(POD_TIMEOUT, format!("it ran for longer than {seconds}s")),
-        }
-    }
-}
-
-async fn elapse(seconds: Option<Seconds>) -> u64 {
-    let Some(seconds) = seconds else { return pending().await };
-    sleep(seconds.get()).await;
-    seconds.0
 }
 
 impl<'a> Sweep<'a> {
@@ -122,10 +64,59 @@ impl<'a> Sweep<'a> {
     pub fn over(execution: &'a Execution, limits: Limits, pods: impl IntoIterator<Item = Arc<Pod>>) -> Sweep<'a> {
         let scheduler = RefCell::new(Scheduler::new(limits, pods));
         let (abort, bytes, results) = Default::default();
-        Sweep { execution, scheduler, abort, bytes, results, is_whole_plan: false }
+        Sweep { execution, limits, scheduler, abort, bytes, results, is_whole_plan: false }
     }
 
-    fn abort(&self, reason: EndReason, message: &str) {
+    pub fn started(&self, ticket: Ticket) {
+        self.scheduler.borrow_mut().started(ticket);
+    }
+
+    pub fn count_bytes(&self, bytes: usize) {
+        self.bytes.update(|sum| sum + bytes as u64);
+    }
+
+    pub async fn aborted(&self) -> Halt {
+        match self.abort.subscribe().wait_for(Option::is_some).await.as_deref() {
+            Ok(Some(verdict)) => Halt(verdict.reason.name(), verdict.message.clone()),
+            Ok(None) | Err(_) => pending().await,
+        }
+    }
+
+    fn admit(&self) -> Option<(Ticket, Arc<Pod>)> {
+        let mut scheduler = self.scheduler.borrow_mut();
+        match &self.execution.readiness {
+            Some(readiness) if self.limits.max_unavailable.is_set() => {
+                readiness.if_current(|pods| scheduler.admit(pods)).ok()?
+            }
+            Some(_) | None => scheduler.admit(&Availability::default()),
+        }
+    }
+
+    /// Why `--max-unavailable` lets no pod be entered, though none is in flight.
+    fn why_held_back(&self) -> Option<String> {
+        let readiness = self.execution.readiness.as_ref()?;
+        readiness.if_current(|pods| self.scheduler.borrow().why_held_back(pods)).unwrap_or_else(Some)
+    }
+
+    /// Says why the sweep waits, once for each cause, and ends it if it has no deadline to do that.
+    fn hold(&self, held: &mut Option<(Instant, Option<String>)>, progress: &Progress) {
+        let (since, said) = held.get_or_insert((Instant::now(), None));
+        let why = self.why_held_back();
+        if let Some(why) = why.as_ref().filter(|_| why != *said) {
+            progress.warn(&format!("Waiting: {why}."));
+        }
+        if since.elapsed() >= LONGEST_HOLD && self.execution.limits.active_deadline_seconds.is_none() {
+            self.time_out("no pod could be entered for 5 minutes", true);
+        }
+        *said = why;
+    }
+
+    fn time_out(&self, what: &str, is_held_back: bool) {
+        let why = self.why_held_back().filter(|_| is_held_back);
+        self.abort(EndReason::DeadlineExceeded, &why.map_or(what.into(), |why| format!("{what} while {why}")));
+    }
+
+    pub fn abort(&self, reason: EndReason, message: &str) {
         self.abort.send_modify(|verdict| _ = verdict.get_or_insert(Verdict { reason, message: message.into() }));
     }
 
@@ -142,24 +133,21 @@ impl<'a> Sweep<'a> {
         let (mut in_flight, mut redraw, mut failed) = (FuturesUnordered::new(), interval(REDRAW), 0);
         // Each with the place of its pod's result.
         let mut afterwards = VecDeque::<(usize, Afterwards)>::new();
+        let (mut held, mut readiness) = (None, execution.readiness.as_ref().map(|it| it.changes()));
         loop {
             while let Some((place, late)) = afterwards.pop_front_if(|(_, it)| it.until <= Instant::now()) {
                 late.amend(&mut results[place]);
             }
             let is_aborted = self.abort.borrow().is_some();
-            while !is_aborted && let Some((ticket, pod)) = self.scheduler.borrow_mut().admit() {
-                let visit = Visit {
-                    sweep,
-                    ticket,
-                    execution,
-                    witness: Witness::new(execution, pod.clone()),
-                    pod,
-                    streams: Cell::new(0),
-                };
-                in_flight.push(async move {
-                    let answer = visit.witness.testify(task(&visit).await).await;
-                    (visit, answer)
-                });
+            while !is_aborted && let Some((ticket, pod)) = self.admit() {
+                in_flight.push(async move { (turn::take(sweep, ticket, &pod, task).await, ticket, pod) });
+            }
+            if !in_flight.is_empty() {
+                held = None;
+            } else if is_aborted || !self.scheduler.borrow().has_more_to_enter() {
+                break;
+            } else {
+                self.hold(&mut held, &progress);
             }
             tokio::select! {
                 biased;
@@ -167,22 +155,23 @@ impl<'a> Sweep<'a> {
                     progress.note("Stopping the commands.");
                     self.abort(EndReason::Cancelled, "it was cancelled");
                 }
-                seconds = &mut deadline, if !is_aborted => self.abort(EndReason::DeadlineExceeded, &format!("the deadline of {seconds}s passed")),
+                seconds = &mut deadline, if !is_aborted => self.time_out(&format!("the deadline of {seconds}s passed"), held.is_some()),
                 _ = redraw.tick() => {
                     let (answered, running) = (results.len() - skipped, in_flight.len());
                     progress.count(answered, failed, running, answered + running + self.scheduler.borrow().to_come(), self.bytes.get());
                 }
-                ended = in_flight.next() => {
-                    let Some((Visit { ticket, pod, witness, .. }, Answer { record, mut ending, has_left_a_container })) = ended else { break };
+                Some(((answer, late), ticket, pod)) = in_flight.next() => {
+                    let Answer { record, mut ending, has_left_a_container } = answer;
                     // One namespace or cluster must not end the run for all. Only a toolbox that fails stays in the pod.
                     if matches!(ending, Ending::FailedToStart) && execution.is_wide() && !has_left_a_container {
                         ending = Ending::Failed;
                     }
                     self.scheduler.borrow_mut().ended(ticket, ending);
                     failed += usize::from(record.outcome == Outcome::Failed);
-                    afterwards.extend(witness.afterwards().map(|late| (results.len(), late)));
+                    afterwards.extend(late.map(|late| (results.len(), late)));
                     results.push(at_home(execution, &pod, record));
                 }
+                Some(()) = async { readiness.as_mut()?.next().await } => {}
             }
         }
         for (place, late) in afterwards {

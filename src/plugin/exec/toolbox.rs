@@ -8,7 +8,7 @@ use crate::{
         pod::{ContainerState, Detail, Pod},
         spec::Spec,
     },
-    planner::inherit,
+    planner::inherit::{self, Unfit},
     plugin::plan::work::Containers,
     text,
 };
@@ -30,11 +30,18 @@ pub enum Choice {
 }
 
 impl Toolbox {
-    pub fn new(containers: Containers, is_from_recipe: bool, idle: Option<u32>) -> Toolbox {
+    pub fn new(containers: Containers, volumes_only: bool, is_from_recipe: bool, idle: Option<u32>) -> Toolbox {
         let Containers { template, mut inherit, .. } = containers;
         // Every command in a toolbox gets the target's process, but not from the container's spec.
         inherit.retain(|it| *it != Inherit::Process);
-        let mut spec = Spec { template, inherit, default_target: Some(true), is_from_recipe, ..Spec::placeholder() };
+        let mut spec = Spec {
+            template,
+            inherit,
+            default_target: Some(true),
+            volumes_only: Some(volumes_only),
+            is_from_recipe,
+            ..Spec::placeholder()
+        };
         for container in &mut spec.template.ephemeral_containers {
             let seconds = [idle.unwrap_or(if asks_for_power(container) { 0 } else { IDLE_SECONDS }), idle.unwrap_or(0)];
             container.command =
@@ -51,21 +58,30 @@ impl Toolbox {
         &self.spec
     }
 
-    pub fn choose(&self, pod: &Pod, detail: &Detail, injected: &[Container]) -> Result<Choice, &'static str> {
-        let wanted = inherit::containers(&self.spec, "toolbox", pod, Some(detail))?.swap_remove(0);
+    /// The toolbox for one of a pod's containers.
+    pub fn aimed_at(&self, target: &str) -> Toolbox {
+        let mut spec = self.spec.clone();
+        spec.template.ephemeral_containers.iter_mut().for_each(|it| it.target_container_name = Some(target.into()));
+        Toolbox { spec }
+    }
+
+    pub fn choose(&self, pod: &Pod, detail: &Detail, injected: &[Container]) -> Result<Choice, Unfit> {
+        let wanted = inherit::untimed_containers(&self.spec, "toolbox", pod, Some(detail))?.swap_remove(0);
         Ok(choose(wanted, "toolbox", pod, injected, |state| !matches!(state, ContainerState::Exited(_))))
     }
 
-    /// The container that finds the user of an app that has no `sh`.
+    /// The container that finds the user of an app that has no `sh`, or is down.
     pub fn choose_user_lookup(
         &self,
         pod: &Pod,
         detail: &Detail,
         injected: &[Container],
         target: &str,
-    ) -> Result<Choice, &'static str> {
-        let spec = app_user::lookup_container(&self.spec, detail.container(target).map_or("", |it| &it.image));
-        let wanted = inherit::containers(&spec, "toolbox", pod, Some(detail))?.swap_remove(0);
+    ) -> Result<Choice, Unfit> {
+        let lookup =
+            if self.spec.is_volumes_only() { app_user::lookup_in_own_image } else { app_user::lookup_container };
+        let spec = lookup(&self.spec, detail.container(target).map_or("", |it| &it.image));
+        let wanted = inherit::untimed_containers(&spec, "toolbox", pod, Some(detail))?.swap_remove(0);
         // Any other end would be the same the next time.
         let was_killed = |state: &ContainerState| matches!(state, ContainerState::Exited(exit) if exit.is_by_sigkill());
         Ok(choose(wanted, "user", pod, injected, |state| !was_killed(state)))
@@ -131,6 +147,7 @@ mod tests {
         Toolbox::new(
             serde_json::from_value(json!({"template": {"ephemeralContainers": [container]}})).unwrap(),
             false,
+            false,
             idle,
         )
     }
@@ -141,6 +158,7 @@ mod tests {
             name: it.name.as_str().into(),
             job: None,
             stop: None,
+            target: None,
             state: state.clone(),
         });
         let pod = Pod { ephemeral: seen.collect(), ..Pod::default() };

@@ -9,6 +9,8 @@ is_busy='for path in /proc/[0-9]*; do [ "$path/ns/mnt" -ef /proc/self/ns/mnt ] |
 quiet=0 limit=$((EJOB_IDLE_WITH_POWER < 60 ? 60 : EJOB_IDLE_WITH_POWER))
 trap 'quiet=0 limit=$EJOB_IDLE' USR1
 trap 'quiet=0 limit=$EJOB_IDLE_WITH_POWER' USR2
+# With no target it is the first process of a PID namespace, which gets only the signals that it has a trap for.
+trap 'exit 143' TERM
 while [ "$quiet" -le "$limit" ]; do
   pause=$((limit <= 60 ? 1 : 5))
   sleep "$pause"

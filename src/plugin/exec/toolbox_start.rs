@@ -17,7 +17,11 @@ use super::{
 use crate::{
     api::pod::{ContainerState, Detail, Exit, Pod},
     executor,
-    planner::{advice, began, inherit, may_be_with_the_app, why_wait_no_longer},
+    planner::{
+        advice, began,
+        inherit::{self, Unfit},
+        may_be_with_the_app, why_wait_no_longer,
+    },
 };
 
 const POLL: Duration = Duration::from_millis(250);
@@ -26,13 +30,14 @@ pub struct Start<'a> {
     pub execution: &'a Execution,
     pub toolbox: &'a Toolbox,
     pub pod: &'a Pod,
+    pub target: &'a str,
     pub witness: &'a Witness<'a>,
 }
 
 impl Start<'_> {
     /// Returns the toolbox's name once it runs.
     pub async fn running_toolbox(&self) -> Result<(String, Detail), EntryError> {
-        let mut live = read_enterable(self.execution, self.pod).await?;
+        let mut live = read_enterable(self.execution, self.pod, self.target).await?;
         self.witness.begin();
         let lacks_user = inherit::lacks_user(self.toolbox.spec(), &live.pod, &live.detail);
         let user = if lacks_user { self.app_user(&mut live).await? } else { None };
@@ -52,16 +57,16 @@ impl Start<'_> {
     }
 
     fn with_user(&self, detail: &Detail, user: Option<User>) -> Detail {
-        let (target, mut detail) = (self.execution.target(self.pod), detail.clone());
-        if let Some(app) = detail.containers.iter_mut().find(|it| it.name == target) {
+        let mut detail = detail.clone();
+        if let Some(app) = detail.containers.iter_mut().find(|it| it.name == self.target) {
             app.reported_user = app.reported_user.or(user);
         }
         detail
     }
 
-    /// Where the user cannot be found, the toolbox is tried as its image's.
+    /// Where the user cannot be found, the toolbox is tried as its image's, except with `--volumes-only`.
     async fn app_user(&self, live: &mut Live) -> Result<Option<User>, EntryError> {
-        let target = self.execution.target(self.pod);
+        let target = self.target;
         // Even the question takes some of the app's memory.
         self.witness.ignore_before(Timestamp::MIN);
         if let Some(user) = app_user::ask_the_app(&self.execution.site(self.pod).streams, self.pod, target).await {
@@ -71,6 +76,8 @@ impl Start<'_> {
         match self.wait_for(choice, live, |_| false).await {
             Ok((_, exit)) => Ok(exit.and_then(|exit| app_user::parse(&exit.message))),
             Err(EntryError::Retryable(error)) if error.is_refusal() => Ok(None),
+            // The app's image may have no `sh`.
+            Err(EntryError::Final(_)) if self.execution.reach.volumes_only => Ok(None),
             Err(error) => Err(error),
         }
     }
@@ -78,11 +85,11 @@ impl Start<'_> {
     /// Injects the container if it is new, and follows it until it is ready or has exited. `live` is kept up to date.
     async fn wait_for(
         &self,
-        choice: Result<Choice, &'static str>,
+        choice: Result<Choice, Unfit>,
         live: &mut Live,
         is_ready: impl Fn(&ContainerState) -> bool,
     ) -> Result<(String, Option<Exit>), EntryError> {
-        let name = match choice.map_err(|why| self.failed("TargetNotFound", why))? {
+        let name = match choice.map_err(|unfit| self.unfit(&unfit))? {
             Choice::Use(name) => name,
             Choice::Inject(container) => {
                 let (cluster, name) = (&self.execution.site(self.pod).session.cluster, container.name.clone());
@@ -110,7 +117,15 @@ impl Start<'_> {
                 return Ok((name, Some(exit.clone())));
             }
             sleep(POLL).await;
-            *live = read_enterable(self.execution, self.pod).await?;
+            *live = read_enterable(self.execution, self.pod, self.target).await?;
+        }
+    }
+
+    fn unfit(&self, Unfit { reason, message }: &Unfit) -> EntryError {
+        match self.execution.reach.volumes_only {
+            // That is about this pod alone, and says nothing about whether the next can start.
+            true => Answer::failed(self.pod, reason, message).into(),
+            false => self.failed(reason, message),
         }
     }
 

@@ -30,8 +30,9 @@ const POLL: Duration = Duration::from_millis(500);
 pub struct Witness<'a> {
     execution: &'a Execution,
     pod: Arc<Pod>,
-    /// The ends that were known when we began. There are none while nothing has been done to the pod.
-    before: OnceCell<AppEnds>,
+    target: String,
+    /// The ends that were known when we began, and when that was. It is empty while nothing has been done to the pod.
+    before: OnceCell<(AppEnds, Timestamp)>,
     /// By the node's clock. A toolbox can harm nothing while its image is pulled.
     not_before: Cell<Option<Timestamp>>,
     signs: Cell<Signs>,
@@ -43,12 +44,13 @@ pub struct Witness<'a> {
 }
 
 impl<'a> Witness<'a> {
-    pub fn new(execution: &'a Execution, pod: Arc<Pod>) -> Witness<'a> {
+    pub fn new(execution: &'a Execution, pod: Arc<Pod>, target: &str) -> Witness<'a> {
         let (before, not_before, signs, was_seen) = Default::default();
         let in_command = Cell::new(Evidence::in_command(execution.invocation.words.iter().map(String::as_str)));
         Witness {
             execution,
             pod,
+            target: target.into(),
             before,
             not_before,
             signs,
@@ -60,7 +62,15 @@ impl<'a> Witness<'a> {
 
     /// Something is about to be started in the pod. Only the first call counts.
     pub fn begin(&self) {
-        self.before.get_or_init(|| self.known());
+        self.before.get_or_init(|| (self.known(), Timestamp::now()));
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.before.get().is_some()
+    }
+
+    pub fn pod(&self) -> &Arc<Pod> {
+        &self.pod
     }
 
     /// The same for a line of a shell, whose pod has not just been listed or read.
@@ -112,14 +122,14 @@ impl<'a> Witness<'a> {
     }
 
     pub fn ends(&self) -> AppEnds {
-        let Some(before) = self.before.get() else { return AppEnds::default() };
+        let Some((before, began)) = self.before.get() else { return AppEnds::default() };
         let evidence = match self.signs.get() {
             Signs { oom_kill: true, .. } => Evidence::ForMemory,
             Signs { has_counted: true, .. } => Evidence::AgainstMemory,
             Signs { .. } => self.in_command.get(),
         };
-        self.known()
-            .without(before)
+        let ends = self.known().without(before);
+        if self.execution.reach.volumes_only { ends.without_crash_loops(before, *began) } else { ends }
             .in_the_light_of(evidence)
             .between(self.not_before.get().unwrap_or(Timestamp::MIN), Timestamp::MAX)
     }
@@ -140,7 +150,7 @@ impl<'a> Witness<'a> {
         let mut toolbox_exit = None;
         let is_awaited = || {
             let ends = self.ends();
-            let explains_signs = ends.has_oom_kill() || ends.has(self.execution.target(&self.pod));
+            let explains_signs = ends.has_oom_kill() || ends.has(&self.target);
             ends.lacks_a_cause() || signs.show_harm() && !explains_signs
         };
         self.was_seen.set(Some(true));
@@ -166,7 +176,7 @@ impl<'a> Witness<'a> {
 
     /// Adds to the answer what has become of the app.
     pub async fn testify(&self, mut answer: Answer) -> Answer {
-        if self.before.get().is_none() {
+        if !self.has_begun() {
             return answer;
         }
         let is_reachable = self.execution.site(&self.pod).lost.borrow().is_none();
@@ -194,9 +204,8 @@ impl<'a> Witness<'a> {
     }
 
     /// For a watch that goes on after the result is known.
-    pub fn afterwards(self) -> Option<Afterwards<'a>> {
-        self.before.get()?;
-        Some(Afterwards { known: self.known(), until: Instant::now() + KUBELET_LAG, witness: self })
+    pub fn afterwards(self) -> Afterwards<'a> {
+        Afterwards { known: self.known(), until: Instant::now() + KUBELET_LAG, witness: self }
     }
 }
 
@@ -209,6 +218,7 @@ pub struct Afterwards<'a> {
 
 impl Afterwards<'_> {
     pub fn amend(self, record: &mut Record) {
-        self.witness.ends().without(&self.known).tell_late(record);
+        let late = self.witness.ends().without(&self.known);
+        record.amend(|record| late.tell_late(record));
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     plugin::{
         display::terminal::complain,
         failure::{Result, cannot},
-        plan::work::Work,
+        plan::{reach::GivenReach, work::Work},
     },
 };
 
@@ -24,6 +24,12 @@ pub struct ContainerFlags {
     /// The app's container [default: the one that kubectl would pick]
     #[arg(short = 'c', long, alias = "container", value_name = "CONTAINER", value_parser = names::label)]
     pub target: Option<Arc<str>>,
+    /// Ask each running container of each pod, sidecars too
+    #[arg(long, conflicts_with = "target")]
+    pub all_containers: bool,
+    /// See only the app's volumes, read-only: for one that is down or crashing
+    #[arg(long)]
+    pub volumes_only: bool,
     /// Work in an ephemeral container of this image, beside the app
     #[arg(long, value_parser = NonEmptyStringValueParser::new())]
     pub image: Option<String>,
@@ -161,6 +167,21 @@ impl ContainerFlags {
             None => inherit.push(Inherit::SecurityContext),
             Some(Profile::Restricted) => inherit.push(Inherit::User),
             Some(Profile::Baseline | Profile::General | Profile::Netadmin | Profile::Sysadmin) => {}
+        }
+    }
+
+    /// A flag that was not given leaves its field as a manifest has set it. A recipe gets `--volumes-only` by itself.
+    pub fn reach(&self, earlier: GivenReach, work: &Work) -> GivenReach {
+        GivenReach {
+            all_containers: self.all_containers.then_some(true).or(earlier.all_containers),
+            volumes_only: (self.volumes_only && work.recipe().is_none()).then_some(true).or(earlier.volumes_only),
+        }
+    }
+
+    /// With `--volumes-only` the container is the app's equal, which Pod Security admits wherever it admits the app.
+    pub fn inherit_for_volumes(&self, inherit: &mut Vec<Inherit>) {
+        if self.volumes_only && self.profile.is_none() && !inherit.iter().any(|it| it.gives_user()) {
+            inherit.push(Inherit::SecurityContext);
         }
     }
 

@@ -20,10 +20,14 @@ use crate::{
             Plan,
             limits::GivenLimits,
             pods::PodChoice,
-            work::{Containers, Work},
+            reach::GivenReach,
+            work::{Containers, DEFAULT_IMAGE, Work},
         },
     },
 };
+
+/// `shell` shares these flags with `exec`, and refuses them.
+const NOT_FOR_A_SHELL: [&str; 4] = ["all_containers", "wait_ready", "min_ready", "max_unavailable"];
 
 #[derive(Args)]
 #[command(override_usage = "kubectl ejob exec <WORKLOAD | -l SELECTOR> [OPTIONS] [-- COMMAND...]")]
@@ -52,6 +56,7 @@ pub struct Exec {
 
 #[derive(Args)]
 #[command(override_usage = "kubectl ejob shell <WORKLOAD | -l SELECTOR> [OPTIONS]")]
+#[command(mut_args(|flag| if NOT_FOR_A_SHELL.contains(&flag.get_id().as_str()) { flag.hide(true) } else { flag }))]
 pub struct Shell {
     #[command(flatten)]
     pub fleet: FleetFlags,
@@ -95,7 +100,9 @@ impl FleetFlags {
     pub fn plan(&self, work: Work) -> Result<Plan> {
         let mut pods = PodChoice::default();
         self.pods.apply(&mut pods)?;
-        Ok(Plan { pods, work, limits: self.limits.over(GivenLimits::default()) })
+        let (reach, limits) =
+            (self.container.reach(GivenReach::default(), &work), self.limits.over(GivenLimits::default()));
+        Ok(Plan { pods, work, reach, limits })
     }
 
     /// Where a command of the user's own runs: in the app's container, or in a toolbox.
@@ -106,13 +113,15 @@ impl FleetFlags {
             ));
         }
         self.container.check()?;
-        let Some(image) = &self.container.image else {
+        let Some(image) = self.container.image.as_deref().or(self.container.volumes_only.then_some(DEFAULT_IMAGE))
+        else {
             return match self.container.first_for_an_ephemeral_container().or(self.idle.map(|_| "--idle")) {
                 Some(flag) => Err(cannot(format!("{flag} is for a toolbox, so it needs --image"))),
                 None => Ok(Work::InApp { container: self.container.target() }),
             };
         };
         let mut toolbox = Containers { inherit: self.container.inherit.inherit.clone(), ..Containers::one(image) };
+        self.container.inherit_for_volumes(&mut toolbox.inherit);
         for container in toolbox.all_mut() {
             self.container.change(container);
             container.target_container_name = self.container.target();

@@ -31,6 +31,15 @@ pub struct LimitFlags {
     /// Enter no more pods once over N have failed, such as 0 or 10%
     #[arg(long, value_name = "N", value_parser = budget)]
     max_failures: Option<Budget>,
+    /// Keep each pod's slot until it has stayed Ready; fail it after this long
+    #[arg(long, alias = "ready-timeout-seconds", value_name = "DURATION", value_parser = seconds::<1>)]
+    wait_ready: Option<u32>,
+    /// How long it must stay Ready [default: until its readiness probe would have noticed a fault]
+    #[arg(long, hide_short_help = true, alias = "min-ready-seconds", value_name = "DURATION", value_parser = seconds::<0>)]
+    min_ready: Option<u32>,
+    /// Enter no Ready pod while N are in flight or not Ready, such as 1 or 25%
+    #[arg(long, value_name = "N", value_parser = budget_from_one)]
+    max_unavailable: Option<Budget>,
     /// Which pods go first [default: Oldest]
     #[arg(long, hide_short_help = true, ignore_case = true)]
     order: Option<Order>,
@@ -63,6 +72,10 @@ impl LimitFlags {
             max_per_node: self.max_per_node.map(Count).or(earlier.max_per_node),
             slow_start: self.slow_start.then_some(true).or(earlier.slow_start),
             max_failures: self.max_failures.or(earlier.max_failures),
+            max_unavailable: self.max_unavailable.or(earlier.max_unavailable),
+            ready_timeout_seconds: seconds(self.wait_ready).or(earlier.ready_timeout_seconds),
+            min_ready_seconds: self.min_ready.map(Count).or(earlier.min_ready_seconds),
+            ceilings: earlier.ceilings,
             active_deadline_seconds: seconds(self.deadline).or(earlier.active_deadline_seconds),
             pod_timeout_seconds: seconds(self.pod_timeout).or(earlier.pod_timeout_seconds),
             require_all: (self.require_all || self.allow_skipped).then_some(self.require_all).or(earlier.require_all),
@@ -109,6 +122,11 @@ pub fn seconds<const LEAST: u32>(text: &str) -> Result<u32, String> {
     seconds
         .filter(|seconds| (LEAST..=i32::MAX.unsigned_abs()).contains(seconds))
         .ok_or(format!("expected a duration in whole seconds from {LEAST}s, such as 90s, 5m or 1h30m"))
+}
+
+fn budget_from_one(text: &str) -> Result<Budget, &'static str> {
+    budget(text)
+        .and_then(|it| if it.of(100) == 0 { Err("that would never let a Ready pod be entered") } else { Ok(it) })
 }
 
 fn budget(text: &str) -> Result<Budget, &'static str> {

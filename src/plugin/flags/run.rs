@@ -39,7 +39,7 @@ pub struct Run {
     #[command(flatten)]
     pub container: ContainerFlags,
     /// Share no container's processes. Such a command cannot be stopped
-    #[arg(long, hide_short_help = true, conflicts_with = "target")]
+    #[arg(long, hide_short_help = true, conflicts_with_all = ["target", "all_containers", "volumes_only"])]
     pub no_target: bool,
     /// The start of the ephemeral container's name [default: ejob]
     #[arg(long, hide_short_help = true, value_name = "NAME", value_parser = names::label)]
@@ -145,6 +145,7 @@ impl Run {
         let command = Vec::from_iter(
             self.command.invocation()?.for_a_container(self.command.is_a_script()).iter().map(|word| literal(word)),
         );
+        self.container.inherit_for_volumes(&mut containers.inherit);
         if self.no_target {
             containers.default_target = None;
         }

@@ -60,9 +60,12 @@ impl Transfer {
     }
 
     pub fn pod_path(&self, typed: &str) -> Result<PodPath> {
-        let path = PodPath::new(typed);
-        match self.fleet.container.image.is_some() && !path.is_absolute() {
-            true => Err(cannot("with --image, give the path in the pod from its root, as in /var/dumps")),
+        let (path, flags) = (PodPath::new(typed), &self.fleet.container);
+        match (flags.image.is_some() || flags.volumes_only) && !path.is_absolute() {
+            true => {
+                let flag = if flags.volumes_only { "--volumes-only" } else { "--image" };
+                Err(cannot(format!("with {flag}, give the path in the pod from its root, as in /var/dumps")))
+            }
             false => Ok(path),
         }
     }

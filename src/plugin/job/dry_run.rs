@@ -10,7 +10,7 @@ use super::{
 use crate::{
     api::{Group, error::ApiError, job::Job, pod::Pod},
     executor,
-    planner::{Preview, target},
+    planner::{Preview, Reach, reach, target},
     plugin::{
         choice::matches::Matches,
         display::terminal,
@@ -45,8 +45,9 @@ pub async fn show(
         false => Ok(()),
     };
     let dry_run = DryRun::new(preview, rehearse).await;
-    let rows = dry_run
-        .rows(|pod| ("", if session.scope().is_some() { "" } else { &pod.namespace }), |pod| target::notes(&spec, pod));
+    let reach = Reach::from(&*spec);
+    let notes = |pod: &Pod| [Vec::from_iter(reach::preview(reach, pod)), target::notes(&spec, pod)].concat();
+    let rows = dry_run.rows(|pod| ("", if session.scope().is_some() { "" } else { &pod.namespace }), notes);
     dry_run::print(&rows, &manifest, flags.output, true)?;
 
     if matches.are_seen {
@@ -62,7 +63,7 @@ pub async fn show(
         None if flags.local => {}
         None => terminal::complain(&format!("Note: {NOT_INSTALLED}. {TRY_LOCAL}.")),
     }
-    dry_run.verdict(spec.requires_all())
+    dry_run.verdict(spec.requires_all(), reach)
 }
 
 async fn job_refusal(session: &Session, group: Option<Group>, request: &Request) -> Option<ApiError> {

@@ -59,6 +59,7 @@ pub async fn launch(session: &Session, mut request: Request, matches: &Matches, 
     {
         request.sign(author);
     }
+    let has_picked_target = request.has_picked_target || spec.picks_one_target();
     let mut report = match groups[..] {
         _ if flags.local => local::run(session, job, flags.job.local_tail_bytes(&request.spec.options)).await?,
         [] => return Err(cannot(format!("{NOT_INSTALLED}. {TRY_LOCAL}"))),
@@ -73,6 +74,7 @@ pub async fn launch(session: &Session, mut request: Request, matches: &Matches, 
         _ => attend(session, &groups, request, matches).await?.noting(&spec, &matches.pods),
     };
     (report.reading, report.traits) = (flags.reading.clone(), matches.traits.clone());
+    report.has_picked_target = has_picked_target;
     let shown = formats::show(
         &report,
         &View { show_failed: flags.show_failed, diff: flags.diff, output: flags.output, ..View::default() },

@@ -9,9 +9,24 @@ use crate::{
     plugin::{choice::matches::Matches, display::terminal::complain, failure::Result, plan::Plan},
 };
 
+/// The fields of a spec that some earlier release lacks, or lacks a value of.
+const NEW_FIELDS: [&str; 11] = [
+    "owners",
+    "requireAll",
+    "inherit",
+    "nodeNames",
+    "defaultTarget",
+    "recipe",
+    "allContainers",
+    "volumesOnly",
+    "maxUnavailable",
+    "readyTimeoutSeconds",
+    "minReadySeconds",
+];
+
 /// What the request has that the first release lacks and that nothing can stand in for.
 fn needs(request: &Request) -> Vec<&'static str> {
-    let Plan { pods, work, limits } = &request.spec.plan;
+    let Plan { pods, work, reach, limits } = &request.spec.plan;
     let features = [
         (request.has_recipe(), "recipes"),
         (work.inherits(Inherit::Process), "inherit Process (for --sh, --script, $TARGET_PID and $TARGET_ROOT)"),
@@ -23,6 +38,10 @@ fn needs(request: &Request) -> Vec<&'static str> {
             "defaultTarget (for pods that disagree on their default container)",
         ),
         (limits.require_all == Some(true), "requireAll (--require-all)"),
+        (reach.all_containers.is_some(), "allContainers (--all-containers)"),
+        (reach.volumes_only.is_some(), "volumesOnly (--volumes-only)"),
+        (limits.max_unavailable.is_some(), "maxUnavailable (--max-unavailable)"),
+        (limits.ready_timeout_seconds.is_some(), "readyTimeoutSeconds (--wait-ready)"),
     ];
     features.into_iter().filter_map(|(is_used, name)| is_used.then_some(name)).collect()
 }
@@ -49,10 +68,7 @@ pub fn has_failed_as_too_new(request: &Request, job: &Job) -> bool {
 }
 
 fn is_about_a_new_field(request: &Request, message: &str) -> bool {
-    may_be_too_new(request)
-        && ["owners", "requireAll", "inherit", "nodeNames", "defaultTarget", "recipe"]
-            .iter()
-            .any(|field| message.contains(&format!("spec.{field}")))
+    may_be_too_new(request) && NEW_FIELDS.iter().any(|field| message.contains(&format!("spec.{field}")))
 }
 
 /// Changes the request to what that release can run, and says so. The error names what it cannot.

@@ -15,6 +15,12 @@ pub async fn resolve(session: &Session, request: &mut Request, is_local: bool, f
     let Some(call) = request.spec.plan.work.recipe() else { return Ok(()) };
     request.recipe = match is_local {
         true => Some(lookup::approve_for_own_use(Some(session), call, flags).await?),
+        false if flags.volumes_only => {
+            return Err(cannot(
+                "--volumes-only mounts Secrets too, so for the operator only the recipe itself can ask for it; --local \
+                 and exec take the flag",
+            ));
+        }
         false if flags.first_for_an_ephemeral_container().is_some() => {
             return Err(cannot(
                 "the operator runs a recipe only with its own image and user; --local and exec take another",

@@ -27,6 +27,7 @@ use crate::{
             job::{JobSpec, without_nulls},
             work::Work,
         },
+        recipes::lookup,
         session::Session,
     },
 };
@@ -40,6 +41,8 @@ pub struct Request {
     pub recipe: Option<Approved>,
     /// A recipe can be run by somebody who may not list pods.
     pub sees_pods: bool,
+    /// The target container that the spec names is the plugin's pick, and not the user's.
+    pub has_picked_target: bool,
 }
 
 /// What a new job takes of a manifest's metadata. What `kubectl get -o yaml` adds is left behind.
@@ -72,7 +75,14 @@ impl Request {
         if let Some(annotations) = &mut metadata.annotations {
             annotations.remove(AUTHOR_ANNOTATION);
         }
-        Request { metadata, name_is_given: name.is_some(), spec, recipe: None, sees_pods: true }
+        Request {
+            metadata,
+            name_is_given: name.is_some(),
+            spec,
+            recipe: None,
+            sees_pods: true,
+            has_picked_target: false,
+        }
     }
 
     pub fn has_recipe(&self) -> bool {
@@ -104,13 +114,14 @@ impl Request {
     pub fn inherit_process(&mut self, is_script: bool) -> Result<()> {
         let Work::Containers(containers) = &mut self.spec.plan.work else { return Ok(()) };
         let is_used = containers.all().iter().any(Container::uses_target_variables);
-        if is_used && !containers.all_have_targets() {
+        let have_targets = containers.all_have_targets() || self.spec.plan.reach.picks_targets();
+        if is_used && !have_targets {
             return Err(cannot(format!(
                 "${TARGET_PID} and ${TARGET_ROOT} need a target container: name one with --target"
             )));
         }
         let sets_them = containers.all().iter().any(|it| it.sets(TARGET_PID) || it.sets(TARGET_ROOT));
-        let may_be_used = is_script && containers.all_have_targets() && !sets_them;
+        let may_be_used = is_script && have_targets && !sets_them;
         if (is_used || may_be_used) && !containers.inherit.contains(&Inherit::Process) {
             containers.inherit.push(Inherit::Process);
         }
@@ -152,6 +163,7 @@ impl Request {
                 ));
             }
             limits.check_against(recipe.limits)?;
+            lookup::check_reach(recipe, spec.asks_all_containers())?;
             spec = recipe.apply(&spec);
         }
         Ok(Job {

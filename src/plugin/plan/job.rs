@@ -7,6 +7,7 @@ use super::{
     Plan,
     limits::GivenLimits,
     pods::PodChoice,
+    reach::GivenReach,
     work::{Containers, Work},
 };
 use crate::{
@@ -57,6 +58,8 @@ impl JobSpec {
             containers: Containers,
             recipe: Option<RecipeCall>,
             #[serde(flatten)]
+            reach: GivenReach,
+            #[serde(flatten)]
             limits: GivenLimits,
             #[serde(flatten)]
             options: JobOptions,
@@ -68,10 +71,10 @@ impl JobSpec {
             fields.insert("defaultTarget".into(), true.into());
         }
         parse(&with_target)?;
-        let Fields { pods, containers, recipe, limits, options } =
+        let Fields { pods, containers, recipe, reach, limits, options } =
             serde_json::from_value(spec).map_err(|error| format!("spec: {error}"))?;
         let work = recipe.map_or(Work::Containers(containers), |recipe| Work::Recipe { recipe });
-        Ok(JobSpec { plan: Plan { pods, work, limits }, options })
+        Ok(JobSpec { plan: Plan { pods, work, reach, limits }, options })
     }
 
     /// The spec as the planner has it, with its defaults. The error names the field that the server would refuse.
@@ -108,7 +111,9 @@ mod tests {
             "namespaceSelector": {"matchLabels": {"team": "a"}}, "allNamespaces": true, "allPods": true,
             "selector": {"matchLabels": {"app": "web"}}, "podNames": ["a"], "nodeNames": ["b"],
             "owners": [{"apiGroup": "apps", "kind": "Deployment", "name": "web"}],
-            "template": {"ephemeralContainers": [{"name": "a", "image": "i"}]}, "defaultTarget": true, "inherit": ["Env"],
+            "template": {"ephemeralContainers": [{"name": "a", "image": "i", "command": ["ls"]}]},
+            "defaultTarget": true, "inherit": ["Env"], "allContainers": true, "volumesOnly": true,
+            "maxUnavailable": 13, "readyTimeoutSeconds": 14, "minReadySeconds": 15,
             "order": "Newest", "replicas": 3, "parallelism": 4, "maxPerNode": 5, "slowStart": true, "maxFailures": "6%",
             "activeDeadlineSeconds": 7, "podTimeoutSeconds": 8, "requireAll": true,
             "uniqueNames": true, "paused": true, "startTimeoutSeconds": 9, "stopPolicy": "Leave", "keep": true,

@@ -6,11 +6,12 @@
 pub mod job;
 pub mod limits;
 pub mod pods;
+pub mod reach;
 pub mod work;
 
 use serde::Serialize;
 
-use self::{limits::GivenLimits, pods::PodChoice, work::Work};
+use self::{limits::GivenLimits, pods::PodChoice, reach::GivenReach, work::Work};
 
 #[derive(Clone, Serialize)]
 pub struct Plan {
@@ -18,6 +19,8 @@ pub struct Plan {
     pub pods: PodChoice,
     #[serde(flatten)]
     pub work: Work,
+    #[serde(flatten)]
+    pub reach: GivenReach,
     #[serde(flatten)]
     pub limits: GivenLimits,
 }

@@ -7,6 +7,8 @@ use crate::{
     plugin::failure::{Result, cannot},
 };
 
+pub const DEFAULT_IMAGE: &str = "busybox:1.37";
+
 #[derive(Clone, Serialize)]
 #[serde(untagged)]
 pub enum Work {

@@ -89,7 +89,20 @@ pub async fn approve_for_own_use(
     for container in &mut approved.work.template.ephemeral_containers {
         flags.change(container);
     }
+    if flags.volumes_only && !approved.work.can_be_stopped() {
+        return Err(cannot(
+            "--volumes-only: the recipe has no target container, so it does not look at an app's files",
+        ));
+    }
+    approved.work.volumes_only = flags.volumes_only.then_some(true).or(approved.work.volumes_only);
     Ok(approved)
+}
+
+pub fn check_reach(recipe: &Approved, asks_all_containers: bool) -> Result<()> {
+    match asks_all_containers && !recipe.work.leaves_target_open() {
+        true => Err(cannot("--all-containers: the recipe leaves no choice of a container")),
+        false => Ok(()),
+    }
 }
 
 /// It says so if the recipe leaves pods out, since nothing in the answer would.

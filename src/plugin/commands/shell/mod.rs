@@ -27,7 +27,8 @@ use crate::{
             question,
             remote::Remote,
             scripts::Task,
-            sweep::{Sweep, Visit},
+            sweep::Sweep,
+            visit::Visit,
         },
         failure::{Failure, Result, cannot, failed},
         flags::exec::{AnswerFlags, Shell},
@@ -86,6 +87,15 @@ pub async fn shell(connection: &ConnectionFlags, flags: Shell) -> Result<()> {
     flags.answers.view.warn_of_earlier_name();
     flags.fleet.container.warn_of_names_that_sh_drops();
     let mut intent = Intent::of_shell(&flags.fleet)?;
+    let limits = intent.plan.limits;
+    if intent.plan.reach.get().all_containers {
+        return Err(cannot("a shell is in one container of each pod; for --all-containers, use exec"));
+    } else if limits.max_unavailable.is_some()
+        || limits.ready_timeout_seconds.is_some()
+        || limits.min_ready_seconds.is_some()
+    {
+        return Err(cannot("a shell does not heed readiness; for --wait-ready and --max-unavailable, use exec"));
+    }
     intent.plan.limits.parallelism.get_or_insert(Count(MOST_PODS as u32));
     let execution = &Execution::prepare(connection, &flags.fleet, intent).await?;
     if flags.fleet.dry_run.is_given() {

@@ -18,7 +18,8 @@ ejob_power() {
 ejob_power "$TARGET_PID"
 ejob_apps=$ejob_bits ejob_signal=USR1
 ejob_power self
-[ "$((ejob_bits & ~ejob_apps))" = 0 ] || ejob_signal=USR2
+# With --volumes-only there is no process to compare with, and the spec alone decides.
+[ "$((ejob_bits & ~ejob_apps))" = 0 ] || [ "$TARGET_PID" = none ] || ejob_signal=USR2
 # A toolbox that is about to end has renamed itself. One that has not will see this process, and wait for it.
 ejob_open=
 for ejob_path in /proc/[0-9]*; do

@@ -7,7 +7,7 @@
 # processes, so it stands in only where there is a limit whose own count cannot be seen.
 ejob_counts=/proc/vmstat ejob_target=
 [ "$ejob_memory" != none ] || ejob_counts=/dev/null
-[ "$ejob_place" = app ] || ejob_target=${TARGET_PID-}
+[ "$ejob_place" = app ] || [ "${TARGET_PID-}" = none ] || ejob_target=${TARGET_PID-}
 for ejob_path in /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control; do
   if [ "$ejob_memory" != pod ] && [ -r "$ejob_path" ]; then ejob_counts=$ejob_path; fi
 done

@@ -63,7 +63,7 @@ e2e-several-nodes:
 cgroup-v2:
 	e2e/on-cgroup-v2 $(T)
 
-# The recipes that need a JVM, Python, tcpdump or a name server. Their image is large, and only the lab can load it.
+# The tests that need a JVM, Python, etcd, tcpdump or a name server. Their image is large, and only the lab can load it.
 recipes:
 	cargo test --locked --test e2e --no-run
 	EJOB_CLUSTER=lab e2e/with-cluster --image --prepare

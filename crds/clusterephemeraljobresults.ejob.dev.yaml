@@ -103,6 +103,18 @@ spec:
                   limits:
                     description: The recipe's ceilings. The job runs with the lower of each and its own.
                     properties:
+                      maxUnavailable:
+                        description: The most pods that may be in flight or not Ready.
+                        maximum: 2147483647
+                        minimum: 1
+                        pattern: ^(100|[1-9]?[0-9])%$
+                        x-kubernetes-int-or-string: true
+                      minReadySeconds:
+                        description: The least time that a pod must stay Ready. Needs readyTimeoutSeconds.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 0
+                        type: integer
                       parallelism:
                         description: The most pods that one job may have in flight at once.
                         format: int32
@@ -114,6 +126,13 @@ spec:
                         format: int64
                         minimum: 1
                         type: integer
+                      readyTimeoutSeconds:
+                        description: >-
+                          Each pod is waited for until it has stayed Ready. A job may wait longer, but
+                          not give up sooner.
+                        format: int64
+                        minimum: 1
+                        type: integer
                       replicas:
                         description: The most pods that one job may run in.
                         format: int32
@@ -121,6 +140,10 @@ spec:
                         minimum: 1
                         type: integer
                     type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .minReadySeconds
+                      message: needs readyTimeoutSeconds
+                      rule: "!has(self.minReadySeconds) || has(self.readyTimeoutSeconds)"
                 type: object
               released:
                 description: >-
@@ -210,7 +233,9 @@ spec:
                         description: True if log is not the whole log.
                         type: boolean
                       name:
-                        description: The container's name in the pod.
+                        description: >-
+                          The container's name in the pod. Empty if none was injected, because the target
+                          was down.
                         type: string
                       reason:
                         description: The kubelet's word for how the container ended, or for why it had not started.
@@ -218,6 +243,9 @@ spec:
                       startedAt:
                         description: When the container started, by its node's clock.
                         format: date-time
+                        type: string
+                      target:
+                        description: With allContainers, which of the pod's own containers this is about.
                         type: string
                       terminationMessage:
                         description: What the command wrote to its terminationMessagePath.

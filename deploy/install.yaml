@@ -429,6 +429,12 @@ spec:
                 format: int64
                 minimum: 1
                 type: integer
+              allContainers:
+                description: A container with no targetContainerName runs once for
+                  each running container of the pod, sidecars too, with that one as
+                  its target. The pod still has one slot and one result. Cannot be
+                  changed.
+                type: boolean
               allPods:
                 default: false
                 description: Allows the empty selector, which picks every pod. Cannot
@@ -501,6 +507,23 @@ spec:
                 format: int32
                 maximum: 2147483647
                 minimum: 1
+                type: integer
+              maxUnavailable:
+                description: 'A Ready pod is entered only while fewer than this many
+                  pods are in flight or not Ready: a number, or a percentage that
+                  is rounded down, to at least 1. It counts all the pods of selector
+                  and owners, whatever podNames and nodeNames say. The default is
+                  no limit.'
+                maximum: 2147483647
+                minimum: 1
+                pattern: ^(100|[1-9]?[0-9])%$
+                x-kubernetes-int-or-string: true
+              minReadySeconds:
+                description: How long a pod must stay Ready. The default is long enough
+                  for its readiness probes to notice a fault. Needs readyTimeoutSeconds.
+                format: int32
+                maximum: 2147483647
+                minimum: 0
                 type: integer
               nodeNames:
                 description: Narrows the selector to the pods on these nodes, 1 to
@@ -584,10 +607,18 @@ spec:
                 format: int64
                 minimum: 1
                 type: integer
+              readyTimeoutSeconds:
+                description: After its command has succeeded, a pod keeps its slot
+                  until it has stayed Ready. It fails if it has not within this many
+                  seconds (NotReady), or if one of its containers restarts (Restarted).
+                  The default is not to wait.
+                format: int64
+                minimum: 1
+                type: integer
               recipe:
                 description: Runs an EphemeralJobRecipe, as it is when the job starts,
                   within its selector and its limits. The job then has no template,
-                  inherit, defaultTarget or captureLogs. Cannot be changed.
+                  inherit, defaultTarget, volumesOnly or captureLogs. Cannot be changed.
                 properties:
                   name:
                     description: The name of an EphemeralJobRecipe. The job's author
@@ -622,7 +653,8 @@ spec:
                 type: integer
               requireAll:
                 description: Fails the job (PodsSkipped) if it skips a matching pod
-                  that has not finished and is not being deleted.
+                  that has not finished and is not being deleted, or, with allContainers,
+                  a container that is down.
                 type: boolean
               selector:
                 default: {}
@@ -1090,6 +1122,14 @@ spec:
                   name, so that the same manifest can run again in the same pods.
                   A name that is too long for it is cut. Cannot be changed.
                 type: boolean
+              volumesOnly:
+                description: 'For a target that may be down. The command sees none
+                  of its processes: it runs as the target''s user, with the target''s
+                  volumes read-only under $TARGET_ROOT. It needs sh and sleep in the
+                  image, and ends itself at podTimeoutSeconds, or after 600. The target
+                  is each pod''s default container, unless targetContainerName names
+                  one. Cannot be changed.'
+                type: boolean
             type: object
             x-kubernetes-validations:
             - fieldPath: .selector
@@ -1107,8 +1147,10 @@ spec:
               message: needs targetContainerName in every container, or defaultTarget
               optionalOldSelf: true
               rule: oldSelf.hasValue() || !has(self.inherit) || size(self.inherit)
-                == 0 || has(self.defaultTarget) && self.defaultTarget || !has(self.template)
-                || self.template.ephemeralContainers.all(it, has(it.targetContainerName))
+                == 0 || has(self.defaultTarget) && self.defaultTarget || has(self.allContainers)
+                && self.allContainers || has(self.volumesOnly) && self.volumesOnly
+                || !has(self.template) || self.template.ephemeralContainers.all(it,
+                has(it.targetContainerName))
             - fieldPath: .inherit
               message: Process sets TARGET_PID and TARGET_ROOT, so no container may
                 have them in env
@@ -1117,6 +1159,21 @@ spec:
                 || !has(self.template) || self.template.ephemeralContainers.all(it,
                 !has(it.env) || it.env.all(variable, variable.name != 'TARGET_PID'
                 && variable.name != 'TARGET_ROOT'))
+            - fieldPath: .allContainers
+              message: needs a container with no targetContainerName
+              optionalOldSelf: true
+              rule: oldSelf.hasValue() || !has(self.allContainers) || !self.allContainers
+                || !has(self.template) || self.template.ephemeralContainers.exists(it,
+                !has(it.targetContainerName))
+            - fieldPath: .volumesOnly
+              message: needs a command in every container
+              optionalOldSelf: true
+              rule: oldSelf.hasValue() || !has(self.volumesOnly) || !self.volumesOnly
+                || !has(self.template) || self.template.ephemeralContainers.all(it,
+                has(it.command) && size(it.command) > 0)
+            - fieldPath: .minReadySeconds
+              message: needs readyTimeoutSeconds
+              rule: '!has(self.minReadySeconds) || has(self.readyTimeoutSeconds)'
             - fieldPath: .template
               message: cannot go with recipe, which says what runs and what is kept
               rule: '!has(self.recipe) || !has(self.template)'
@@ -1126,6 +1183,9 @@ spec:
             - fieldPath: .defaultTarget
               message: cannot go with recipe, which says what runs and what is kept
               rule: '!has(self.recipe) || !has(self.defaultTarget)'
+            - fieldPath: .volumesOnly
+              message: cannot go with recipe, which says what runs and what is kept
+              rule: '!has(self.recipe) || !has(self.volumesOnly)'
             - fieldPath: .captureLogs
               message: cannot go with recipe, which says what runs and what is kept
               rule: '!has(self.recipe) || !has(self.captureLogs)'
@@ -1246,6 +1306,19 @@ spec:
                     description: The recipe's ceilings. The job runs with the lower
                       of each and its own.
                     properties:
+                      maxUnavailable:
+                        description: The most pods that may be in flight or not Ready.
+                        maximum: 2147483647
+                        minimum: 1
+                        pattern: ^(100|[1-9]?[0-9])%$
+                        x-kubernetes-int-or-string: true
+                      minReadySeconds:
+                        description: The least time that a pod must stay Ready. Needs
+                          readyTimeoutSeconds.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 0
+                        type: integer
                       parallelism:
                         description: The most pods that one job may have in flight
                           at once.
@@ -1258,6 +1331,12 @@ spec:
                         format: int64
                         minimum: 1
                         type: integer
+                      readyTimeoutSeconds:
+                        description: Each pod is waited for until it has stayed Ready.
+                          A job may wait longer, but not give up sooner.
+                        format: int64
+                        minimum: 1
+                        type: integer
                       replicas:
                         description: The most pods that one job may run in.
                         format: int32
@@ -1265,6 +1344,10 @@ spec:
                         minimum: 1
                         type: integer
                     type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .minReadySeconds
+                      message: needs readyTimeoutSeconds
+                      rule: '!has(self.minReadySeconds) || has(self.readyTimeoutSeconds)'
                 type: object
               running:
                 description: Started, and not ended yet.
@@ -1342,6 +1425,18 @@ spec:
             (!has(self.spec.defaultTarget) || self.spec.defaultTarget == oldSelf.spec.defaultTarget)
             || has(self.status) && has(self.status.conditions) && self.status.conditions.exists(it,
             has(it.reason) && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.allContainers
+          message: cannot be changed; create a new job
+          rule: has(self.spec.allContainers) == has(oldSelf.spec.allContainers) &&
+            (!has(self.spec.allContainers) || self.spec.allContainers == oldSelf.spec.allContainers)
+            || has(self.status) && has(self.status.conditions) && self.status.conditions.exists(it,
+            has(it.reason) && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.volumesOnly
+          message: cannot be changed; create a new job
+          rule: has(self.spec.volumesOnly) == has(oldSelf.spec.volumesOnly) && (!has(self.spec.volumesOnly)
+            || self.spec.volumesOnly == oldSelf.spec.volumesOnly) || has(self.status)
+            && has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason)
+            && it.reason == 'InvalidSpec')
         - fieldPath: .spec.uniqueNames
           message: cannot be changed; create a new job
           rule: has(self.spec.uniqueNames) == has(oldSelf.spec.uniqueNames) && (!has(self.spec.uniqueNames)
@@ -1460,6 +1555,19 @@ spec:
                     description: The recipe's ceilings. The job runs with the lower
                       of each and its own.
                     properties:
+                      maxUnavailable:
+                        description: The most pods that may be in flight or not Ready.
+                        maximum: 2147483647
+                        minimum: 1
+                        pattern: ^(100|[1-9]?[0-9])%$
+                        x-kubernetes-int-or-string: true
+                      minReadySeconds:
+                        description: The least time that a pod must stay Ready. Needs
+                          readyTimeoutSeconds.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 0
+                        type: integer
                       parallelism:
                         description: The most pods that one job may have in flight
                           at once.
@@ -1472,6 +1580,12 @@ spec:
                         format: int64
                         minimum: 1
                         type: integer
+                      readyTimeoutSeconds:
+                        description: Each pod is waited for until it has stayed Ready.
+                          A job may wait longer, but not give up sooner.
+                        format: int64
+                        minimum: 1
+                        type: integer
                       replicas:
                         description: The most pods that one job may run in.
                         format: int32
@@ -1479,6 +1593,10 @@ spec:
                         minimum: 1
                         type: integer
                     type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .minReadySeconds
+                      message: needs readyTimeoutSeconds
+                      rule: '!has(self.minReadySeconds) || has(self.readyTimeoutSeconds)'
                 type: object
               released:
                 description: Claims given up without an injection, by pod UID. They
@@ -1571,7 +1689,8 @@ spec:
                         description: True if log is not the whole log.
                         type: boolean
                       name:
-                        description: The container's name in the pod.
+                        description: The container's name in the pod. Empty if none
+                          was injected, because the target was down.
                         type: string
                       reason:
                         description: The kubelet's word for how the container ended,
@@ -1580,6 +1699,10 @@ spec:
                       startedAt:
                         description: When the container started, by its node's clock.
                         format: date-time
+                        type: string
+                      target:
+                        description: With allContainers, which of the pod's own containers
+                          this is about.
                         type: string
                       terminationMessage:
                         description: What the command wrote to its terminationMessagePath.
@@ -1706,6 +1829,12 @@ spec:
                 format: int64
                 minimum: 1
                 type: integer
+              allContainers:
+                description: A container with no targetContainerName runs once for
+                  each running container of the pod, sidecars too, with that one as
+                  its target. The pod still has one slot and one result. Cannot be
+                  changed.
+                type: boolean
               allNamespaces:
                 description: Allows the empty namespaceSelector, which picks every
                   namespace but kube-system. Cannot be changed.
@@ -1782,6 +1911,23 @@ spec:
                 format: int32
                 maximum: 2147483647
                 minimum: 1
+                type: integer
+              maxUnavailable:
+                description: 'A Ready pod is entered only while fewer than this many
+                  pods are in flight or not Ready: a number, or a percentage that
+                  is rounded down, to at least 1. It counts all the pods of selector
+                  and owners, whatever podNames and nodeNames say. The default is
+                  no limit.'
+                maximum: 2147483647
+                minimum: 1
+                pattern: ^(100|[1-9]?[0-9])%$
+                x-kubernetes-int-or-string: true
+              minReadySeconds:
+                description: How long a pod must stay Ready. The default is long enough
+                  for its readiness probes to notice a fault. Needs readyTimeoutSeconds.
+                format: int32
+                maximum: 2147483647
+                minimum: 0
                 type: integer
               namespaceSelector:
                 description: Picks namespaces by label, as they are at each moment.
@@ -1919,10 +2065,18 @@ spec:
                 format: int64
                 minimum: 1
                 type: integer
+              readyTimeoutSeconds:
+                description: After its command has succeeded, a pod keeps its slot
+                  until it has stayed Ready. It fails if it has not within this many
+                  seconds (NotReady), or if one of its containers restarts (Restarted).
+                  The default is not to wait.
+                format: int64
+                minimum: 1
+                type: integer
               recipe:
                 description: Runs an EphemeralJobRecipe, as it is when the job starts,
                   within its selector and its limits. The job then has no template,
-                  inherit, defaultTarget or captureLogs. Cannot be changed.
+                  inherit, defaultTarget, volumesOnly or captureLogs. Cannot be changed.
                 properties:
                   name:
                     description: The name of an EphemeralJobRecipe. The job's author
@@ -1957,7 +2111,8 @@ spec:
                 type: integer
               requireAll:
                 description: Fails the job (PodsSkipped) if it skips a matching pod
-                  that has not finished and is not being deleted.
+                  that has not finished and is not being deleted, or, with allContainers,
+                  a container that is down.
                 type: boolean
               selector:
                 default: {}
@@ -2425,6 +2580,14 @@ spec:
                   name, so that the same manifest can run again in the same pods.
                   A name that is too long for it is cut. Cannot be changed.
                 type: boolean
+              volumesOnly:
+                description: 'For a target that may be down. The command sees none
+                  of its processes: it runs as the target''s user, with the target''s
+                  volumes read-only under $TARGET_ROOT. It needs sh and sleep in the
+                  image, and ends itself at podTimeoutSeconds, or after 600. The target
+                  is each pod''s default container, unless targetContainerName names
+                  one. Cannot be changed.'
+                type: boolean
             type: object
             x-kubernetes-validations:
             - fieldPath: .selector
@@ -2442,8 +2605,10 @@ spec:
               message: needs targetContainerName in every container, or defaultTarget
               optionalOldSelf: true
               rule: oldSelf.hasValue() || !has(self.inherit) || size(self.inherit)
-                == 0 || has(self.defaultTarget) && self.defaultTarget || !has(self.template)
-                || self.template.ephemeralContainers.all(it, has(it.targetContainerName))
+                == 0 || has(self.defaultTarget) && self.defaultTarget || has(self.allContainers)
+                && self.allContainers || has(self.volumesOnly) && self.volumesOnly
+                || !has(self.template) || self.template.ephemeralContainers.all(it,
+                has(it.targetContainerName))
             - fieldPath: .inherit
               message: Process sets TARGET_PID and TARGET_ROOT, so no container may
                 have them in env
@@ -2452,6 +2617,21 @@ spec:
                 || !has(self.template) || self.template.ephemeralContainers.all(it,
                 !has(it.env) || it.env.all(variable, variable.name != 'TARGET_PID'
                 && variable.name != 'TARGET_ROOT'))
+            - fieldPath: .allContainers
+              message: needs a container with no targetContainerName
+              optionalOldSelf: true
+              rule: oldSelf.hasValue() || !has(self.allContainers) || !self.allContainers
+                || !has(self.template) || self.template.ephemeralContainers.exists(it,
+                !has(it.targetContainerName))
+            - fieldPath: .volumesOnly
+              message: needs a command in every container
+              optionalOldSelf: true
+              rule: oldSelf.hasValue() || !has(self.volumesOnly) || !self.volumesOnly
+                || !has(self.template) || self.template.ephemeralContainers.all(it,
+                has(it.command) && size(it.command) > 0)
+            - fieldPath: .minReadySeconds
+              message: needs readyTimeoutSeconds
+              rule: '!has(self.minReadySeconds) || has(self.readyTimeoutSeconds)'
             - fieldPath: .template
               message: cannot go with recipe, which says what runs and what is kept
               rule: '!has(self.recipe) || !has(self.template)'
@@ -2461,6 +2641,9 @@ spec:
             - fieldPath: .defaultTarget
               message: cannot go with recipe, which says what runs and what is kept
               rule: '!has(self.recipe) || !has(self.defaultTarget)'
+            - fieldPath: .volumesOnly
+              message: cannot go with recipe, which says what runs and what is kept
+              rule: '!has(self.recipe) || !has(self.volumesOnly)'
             - fieldPath: .captureLogs
               message: cannot go with recipe, which says what runs and what is kept
               rule: '!has(self.recipe) || !has(self.captureLogs)'
@@ -2589,6 +2772,19 @@ spec:
                     description: The recipe's ceilings. The job runs with the lower
                       of each and its own.
                     properties:
+                      maxUnavailable:
+                        description: The most pods that may be in flight or not Ready.
+                        maximum: 2147483647
+                        minimum: 1
+                        pattern: ^(100|[1-9]?[0-9])%$
+                        x-kubernetes-int-or-string: true
+                      minReadySeconds:
+                        description: The least time that a pod must stay Ready. Needs
+                          readyTimeoutSeconds.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 0
+                        type: integer
                       parallelism:
                         description: The most pods that one job may have in flight
                           at once.
@@ -2601,6 +2797,12 @@ spec:
                         format: int64
                         minimum: 1
                         type: integer
+                      readyTimeoutSeconds:
+                        description: Each pod is waited for until it has stayed Ready.
+                          A job may wait longer, but not give up sooner.
+                        format: int64
+                        minimum: 1
+                        type: integer
                       replicas:
                         description: The most pods that one job may run in.
                         format: int32
@@ -2608,6 +2810,10 @@ spec:
                         minimum: 1
                         type: integer
                     type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .minReadySeconds
+                      message: needs readyTimeoutSeconds
+                      rule: '!has(self.minReadySeconds) || has(self.readyTimeoutSeconds)'
                 type: object
               running:
                 description: Started, and not ended yet.
@@ -2685,6 +2891,18 @@ spec:
             (!has(self.spec.defaultTarget) || self.spec.defaultTarget == oldSelf.spec.defaultTarget)
             || has(self.status) && has(self.status.conditions) && self.status.conditions.exists(it,
             has(it.reason) && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.allContainers
+          message: cannot be changed; create a new job
+          rule: has(self.spec.allContainers) == has(oldSelf.spec.allContainers) &&
+            (!has(self.spec.allContainers) || self.spec.allContainers == oldSelf.spec.allContainers)
+            || has(self.status) && has(self.status.conditions) && self.status.conditions.exists(it,
+            has(it.reason) && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.volumesOnly
+          message: cannot be changed; create a new job
+          rule: has(self.spec.volumesOnly) == has(oldSelf.spec.volumesOnly) && (!has(self.spec.volumesOnly)
+            || self.spec.volumesOnly == oldSelf.spec.volumesOnly) || has(self.status)
+            && has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason)
+            && it.reason == 'InvalidSpec')
         - fieldPath: .spec.uniqueNames
           message: cannot be changed; create a new job
           rule: has(self.spec.uniqueNames) == has(oldSelf.spec.uniqueNames) && (!has(self.spec.uniqueNames)
@@ -2818,6 +3036,19 @@ spec:
                     description: The recipe's ceilings. The job runs with the lower
                       of each and its own.
                     properties:
+                      maxUnavailable:
+                        description: The most pods that may be in flight or not Ready.
+                        maximum: 2147483647
+                        minimum: 1
+                        pattern: ^(100|[1-9]?[0-9])%$
+                        x-kubernetes-int-or-string: true
+                      minReadySeconds:
+                        description: The least time that a pod must stay Ready. Needs
+                          readyTimeoutSeconds.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 0
+                        type: integer
                       parallelism:
                         description: The most pods that one job may have in flight
                           at once.
@@ -2830,6 +3061,12 @@ spec:
                         format: int64
                         minimum: 1
                         type: integer
+                      readyTimeoutSeconds:
+                        description: Each pod is waited for until it has stayed Ready.
+                          A job may wait longer, but not give up sooner.
+                        format: int64
+                        minimum: 1
+                        type: integer
                       replicas:
                         description: The most pods that one job may run in.
                         format: int32
@@ -2837,6 +3074,10 @@ spec:
                         minimum: 1
                         type: integer
                     type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .minReadySeconds
+                      message: needs readyTimeoutSeconds
+                      rule: '!has(self.minReadySeconds) || has(self.readyTimeoutSeconds)'
                 type: object
               released:
                 description: Claims given up without an injection, by pod UID. They
@@ -2929,7 +3170,8 @@ spec:
                         description: True if log is not the whole log.
                         type: boolean
                       name:
-                        description: The container's name in the pod.
+                        description: The container's name in the pod. Empty if none
+                          was injected, because the target was down.
                         type: string
                       reason:
                         description: The kubelet's word for how the container ended,
@@ -2938,6 +3180,10 @@ spec:
                       startedAt:
                         description: When the container started, by its node's clock.
                         format: date-time
+                        type: string
+                      target:
+                        description: With allContainers, which of the pod's own containers
+                          this is about.
                         type: string
                       terminationMessage:
                         description: What the command wrote to its terminationMessagePath.
@@ -3434,6 +3680,10 @@ spec:
                     required:
                     - ephemeralContainers
                     type: object
+                  volumesOnly:
+                    description: The command gets its target's volumes, read-only,
+                      and not its processes, so the target may be down.
+                    type: boolean
                 required:
                 - template
                 type: object
@@ -3441,6 +3691,19 @@ spec:
                 description: Ceilings for a job's fields of the same names, and their
                   defaults.
                 properties:
+                  maxUnavailable:
+                    description: The most pods that may be in flight or not Ready.
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^(100|[1-9]?[0-9])%$
+                    x-kubernetes-int-or-string: true
+                  minReadySeconds:
+                    description: The least time that a pod must stay Ready. Needs
+                      readyTimeoutSeconds.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
                   parallelism:
                     description: The most pods that one job may have in flight at
                       once.
@@ -3453,6 +3716,12 @@ spec:
                     format: int64
                     minimum: 1
                     type: integer
+                  readyTimeoutSeconds:
+                    description: Each pod is waited for until it has stayed Ready.
+                      A job may wait longer, but not give up sooner.
+                    format: int64
+                    minimum: 1
+                    type: integer
                   replicas:
                     description: The most pods that one job may run in.
                     format: int32
@@ -3460,6 +3729,10 @@ spec:
                     minimum: 1
                     type: integer
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .minReadySeconds
+                  message: needs readyTimeoutSeconds
+                  rule: '!has(self.minReadySeconds) || has(self.readyTimeoutSeconds)'
               parameters:
                 description: The values that a job may give, 32 at most.
                 items:

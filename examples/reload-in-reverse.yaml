@@ -1,5 +1,5 @@
-# Sends SIGHUP to a StatefulSet's processes, highest ordinal first. The first pod is a canary: if the process does not
-# survive there, no other pod is entered.
+# Sends SIGHUP to a StatefulSet's processes, highest ordinal first. One pod goes at a time, and only while all the
+# others are Ready. If it does not stay Ready, no other pod is entered.
 apiVersion: apps.kruise.io/v1alpha1
 kind: EphemeralJob
 metadata:
@@ -8,8 +8,8 @@ spec:
   selector:
     matchLabels: {app: db}
   order: ReverseOrdinal
-  parallelism: 2
-  slowStart: true
+  maxUnavailable: 1
+  readyTimeoutSeconds: 120
   maxFailures: 0
   uniqueNames: true
   inherit: [User, Process]
@@ -20,5 +20,4 @@ spec:
       - name: reload
         image: busybox:1.37
         targetContainerName: db
-        # If the target dies during the wait, this container is killed with it, and the pod fails.
-        command: [sh, -c, 'kill -HUP $TARGET_PID && sleep 3']
+        command: [sh, -c, 'kill -HUP $TARGET_PID']

@@ -28,6 +28,8 @@ spec:
             - |
               # BEGIN parts/become-app-user.sh
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
+              # With volumesOnly it has started as that user, and there is no process to look at.
+              [ "$TARGET_PID" != none ] || exec sh -c "$0"
               user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
               if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
                 nsenter -S "$user" -G "$group" true 2>/dev/null && exec nsenter -S "$user" -G "$group" sh -c "$0"
@@ -41,7 +43,7 @@ spec:
               # BEGIN parts/enter-app-files.sh
               # A sandbox may show this container's own files as the app's, or none.
               # shellcheck disable=SC3013
-              if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
+              if { [ "$TARGET_PID" != none ] && [ ! -L "$TARGET_ROOT" ]; } || [ "$TARGET_ROOT/." -ef / ]; then
                 echo "the app's files cannot be seen: it has restarted, or a sandbox such as gVisor hides them" >&2
                 exit 1
               elif ! cd "$TARGET_ROOT/" 2>/dev/null; then

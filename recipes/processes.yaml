@@ -31,6 +31,7 @@ spec:
             - -c
             - |
               # BEGIN parts/require-app-process.sh
+              [ "$TARGET_PID" != none ] || { echo "this recipe looks at the app's processes, which --volumes-only does not show" >&2; exit 1; }
               # END
               # BEGIN parts/find-app-cgroup.sh
               # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.

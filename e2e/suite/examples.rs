@@ -19,18 +19,20 @@ fn the_examples_for_web_pods_give_each_pods_answer() {
 }
 
 #[test]
-fn a_stateful_set_is_signalled_in_reverse_behind_a_canary() {
+fn a_stateful_set_is_signalled_in_reverse_as_each_stays_ready() {
     let world = World::new();
     world.apply_example("db");
     world.running_pods(3);
     world.apply_example("reload-in-reverse");
     let job = world.job("reload-in-reverse");
     job.ends(json!({"succeeded": 3}));
-    let canary_ended = time(&job.result("db-2")["containers"][0]["finishedAt"]);
-    for pod in ["db-0", "db-1"] {
-        assert!(canary_ended <= time(&job.result(pod)["containers"][0]["startedAt"]));
+    for [earlier, later] in [["db-2", "db-1"], ["db-1", "db-0"]] {
+        let [ended, started] = [(earlier, "finishedAt"), (later, "startedAt")]
+            .map(|(pod, field)| time(&job.result(pod)["containers"][0][field]));
+        // The probe needs 3 s to notice a fault.
+        assert!(started.duration_since(ended).as_secs() >= 3);
     }
-    assert_eq!(job.seen().most_in_flight, 2);
+    assert_eq!(job.seen().most_in_flight, 1);
     for pod in ["db-0", "db-1", "db-2"] {
         assert_eq!(world.kubectl(&["logs", pod, "-c", "db"], "").unwrap(), "reloaded\n");
     }

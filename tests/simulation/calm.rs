@@ -32,6 +32,7 @@ fn whichever_call_fails_and_whenever_the_operator_dies_the_end_is_the_same() {
             json!({"parallelism": 3, "maxPerNode": 1, "inherit": ["User"], "captureLogs": {}}),
             &[exits(0); 3],
         ),
+        Schedule::plain(json!({"parallelism": 3, "maxUnavailable": 1, "readyTimeoutSeconds": 20}), &[exits(0); 2]),
         Schedule::plain(json!({"podTimeoutSeconds": 5, "order": "Ordinal"}), &[Fate::RunsForEver, exits(0)]),
         Schedule::plain(json!({"parallelism": 2, "activeDeadlineSeconds": 60}), &[Fate::RunsForEver; 3]),
     ] {

@@ -8,6 +8,7 @@ use crate::{
     network::{Fault, Faults},
     operators::Deployment,
     outage::{Outage, Purpose, Victim},
+    probes::{NOTICES_WITHIN, Sickness},
     schedule::{HOME, Happening, JOB, OTHER, PodPlan, STEADY, STORM, Schedule, spec},
     world::millis,
 };
@@ -31,6 +32,9 @@ impl Schedule {
             for _ in 0..dice.rng.u32(..3) {
                 happenings.push((dice.moment(), Happening::RelabelNamespace { matches: dice.one_in(2) }));
             }
+        }
+        for _ in 0..if dice.heeds_readiness { dice.rng.u32(..4) } else { 0 } {
+            happenings.push((dice.moment(), dice.sickness()));
         }
         if dice.elects {
             happenings.push((dice.moment(), dice.handover()));
@@ -64,6 +68,8 @@ struct Dice {
     /// Most containers fail to start.
     sickly: bool,
     elects: bool,
+    /// Pods fall sick, and jobs have limits on readiness.
+    heeds_readiness: bool,
     /// Some pods are in another namespace, and some jobs are cluster jobs. Those may choose namespaces by label.
     spans_namespaces: bool,
     selects_namespaces: bool,
@@ -76,6 +82,7 @@ impl Dice {
         dice.has_timeout = dice.one_in(5);
         dice.sickly = dice.one_in(6);
         dice.elects = dice.one_in(6);
+        dice.heeds_readiness = dice.one_in(3);
         dice.spans_namespaces = dice.one_in(3);
         dice.selects_namespaces = dice.spans_namespaces && !dice.one_in(3);
         // Now and then there are enough pods for a second page.
@@ -129,7 +136,11 @@ impl Dice {
 
     fn spec(&mut self, job: usize) -> Value {
         let is_cluster_job = self.spans_namespaces && !self.one_in(4);
+        let waits = self.heeds_readiness && !self.one_in(4);
         spec(json!({
+            "readyTimeoutSeconds": waits.then(|| self.pick([3, 12, 20])),
+            "minReadySeconds": (waits && self.one_in(4)).then(|| self.pick([0, 8])),
+            "maxUnavailable": self.max_unavailable(),
             "allNamespaces": (is_cluster_job && !self.selects_namespaces).then_some(true),
             "namespaceSelector": (is_cluster_job && self.selects_namespaces).then(|| json!({"matchLabels": {"app": "web"}})),
             "template": {"ephemeralContainers": self.containers(job)},
@@ -151,6 +162,23 @@ impl Dice {
             "uniqueNames": self.one_in(6),
             "podNames": self.one_in(10).then_some([STEADY, "pod-2", "pod-3"]),
         }))
+    }
+
+    fn max_unavailable(&mut self) -> Option<Value> {
+        (self.heeds_readiness && !self.one_in(4)).then(|| self.pick([json!(1), json!(1), json!(2), json!("50%")]))
+    }
+
+    /// It may last for longer than a job waits.
+    fn sick_time(&mut self) -> u64 {
+        self.pick([1_000, 4_000, 30_000])
+    }
+
+    fn sickness(&mut self) -> Happening {
+        let pod = format!("pod-{}", self.rng.usize(1..=self.pods));
+        match self.one_in(4) {
+            true => Happening::RestartApp { pod, down_for: self.sick_time(), for_memory: false },
+            false => Happening::Sicken { pod, lasts: self.sick_time() },
+        }
     }
 
     fn order(&mut self) -> &'static str {
@@ -182,6 +210,8 @@ impl Dice {
             fate: self.fate(),
             second_fate: self.fate(),
             stopper: self.pick([works, works, works, works, Stopper::NoShell, Stopper::HasNoEffect]),
+            harm: (self.heeds_readiness && self.one_in(3))
+                .then(|| Sickness { after: self.rng.u64(..=NOTICES_WITHIN), lasts: self.sick_time() }),
         }
     }
 
@@ -248,6 +278,7 @@ impl Dice {
             6 => json!({"cancel": true}),
             7 => json!({"order": self.order()}),
             8 if self.pods < 10 => json!({"maxPerNode": self.one_in(2).then_some(1)}),
+            5 if self.heeds_readiness => json!({"maxUnavailable": self.max_unavailable()}),
             0 | 1 => json!({"parallelism": self.rng.u32(..5)}),
             2 => json!({"replicas": self.rng.usize(..=self.pods + 1)}),
             3 => json!({"ttlSecondsAfterFinished": self.rng.u32(..30)}),

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use crate::{
+    probes::{self, Sickness},
     schedule::PodPlan,
     server::{Call, Change, Kind, Reply, Server},
     world::{World, items, millis, text},
@@ -46,11 +47,14 @@ pub fn stopper(pod: &Value) -> Stopper {
 }
 
 pub fn pod(plan: &PodPlan, user: usize) -> Value {
-    let annotations = json!({"fate": json!(plan.fate).to_string(), "second-fate": json!(plan.second_fate).to_string(), "stopper": json!(plan.stopper).to_string()});
+    let annotations = json!({"fate": json!(plan.fate).to_string(), "second-fate": json!(plan.second_fate).to_string(), "stopper": json!(plan.stopper).to_string(), "harm": json!(plan.harm).to_string()});
     json!({
         "metadata": {"namespace": plan.namespace, "name": plan.name, "labels": {"app": app(plan.matches)}, "annotations": annotations},
-        "spec": {"nodeName": plan.node, "containers": [{"name": "app", "securityContext": {"runAsUser": user}}]},
-        "status": {"phase": "Running", "containerStatuses": [{"name": "app", "restartCount": 0, "state": {"running": {}}}]},
+        "spec": {"nodeName": plan.node, "containers": [{"name": "app", "securityContext": {"runAsUser": user}, "readinessProbe": probes::probe()}]},
+        "status": {
+            "phase": "Running", "conditions": [{"type": "Ready", "status": "True"}],
+            "containerStatuses": [{"name": "app", "restartCount": 0, "state": {"running": {}}}],
+        },
     })
 }
 
@@ -154,6 +158,7 @@ pub fn notice(world: &World, change: &Change) {
             pod: text(&pod["metadata"]["name"]).into(),
             uid: text(&pod["metadata"]["uid"]).into(),
             container: text(&container["name"]).into(),
+            harm: serde_json::from_str(text(&pod["metadata"]["annotations"]["harm"])).unwrap(),
         };
         if env(container, STOP).is_some() {
             let id = text(items(&container["command"]).last().unwrap());
@@ -170,12 +175,19 @@ struct Run {
     pod: String,
     uid: String,
     container: String,
+    harm: Option<Sickness>,
 }
 
 impl Run {
     async fn stop(self, stopper: Stopper, victim: String) -> Option<()> {
         let fate = if stopper == Stopper::NoShell { Fate::CannotRun } else { Fate::RunsForEver };
-        let victim = Run { world: self.world.clone(), pod: self.pod.clone(), uid: self.uid.clone(), container: victim };
+        let victim = Run {
+            world: self.world.clone(),
+            pod: self.pod.clone(),
+            uid: self.uid.clone(),
+            container: victim,
+            harm: None,
+        };
         self.follow(fate).await;
         let Stopper::Works { after, code } = stopper else { return None };
         victim.report(after, |_| json!({"terminated": {"exitCode": code, "reason": "Error"}})).await
@@ -204,7 +216,9 @@ impl Run {
         let reason = if code == 0 { "Completed" } else { "Error" };
         let message = output(&self.uid, &self.container);
         let exit = |now| json!({"exitCode": code, "reason": reason, "message": message, "startedAt": started, "finishedAt": now});
-        self.report(runs_for, |now| json!({"terminated": exit(now)})).await
+        self.report(runs_for, |now| json!({"terminated": exit(now)})).await?;
+        probes::sicken(self.world, self.pod, self.uid.into(), self.harm?).await;
+        Some(())
     }
 
     /// None if the pod is gone, or is leaving and the container is not running.

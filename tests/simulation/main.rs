@@ -10,6 +10,7 @@ mod kubelet;
 mod network;
 mod operators;
 mod outage;
+mod probes;
 mod referee;
 mod regressions;
 mod run;
@@ -106,6 +107,9 @@ fn the_promises_hold_in_every_schedule() {
         "Failed/Lost",
         "Failed/PodGone",
         "Failed/Refused",
+        "Failed/NotReady",
+        "Failed/Restarted",
+        "Stalled/PodsUnavailable",
         "Failed/PatchFailed",
         "Failed/ImagePullBackOff",
         "Skipped/NameTaken",

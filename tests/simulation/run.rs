@@ -11,6 +11,7 @@ use crate::{
     network::{Faults, Sent},
     operators::Operators,
     outage::Begun,
+    probes::{self, Sickness},
     referee::{End, Referee},
     schedule::{HOME, Happening, OTHER, PodPlan, STORM, Schedule},
     server::{Change, Kind, add_containers},
@@ -125,6 +126,10 @@ impl Stage {
                 pod["status"]["phase"] = "Failed".into();
                 kubelet::kill_containers(pod);
             }),
+            Happening::Sicken { pod, lasts } => {
+                let uid = world.look().server.get(Kind::Pod, &pod).map(|it| it["metadata"]["uid"].clone());
+                tokio::spawn(probes::sicken(world.clone(), pod, uid.unwrap_or_default(), Sickness { after: 0, lasts }));
+            }
             Happening::Relabel { pod, matches } => {
                 edit(world, Kind::Pod, &pod, |pod| pod["metadata"]["labels"]["app"] = kubelet::app(matches).into());
             }
@@ -180,6 +185,9 @@ fn edit(world: &World, kind: Kind, name: &str, change: impl FnOnce(&mut Value)) 
     _ = world.step(|it| {
         it.server.update(kind, name, |object| {
             change(object);
+            if kind == Kind::Pod {
+                probes::report(object, world.now());
+            }
             Ok(())
         })
     });

@@ -7,6 +7,7 @@ use crate::{
     network::Faults,
     operators::Deployment,
     outage::Outage,
+    probes::Sickness,
     world::millis,
 };
 
@@ -38,6 +39,8 @@ pub struct PodPlan {
     /// Of a container with the second image.
     pub second_fate: Fate,
     pub stopper: Stopper,
+    /// What a command does to the pod once it has ended.
+    pub harm: Option<Sickness>,
 }
 
 #[derive(Clone, Debug)]
@@ -50,6 +53,10 @@ pub enum Happening {
         grace: u64,
     },
     Evict(String),
+    Sicken {
+        pod: String,
+        lasts: u64,
+    },
     Relabel {
         pod: String,
         matches: bool,
@@ -119,6 +126,7 @@ impl PodPlan {
             fate,
             second_fate: fate,
             stopper: Stopper::Works { after: 300, code: 0 },
+            harm: None,
         }
     }
 }

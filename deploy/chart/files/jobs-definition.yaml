@@ -79,6 +79,12 @@ spec:
                 format: int64
                 minimum: 1
                 type: integer
+              allContainers:
+                description: >-
+                  A container with no targetContainerName runs once for each running container of
+                  the pod, sidecars too, with that one as its target. The pod still has one slot
+                  and one result. Cannot be changed.
+                type: boolean
               allPods:
                 default: false
                 description: Allows the empty selector, which picks every pod. Cannot be changed.
@@ -139,6 +145,20 @@ spec:
                 format: int32
                 maximum: 2147483647
                 minimum: 1
+                type: integer
+              maxUnavailable:
+                description: "A Ready pod is entered only while fewer than this many pods are in flight or not Ready: a number, or a percentage that is rounded down, to at least 1. It counts all the pods of selector and owners, whatever podNames and nodeNames say. The default is no limit."
+                maximum: 2147483647
+                minimum: 1
+                pattern: ^(100|[1-9]?[0-9])%$
+                x-kubernetes-int-or-string: true
+              minReadySeconds:
+                description: >-
+                  How long a pod must stay Ready. The default is long enough for its readiness
+                  probes to notice a fault. Needs readyTimeoutSeconds.
+                format: int32
+                maximum: 2147483647
+                minimum: 0
                 type: integer
               nodeNames:
                 description: >-
@@ -223,11 +243,19 @@ spec:
                 format: int64
                 minimum: 1
                 type: integer
+              readyTimeoutSeconds:
+                description: >-
+                  After its command has succeeded, a pod keeps its slot until it has stayed
+                  Ready. It fails if it has not within this many seconds (NotReady), or if one of its
+                  containers restarts (Restarted). The default is not to wait.
+                format: int64
+                minimum: 1
+                type: integer
               recipe:
                 description: >-
                   Runs an EphemeralJobRecipe, as it is when the job starts, within its selector
-                  and its limits. The job then has no template, inherit, defaultTarget or
-                  captureLogs. Cannot be changed.
+                  and its limits. The job then has no template, inherit, defaultTarget, volumesOnly
+                  or captureLogs. Cannot be changed.
                 properties:
                   name:
                     description: The name of an EphemeralJobRecipe. The job's author needs the verb use on it.
@@ -264,7 +292,7 @@ spec:
               requireAll:
                 description: >-
                   Fails the job (PodsSkipped) if it skips a matching pod that has not finished
-                  and is not being deleted.
+                  and is not being deleted, or, with allContainers, a container that is down.
                 type: boolean
               selector:
                 default: {}
@@ -729,6 +757,9 @@ spec:
                   manifest can run again in the same pods. A name that is too long for it is cut.
                   Cannot be changed.
                 type: boolean
+              volumesOnly:
+                description: "For a target that may be down. The command sees none of its processes: it runs as the target's user, with the target's volumes read-only under $TARGET_ROOT. It needs sh and sleep in the image, and ends itself at podTimeoutSeconds, or after 600. The target is each pod's default container, unless targetContainerName names one. Cannot be changed."
+                type: boolean
             type: object
             x-kubernetes-validations:
             - fieldPath: .selector
@@ -747,7 +778,8 @@ spec:
               optionalOldSelf: true
               rule: >-
                 oldSelf.hasValue() || !has(self.inherit) || size(self.inherit) == 0 ||
-                has(self.defaultTarget) && self.defaultTarget || !has(self.template) ||
+                has(self.defaultTarget) && self.defaultTarget || has(self.allContainers) &&
+                self.allContainers || has(self.volumesOnly) && self.volumesOnly || !has(self.template) ||
                 self.template.ephemeralContainers.all(it, has(it.targetContainerName))
             - fieldPath: .inherit
               message: Process sets TARGET_PID and TARGET_ROOT, so no container may have them in env
@@ -757,6 +789,23 @@ spec:
                 !has(self.template) || self.template.ephemeralContainers.all(it, !has(it.env) ||
                 it.env.all(variable, variable.name != 'TARGET_PID' && variable.name !=
                 'TARGET_ROOT'))
+            - fieldPath: .allContainers
+              message: needs a container with no targetContainerName
+              optionalOldSelf: true
+              rule: >-
+                oldSelf.hasValue() || !has(self.allContainers) || !self.allContainers ||
+                !has(self.template) || self.template.ephemeralContainers.exists(it,
+                !has(it.targetContainerName))
+            - fieldPath: .volumesOnly
+              message: needs a command in every container
+              optionalOldSelf: true
+              rule: >-
+                oldSelf.hasValue() || !has(self.volumesOnly) || !self.volumesOnly ||
+                !has(self.template) || self.template.ephemeralContainers.all(it, has(it.command) &&
+                size(it.command) > 0)
+            - fieldPath: .minReadySeconds
+              message: needs readyTimeoutSeconds
+              rule: "!has(self.minReadySeconds) || has(self.readyTimeoutSeconds)"
             - fieldPath: .template
               message: cannot go with recipe, which says what runs and what is kept
               rule: "!has(self.recipe) || !has(self.template)"
@@ -766,6 +815,9 @@ spec:
             - fieldPath: .defaultTarget
               message: cannot go with recipe, which says what runs and what is kept
               rule: "!has(self.recipe) || !has(self.defaultTarget)"
+            - fieldPath: .volumesOnly
+              message: cannot go with recipe, which says what runs and what is kept
+              rule: "!has(self.recipe) || !has(self.volumesOnly)"
             - fieldPath: .captureLogs
               message: cannot go with recipe, which says what runs and what is kept
               rule: "!has(self.recipe) || !has(self.captureLogs)"
@@ -886,6 +938,18 @@ spec:
                   limits:
                     description: The recipe's ceilings. The job runs with the lower of each and its own.
                     properties:
+                      maxUnavailable:
+                        description: The most pods that may be in flight or not Ready.
+                        maximum: 2147483647
+                        minimum: 1
+                        pattern: ^(100|[1-9]?[0-9])%$
+                        x-kubernetes-int-or-string: true
+                      minReadySeconds:
+                        description: The least time that a pod must stay Ready. Needs readyTimeoutSeconds.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 0
+                        type: integer
                       parallelism:
                         description: The most pods that one job may have in flight at once.
                         format: int32
@@ -897,6 +961,13 @@ spec:
                         format: int64
                         minimum: 1
                         type: integer
+                      readyTimeoutSeconds:
+                        description: >-
+                          Each pod is waited for until it has stayed Ready. A job may wait longer, but
+                          not give up sooner.
+                        format: int64
+                        minimum: 1
+                        type: integer
                       replicas:
                         description: The most pods that one job may run in.
                         format: int32
@@ -904,6 +975,10 @@ spec:
                         minimum: 1
                         type: integer
                     type: object
+                    x-kubernetes-validations:
+                    - fieldPath: .minReadySeconds
+                      message: needs readyTimeoutSeconds
+                      rule: "!has(self.minReadySeconds) || has(self.readyTimeoutSeconds)"
                 type: object
               running:
                 description: Started, and not ended yet.
@@ -990,6 +1065,20 @@ spec:
             (!has(self.spec.defaultTarget) || self.spec.defaultTarget == oldSelf.spec.defaultTarget) ||
             has(self.status) && has(self.status.conditions) &&
             self.status.conditions.exists(it, has(it.reason) && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.allContainers
+          message: cannot be changed; create a new job
+          rule: >-
+            has(self.spec.allContainers) == has(oldSelf.spec.allContainers) &&
+            (!has(self.spec.allContainers) || self.spec.allContainers == oldSelf.spec.allContainers) ||
+            has(self.status) && has(self.status.conditions) &&
+            self.status.conditions.exists(it, has(it.reason) && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.volumesOnly
+          message: cannot be changed; create a new job
+          rule: >-
+            has(self.spec.volumesOnly) == has(oldSelf.spec.volumesOnly) &&
+            (!has(self.spec.volumesOnly) || self.spec.volumesOnly == oldSelf.spec.volumesOnly) ||
+            has(self.status) && has(self.status.conditions) && self.status.conditions.exists(it,
+            has(it.reason) && it.reason == 'InvalidSpec')
         - fieldPath: .spec.uniqueNames
           message: cannot be changed; create a new job
           rule: >-

@@ -440,12 +440,29 @@ spec:
                     required:
                     - ephemeralContainers
                     type: object
+                  volumesOnly:
+                    description: >-
+                      The command gets its target's volumes, read-only, and not its processes, so the
+                      target may be down.
+                    type: boolean
                 required:
                 - template
                 type: object
               limits:
                 description: Ceilings for a job's fields of the same names, and their defaults.
                 properties:
+                  maxUnavailable:
+                    description: The most pods that may be in flight or not Ready.
+                    maximum: 2147483647
+                    minimum: 1
+                    pattern: ^(100|[1-9]?[0-9])%$
+                    x-kubernetes-int-or-string: true
+                  minReadySeconds:
+                    description: The least time that a pod must stay Ready. Needs readyTimeoutSeconds.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 0
+                    type: integer
                   parallelism:
                     description: The most pods that one job may have in flight at once.
                     format: int32
@@ -457,6 +474,13 @@ spec:
                     format: int64
                     minimum: 1
                     type: integer
+                  readyTimeoutSeconds:
+                    description: >-
+                      Each pod is waited for until it has stayed Ready. A job may wait longer, but
+                      not give up sooner.
+                    format: int64
+                    minimum: 1
+                    type: integer
                   replicas:
                     description: The most pods that one job may run in.
                     format: int32
@@ -464,6 +488,10 @@ spec:
                     minimum: 1
                     type: integer
                 type: object
+                x-kubernetes-validations:
+                - fieldPath: .minReadySeconds
+                  message: needs readyTimeoutSeconds
+                  rule: "!has(self.minReadySeconds) || has(self.readyTimeoutSeconds)"
               parameters:
                 description: The values that a job may give, 32 at most.
                 items:

@@ -93,6 +93,8 @@ spec:
             - |
               # BEGIN parts/become-app-user.sh
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
+              # With volumesOnly it has started as that user, and there is no process to look at.
+              [ "$TARGET_PID" != none ] || exec sh -c "$0"
               user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
               if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
                 nsenter -S "$user" -G "$group" true 2>/dev/null && exec nsenter -S "$user" -G "$group" sh -c "$0"
@@ -106,7 +108,7 @@ spec:
               # BEGIN parts/enter-app-files.sh
               # A sandbox may show this container's own files as the app's, or none.
               # shellcheck disable=SC3013
-              if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
+              if { [ "$TARGET_PID" != none ] && [ ! -L "$TARGET_ROOT" ]; } || [ "$TARGET_ROOT/." -ef / ]; then
                 echo "the app's files cannot be seen: it has restarted, or a sandbox such as gVisor hides them" >&2
                 exit 1
               elif ! cd "$TARGET_ROOT/" 2>/dev/null; then
@@ -200,8 +202,13 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/require-app-process.sh
+              [ "$TARGET_PID" != none ] || { echo "this recipe looks at the app's processes, which --volumes-only does not show" >&2; exit 1; }
+              # END
               # BEGIN parts/become-app-user.sh
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
+              # With volumesOnly it has started as that user, and there is no process to look at.
+              [ "$TARGET_PID" != none ] || exec sh -c "$0"
               user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
               if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
                 nsenter -S "$user" -G "$group" true 2>/dev/null && exec nsenter -S "$user" -G "$group" sh -c "$0"
@@ -215,7 +222,7 @@ spec:
               # BEGIN parts/enter-app-files.sh
               # A sandbox may show this container's own files as the app's, or none.
               # shellcheck disable=SC3013
-              if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
+              if { [ "$TARGET_PID" != none ] && [ ! -L "$TARGET_ROOT" ]; } || [ "$TARGET_ROOT/." -ef / ]; then
                 echo "the app's files cannot be seen: it has restarted, or a sandbox such as gVisor hides them" >&2
                 exit 1
               elif ! cd "$TARGET_ROOT/" 2>/dev/null; then
@@ -373,6 +380,8 @@ spec:
             - |
               # BEGIN parts/become-app-user.sh
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
+              # With volumesOnly it has started as that user, and there is no process to look at.
+              [ "$TARGET_PID" != none ] || exec sh -c "$0"
               user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
               if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
                 nsenter -S "$user" -G "$group" true 2>/dev/null && exec nsenter -S "$user" -G "$group" sh -c "$0"
@@ -386,7 +395,7 @@ spec:
               # BEGIN parts/enter-app-files.sh
               # A sandbox may show this container's own files as the app's, or none.
               # shellcheck disable=SC3013
-              if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
+              if { [ "$TARGET_PID" != none ] && [ ! -L "$TARGET_ROOT" ]; } || [ "$TARGET_ROOT/." -ef / ]; then
                 echo "the app's files cannot be seen: it has restarted, or a sandbox such as gVisor hides them" >&2
                 exit 1
               elif ! cd "$TARGET_ROOT/" 2>/dev/null; then
@@ -429,8 +438,13 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/require-app-process.sh
+              [ "$TARGET_PID" != none ] || { echo "this recipe looks at the app's processes, which --volumes-only does not show" >&2; exit 1; }
+              # END
               # BEGIN parts/become-app-user.sh
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
+              # With volumesOnly it has started as that user, and there is no process to look at.
+              [ "$TARGET_PID" != none ] || exec sh -c "$0"
               user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
               if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
                 nsenter -S "$user" -G "$group" true 2>/dev/null && exec nsenter -S "$user" -G "$group" sh -c "$0"
@@ -579,8 +593,13 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/require-app-process.sh
+              [ "$TARGET_PID" != none ] || { echo "this recipe looks at the app's processes, which --volumes-only does not show" >&2; exit 1; }
+              # END
               # BEGIN parts/become-app-user.sh
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
+              # With volumesOnly it has started as that user, and there is no process to look at.
+              [ "$TARGET_PID" != none ] || exec sh -c "$0"
               user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
               if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
                 nsenter -S "$user" -G "$group" true 2>/dev/null && exec nsenter -S "$user" -G "$group" sh -c "$0"
@@ -594,7 +613,7 @@ spec:
               # BEGIN parts/enter-app-files.sh
               # A sandbox may show this container's own files as the app's, or none.
               # shellcheck disable=SC3013
-              if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
+              if { [ "$TARGET_PID" != none ] && [ ! -L "$TARGET_ROOT" ]; } || [ "$TARGET_ROOT/." -ef / ]; then
                 echo "the app's files cannot be seen: it has restarted, or a sandbox such as gVisor hides them" >&2
                 exit 1
               elif ! cd "$TARGET_ROOT/" 2>/dev/null; then
@@ -692,6 +711,9 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/require-app-process.sh
+              [ "$TARGET_PID" != none ] || { echo "this recipe looks at the app's processes, which --volumes-only does not show" >&2; exit 1; }
+              # END
               # BEGIN parts/find-app-cgroup.sh
               # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
               app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
@@ -733,8 +755,13 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/require-app-process.sh
+              [ "$TARGET_PID" != none ] || { echo "this recipe looks at the app's processes, which --volumes-only does not show" >&2; exit 1; }
+              # END
               # BEGIN parts/become-app-user.sh
               # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
+              # With volumesOnly it has started as that user, and there is no process to look at.
+              [ "$TARGET_PID" != none ] || exec sh -c "$0"
               user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
               if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
                 nsenter -S "$user" -G "$group" true 2>/dev/null && exec nsenter -S "$user" -G "$group" sh -c "$0"
@@ -748,7 +775,7 @@ spec:
               # BEGIN parts/enter-app-files.sh
               # A sandbox may show this container's own files as the app's, or none.
               # shellcheck disable=SC3013
-              if [ ! -L "$TARGET_ROOT" ] || [ "$TARGET_ROOT/." -ef / ]; then
+              if { [ "$TARGET_PID" != none ] && [ ! -L "$TARGET_ROOT" ]; } || [ "$TARGET_ROOT/." -ef / ]; then
                 echo "the app's files cannot be seen: it has restarted, or a sandbox such as gVisor hides them" >&2
                 exit 1
               elif ! cd "$TARGET_ROOT/" 2>/dev/null; then
@@ -816,6 +843,9 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/require-app-process.sh
+              [ "$TARGET_PID" != none ] || { echo "this recipe looks at the app's processes, which --volumes-only does not show" >&2; exit 1; }
+              # END
               # BEGIN parts/find-app-cgroup.sh
               # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
               app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
@@ -863,6 +893,9 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/require-app-process.sh
+              [ "$TARGET_PID" != none ] || { echo "this recipe looks at the app's processes, which --volumes-only does not show" >&2; exit 1; }
+              # END
               # BEGIN parts/find-app-cgroup.sh
               # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
               app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)

@@ -83,7 +83,7 @@ impl Decided {
         let Some(limits) = job.limits().wait_ready else { return end(WaitEnd::Ready { warning: None }) };
         match (wait.next(limits, &pod.app_ends_until(Timestamp::MAX, &job.spec), alarm), job.abort) {
             (WaitStep::Over(how), _) => end(how),
-            (_, Some(abort)) => end(WaitEnd::cut_short(abort.reason)),
+            (_, Some(abort)) => end(WaitEnd::CutShort(abort.reason)),
             (WaitStep::NotYet, None) => Next::Wait,
             (WaitStep::NeedsRead(since), None) if requests.reads_are_given_up() && requests.has_read_since(since) => {
                 end(WaitEnd::unreadable())

@@ -82,8 +82,15 @@ pub enum WaitStep {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum WaitEnd {
-    Ready { warning: Option<String> },
-    Failed { reason: &'static str, message: String },
+    Ready {
+        warning: Option<String>,
+    },
+    Failed {
+        reason: &'static str,
+        message: String,
+    },
+    /// With the reason of a cancel or a deadline.
+    CutShort(&'static str),
 }
 
 impl ReadyWait {
@@ -192,11 +199,6 @@ impl WaitEnd {
         WaitEnd::failed(NOT_READY, "the pod could not be read, so it is not known to have stayed Ready")
     }
 
-    /// `reason` is that of a cancel or a deadline.
-    pub fn cut_short(reason: &'static str) -> WaitEnd {
-        WaitEnd::failed(reason, "the run ended before the pod had stayed Ready")
-    }
-
     pub fn is_ready(&self) -> bool {
         matches!(self, WaitEnd::Ready { .. })
     }
@@ -206,6 +208,10 @@ impl WaitEnd {
         match self {
             WaitEnd::Ready { warning: None } => {}
             WaitEnd::Ready { warning: Some(what) } => record.message = notes::join(&record.message, &warning(what)),
+            WaitEnd::CutShort(reason) => {
+                record.stopped = Some(true);
+                WaitEnd::failed(reason, "the run ended before the pod had stayed Ready").tell(record);
+            }
             WaitEnd::Failed { reason, message } => {
                 (record.outcome, record.reason) = (Outcome::Failed, (*reason).into());
                 record.message =
@@ -250,7 +256,7 @@ mod tests {
             match step(&wait) {
                 WaitStep::Over(WaitEnd::Ready { warning }) => return (second, warning.unwrap_or_default()),
                 WaitStep::Over(WaitEnd::Failed { message, .. }) => return (second, message),
-                WaitStep::NotYet | WaitStep::NeedsRead(_) => {}
+                WaitStep::Over(WaitEnd::CutShort(_)) | WaitStep::NotYet | WaitStep::NeedsRead(_) => {}
             }
         }
         panic!("the wait did not end");

@@ -1,7 +1,7 @@
 //! Works in pods through `pods/exec`: for `exec`, `cp`, `put` and `shell`.
 //!
-//! An [`execution`] is a plan with its pods, each in a [`site`]. A [`sweep`] goes over the pods within the limits. A pod's
-//! [`turn`] is a [`visit`] to each container that is asked. There [`entry`] starts a [`remote`] shell that runs our [`scripts`]
+//! An [`execution`] is a plan with its pods, each in a [`site`]. A [`sweep`] goes over the pods within the limits. The
+//! [`pod_work`] is a [`visit`] to each container that is asked. There [`entry`] starts a [`remote`] shell that runs our [`scripts`]
 //! around the command, in the app's container or in a [`toolbox`]. A [`witness`] then says whether the app has come to harm,
 //! and [`readiness`] whether the pod has stayed Ready.
 
@@ -15,6 +15,7 @@ pub mod input;
 mod live;
 pub mod outcome;
 pub mod output;
+mod pod_work;
 pub mod put;
 pub mod question;
 mod readiness;
@@ -29,6 +30,5 @@ pub mod sweep;
 mod toolbox;
 mod toolbox_start;
 mod trailer;
-mod turn;
 pub mod visit;
 mod witness;

@@ -18,8 +18,8 @@ use tokio::{
 use super::{
     execution::Execution,
     outcome::Answer,
+    pod_work,
     summary::report,
-    turn,
     visit::{Halt, Visit, elapse},
     witness::Afterwards,
 };
@@ -140,7 +140,7 @@ impl<'a> Sweep<'a> {
             }
             let is_aborted = self.abort.borrow().is_some();
             while !is_aborted && let Some((ticket, pod)) = self.admit() {
-                in_flight.push(async move { (turn::take(sweep, ticket, &pod, task).await, ticket, pod) });
+                in_flight.push(async move { (pod_work::run(sweep, ticket, &pod, task).await, ticket, pod) });
             }
             if !in_flight.is_empty() {
                 held = None;

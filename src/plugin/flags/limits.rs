@@ -31,13 +31,13 @@ pub struct LimitFlags {
     /// Enter no more pods once over N have failed, such as 0 or 10%
     #[arg(long, value_name = "N", value_parser = budget)]
     max_failures: Option<Budget>,
-    /// Keep each pod's slot until it has stayed Ready; fail it after this long
+    /// Wait up to this long for each pod to stay Ready afterwards
     #[arg(long, alias = "ready-timeout-seconds", value_name = "DURATION", value_parser = seconds::<1>)]
     wait_ready: Option<u32>,
     /// How long it must stay Ready [default: until its readiness probe would have noticed a fault]
     #[arg(long, hide_short_help = true, alias = "min-ready-seconds", value_name = "DURATION", value_parser = seconds::<0>)]
     min_ready: Option<u32>,
-    /// Enter no Ready pod while N are in flight or not Ready, such as 1 or 25%
+    /// Most pods in flight or not Ready, such as 1 or 25%
     #[arg(long, value_name = "N", value_parser = budget_from_one)]
     max_unavailable: Option<Budget>,
     /// Which pods go first [default: Oldest]

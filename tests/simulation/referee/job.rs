@@ -63,6 +63,9 @@ pub struct JobReferee {
 /// What an operator cannot claim not to know.
 #[derive(Default)]
 pub struct Knowledge {
+    pub began: Timestamp,
+    /// By the pod's UID, when the last change that its watch has brought was stored, and when it was brought.
+    pub shown: BTreeMap<String, (Timestamp, Timestamp)>,
     /// How far its clock is ahead.
     pub skew: SignedDuration,
     /// An index into the generations, and since when.
@@ -110,7 +113,7 @@ impl JobReferee {
         let meta = &change.new.value["metadata"];
         self.labelled.extend((meta["labels"]["app"] == "web").then(|| text(&meta["name"]).into()));
         let its_pods = self.pods.values_mut().filter(|it| it.pod.value["metadata"]["namespace"] == meta["name"]);
-        its_pods.for_each(|pod| pod.undisturbed = false);
+        its_pods.for_each(|pod| (pod.undisturbed, pod.may_have_left) = (false, true));
     }
 
     pub fn is_finished(&self) -> bool {
@@ -123,7 +126,8 @@ impl JobReferee {
 
     pub fn started(&mut self, operator: usize, skew: SignedDuration) {
         let generation = self.generations.len().saturating_sub(1);
-        self.operators.insert(operator, Knowledge { skew, generation, since: self.now, ..Knowledge::default() });
+        self.operators
+            .insert(operator, Knowledge { began: self.now, skew, generation, since: self.now, ..Knowledge::default() });
     }
 
     pub fn delivered(&mut self, operator: usize, watch: &Call, change: &Change) {
@@ -135,6 +139,9 @@ impl JobReferee {
         let Some(knowledge) = self.operators.get_mut(&operator) else { return };
         let meta = &change.new.value["metadata"];
         if change.kind == Kind::Pod {
+            if is_shown {
+                knowledge.shown.insert(text(&meta["uid"]).into(), (change.at, self.now));
+            }
             if is_shown && has_failed(&self.uid, pod) && knowledge.failures.insert(text(&meta["uid"]).into()) {
                 knowledge.last_failure = self.now;
             }
@@ -166,8 +173,10 @@ impl JobReferee {
         self.patches.push((operator, call.name.clone(), uid.into()));
         self.check_patch(operator, uid)?;
         self.check_fields(operator, uid)?;
+        self.check_availability(operator, uid)?;
         if let Some(pod) = self.pods.get_mut(uid) {
             pod.first_patched_at.get_or_insert(self.now);
+            pod.first_patched_by.get_or_insert(operator);
         }
         Ok(())
     }

@@ -23,7 +23,10 @@ impl JobReferee {
 
     pub fn in_flight(&self) -> impl Iterator<Item = (&String, &PodTruth)> {
         self.pods.iter().filter(|(uid, pod)| {
-            self.is_patched(uid, pod) && pod.result.is_none() && !pod.is_leaving() && !pod.has_ended()
+            self.is_patched(uid, pod)
+                && pod.result.is_none()
+                && !pod.is_leaving()
+                && (!pod.has_ended() || self.awaits_ready(pod))
         })
     }
 

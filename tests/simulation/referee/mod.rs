@@ -7,6 +7,7 @@ mod fields;
 mod job;
 mod limits;
 mod pod;
+mod readiness;
 mod results;
 mod stalls;
 mod stops;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
-use super::time;
+use super::{readiness::Health, time};
 use crate::{
     kubelet::{self, JOB_ID},
     server::{Change, Object},
@@ -20,7 +20,14 @@ pub struct PodTruth {
     pub undisturbed: bool,
     pub first_patched_at: Option<Timestamp>,
     /// The server has turned a patch down for something about the pod.
+    pub first_patched_by: Option<usize>,
     pub has_refused: bool,
+    pub injected_at: Option<Timestamp>,
+    /// When the last of the job's containers ended.
+    pub ended_at: Option<Timestamp>,
+    pub health: Health,
+    /// It or its namespace has had its label changed.
+    pub may_have_left: bool,
     /// The job's containers in the pod, by name, each with when it started.
     containers: BTreeMap<String, Option<Timestamp>>,
     /// How often its app has ended, whether that was ever for memory, and whether a command of the job's ran then.
@@ -50,7 +57,12 @@ impl PodTruth {
             ever_matched: false,
             undisturbed,
             first_patched_at: None,
+            first_patched_by: None,
             has_refused: false,
+            injected_at: None,
+            ended_at: None,
+            health: Health::default(),
+            may_have_left: false,
             containers: BTreeMap::new(),
             app_ends: 0,
             had_oom_kill: false,
@@ -68,6 +80,8 @@ impl PodTruth {
             self.app_ends += 1;
             self.had_oom_kill_under_command |= is_oom_kill && self.running_since().next().is_some();
         }
+        self.health.update(pod, change.deleted, change.at);
+        self.may_have_left |= self.pod.value["metadata"]["labels"] != pod["metadata"]["labels"];
         (self.pod, self.deleted) = (change.new.clone(), change.deleted);
         self.undisturbed &= change.old.is_none();
         self.ever_matched |= pod["metadata"]["labels"]["app"] == "web";
@@ -77,6 +91,8 @@ impl PodTruth {
             let shown = state["running"].is_object().then_some(change.at);
             *started = started.or(shown).or_else(|| time(&state["terminated"]["startedAt"]));
         }
+        self.injected_at = self.injected_at.or(self.is_injected().then_some(change.at));
+        self.ended_at = self.ended_at.or(self.has_ended().then_some(change.at));
     }
 
     pub fn ever_patched(&self) -> bool {

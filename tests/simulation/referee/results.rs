@@ -38,6 +38,7 @@ impl JobReferee {
                 self.selects(pod) && record["namespace"] == *namespace
             };
             require(self.pods.get(text(&record["uid"])).is_some_and(is_the_jobs), || format!("whose pod? {record}"))?;
+            self.check_stay(record, &self.pods[text(&record["uid"])])?;
             let pod = self.pods.get_mut(text(&record["uid"])).ok_or("a result for a pod that never was")?;
             require(is_true(record, pod, self.failed_at.contains_key(&Purpose::ReadPod)) || is_excused, || {
                 format!("a result is not true: {record} for {}", pod.pod.value)
@@ -118,6 +119,8 @@ fn is_true(record: &Value, pod: &PodTruth, reads_have_failed: bool) -> bool {
         ("Succeeded", _) => has_every_exit && pod.has_succeeded(),
         ("Skipped", _) => !pod.is_injected() && pod.ever_matched,
         (_, "Error") => has_every_exit && pod.has_ended() && !pod.has_succeeded(),
+        (_, "NotReady") => has_every_exit && pod.has_succeeded() && (pod.health.was_ever_down || reads_have_failed),
+        (_, "Restarted") => has_every_exit && pod.has_succeeded() && pod.app_ends > 0,
         (_, "PodGone") => pod.is_injected() && pod.is_leaving(),
         (_, "Lost") => pod.deleted,
         (_, "Refused") => !pod.is_injected() && pod.has_refused,

@@ -48,7 +48,8 @@ impl JobReferee {
         let Some(reason) = self.stall() else { return Ok(()) };
         let last_failure =
             blamed(reason, self.is_cluster_job()).iter().filter_map(|purpose| self.failed_at.get(purpose)).max();
-        require(last_failure.is_some_and(|time| self.now <= *time + STALE_CAUSE), || {
+        let is_held_back = reason == "PodsUnavailable" && self.may_be_held_back();
+        require(is_held_back || last_failure.is_some_and(|time| self.now <= *time + STALE_CAUSE), || {
             format!(
                 "promise 5: stalled by {reason} at {}, and such a request last failed at {last_failure:?}",
                 self.now

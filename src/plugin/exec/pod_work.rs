@@ -1,4 +1,4 @@
-//! One pod's turn in a sweep: a visit to each container that is asked, and then the wait until the pod has stayed Ready.
+//! A sweep's work in one pod: a visit to each container that is asked, and then the wait until the pod has stayed Ready.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use crate::{
     planner::{Ending, Ticket, WaitEnd},
 };
 
-pub async fn take<'a>(
+pub async fn run<'a>(
     sweep: &'a Sweep<'a>,
     ticket: Ticket,
     pod: &Arc<Pod>,
@@ -50,7 +50,7 @@ pub async fn take<'a>(
         let target = (!execution.reach.all_containers).then(|| targets[0].to_owned());
         let end = tokio::select! {
             end = readiness.wait(execution, witness, target, was_ready, limits) => end,
-            Halt(reason, _) = sweep.aborted() => WaitEnd::cut_short(reason),
+            Halt(reason, _) = sweep.aborted() => WaitEnd::CutShort(reason),
         };
         answer.record.amend(|record| end.tell(record));
         answer.ending = if end.is_ready() { answer.ending } else { Ending::Failed };

@@ -29,7 +29,7 @@ fn plugin(fleet: &Fleet, words: &str) -> Ended {
 
 fn has_crashed(world: &World, pod: &str, index: usize) {
     eventually("it waits to be restarted", || {
-        let status = world.pod(pod)["status"]["containerStatuses"][index].take();
+        let status = world.pod(pod)["status"]["containerStatuses"][index].clone();
         status["restartCount"].as_u64() > Some(0) && status["state"]["running"].is_null()
     });
 }

@@ -90,7 +90,7 @@ fn a_heap_dump_is_fetched_from_a_crash_looping_jvm_that_is_not_root() {
         .world
         .create_pod("jvm", json!({"spec": {"containers": [app], "volumes": [{"name": "dumps", "emptyDir": {}}]}}));
     eventually("it has crashed twice", || {
-        let status = fleet.world.pod("jvm")["status"]["containerStatuses"][0].take();
+        let status = fleet.world.pod("jvm")["status"]["containerStatuses"][0].clone();
         status["restartCount"].as_u64() > Some(0) && status["state"]["running"].is_null()
     });
     spawn(&mut fleet.command(&format!("cp pod/jvm --volumes-only --image {} /dumps out", image()), &[]))

@@ -261,7 +261,7 @@ impl JobController {
             Step::Act(action) => self.send(id, turn.planner, action),
             Step::Wait(time) => self.turns.set_timer(id, time),
             Step::Superseded(job, past) => {
-                warn!(job = %id, "this job is taken up again from its stored results. Unless its spec was just edited, somebody else has written or deleted those; is a second operator running?");
+                warn!(job = %id, "this job's results were written or deleted by somebody else, unless its maxUnavailable was just edited; is a second operator running?");
                 self.add_planner(*job, Some(past));
                 self.tend(&id.namespace);
                 self.turns.hold_until(id, after(now, COOL_DOWN));

@@ -20,22 +20,22 @@ spec:
       uri: PROJECT_URL/releases/download/vVERSION/ejob-VERSION-linux-amd64.tar.gz
       sha256: SHA256-linux-amd64
       bin: kubectl-ejob
-      files: [{from: kubectl-ejob, to: .}, {from: LICENSE, to: .}]
+      files: [{from: kubectl-ejob, to: .}, {from: LICENSE, to: .}, {from: NOTICE, to: .}]
     - selector:
         matchLabels: {os: linux, arch: arm64}
       uri: PROJECT_URL/releases/download/vVERSION/ejob-VERSION-linux-arm64.tar.gz
       sha256: SHA256-linux-arm64
       bin: kubectl-ejob
-      files: [{from: kubectl-ejob, to: .}, {from: LICENSE, to: .}]
+      files: [{from: kubectl-ejob, to: .}, {from: LICENSE, to: .}, {from: NOTICE, to: .}]
     - selector:
         matchLabels: {os: darwin, arch: amd64}
       uri: PROJECT_URL/releases/download/vVERSION/ejob-VERSION-darwin-amd64.tar.gz
       sha256: SHA256-darwin-amd64
       bin: kubectl-ejob
-      files: [{from: kubectl-ejob, to: .}, {from: LICENSE, to: .}]
+      files: [{from: kubectl-ejob, to: .}, {from: LICENSE, to: .}, {from: NOTICE, to: .}]
     - selector:
         matchLabels: {os: darwin, arch: arm64}
       uri: PROJECT_URL/releases/download/vVERSION/ejob-VERSION-darwin-arm64.tar.gz
       sha256: SHA256-darwin-arm64
       bin: kubectl-ejob
-      files: [{from: kubectl-ejob, to: .}, {from: LICENSE, to: .}]
+      files: [{from: kubectl-ejob, to: .}, {from: LICENSE, to: .}, {from: NOTICE, to: .}]

@@ -76,46 +76,62 @@ spec:
                   }'
               )
               # END
+              base_mib=8
               # BEGIN parts/require-room.sh
-              # This container's memory counts against the pod's limit, and the kernel may kill the app to make room.
+              # This container's memory counts against the pod's limit, and the kernel may kill the app to make room. It needs $base_mib, and
+              # more for many threads.
               needed=$(for process in $processes; do cat "$process/status"; done 2>/dev/null |
-                awk '/^Threads:/ {threads += $2} END {printf "%d", 8 + threads / 64}')
+                awk -v base="$base_mib" '/^Threads:/ {threads += $2} END {printf "%d", base + threads / 64}')
               if measure_memory | awk -v needed="$needed" '{is_short = $2 > 0 && $2 - $1 < needed * 1024} END {exit !is_short}'; then
                 echo "not run: this needs $needed MiB of memory, and the app has less than that left under its limit" >&2
                 exit 1
               fi
               # END
+              # BEGIN parts/attach-to-jvm.sh
               is_jvm() {
                 grep -qs '/libjvm\.so' "$1/maps" && return
                 # A program that has file capabilities hides its maps even from its own user, but not its threads' names.
                 [ ! -d "$1/root/." ] && [ "$(stat -c %u "$1" 2>/dev/null)" = "$(id -u)" ] && grep -qsx 'VM Thread' "$1"/task/*/comm
               }
-              found=''
-              for process in $processes; do
-                is_jvm "$process" || continue
-                found=yes pid=${process##*/} root=$process/root
+              jvms=$(for process in $processes; do ! is_jvm "$process" || echo "$process"; done)
+              if [ -z "$jvms" ] && [ -d "$TARGET_ROOT/." ]; then
+                echo "no JVM runs in this container as the app's user" >&2
+                exit 1
+              elif [ -z "$jvms" ]; then
+                echo "no JVM can be seen: the app's files are closed even to its own user, as when its program has file capabilities." >&2
+                echo "A copy of this recipe can look, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                exit 1
+              fi
+              # Sets pid, root and socket for the JVM whose folder in /proc is $1, or exits.
+              attach() {
+                pid=${1##*/} root=$1/root
                 # OpenJ9 would answer SIGQUIT with a javacore file in the app's folder.
-                if grep -qs /libj9vm "$process/maps"; then
-                  echo "this JVM is OpenJ9, which this recipe cannot ask. If the app's image has jcmd, use that:" >&2
+                if grep -qs /libj9vm "$1/maps"; then
+                  echo "this JVM is OpenJ9, which this recipe cannot ask. If the app's image has jcmd, that can dump its threads:" >&2
                   echo "kubectl exec POD -c CONTAINER -- jcmd $pid Thread.print" >&2
                   exit 1
                 fi
                 [ -d "$root/." ] || root=$TARGET_ROOT
                 if [ ! -d "$root/." ]; then
                   echo "the JVM's files are closed even to its own user, as when java has file capabilities such as cap_net_bind_service." >&2
-                  echo "This makes it print a dump to its own log: kubectl exec POD -c CONTAINER -- sh -c 'kill -QUIT $pid'" >&2
-                  echo "From Java 11, a copy of this recipe can dump it too, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                  echo "This makes it print its threads to its own log: kubectl exec POD -c CONTAINER -- sh -c 'kill -QUIT $pid'" >&2
+                  echo "From Java 11, a copy of this recipe can ask it too, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
                   exit 1
                 fi
                 socket=$root/tmp/.java_pid$pid
-                if [ ! -S "$socket" ]; then
-                  # A JVM opens it on SIGQUIT if it finds this file. That signal would end one that does not catch it.
-                  request=$root/tmp/.attach_pid$pid
-                  grep -q '^SigCgt:.*[4567cdef]$' "$process/status" && touch "$request" && kill -QUIT "$pid" &&
-                    for _ in $(seq 100); do [ -S "$socket" ] || sleep 0.1; done
-                  rm -f "$request"
-                  [ -S "$socket" ] || { echo "the JVM takes no requests: it is starting, or they are turned off" >&2; exit 1; }
-                fi
+                [ ! -S "$socket" ] || return 0
+                # A JVM opens it on SIGQUIT if it finds this file. That signal would end one that does not catch it.
+                request=$root/tmp/.attach_pid$pid
+                trap 'rm -f "$request"; exit 143' TERM
+                grep -q '^SigCgt:.*[4567cdef]$' "$1/status" && touch "$request" && kill -QUIT "$pid" &&
+                  for _ in $(seq 100); do [ -S "$socket" ] || sleep 0.1; done
+                rm -f "$request"
+                trap - TERM
+                [ -S "$socket" ] || { echo "the JVM takes no requests: it is starting, its /tmp is read-only, or they are turned off" >&2; exit 1; }
+              }
+              # END
+              for process in $jvms; do
+                attach "$process"
                 perl -MSocket -e '
                   ($socket, $pid) = @ARGV;
                   socket(JVM, AF_UNIX, SOCK_STREAM, 0) and connect(JVM, pack_sockaddr_un($socket)) or die "the JVM has given no dump: $!\n";
@@ -138,19 +154,20 @@ spec:
                     if ($deadlocks || /^Found one Java-level deadlock/m) {$deadlocks .= $_; next}
                     next unless /\tat /;
                     s/\A\n+|\n+\z| <0x[0-9a-f]*>|\/0x[0-9a-f]*//g;
+                    ($name) = /^(".*?") /m;
+                    ($cpu) = / (cpu=\S+)/;
                     s/^(".*?") .*/$1 =~ s{\d+}{N}gr/me;
                     s/virtual thread #\K\d+/N/;
                     $count{$_}++;
+                    push @{$threads{$_}}, "$name $cpu" if $ENV{EJOB_OUTPUT} eq "samples";
                   }
-                  print "$count{$_} $_\n" for sort keys %count;
+                  for $stack (sort keys %count) {
+                    if (!%threads) {print "$count{$stack} $stack\n"; next}
+                    # Samples are compared by paragraph. With its name and its CPU time, a thread is the same in two only if it
+                    # has not run. Many that wait alike are an idle pool, or the queue behind one that is stuck.
+                    if ($count{$stack} > 5 && $stack =~ /State: \w*WAITING/) {print "$count{$stack} $stack\n\n"; next}
+                    for $thread (@{$threads{$stack}}) {print $stack =~ s/^".*/$thread/mr, "\n\n"}
+                  }
                   print $deadlocks =~ s/\n+\z/\n/r, $note;
                 ' "$socket" "$pid" || exit 1
               done
-              [ -z "$found" ] || exit 0
-              if [ -d "$TARGET_ROOT/." ]; then
-                echo "no JVM runs in this container as the app's user" >&2
-              else
-                echo "no JVM can be seen: the app's files are closed even to its own user, as when its program has file capabilities." >&2
-                echo "A copy of this recipe can look, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
-              fi
-              exit 1

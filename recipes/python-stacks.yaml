@@ -67,16 +67,20 @@ spec:
                   }'
               )
               # END
+              base_mib=8
               # BEGIN parts/require-room.sh
-              # This container's memory counts against the pod's limit, and the kernel may kill the app to make room.
+              # This container's memory counts against the pod's limit, and the kernel may kill the app to make room. It needs $base_mib, and
+              # more for many threads.
               needed=$(for process in $processes; do cat "$process/status"; done 2>/dev/null |
-                awk '/^Threads:/ {threads += $2} END {printf "%d", 8 + threads / 64}')
+                awk -v base="$base_mib" '/^Threads:/ {threads += $2} END {printf "%d", base + threads / 64}')
               if measure_memory | awk -v needed="$needed" '{is_short = $2 > 0 && $2 - $1 < needed * 1024} END {exit !is_short}'; then
                 echo "not run: this needs $needed MiB of memory, and the app has less than that left under its limit" >&2
                 exit 1
               fi
               # END
-              dump=''
+              # Samples are compared by paragraph.
+              dump='' gap=''
+              [ "${EJOB_OUTPUT-}" != samples ] || gap='/^Thread /{x;p;x;}'
               for process in $processes; do
                 python=$(grep -soE '/(lib)?python[0-9][^/]*$' "$process/maps" | head -n 1 | grep -oE 'python[0-9]+(\.[0-9]+)?') || continue
                 if ! dump=$(py-spy dump --nonblocking --pid "${process##*/}" 2>&1); then
@@ -86,6 +90,6 @@ spec:
                   esac
                   exit 1
                 fi
-                printf '%s\n' "$dump" | sed '/^Process [0-9]*:/d; /^$/d; s/^Thread [0-9A-Fx]* /Thread /'
+                printf '%s\n' "$dump" | sed '/^Process [0-9]*:/d; /^$/d; s/^Thread [0-9A-Fx]* /Thread /' | sed "$gap"
               done
               [ -n "$dump" ] || { echo "no Python process runs in this container" >&2; exit 1; }

@@ -126,12 +126,10 @@ fn a_file_is_fetched_from_the_volume_of_a_crash_looping_pod_as_its_user() {
 
     let shown = plugin(&fleet, "cp -l app=web --volumes-only IMAGE /var/dumps/heap.hprof out").succeeds();
     assert_eq!([fleet.file("out/by-image/heap.hprof"), fleet.file("out/by-spec/heap.hprof")], [&b"1000\n"[..], b"7\n"]);
-    assert!(
-        shown.contains("only what is on its volumes") && shown.contains("subPath mounts cannot be seen: /part"),
-        "{shown}"
-    );
+    assert!(shown.contains("only these volumes were seen") && shown.contains("could not be seen: /part"), "{shown}");
     let found = plugin(&fleet, "exec -l app=web --volumes-only IMAGE --recipe find-file --set NAME=*.hprof").succeeds();
     assert!(found.contains("2 pods said") && found.contains("    /var/dumps/heap.hprof\n"), "{found}");
+    plugin(&fleet, "exec pod/by-spec --volumes-only IMAGE --require-all -- true").fails(1, "mounts could not be seen");
     let refused = plugin(&fleet, "exec pod/by-spec --volumes-only IMAGE --recipe disk").fails(1, "1 failed");
     assert!(refused.contains("looks at the app's processes"), "{refused}");
 
@@ -146,6 +144,34 @@ fn a_file_is_fetched_from_the_volume_of_a_crash_looping_pod_as_its_user() {
     match world.pod("by-image")["status"]["containerStatuses"][0]["user"].is_null() {
         true => assert_eq!(result(&job)["reason"], "UserUnknown"),
         false => assert_eq!(result(&job)["containers"][0]["log"], "1000\n"),
+    }
+}
+
+#[test]
+fn with_both_flags_a_job_and_exec_leave_out_the_same_containers() {
+    let fleet = Fleet::of(0);
+    let mounts = json!([{"name": "outer", "mountPath": "/data"}, {"name": "inner", "mountPath": "/data/cache"}]);
+    let failing = merge(container("migrate", "echo why >/data/log; exit 1"), json!({"volumeMounts": [mounts[0]]}));
+    let spec = json!({
+        "securityContext": {"runAsUser": 7}, "initContainers": [failing], "automountServiceAccountToken": false,
+        "containers": [merge(container("app", ":"), json!({"volumeMounts": mounts})), container("bare", ":")],
+        "volumes": [{"name": "outer", "emptyDir": {}}, {"name": "inner", "emptyDir": {}}],
+    });
+    fleet.world.api.create(&fleet.world.path("pods"), json!({"metadata": {"name": "stuck"}, "spec": spec}));
+    eventually("its init container has failed", || {
+        fleet.world.pod("stuck")["status"]["initContainerStatuses"][0]["restartCount"].as_u64() > Some(0)
+    });
+    for how in ["exec", "run --local"] {
+        let shown = plugin(
+            &fleet,
+            &format!("{how} pod/stuck --all-containers --volumes-only IMAGE -- cat /ejob-volumes/data/log"),
+        )
+        .succeeds();
+        assert!(
+            shown.matches("    why\n").count() == 2 && shown.matches("/data/cache (inside another").count() == 1,
+            "{shown}"
+        );
+        assert!(shown.contains("were not asked: bare") && !shown.contains("stuck/bare"), "{shown}");
     }
 }
 

@@ -148,10 +148,11 @@ pub struct Ceilings {
     pub min_ready_seconds: Option<Count>,
     /// The most pods that may be in flight or not Ready.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("minimum" = 1))]
+    #[schemars(extend("minimum" = 1, "pattern" = SHARE_FROM_ONE))]
     pub max_unavailable: Option<Budget>,
 }
 
+pub(super) const SHARE_FROM_ONE: &str = "^(100|[1-9][0-9]?)%$";
 const NEEDS_READY_TIMEOUT: &str = "needs readyTimeoutSeconds";
 
 /// Nothing was stored under a schema without this rule, so it holds for edits too.
@@ -168,7 +169,7 @@ pub(super) fn check_readiness(
 ) -> Result<(), String> {
     if least.is_some() && timeout.is_none() {
         Err(format!("minReadySeconds: {NEEDS_READY_TIMEOUT}"))
-    } else if max_unavailable == Some(Budget::Pods(0)) {
+    } else if max_unavailable.is_some_and(|it| it.of(100) == 0) {
         Err("maxUnavailable: must be at least 1".into())
     } else {
         Ok(())

@@ -6,6 +6,10 @@
 const SEPARATOR: &str = "; ";
 const WARNING: &str = "warning: ";
 const TARGET: &str = "target container: ";
+const ABOUT: &str = "in container ";
+
+/// In a warning of `volumesOnly`. The answer is then less than all that the app has.
+pub const HIDDEN_VOLUMES: &str = "these mounts could not be seen";
 
 /// A warning. A job's container leaves it as its termination message.
 pub const NO_INTERPRETER: &str = "the container lacks the shell of the script's first line, so it ran under sh";
@@ -17,6 +21,16 @@ pub const ROOT_IS_SHUT: &str = "the container was not let into TARGET_ROOT, so t
 /// `text` must not hold the separator.
 pub fn warning(text: &str) -> String {
     format!("{WARNING}{text}")
+}
+
+/// A warning that concerns one of the pod's containers. `text` must not hold the separator.
+pub fn warning_about(container: &str, text: &str) -> String {
+    warning(&format!("{ABOUT}{container}, {text}"))
+}
+
+/// Whether the text of a warning concerns this container, or the whole pod.
+pub fn concerns(warning: &str, container: &str) -> bool {
+    warning.strip_prefix(ABOUT).and_then(|rest| rest.split_once(", ")).is_none_or(|(name, _)| name == container)
 }
 
 pub fn target(container: &str) -> String {

@@ -118,13 +118,13 @@ pub struct Spec {
     /// that is rounded down, to at least 1. It counts all the pods of selector and owners, whatever podNames and
     /// nodeNames say. The default is no limit.
     #[serde(skip_serializing_if = "Option::is_none")]
-    #[schemars(extend("minimum" = 1))]
+    #[schemars(extend("minimum" = 1, "pattern" = limits::SHARE_FROM_ONE))]
     pub max_unavailable: Option<Budget>,
     /// After its command has succeeded, a pod keeps its slot until it has stayed Ready. It fails if it has not within
     /// this many seconds (NotReady), or if one of its containers restarts (Restarted). The default is not to wait.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ready_timeout_seconds: Option<Seconds>,
-    /// How long a pod must stay Ready. The default is long enough for its readiness probes to notice a fault. Needs
+    /// How long a pod must stay Ready. The default is long enough for its readiness and liveness probes to notice a fault. Needs
     /// readyTimeoutSeconds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub min_ready_seconds: Option<Count>,

@@ -57,7 +57,7 @@ pub use self::{
         reach::{self, Reach},
         runtime_errors,
         states::{began, may_be_with_the_app, why_wait_no_longer},
-        target,
+        target, volumes,
         waiting::advice,
     },
     pod_watch::PodWatch,

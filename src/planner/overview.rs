@@ -60,12 +60,12 @@ impl Overview<'_> {
     pub fn may_enter(&self, ticket: Ticket) -> bool {
         let (limit, claims) = (self.job.limits().max_unavailable, self.fleet.claims());
         let Some(claim) = claims.get(ticket).filter(|_| limit.is_set()) else { return true };
-        // A later pod that has a slot and has not been patched waits for this one. If each counted the other, both
-        // would wait for ever.
-        let counts = |(other, claim): &(Ticket, &Claim)| {
-            let is_unpatched = claim.state().claimed().is_some_and(|it| it.first_patch.is_none());
-            let has_slot = self.fleet.slots().place(*other) == SlotState::InFlight;
-            has_slot && (*other < ticket || *other > ticket && !is_unpatched)
+        // Several pods may hold a slot and wait to be patched. If each counted the others, all would wait for ever. So
+        // those that may have been patched already go first, and then the earliest.
+        let counts = |(number, other): &(Ticket, &Claim)| {
+            let goes_first = !claim.is_in_doubt() && (other.is_in_doubt() || *number < ticket);
+            let has_slot = self.fleet.slots().place(*number) == SlotState::InFlight;
+            *number != ticket && has_slot && (!other.awaits_its_patch() || goes_first)
         };
         let in_flight = claims.with_tickets().filter(counts).map(|(_, claim)| &claim.record().uid);
         self.watch.fault().is_none()

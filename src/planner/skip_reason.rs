@@ -34,19 +34,25 @@ pub enum SkipKind {
     Temporary,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Asker {
+    Job { name_is_taken: bool },
+    Exec { needs_toolbox: bool },
+}
+
 impl SkipReason {
     /// Why a pod that this job has not injected cannot be entered.
     pub fn of(pod: &Pod, spec: &Spec) -> Option<SkipReason> {
         let reach = Reach::from(spec);
         let is_for_all = |container: &Container| reach.all_containers && container.target_container_name.is_none();
         let targets = spec.containers().iter().map(|it| spec.target(it, pod).filter(|_| !is_for_all(it)));
-        SkipReason::find(pod, targets, reach, true, name_is_taken(pod, spec))
+        SkipReason::find(pod, targets, reach, Asker::Job { name_is_taken: name_is_taken(pod, spec) })
     }
 
     /// Why `exec` cannot enter a pod. `exec` enters `container`, or else the pod's default container.
     pub fn for_exec(pod: &Pod, container: Option<&str>, reach: Reach, needs_toolbox: bool) -> Option<SkipReason> {
         let target = container.or(pod.default_container().filter(|_| !reach.all_containers));
-        SkipReason::find(pod, [target].into_iter(), reach, needs_toolbox, false)
+        SkipReason::find(pod, [target].into_iter(), reach, Asker::Exec { needs_toolbox })
     }
 
     /// `targets` has the target container of each command, if it has one. Reasons that cannot go away come first.
@@ -54,28 +60,29 @@ impl SkipReason {
         pod: &Pod,
         targets: impl Iterator<Item = Option<&'a str>> + Clone,
         reach: Reach,
-        injects: bool,
-        name_is_taken: bool,
+        asker: Asker,
     ) -> Option<SkipReason> {
         let named = |name| pod.containers.iter().find(|container| &*container.name == name);
         let found = || targets.clone().flatten().map(named);
         // An init container or sidecar runs while its pod is still Pending.
         let all_run_early = targets.clone().all(|name| name.and_then(named).is_some_and(|it| it.role != Role::App));
+        // A job waits until the pod's other containers have started too, and `exec` waits for nothing.
+        let takes_what_runs = reach.all_containers && matches!(asker, Asker::Exec { .. });
         let is_running = || {
             let has_one_to_ask = !reach.all_containers || pod.containers.iter().any(|it| it.running);
             has_one_to_ask
                 && found().flatten().all(|it| it.running)
-                && (pod.phase == PodPhase::Running || all_run_early)
+                && (pod.phase == PodPhase::Running || all_run_early || takes_what_runs)
         };
         if pod.terminating {
             Some(SkipReason::Terminating)
         } else if pod.phase == PodPhase::Finished {
             Some(SkipReason::Finished)
-        } else if pod.is_static && injects {
+        } else if pod.is_static && asker != (Asker::Exec { needs_toolbox: false }) {
             Some(SkipReason::Static)
         } else if found().any(|target| target.is_none()) {
             Some(SkipReason::NoSuchContainer)
-        } else if name_is_taken {
+        } else if asker == (Asker::Job { name_is_taken: true }) {
             Some(SkipReason::NameTaken)
         } else if pod.node.is_empty() {
             Some(SkipReason::NoNode)

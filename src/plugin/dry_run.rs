@@ -136,7 +136,7 @@ fn spreadsheet(out: &mut dyn Write, rows: &[Row]) -> io::Result<()> {
     let cells = rows.iter().map(|Row { context, namespace, pod, node, action, reason, message }| {
         [*context, namespace, pod, node, &format!("{action:?}"), reason, message].map(String::from)
     });
-    csv::table(out, ["context", "namespace", "pod", "node", "action", "reason", "message"], cells)
+    csv::table(out, &["context", "namespace", "pod", "node", "action", "reason", "message"], cells)
 }
 
 fn table(out: &mut dyn Write, rows: &[Row], awaits: bool) -> io::Result<()> {

@@ -102,7 +102,7 @@ fn the_recipes_about_the_network_see_the_pods() {
 }
 
 #[test]
-fn restricted_pod_security_admits_all_but_the_two_that_say_otherwise() {
+fn restricted_pod_security_admits_all_but_those_that_say_otherwise() {
     let world = World::without_ejob();
     world.enforce("restricted");
     let context = json!({
@@ -110,10 +110,11 @@ fn restricted_pod_security_admits_all_but_the_two_that_say_otherwise() {
         "seccompProfile": {"type": "RuntimeDefault"},
     });
     world.running_pod("web", json!({"spec": {"containers": [{"securityContext": context}]}}));
-    let plain = ["processes", "memory", "memory-limit", "open-files", "disk", "connections", "jvm-threads"];
+    let plain =
+        ["processes", "memory", "memory-limit", "open-files", "disk", "connections", "jvm-threads", "jvm-profile"];
     let with_values =
         ["find-file --set NAME=a", "checksum --set FILE=/a", "dns --set HOST=a", "reach --set HOST=a --set PORT=1"];
-    for recipe in ["capture", "python-stacks"] {
+    for recipe in ["capture", "python-stacks", "python-profile"] {
         ask(&world, "run --local --dry-run", recipe).fails(1, "violates PodSecurity");
     }
     plain.into_iter().chain(with_values).for_each(|recipe| _ = ask(&world, "run --local --dry-run", recipe).succeeds());

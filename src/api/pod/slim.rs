@@ -98,6 +98,8 @@ pub struct AppContainer {
     pub has_memory_limit: bool,
     /// The longest that its readiness probe can take to notice a fault. 0 if it has none.
     pub probe_seconds: u16,
+    /// The same for its liveness probe.
+    pub liveness_seconds: u16,
     pub last_end: Option<Box<AppEnd>>,
 }
 

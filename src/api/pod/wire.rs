@@ -112,6 +112,7 @@ struct Named {
     #[serde(default)]
     resources: Resources,
     readiness_probe: Option<Probe>,
+    liveness_probe: Option<Probe>,
 }
 
 /// The API server fills in all three.
@@ -182,7 +183,7 @@ impl Status {
     }
 
     fn of_container(&self, container: Named, is_init: bool, pod_has_limit: bool) -> AppContainer {
-        let Named { name, restart_policy, resources, readiness_probe } = container;
+        let Named { name, restart_policy, resources, readiness_probe, liveness_probe } = container;
         let reported = self.container_statuses.iter().chain(&self.init_container_statuses).find(|it| it.name == name);
         let is_past = |status: &ContainerStatus| match restart_policy {
             Some(_) => status.started,
@@ -197,8 +198,18 @@ impl Status {
         let has_memory_limit = resources.limits.memory.is_some();
         let may_lack_memory = (pod_has_limit || has_memory_limit) && self.reason.is_none();
         let last_end = reported.and_then(|it| it.last_end(may_lack_memory)).map(Box::new);
-        let probe_seconds = readiness_probe.map_or(0, |it| it.seconds_to_notice());
-        AppContainer { name, running, role, is_default: false, has_memory_limit, probe_seconds, last_end }
+        let [probe_seconds, liveness_seconds] =
+            [readiness_probe, liveness_probe].map(|probe| probe.map_or(0, |it| it.seconds_to_notice()));
+        AppContainer {
+            name,
+            running,
+            role,
+            is_default: false,
+            has_memory_limit,
+            probe_seconds,
+            liveness_seconds,
+            last_end,
+        }
     }
 }
 

@@ -63,6 +63,7 @@ impl Claim {
         let (namespace, name, node) = (job.namespace_to_record(&pod), pod.name.to_string(), pod.node.to_string());
         let record = ClaimRecord { namespace, pod: name, uid: pod.uid.clone(), node, sent_at: None };
         let mut claim = Claim::from_record(record, None);
+        claim.pod.was_not_ready = !pod.is_available();
         (claim.pod.latest, claim.pod.is_watched) = (Some(pod), true);
         claim
     }
@@ -114,6 +115,16 @@ impl Claim {
             State::Decided(decided) if decided.decision.source == DecisionSource::Fact => SlotState::Aside,
             State::Injected(_) | State::Stopping(_) | State::Decided(_) => SlotState::InFlight,
         }
+    }
+
+    /// Whether a patch of this planner's has failed in such a way that it may have been applied all the same.
+    pub fn is_in_doubt(&self) -> bool {
+        self.state.claimed().is_some_and(|it| it.patch_error.is_some() && it.patch_may_land_until.is_some())
+    }
+
+    /// Whether the pod is not known to be injected, and no patch is on its way to it.
+    pub fn awaits_its_patch(&self) -> bool {
+        self.state.claimed().is_some() && !self.requests.is_patching()
     }
 
     /// Whether the pod will get a result, as things stand.

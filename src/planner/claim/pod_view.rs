@@ -173,6 +173,10 @@ impl PodView {
     pub fn notes(&self, spec: &Spec) -> Vec<String> {
         let Some(pod) = self.latest.as_deref() else { return Vec::new() };
         let mut notes = inherit::notes(spec, pod, self.detail.as_deref());
+        // They would say which volumes were seen.
+        if spec.is_volumes_only() && !self.containers.any_started() {
+            notes.clear();
+        }
         if self.containers.any_started() {
             notes.extend(target::notes(spec, pod));
         } else if inherit::may_be_unfit(spec, pod)

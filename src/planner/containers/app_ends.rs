@@ -147,7 +147,7 @@ impl AppEnds {
 
     fn sentences(&self, when: &str, is_meant: impl Fn(&AppEnd) -> bool) -> Vec<String> {
         let sentence = |(name, end): &(Box<str>, AppEnd)| {
-            let name = text::line(name, 63);
+            let name = text::line(name, 100);
             match (end.cause, end.exit_code) {
                 (Cause::Memory, _) => format!("the pod's container {name} was killed for memory {when}"),
                 (Cause::LikelyMemory, _) => {

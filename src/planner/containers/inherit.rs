@@ -2,7 +2,10 @@
 
 use k8s_openapi::api::core::v1::{AppArmorProfile, Capabilities};
 
-use super::{oom_score, reach, target, volumes};
+use super::{
+    oom_score, reach, target,
+    volumes::{self, Mounts},
+};
 use crate::api::{
     JOB_ID_ENV, STOP_ENV, TARGET_ENV, TARGET_PID, TARGET_ROOT,
     container::Container,
@@ -50,14 +53,7 @@ pub fn untimed_containers(
 ) -> Result<Vec<Container>, Unfit> {
     let (mut containers, _) = take_all(spec, job_uid, pod, detail);
     if let Some(detail) = detail.filter(|_| spec.is_volumes_only()) {
-        let aimed = reach::aimed(spec, pod);
-        let targets =
-            Vec::from_iter(aimed.iter().filter_map(|it| detail.container(it.target_container_name.as_ref()?)));
-        volumes::check_volumes(&targets)?;
-        containers
-            .iter()
-            .zip(targets)
-            .try_for_each(|(container, target)| volumes::check_user(container, target, detail))?;
+        (containers, _) = with_volumes(containers, spec, pod, detail)?;
     } else if spec.inherits(Inherit::Process) {
         for container in &mut containers {
             target::give_process(container, pod, detail)
@@ -88,7 +84,39 @@ pub fn takes_user(spec: &Spec) -> bool {
 
 /// What could not be inherited, or may differ from the target's.
 pub fn notes(spec: &Spec, pod: &Pod, detail: Option<&Detail>) -> Vec<String> {
-    detail.map(|detail| take_all(spec, "", pod, Some(detail)).1).unwrap_or_default()
+    let Some(detail) = detail else { return Vec::new() };
+    let (containers, mut notes) = take_all(spec, "", pod, Some(detail));
+    if spec.is_volumes_only() {
+        notes.extend(with_volumes(containers, spec, pod, detail).map(|(_, notes)| notes).unwrap_or_default());
+    }
+    notes
+}
+
+/// For `volumesOnly`: gives each container its target's volumes in place of the target itself. Also returns the warnings.
+fn with_volumes(
+    containers: Vec<Container>,
+    spec: &Spec,
+    pod: &Pod,
+    detail: &Detail,
+) -> Result<(Vec<Container>, Vec<String>), Unfit> {
+    let target = |container: &Container| detail.container(container.target_container_name.as_deref()?);
+    let aimed = Vec::from_iter(containers.into_iter().filter_map(|container| Some((target(&container)?, container))));
+    let mounts = Vec::from_iter(aimed.iter().map(|(target, _)| Mounts::of(target, pod)));
+    volumes::check_volumes(&mounts)?;
+    let (mut given, mut notes, mut left_out) = (Vec::new(), Vec::new(), Vec::new());
+    for ((target, mut container), mounts) in aimed.into_iter().zip(mounts) {
+        if spec.asks_all_containers() && !mounts.has_any_to_see() {
+            left_out.push(target.name.as_str());
+            continue;
+        }
+        notes.extend(mounts.warnings().chain(volumes::settle_user(&mut container, target, detail)?));
+        mounts.give_to(&mut container, spec.inherits(Inherit::VolumeMounts));
+        given.push(container);
+    }
+    notes.sort();
+    notes.dedup();
+    notes.extend(volumes::left_out(&left_out));
+    Ok((given, notes))
 }
 
 fn take_all(spec: &Spec, job_uid: &str, pod: &Pod, detail: Option<&Detail>) -> (Vec<Container>, Vec<String>) {
@@ -113,14 +141,11 @@ fn take_all(spec: &Spec, job_uid: &str, pod: &Pod, detail: Option<&Detail>) -> (
         if spec.inherits(Inherit::SecurityContext) {
             take_privileges(container, target);
         }
-        if spec.inherits(Inherit::VolumeMounts) {
+        if spec.inherits(Inherit::VolumeMounts) && !spec.is_volumes_only() {
             notes.extend(take_mounts(container, target));
         }
         if spec.inherits(Inherit::Env) {
             notes.extend(take_env(container, target));
-        }
-        if spec.is_volumes_only() {
-            notes.extend(volumes::mount(container, target));
         }
     }
     notes.sort();

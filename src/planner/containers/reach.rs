@@ -67,7 +67,8 @@ pub fn name_is_taken(pod: &Pod, spec: &Spec) -> bool {
 
 /// A record for each of the pod's containers that `allContainers` has not asked.
 pub fn skipped(spec: &Spec, pod: &Pod, asked: &[ContainerRecord]) -> Vec<ContainerRecord> {
-    if !spec.asks_all_containers() || asked.is_empty() {
+    // With `volumesOnly` it does not matter whether a container runs.
+    if !spec.asks_all_containers() || spec.is_volumes_only() || asked.is_empty() {
         return Vec::new();
     }
     // A container that has a target of its own does not ask the question that the others do.

@@ -187,7 +187,7 @@ impl Containers {
     pub fn records(&self) -> Vec<ContainerRecord> {
         let mut records: Vec<_> = self.seen.iter().map(|(name, state)| record(name, state)).collect();
         for record in &mut records {
-            record.target = text::line(self.target_of(&record.name).unwrap_or_default(), 63);
+            record.target = text::line(self.target_of(&record.name).unwrap_or_default(), 100);
         }
         records.sort_by(|a, b| (&a.target, &a.name).cmp(&(&b.target, &b.name)));
         records

@@ -1,6 +1,6 @@
 //! `volumesOnly`: a container that has its target's volumes and user, and needs nothing of the target to be running.
 
-use std::time::Duration;
+use std::{path::Path, time::Duration};
 
 use k8s_openapi::api::core::v1::VolumeMount;
 
@@ -9,8 +9,8 @@ use crate::{
     api::{
         TARGET_PID, TARGET_ROOT,
         container::{Container, literal, variable},
-        notes::warning,
-        pod::{ContainerDetail, Detail, Exit},
+        notes::{self, warning},
+        pod::{ContainerDetail, Detail, Exit, Pod},
         spec::Spec,
     },
     text,
@@ -28,65 +28,128 @@ pub const TIME_TO_END: Duration = Duration::from_secs(15);
 /// Nearly every pod has this one, and nobody comes for it.
 const TOKEN_MOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
+const NO_GROUP: i64 = 65534;
+
 pub const NEEDS_SHELL: &str = "volumesOnly needs sh in the image";
-const NO_VOLUMES: &str = "NoVolumes";
+pub const NO_VOLUMES: &str = "NoVolumes";
 const USER_UNKNOWN: &str = "UserUnknown";
 
-/// Gives the container the target's volumes in place of its processes. Returns the warnings on what it cannot see.
-pub fn mount(container: &mut Container, target: &ContainerDetail) -> Vec<String> {
-    // The kubelet starts no container whose target is down.
-    container.target_container_name = None;
-    container.env.splice(..0, [variable(TARGET_PID, NO_PID), variable(TARGET_ROOT, ROOT)]);
-    for mount in target.volume_mounts.iter().filter(|it| !has_sub_path(it)) {
-        container.volume_mounts.push(VolumeMount {
-            name: mount.name.clone(),
-            mount_path: format!("{ROOT}/{}", mount.mount_path.trim_start_matches('/')),
-            read_only: Some(true),
-            ..VolumeMount::default()
-        });
+/// A target's mounts, as another container can or cannot be given them.
+pub struct Mounts<'a> {
+    target: &'a str,
+    visible: Vec<&'a VolumeMount>,
+    /// The path of each, and why.
+    hidden: Vec<String>,
+}
+
+impl<'a> Mounts<'a> {
+    pub fn of(target: &'a ContainerDetail, pod: &Pod) -> Mounts<'a> {
+        let has_run = pod.containers.iter().any(|it| *it.name == target.name && (it.running || it.last_end.is_some()));
+        let is_inside = |inner: &VolumeMount, outer: &VolumeMount| {
+            inner != outer && Path::new(&inner.mount_path).starts_with(&outer.mount_path)
+        };
+        let (all, mut mounts) =
+            (&target.volume_mounts, Mounts { target: &target.name, visible: Vec::new(), hidden: Vec::new() });
+        for mount in all {
+            let why = if has_sub_path(mount) {
+                "a subPath mount"
+            } else if all.iter().any(|other| has_sub_path(other) && is_inside(other, mount)) {
+                // What that mount covers would pass for the app's file.
+                "it has a subPath mount inside"
+            } else if !has_run && all.iter().any(|other| is_inside(mount, other)) {
+                // The runtime could not make the mount point in a volume that is read-only.
+                "inside another volume, and the container has never run"
+            } else {
+                mounts.visible.push(mount);
+                continue;
+            };
+            mounts.hidden.push(format!("{} ({why})", mount.mount_path));
+        }
+        mounts
     }
-    let seen = match paths(target, false) {
-        Some(paths) => format!("only what is on its volumes was seen in container {}: {paths}", target.name),
-        None => format!("nothing was seen in container {}, which has no volume that can be mounted", target.name),
-    };
-    let hidden = paths(target, true).map(|paths| format!("subPath mounts cannot be seen: {paths}"));
-    [seen].into_iter().chain(hidden).map(|what| warning(&what)).collect()
+
+    fn visible_paths(&self) -> Option<String> {
+        list(self.visible.iter().map(|it| it.mount_path.clone()).filter(|path| path != TOKEN_MOUNT).collect())
+    }
+
+    pub fn has_any_to_see(&self) -> bool {
+        self.visible_paths().is_some()
+    }
+
+    /// Gives the container these volumes in place of the target's processes, and with `at_own_paths` a second time.
+    pub fn give_to(&self, container: &mut Container, at_own_paths: bool) {
+        // The kubelet starts no container whose target is down.
+        container.target_container_name = None;
+        container.env.splice(..0, [variable(TARGET_PID, NO_PID), variable(TARGET_ROOT, ROOT)]);
+        for root in [Some(ROOT), at_own_paths.then_some("")].into_iter().flatten() {
+            container.volume_mounts.extend(self.visible.iter().map(|mount| VolumeMount {
+                name: mount.name.clone(),
+                mount_path: format!("{root}/{}", mount.mount_path.trim_start_matches('/')),
+                read_only: Some(true),
+                ..VolumeMount::default()
+            }));
+        }
+    }
+
+    /// The warnings on what can be seen, and what cannot.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let seen =
+            self.visible_paths().map(|paths| format!("only these volumes were seen, under $TARGET_ROOT: {paths}"));
+        let hidden = list(self.hidden.clone()).map(|paths| format!("{}: {paths}", notes::HIDDEN_VOLUMES));
+        seen.into_iter().chain(hidden).map(|what| notes::warning_about(self.target, &what))
+    }
+}
+
+fn list(items: Vec<String>) -> Option<String> {
+    (!items.is_empty()).then(|| text::some_of(items.into_iter()))
 }
 
 pub fn has_sub_path(mount: &VolumeMount) -> bool {
     [&mount.sub_path, &mount.sub_path_expr].into_iter().flatten().any(|path| !path.is_empty())
 }
 
-fn paths(target: &ContainerDetail, with_sub_path: bool) -> Option<String> {
-    let is_meant = |it: &&VolumeMount| has_sub_path(it) == with_sub_path && it.mount_path != TOKEN_MOUNT;
-    let paths = Vec::from_iter(target.volume_mounts.iter().filter(is_meant).map(|it| it.mount_path.clone()));
-    (!paths.is_empty()).then(|| text::some_of(paths.into_iter()))
+/// The warning on the containers that `allContainers` has left out, because they have no volumes to see.
+pub fn left_out(targets: &[&str]) -> Option<String> {
+    let names = list(targets.iter().map(|name| name.to_string()).collect())?;
+    Some(warning(&format!("containers with no volume that can be seen were not asked: {names}")))
 }
 
 /// Fails if none of the targets has anything to look at. An empty answer would pass for "not found".
-pub fn check_volumes(targets: &[&ContainerDetail]) -> Result<(), Unfit> {
-    if targets.iter().any(|target| paths(target, false).is_some()) {
+pub fn check_volumes(targets: &[Mounts]) -> Result<(), Unfit> {
+    if targets.iter().any(Mounts::has_any_to_see) {
         return Ok(());
     }
-    let message = match targets.iter().find_map(|target| paths(target, true)) {
-        Some(paths) => format!("the target has only subPath mounts, which no other container can be given: {paths}"),
+    let message = match list(targets.iter().flat_map(|it| it.hidden.clone()).collect()) {
+        Some(paths) => format!("none of the target's volumes can be given to another container: {paths}"),
         None => "the target has no volumes, and its other files can be seen only while it runs".into(),
     };
     Err(Unfit { reason: NO_VOLUMES, message })
 }
 
-/// Fails unless the container, which has taken what the pod says of the target's user, will run as that user.
-pub fn check_user(container: &Container, target: &ContainerDetail, pod: &Detail) -> Result<(), Unfit> {
-    let has_user = container.security_context.as_ref().is_some_and(|it| it.run_as_user.is_some());
-    if has_user || pod.sets_user || container.image == target.image {
-        return Ok(());
+/// For a container that has taken what the pod says of the target's user. Fails if that is not enough to know the user.
+/// Returns a warning if only the group is unknown.
+pub fn settle_user(container: &mut Container, target: &ContainerDetail, pod: &Detail) -> Result<Option<String>, Unfit> {
+    // The same image has the same user and group.
+    if container.image == target.image {
+        return Ok(None);
     }
-    let message = format!(
-        "the pod does not say which user its container {} runs as. Give it with --run-as-user, or use that \
-         container's own image",
-        target.name
-    );
-    Err(Unfit { reason: USER_UNKNOWN, message })
+    let context = container.security_context.get_or_insert_default();
+    if context.run_as_user.is_none() && !pod.sets_user {
+        let message = format!(
+            "the pod does not say which user its container {} runs as. Set runAsUser in the pod, or give --run-as-user",
+            target.name
+        );
+        return Err(Unfit { reason: USER_UNKNOWN, message });
+    }
+    if context.run_as_group.is_some() || pod.sets_group || context.run_as_user == Some(0) {
+        return Ok(None);
+    }
+    // The runtime would give it root's group.
+    context.run_as_group = Some(NO_GROUP);
+    Ok(Some(notes::warning_about(
+        &target.name,
+        &format!("the pod does not name the app's group, so the command's was {NO_GROUP}"),
+    )))
 }
 
 /// Puts the script before the command. With no target, nothing could stop the command from outside.

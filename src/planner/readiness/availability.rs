@@ -60,6 +60,8 @@ struct Member {
     /// A read has shown the pod not Ready. That holds until the watch has got as far as this change.
     read_as_down: Option<u32>,
     has_gone: bool,
+    /// It is not Ready only because its node has stopped reporting, so it may well be serving.
+    node_is_silent: bool,
 }
 
 impl Availability {
@@ -75,12 +77,19 @@ impl Availability {
             if let Some(predecessor) = self.departed.get(&name).cloned() {
                 self.forget(&predecessor);
             }
-            let member = Member { name, is_available, changed, read_as_down: None, has_gone: false };
+            let member = Member {
+                name,
+                is_available,
+                changed,
+                read_as_down: None,
+                has_gone: false,
+                node_is_silent: pod.node_is_silent,
+            };
             self.members.insert(pod.uid.clone(), member);
             self.recount(&pod.uid);
             return true;
         };
-        (member.is_available, member.changed) = (is_available, changed);
+        (member.is_available, member.changed, member.node_is_silent) = (is_available, changed, pod.node_is_silent);
         member.read_as_down.take_if(|read| changed >= *read);
         self.recount(&pod.uid)
     }
@@ -91,7 +100,7 @@ impl Availability {
         match pod.filter(|pod| !pod.is_leaving()) {
             None => member.read_as_down = Some(u32::MAX),
             Some(pod) if !pod.is_available() && pod.readiness.changed > member.changed => {
-                member.read_as_down = Some(pod.readiness.changed);
+                (member.read_as_down, member.node_is_silent) = (Some(pod.readiness.changed), pod.node_is_silent);
             }
             Some(_) => {}
         }
@@ -146,8 +155,8 @@ impl Availability {
         }
     }
 
-    /// Whether the pod may be entered beside the others that are `in_flight`, and `unnamed` more. A pod that is not
-    /// Ready always may, since that costs nothing.
+    /// Whether the pod may be entered beside the others that are `in_flight`, and `unnamed` more. A pod that is known
+    /// not to be Ready always may, since that costs nothing.
     pub fn admits<'a>(
         &self,
         uid: &str,
@@ -155,11 +164,21 @@ impl Availability {
         in_flight: impl Iterator<Item = &'a Uid>,
         unnamed: usize,
     ) -> bool {
-        if !limit.is_set() || self.down.contains(uid) {
+        if !limit.is_set() {
             return true;
+        }
+        if self.down.contains(uid) {
+            return self.members.get(uid).is_some_and(|member| !member.node_is_silent || member.has_gone);
         }
         let at_risk = in_flight.filter(|other| !self.down.contains(*other)).count();
         self.down.len() + at_risk + unnamed < limit.of(self.members.len())
+    }
+
+    /// Names the members that are there and not Ready, if any.
+    pub fn who_is_down(&self) -> Option<String> {
+        let there = self.down.iter().filter_map(|uid| self.members.get(uid)).filter(|member| !member.has_gone);
+        let names = BTreeSet::from_iter(there.map(|member| member.name.to_string()));
+        (!names.is_empty()).then(|| text::some_of(names.into_iter()))
     }
 
     /// Names the pods that are not Ready, if they would use up the limit even with nothing in flight.
@@ -212,6 +231,13 @@ mod tests {
             let why = pods.why_none_is_admitted(ONE, |_| false);
             assert_eq!(why.unwrap(), "1 pod is not Ready, and maxUnavailable allows 1: c");
         }
+    }
+
+    #[test]
+    fn a_member_that_only_seems_down_because_its_node_is_silent_is_not_entered() {
+        let mut pods = ready("a b");
+        pods.watched(&Pod { node_is_silent: true, ..pod("a", false, 2) }, NOW);
+        assert!(!admits(&pods, "a") && !admits(&pods, "b"));
     }
 
     #[test]

@@ -46,11 +46,12 @@ impl ReadyLimits {
     }
 
     fn stay(self, pod: &Pod) -> Duration {
-        let for_probes = match pod.live_containers().map(|it| it.probe_seconds).max().unwrap_or_default() {
-            _ if !self.heeds_probes => Duration::ZERO,
-            0 => STAY_WITHOUT_PROBE,
-            seconds => Duration::from_secs(seconds.into()) + KUBELET_LAG,
-        };
+        let for_probes =
+            match pod.live_containers().map(|it| it.probe_seconds.max(it.liveness_seconds)).max().unwrap_or_default() {
+                _ if !self.heeds_probes => Duration::ZERO,
+                0 => STAY_WITHOUT_PROBE,
+                seconds => Duration::from_secs(seconds.into()) + KUBELET_LAG,
+            };
         self.least_stay.max(for_probes)
     }
 }

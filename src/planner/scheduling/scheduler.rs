@@ -8,17 +8,14 @@ use super::{
     limits::Limits,
     slots::{SlotState, Slots, Ticket},
 };
-use crate::{
-    api::{Uid, pod::Pod},
-    planner::readiness::availability::Availability,
-};
+use crate::{api::pod::Pod, planner::readiness::availability::Availability};
 
 pub struct Scheduler {
     limits: Limits,
     candidates: Candidates<()>,
     slots: Slots,
     budget: FailureBudget,
-    in_flight: HashMap<Ticket, Uid>,
+    in_flight: HashMap<Ticket, Arc<Pod>>,
     /// How many pods have been given a slot, less those that then turned out to be skipped.
     taken: usize,
 }
@@ -30,6 +27,8 @@ pub enum Ending {
     FailedToStart,
     AppKilled,
     Skipped,
+    /// Nothing was run, and the pod is to wait for its turn again.
+    PutBack,
 }
 
 impl Scheduler {
@@ -68,15 +67,21 @@ impl Scheduler {
         }
         self.candidates.park(|node| self.slots.node_is_full(node, &self.limits));
         let next = &self.candidates.next().next()?.uid;
-        if !availability.admits(next, self.limits.max_unavailable, self.in_flight.values(), 0) {
+        if !self.may_enter(next, availability) {
             return None;
         }
         let pod = self.candidates.take_next()?;
         let ticket = self.slots.add((*pod.node).into());
         self.slots.put(ticket, SlotState::InFlight);
-        self.in_flight.insert(ticket, pod.uid.clone());
+        self.in_flight.insert(ticket, pod.clone());
         self.taken += 1;
         Some((ticket, pod))
+    }
+
+    /// Whether `maxUnavailable` lets this pod be entered now, beside the others that are in flight.
+    pub fn may_enter(&self, uid: &str, availability: &Availability) -> bool {
+        let others = self.in_flight.values().map(|pod| &pod.uid).filter(|other| &***other != uid);
+        availability.admits(uid, self.limits.max_unavailable, others, 0)
     }
 
     pub fn has_more_to_enter(&self) -> bool {
@@ -85,7 +90,7 @@ impl Scheduler {
 
     /// Names the pods that are not Ready, if they alone keep the next pod from being entered.
     pub fn why_held_back(&self, availability: &Availability) -> Option<String> {
-        let is_in_flight = |uid: &str| self.in_flight.values().any(|other| &**other == uid);
+        let is_in_flight = |uid: &str| self.in_flight.values().any(|other| &*other.uid == uid);
         availability.why_none_is_admitted(self.limits.max_unavailable, is_in_flight)
     }
 
@@ -95,7 +100,7 @@ impl Scheduler {
 
     pub fn ended(&mut self, ticket: Ticket, ending: Ending) {
         self.slots.remove(ticket);
-        self.in_flight.remove(&ticket);
+        let pod = self.in_flight.remove(&ticket);
         match ending {
             Ending::Succeeded => self.slots.count_successes(1),
             Ending::Failed => self.budget.failed(ticket),
@@ -108,6 +113,10 @@ impl Scheduler {
                 self.budget.app_was_killed();
             }
             Ending::Skipped => self.taken -= 1,
+            Ending::PutBack => {
+                self.taken -= 1;
+                pod.into_iter().for_each(|pod| self.candidates.insert(pod, None));
+            }
         }
     }
 
@@ -157,6 +166,14 @@ mod tests {
         assert_eq!(admitted(scheduler), "0");
         scheduler.ended(1, Ending::Failed);
         assert_eq!((admitted(scheduler).as_str(), scheduler.to_come()), ("", 3));
+    }
+
+    #[test]
+    fn a_pod_that_is_put_back_keeps_its_place_in_the_order() {
+        let scheduler = &mut scheduler(Limits { parallelism: 1, replicas: Some(2), ..Limits::default() }, "aaa");
+        assert_eq!(admitted(scheduler), "0");
+        scheduler.ended(1, Ending::PutBack);
+        assert_eq!((admitted(scheduler).as_str(), scheduler.to_come()), ("0", 1));
     }
 
     #[test]

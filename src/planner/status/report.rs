@@ -108,7 +108,13 @@ fn reason_and_message(all: Overview, verdict: &Verdict, status: &Status) -> (End
         not_stopped: all.store.tally().not_stopped,
     };
     let selector = all.job.recipe.as_ref().map(|it| &it.selector).filter(|it| !it.is_empty());
-    let remarks = selector.map(|it| format!("; the recipe enters only pods with {it}")).into_iter().chain(not_stored);
+    // A pod may break after its wait.
+    let down = all.availability.who_is_down().filter(|_| all.job.limits().max_unavailable.is_set());
+    let remarks = [
+        selector.map(|it| format!("; the recipe enters only pods with {it}")),
+        down.map(|names| format!("; not Ready at the end: {names}")),
+        not_stored,
+    ];
     let mut verdict = verdict.clone();
     // The results that were not stored may be failures, so it is the deadline or the cancel that ends the job.
     if verdict.reason == EndReason::Completed && !all.store.pages().is_sealed() {
@@ -119,7 +125,7 @@ fn reason_and_message(all: Overview, verdict: &Verdict, status: &Status) -> (End
         verdict = Verdict { reason, message: message.into() };
     }
     let required = all.job.spec.requires_all().then_some(AllRequired::ByTheSpec);
-    end::of(&verdict, counts, required, &String::from_iter(remarks))
+    end::of(&verdict, counts, required, &String::from_iter(remarks.into_iter().flatten()))
 }
 
 fn conditions(all: Overview, status: &Status, cause: &Cause, now: Timestamp) -> Vec<Condition> {

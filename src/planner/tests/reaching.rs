@@ -8,6 +8,8 @@ use crate::api::{
     pod::{AppContainer, AppEnd, Cause, ContainerState, Ephemeral, Exit, Pod, Role},
 };
 
+const LONGEST_NAME: &str = "a-container-whose-name-has-all-the-sixty-three-letters-it-may-x";
+
 fn untargeted(mut spec: Value) -> Value {
     spec["template"] = json!({"ephemeralContainers": [{"name": "probe", "image": "i", "command": ["ls"]}]});
     spec
@@ -34,7 +36,7 @@ fn each_running_container_is_asked_and_one_that_is_down_is_skipped() {
     let container = |name: &str, running, role| AppContainer { name: name.into(), running, role, ..Default::default() };
     let containers = [
         container("app", false, Role::App),
-        container("logs", true, Role::App),
+        container(LONGEST_NAME, true, Role::App),
         container("setup", false, Role::PastInit),
         container("proxy", true, Role::PastInit),
     ];
@@ -42,10 +44,13 @@ fn each_running_container_is_asked_and_one_that_is_down_is_skipped() {
         let spec = untargeted(json!({"allContainers": true, "requireAll": requires_all}));
         let mut rig = Rig::new(spec, [Pod { containers: containers.clone().into(), ..pod("a") }]);
         let aims = Vec::from_iter(rig.last_patch.iter().map(|it| (&*it.name, it.target_container_name.as_deref())));
-        assert_eq!(aims, [("probe-1", Some("logs")), ("probe-3", Some("proxy"))]);
+        assert_eq!(aims, [("probe-1", Some(LONGEST_NAME)), ("probe-3", Some("proxy"))]);
         succeed(&mut rig);
         let records = Vec::from_iter(rig.record("a").containers.iter().map(|it| (&*it.target, it.exit_code)));
-        assert_eq!((records, rig.state().as_str()), (vec![("logs", Some(0)), ("proxy", Some(0)), ("app", None)], end));
+        assert_eq!(
+            (records, rig.state().as_str()),
+            (vec![(LONGEST_NAME, Some(0)), ("proxy", Some(0)), ("app", None)], end)
+        );
     }
 }
 
@@ -70,7 +75,7 @@ fn a_target_that_is_down_lends_its_user_and_its_volumes_read_only() {
     let container = json!(rig.last_patch[0]);
     assert_eq!(
         (&container["targetContainerName"], &container["securityContext"]),
-        (&Value::Null, &json!({"runAsUser": 7}))
+        (&Value::Null, &json!({"runAsUser": 7, "runAsGroup": 65534}))
     );
     assert_eq!(
         container["volumeMounts"],
@@ -82,7 +87,7 @@ fn a_target_that_is_down_lends_its_user_and_its_volumes_read_only() {
     succeed(&mut rig);
     assert_eq!(rig.outcome("a"), "Succeeded/Completed");
     let message = &rig.record("a").message;
-    assert!(message.contains("in container app: /data") && message.contains("cannot be seen: /a.conf"), "{message}");
+    assert!(message.contains("$TARGET_ROOT: /data") && message.contains("not be seen: /a.conf"), "{message}");
 }
 
 #[test]
@@ -95,7 +100,12 @@ fn a_pod_with_nothing_to_see_or_no_known_user_fails_without_being_entered() {
             "Failed/NoVolumes",
             "no volumes",
         ),
-        (json!({"volumeMounts": mount("/a.conf", "a")}), "Failed/NoVolumes", "only subPath mounts"),
+        (json!({"volumeMounts": mount("/a.conf", "a")}), "Failed/NoVolumes", "/a.conf (a subPath mount)"),
+        (
+            json!({"volumeMounts": [mount("/etc", "")[0], mount("/etc/a.conf", "a")[0]]}),
+            "Failed/NoVolumes",
+            "/etc (it has a subPath",
+        ),
         (json!({"volumeMounts": mount("/data", ""), "securityContext": null}), "Failed/UserUnknown", "--run-as-user"),
     ] {
         let mut rig = crashing(app);

@@ -104,6 +104,27 @@ fn a_pod_with_no_probe_gets_a_warning() {
 }
 
 #[test]
+fn the_stay_outlasts_a_liveness_probe_that_is_slower() {
+    let mut rig = waiting_for_a(json!({}));
+    rig.change("a", |pod| pod.containers[0].liveness_seconds = 30);
+    rig.pass(31);
+    assert_eq!(rig.outcome("a"), "");
+    rig.pass(1);
+    assert_eq!(rig.outcome("a"), "Succeeded/Completed");
+}
+
+#[test]
+fn a_pod_that_was_down_before_is_not_blamed_on_the_command_and_is_named_at_the_end() {
+    let mut down = ready("a");
+    flip(&mut down);
+    let mut rig = Rig::new(json!({"readyTimeoutSeconds": 5, "maxUnavailable": 1}), [down]);
+    rig.report("a", exited(0));
+    rig.pass(7);
+    assert!(rig.record("a").message.ends_with("as it had not been before the command"));
+    assert!(rig.job.status.condition("Finished").unwrap().message.ends_with("; not Ready at the end: a"));
+}
+
+#[test]
 fn a_new_planner_waits_all_over_again() {
     let mut rig = waiting_for_a(json!({}));
     rig.pass(9);
@@ -164,6 +185,20 @@ fn a_patch_is_not_sent_again_once_another_member_has_gone_down() {
     rig.answer("a", Err(error(429)));
     rig.pass(30);
     assert_eq!(rig.patched, ["a"]);
+}
+
+#[test]
+fn two_pods_that_hold_slots_and_wait_for_their_patches_do_not_wait_for_each_other() {
+    for errors in [[forbidden(), forbidden()], [forbidden(), error(500)], [error(500), error(500)]] {
+        let mut pods = ["a", "b"].map(ready);
+        flip(&mut pods[0]);
+        let mut rig = Rig::new(json!({"maxUnavailable": 2, "parallelism": 2}), pods);
+        rig.change("a", flip);
+        rig.edit("maxUnavailable", json!(1));
+        ["a", "b"].into_iter().zip(errors).for_each(|(pod, error)| rig.answer(pod, Err(error)));
+        rig.pass(5);
+        assert_eq!(rig.patched.len(), 3);
+    }
 }
 
 #[test]

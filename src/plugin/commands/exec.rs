@@ -1,6 +1,7 @@
 //! `exec`: one command in each pod's own container, or in its toolbox.
 
 use std::{
+    cell::RefCell,
     fs::File,
     io::{self, Seek},
     os::fd::AsFd,
@@ -9,18 +10,30 @@ use std::{
 use bytes::Bytes;
 
 use crate::{
-    api::page::{EndReason, Outcome, Record},
+    api::{
+        limits::Count,
+        page::{EndReason, Outcome, Record},
+    },
     plugin::{
         connection::ConnectionFlags,
-        display::{formats, progress::Progress, report::Report, terminal::complain},
+        display::{
+            formats::{self, Format},
+            progress::Progress,
+            report::Report,
+            terminal::complain,
+        },
         exec::{
             execution::{Execution, Intent},
             input,
             outcome::NOT_SAVED,
             output::Outputs,
-            question, retry,
+            profiling, question,
+            recipe::OutputUse,
+            retry,
+            sampling::Sampling,
             scripts::Task,
             sweep::Sweep,
+            visit::Visit,
         },
         failure::{Result, cannot},
         flags::exec::Exec,
@@ -36,6 +49,9 @@ pub async fn exec(connection: &ConnectionFlags, flags: Exec) -> Result<()> {
     if flags.stdin && flags.command.reads_stdin() {
         return Err(cannot("standard input can be the script or the command's input, but not both"));
     }
+    let (view, draws) = (&flags.answers.view, flags.answers.view.output == Some(Format::Flamegraph));
+    view.check()?;
+    view.refuse_graph([("--repeat", flags.repeat.repeat.is_some()), ("--dry-run", flags.fleet.dry_run.is_given())])?;
     let (invocation, fleet) = (flags.command.invocation()?, &flags.fleet);
     let mut work = flags.recipe.work(fleet.container.target()).map_or_else(|| fleet.work(), Ok)?;
     flags.recipe.set_parameters(&mut work)?;
@@ -51,8 +67,12 @@ pub async fn exec(connection: &ConnectionFlags, flags: Exec) -> Result<()> {
     if !flags.stdin && !flags.command.reads_stdin() && has_unread_file_as_input() {
         complain("Warning: the file on standard input is not sent without -i, so the command gets no input.");
     }
-    let (plan, writes_files) = (fleet.plan(work)?, flags.output_dir.is_some());
-    let intent = Intent { name: "exec", plan, invocation, writes_files, moves_files: false };
+    let output = match (&flags.output_dir, flags.repeat.repeat) {
+        (Some(_), _) => OutputUse::File,
+        (None, Some(_)) => OutputUse::Samples,
+        (None, None) => OutputUse::Shown,
+    };
+    let intent = Intent { name: "exec", plan: fleet.plan(work)?, invocation, output, moves_files: false };
     let execution = &Execution::prepare(connection, fleet, intent).await?;
     if fleet.dry_run.is_given() {
         return execution.dry_run(flags.answers.view.output).await;
@@ -60,20 +80,49 @@ pub async fn exec(connection: &ConnectionFlags, flags: Exec) -> Result<()> {
     let limits = execution.limits.for_scheduler();
     execution.allow_open_files(limits.parallelism, 4, "lower --parallelism")?;
     // A recipe ends by itself, and may have a ceiling.
-    if flags.follow && flags.recipe.recipe.is_none() && execution.preview.targets.len() > limits.parallelism {
+    if flags.follow
+        && flags.recipe.recipe.is_none()
+        && flags.repeat.repeat.is_none()
+        && execution.preview.targets.len() > limits.parallelism
+    {
         let (at_once, all) = (limits.parallelism, execution.preview.targets.len());
         complain(&format!(
             "Note: {at_once} of the {all} pods run at once. For a command that does not end, add --parallelism {all}."
         ));
     }
-    let outputs = &Outputs::new(flags.answers.tail_bytes, flags.output_dir, flags.follow)?;
+    let most_at_once = execution.limits.ceilings.parallelism.map(Count::get);
+    flags.repeat.note_if_spread_over_time(execution.preview.targets.len(), limits.parallelism, most_at_once);
+    let outputs = &match draws || flags.repeat.repeat.is_some() {
+        true => Outputs::for_reading(flags.output_dir.clone(), flags.follow)?,
+        false => Outputs::new(flags.answers.tail_bytes, flags.output_dir.clone(), flags.follow)?,
+    };
     let (task, mut interrupt) =
         (&Task::Command { invocation: execution.invocation.clone(), input }, Interrupt::catch(true)?);
     let progress = if flags.follow { Progress::without_bar() } else { Progress::new("exec") };
-    let mut report = Sweep::new(execution, limits)
-        .run(progress, interrupt.first(), async |visit| question::exec(visit, task, outputs).await)
-        .await?;
-    report.reading = flags.answers.reading;
+    let (sweep, shown) = (Sweep::new(execution, limits), Outputs::new(flags.answers.tail_bytes, None, false)?);
+    let mut report = if let Some(count) = flags.repeat.repeat {
+        let sampling = Sampling {
+            task: Task::Repeated(execution.invocation.clone()),
+            count,
+            every: flags.repeat.every,
+            whole: outputs,
+            shown,
+            keeps_samples: view.output.is_some_and(|format| format != Format::Wide),
+            series: RefCell::default(),
+        };
+        let report = sweep.run(progress, interrupt.first(), async |visit| sampling.take(visit).await).await?;
+        Report { series: Some(sampling.series.take()), ..report }
+    } else if draws {
+        let profiles = RefCell::default();
+        let ask = async |visit: &Visit| {
+            profiling::take_stacks(visit, question::exec(visit, task, outputs).await, &profiles, &shown)
+        };
+        let report = sweep.run(progress, interrupt.first(), ask).await?;
+        Report { profiles: Some(profiles.take()), ..report }
+    } else {
+        sweep.run(progress, interrupt.first(), async |visit| question::exec(visit, task, outputs).await).await?
+    };
+    report.reading = flags.answers.reading.clone();
     drop(interrupt);
     if outputs.is_unwanted() && was_only_cut_off(&report) {
         if let count @ 1.. = report.not_reached() {

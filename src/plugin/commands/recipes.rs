@@ -22,7 +22,7 @@ use crate::{
 };
 
 pub async fn show(session: Result<Session>, flags: &Recipes) -> Result<()> {
-    if flags.output == Some(Format::Csv) {
+    if matches!(flags.output, Some(Format::Csv | Format::Flamegraph)) {
         return Err(cannot("recipes are printed as a table, or with -o json or -o yaml"));
     }
     let (writer, width) = (flags.output.and_then(Format::manifest_writer), terminal::width_of(io::stdout()));

@@ -20,6 +20,7 @@ use crate::plugin::{
 const MOST_LOOKED_UP: usize = 1000;
 
 pub async fn show(session: &Session, Results { job, view, require_all, reading }: Results) -> Result<()> {
+    view.check()?;
     let stored = StoredJob::find(session, &job).await?;
     let mut report = stored.report(session).await?;
     // A result has no image, owner or address. Without the pods a heading is poorer, or less is masked.
@@ -40,7 +41,7 @@ pub async fn show(session: &Session, Results { job, view, require_all, reading }
         _ if require_all => return Err(failed(format!("all is required, and {}", report.last_line()))),
         // The other formats say so themselves.
         Some(Format::Wide | Format::Csv) => terminal::complain(&format!("Note: {}.", report.last_line())),
-        None | Some(Format::Json | Format::Yaml) => {}
+        None | Some(Format::Json | Format::Yaml | Format::Flamegraph) => {}
     }
     Ok(())
 }

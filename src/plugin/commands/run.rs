@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use crate::{
     api::{
+        limits::MOST_TAIL_BYTES,
         names,
         page::{Outcome, Record},
     },
     plugin::{
         choice::{matches::Matches, selection},
         connection::ConnectionFlags,
-        display::terminal::complain,
+        display::{formats::Format, terminal::complain},
         failure::{Failure, Result, cannot},
         flags::{
             container::{ContainerFlags, Profile},
@@ -115,6 +116,13 @@ async fn match_within_limits(
     request.spec.plan.limits = flags.limits.over(request.spec.plan.limits);
     request.spec.plan.limits.check()?;
     flags.job.apply(&mut request.spec, flags.local)?;
+    // A cut answer cannot be drawn with the others, so a graph keeps as much as a job can store.
+    if let Some(capture) = &mut request.spec.options.capture_logs
+        && flags.output == Some(Format::Flamegraph)
+        && !flags.local
+    {
+        capture.tail_bytes.get_or_insert(MOST_TAIL_BYTES);
+    }
     recipe::resolve(session, request, flags.local, container).await?;
     let matches = request.list_matches(session, comparisons).await?;
     if let Some(share) = flags.limits.share_of(&matches.pods) {
@@ -157,6 +165,7 @@ fn runs_as_busybox_root(containers: &Containers) -> bool {
 }
 
 pub async fn rerun(mut session: Session, flags: Rerun) -> Result<()> {
+    flags.launch.check()?;
     let stored = StoredJob::find(&session, &flags.job).await?;
     if !stored.job.status.is_finished() {
         return Err(cannot(format!("job {} has not finished; wait for it or cancel it first", flags.job)));

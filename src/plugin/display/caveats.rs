@@ -33,6 +33,18 @@ pub fn note_answers<'a>(records: impl Iterator<Item = &'a Record>) {
     }
 }
 
+/// Prints on standard error what these pods have printed on theirs, for a view that has no place for it.
+pub fn note_standard_error<'a>(records: impl Iterator<Item = &'a Record>) {
+    let mut said = BTreeMap::<_, Vec<_>>::new();
+    for record in records {
+        let texts = record.containers.iter().filter_map(|it| Some(it.streams.as_ref()?.stderr.trim()));
+        texts.filter(|text| !text.is_empty()).for_each(|text| said.entry(text).or_default().push(record));
+    }
+    for (text, records) in said.iter().take(MOST_NAMED) {
+        complain(&one_line(&format!("{}: {text}", names(records)), 600));
+    }
+}
+
 pub fn note_cut_logs<'a>(
     out: &mut dyn Write,
     report: &Report,

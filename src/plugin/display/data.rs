@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::{
     report::{Report, Summary, Unreachable},
+    samples::{Sample, Series},
     terminal,
 };
 use crate::api::{
@@ -58,6 +59,34 @@ struct ContainerData<'a> {
     output: OutputData<'a>,
     #[serde(flatten)]
     result: Option<ResultData<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    samples: Option<Vec<SampleData<'a>>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SampleData<'a> {
+    time: String,
+    seconds: f64,
+    exit_code: Option<i32>,
+    stdout: &'a str,
+    stderr: &'a str,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    truncated: bool,
+}
+
+impl<'a> From<&'a Sample> for SampleData<'a> {
+    fn from(Sample { time, took, exit_code, streams, is_cut }: &'a Sample) -> SampleData<'a> {
+        let (time, seconds) = (format!("{time:.3}"), took.as_millis() as f64 / 1000.0);
+        SampleData {
+            time,
+            seconds,
+            exit_code: *exit_code,
+            stdout: &streams.stdout,
+            stderr: &streams.stderr,
+            truncated: *is_cut,
+        }
+    }
 }
 
 /// With `exec --all-containers`, what became of the command in one container.
@@ -85,8 +114,8 @@ enum OutputData<'a> {
     },
 }
 
-impl<'a> From<&'a ContainerRecord> for ContainerData<'a> {
-    fn from(record: &'a ContainerRecord) -> ContainerData<'a> {
+impl<'a> ContainerData<'a> {
+    fn new(record: &'a ContainerRecord, series: Option<&'a Series>) -> ContainerData<'a> {
         let ContainerRecord { name, target, exit_code, log_truncated, .. } = record;
         let output = record.streams.as_deref().map_or(OutputData::Injected(record), |streams| OutputData::Entered {
             name,
@@ -100,7 +129,7 @@ impl<'a> From<&'a ContainerRecord> for ContainerData<'a> {
             reason: &it.reason,
             message: &it.message,
         });
-        ContainerData { output, result }
+        ContainerData { output, result, samples: series.map(|it| it.samples.iter().map(SampleData::from).collect()) }
     }
 }
 
@@ -119,7 +148,10 @@ impl<'a> Data<'a> {
                     message,
                     warnings: notes::warnings(message).collect(),
                     stopped: *stopped,
-                    containers: containers.iter().map(ContainerData::from).collect(),
+                    containers: containers
+                        .iter()
+                        .map(|it| ContainerData::new(it, report.series_of(uid, &it.target)))
+                        .collect(),
                 }
             },
         );

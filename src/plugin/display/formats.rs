@@ -1,7 +1,7 @@
 //! The output formats, and the flags that choose among them. To add one, add it to [`Format`]: each match here then
 //! asks what it is to do.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use clap::{Args, ValueEnum};
 use serde_json::Value;
@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::{
     caveats, csv,
     data::{self, Data},
+    flamegraph::Graph,
     grouped::{self, Screen},
     report::Report,
     terminal, wide,
@@ -18,7 +19,7 @@ use crate::{
         notes,
         page::{Outcome, Record},
     },
-    plugin::failure::Result,
+    plugin::failure::{Result, cannot, failed},
 };
 
 #[derive(Args, Default)]
@@ -31,9 +32,9 @@ pub struct View {
     #[arg(long, hide = true)]
     pub failed: bool,
     /// Show how each answer differs from the commonest
-    #[arg(long, conflicts_with = "output")]
+    #[arg(long)]
     pub diff: bool,
-    /// A record for each pod: wide, json, yaml or csv
+    /// wide, json, yaml or csv: a record for each pod. flamegraph: one SVG
     #[arg(short, long, value_name = "FORMAT", hide_possible_values = true)]
     pub output: Option<Format>,
 }
@@ -44,6 +45,7 @@ pub enum Format {
     Json,
     Yaml,
     Csv,
+    Flamegraph,
 }
 
 type ManifestWriter = fn(&mut dyn Write, &Value) -> io::Result<()>;
@@ -52,7 +54,7 @@ impl Format {
     /// How it writes a manifest. A format that is meant for people writes none.
     pub fn manifest_writer(self) -> Option<ManifestWriter> {
         match self {
-            Format::Wide | Format::Csv => None,
+            Format::Wide | Format::Csv | Format::Flamegraph => None,
             Format::Json => Some(data::json),
             Format::Yaml => Some(data::yaml),
         }
@@ -60,6 +62,27 @@ impl Format {
 }
 
 impl View {
+    /// Finds the mistakes that can be seen before anything runs.
+    pub fn check(&self) -> Result<()> {
+        match self.output {
+            Some(Format::Flamegraph) if io::stdout().is_terminal() => {
+                Err(cannot("-o flamegraph prints an SVG file, so send it to one: add >graph.svg"))
+            }
+            Some(Format::Wide | Format::Json | Format::Yaml | Format::Csv) if self.diff => {
+                Err(cannot("--diff cannot be used with --output, except with -o flamegraph"))
+            }
+            Some(_) | None => Ok(()),
+        }
+    }
+
+    /// Each of these is a flag or a command that has no stacks to draw, and whether it has been given.
+    pub fn refuse_graph<const N: usize>(&self, given: [(&str, bool); N]) -> Result<()> {
+        match given.iter().find(|(_, is_given)| *is_given && self.output == Some(Format::Flamegraph)) {
+            Some((what, _)) => Err(cannot(format!("-o flamegraph cannot be used with {what}"))),
+            None => Ok(()),
+        }
+    }
+
     /// For a command that is about to run in pods. `rerun --failed` picks pods, so this is easily taken for a retry.
     pub fn warn_of_earlier_name(&self) {
         if self.failed {
@@ -79,6 +102,9 @@ impl View {
 
 /// Prints the results. The error is the job's failure too, if it has failed.
 pub fn show(report: &Report, view: &View) -> Result<()> {
+    if view.output == Some(Format::Flamegraph) {
+        return show_graph(report, view.diff);
+    }
     terminal::print(|out| write(out, Screen::of_stdout(), report, view))?;
     if view.show_failed {
         let has_warning = |record: &&Record| notes::warnings(&record.message).next().is_some();
@@ -91,7 +117,7 @@ pub fn show(report: &Report, view: &View) -> Result<()> {
             caveats::note_answers(shown());
             _ = caveats::note_cut_logs(&mut io::stderr(), report, shown());
         }
-        None | Some(Format::Json | Format::Yaml | Format::Csv) => {}
+        None | Some(Format::Json | Format::Yaml | Format::Csv | Format::Flamegraph) => {}
     }
     let verdict = report.verdict();
     // The default view ends with the summary, and so does the error.
@@ -99,6 +125,31 @@ pub fn show(report: &Report, view: &View) -> Result<()> {
         terminal::complain(&format!("Note: {unasked}."));
     }
     verdict
+}
+
+/// The picture goes to standard output, and all that is said about it to standard error.
+fn show_graph(report: &Report, diff: bool) -> Result<()> {
+    let graph = Graph::new(report, diff);
+    if let Ok(graph) = &graph {
+        terminal::print(|out| graph.write(out))?;
+        graph.notes.iter().for_each(|note| terminal::complain(&format!("Note: {note}.")));
+    }
+    let succeeded = || report.answers().iter().filter(|record| record.outcome == Outcome::Succeeded);
+    caveats::note_answers(succeeded());
+    caveats::note_standard_error(succeeded());
+    _ = grouped::write(
+        &mut io::stderr(),
+        Screen::default(),
+        report,
+        |record| record.outcome != Outcome::Succeeded,
+        false,
+    );
+    _ = caveats::note_cut_logs(&mut io::stderr(), report, succeeded());
+    match (graph, report.verdict()) {
+        (Ok(_), verdict) => verdict,
+        (Err(why), Ok(())) => Err(failed(why)),
+        (Err(why), Err(failure)) => Err(failed(format!("{}; {why}", failure.message))),
+    }
 }
 
 /// Prints on standard error the pods that did not succeed or have a warning, for answers that have been shown already.
@@ -112,7 +163,7 @@ pub fn show_problems(report: &Report) -> Result<()> {
 /// Prints a job that has only just been created.
 pub fn show_detached(job: &Report, output: Option<Format>) -> Result<()> {
     match output {
-        None | Some(Format::Wide | Format::Csv) => terminal::line(&job.full_name()),
+        None | Some(Format::Wide | Format::Csv | Format::Flamegraph) => terminal::line(&job.full_name()),
         Some(Format::Json | Format::Yaml) => show(job, &View { output, ..View::default() }),
     }
 }
@@ -123,7 +174,8 @@ pub(super) fn write(out: &mut dyn Write, screen: Screen, report: &Report, view: 
     match view.output {
         None => grouped::write(out, screen, report, |record| view.shows(record), view.diff),
         Some(Format::Wide) => wide::write(out, answers),
-        Some(Format::Csv) => csv::write(out, &report.namespace, answers),
+        Some(Format::Csv) => csv::write(out, report, answers),
+        Some(Format::Flamegraph) => Graph::new(report, view.diff).map_err(io::Error::other)?.write(out),
         Some(Format::Json) => data::json(out, &Data::new(report, shown)),
         Some(Format::Yaml) => data::yaml(out, &Data::new(report, shown)),
     }

@@ -14,6 +14,7 @@ use super::{
     caveats::{counted, names, note_answers, note_cut_logs},
     patterns,
     report::{Origin, Report},
+    samples::{self, Common, Series, rates::Rates},
     terminal::{one_line, visible, width_of, wrap},
     top::Ranking,
 };
@@ -59,24 +60,25 @@ pub fn write(
     let mut groups = report.groups();
     let mut patterns = patterns::find(&groups, &report.traits);
     if let Some(most) = report.reading.top {
-        let ranking = Ranking::new(report.answers().iter().filter(|it| is_shown(it)));
-        ranking.write(page.out, most.get(), screen.width)?;
+        let ranked = page.rank(report, report.answers().iter().filter(|it| is_shown(it)), most.get())?;
         // The table has no room for these.
-        note_answers(ranking.records());
-        let ranked: HashSet<_> = ranking.records().map(|record| (&record.uid, &record.part)).collect();
-        groups
-            .iter_mut()
-            .filter(|it| ranked.contains(&(&it.records[0].uid, &it.records[0].part)))
-            .for_each(|group| group.records.clear());
+        note_answers(ranked.iter().copied());
+        // A pod that failed may have a rate so far, and its failure is still to be shown.
+        let ranked = ranked.iter().filter(|it| it.outcome == Outcome::Succeeded);
+        let ranked: HashSet<_> = ranked.map(|record| (&record.uid, &record.part)).collect();
+        for group in &mut groups {
+            group.records.retain(|record| !ranked.contains(&(&record.uid, &record.part)));
+        }
     }
     let commonest = answers::commonest(&groups);
     let base = commonest.map(|it| answers::answer(&groups[it].sample)).unwrap_or_default();
     for (index, group) in groups.iter().enumerate().filter(|(_, it)| !it.records.is_empty() && is_shown(&it.sample)) {
         let (is_commonest, sample) = (commonest == Some(index), &*group.sample);
         let (colour, what) = match sample.outcome {
-            Outcome::Succeeded if report.reading.top.is_some() => {
-                (AnsiColor::Yellow, "gave no number to compare".into())
-            }
+            Outcome::Succeeded if report.reading.top.is_some() => (
+                AnsiColor::Yellow,
+                format!("gave no {} to compare", if report.series.is_some() { "rate" } else { "number" }),
+            ),
             Outcome::Succeeded if !answers::has_answer(sample) => (AnsiColor::Green, "succeeded".into()),
             Outcome::Succeeded if is_commonest => (AnsiColor::Green, "said".into()),
             Outcome::Succeeded => (AnsiColor::Yellow, "said".into()),
@@ -89,17 +91,23 @@ pub fn write(
             format!("{number}{} {what}{pattern}: {}", counted(group.records.iter().copied()), names(&group.records));
         page.line(colour.on_default().bold(), "", &heading)?;
         page.notes(group, colour)?;
+        let series =
+            Vec::from_iter(group.records.iter().filter_map(|it| Some((*it, report.series_of(&it.uid, &it.part)?))));
+        page.notes_on_samples(&series, report.reading.top.is_some(), colour)?;
         let answer = answers::answer(sample);
         let has_run = sample.containers.iter().any(ContainerRecord::has_started);
-        if diff && answers::has_answer(sample) && !is_commonest {
+        if diff && series.is_empty() && answers::has_answer(sample) && !is_commonest {
             let has_same_bytes = commonest.is_some_and(|it| digests(&groups[it].sample) == digests(sample));
             page.diff(&base, &answer, has_same_bytes)?;
         } else if !answer.is_empty() {
             answer.split('\n').try_for_each(|line| writeln!(page.out, "    {}", visible(line)))?;
+        } else if series.iter().any(|(_, series)| series.common.passing() > 0) {
+            page.line(Style::new().dimmed(), "    ", "(nothing in common)")?;
         } else if has_run {
             let is_known = sample.containers.iter().all(|it| it.log.is_some() || it.streams.is_some());
             page.line(Style::new().dimmed(), "    ", if is_known { "(no output)" } else { "(no log was kept)" })?;
         }
+        series.iter().filter(|_| diff).try_for_each(|(record, series)| page.came_and_went(record, &series.common))?;
         writeln!(page.out)?;
     }
     note_cut_logs(page.out, report, report.answers().iter().filter(|it| is_shown(it)))?;
@@ -131,6 +139,57 @@ fn targets(records: &[&Record]) -> Option<String> {
 }
 
 impl Page<'_> {
+    /// Writes the table of `--top`, and returns the answers that are ranked.
+    fn rank<'a>(
+        &mut self,
+        report: &'a Report,
+        shown: impl Iterator<Item = &'a Record>,
+        most: usize,
+    ) -> io::Result<Vec<&'a Record>> {
+        if report.series.is_none() {
+            let ranking = Ranking::new(shown);
+            return ranking.write(self.out, most, self.screen.width).map(|()| ranking.records().collect());
+        }
+        let rates = Rates::new(shown.filter_map(|it| Some((it, report.series_of(&it.uid, &it.part)?))));
+        rates.write(self.out, most).map(|()| rates.records().collect())
+    }
+
+    fn notes_on_samples(
+        &mut self,
+        series: &[(&Record, &Series)],
+        wants_rates: bool,
+        colour: AnsiColor,
+    ) -> io::Result<()> {
+        let mut without_rate = BTreeMap::<_, Vec<_>>::new();
+        for (record, series) in series.iter().filter(|_| wants_rates) {
+            let other_unit = (record.outcome == Outcome::Succeeded).then_some("its unit is not that of the other pods");
+            if let Some(why) = series.trend.rate().err().or(other_unit) {
+                without_rate.entry(why).or_default().push(*record);
+            }
+        }
+        let whys = without_rate.iter().map(|(why, records)| format!("no rate for {}: {why}", names(records)));
+        let described = samples::describe(&Vec::from_iter(series.iter().map(|(_, series)| *series)));
+        whys.chain(described).try_for_each(|note| self.line(colour.on_default(), "  ", &note))
+    }
+
+    fn came_and_went(&mut self, record: &Record, common: &Common) -> io::Result<()> {
+        let ((pieces, has_more), all) = (common.came_and_went(), common.samples());
+        if !pieces.is_empty() {
+            self.line(Style::new().bold(), "  ", &format!("came and went in {}:", record.name()))?;
+        }
+        for (piece, samples) in pieces {
+            let share = format!("{samples:>0$}/{all}", all.to_string().len());
+            for (index, line) in piece.split('\n').enumerate() {
+                writeln!(self.out, "    {:1$}  {2}", if index == 0 { &share } else { "" }, share.len(), visible(line))?;
+            }
+        }
+        if has_more {
+            self.line(Style::new().dimmed(), "    ", "(and more: --output-dir keeps every sample)")
+        } else {
+            Ok(())
+        }
+    }
+
     /// What stands between a group's heading and its answer.
     fn notes(&mut self, group: &Group, colour: AnsiColor) -> io::Result<()> {
         let record = &*group.sample;

@@ -6,6 +6,7 @@ pub mod caveats;
 mod comparing_tests;
 pub mod csv;
 mod data;
+pub mod flamegraph;
 pub mod formats;
 mod grouped;
 pub mod lines;
@@ -15,6 +16,7 @@ pub mod progress;
 mod quantity;
 pub mod reading;
 pub mod report;
+pub mod samples;
 pub mod terminal;
 #[cfg(test)]
 mod tests;

@@ -31,7 +31,8 @@ fn part(pod: &Record, containers: &[&ContainerRecord]) -> Record {
         [only] if only.is_skipped() => (Outcome::Skipped, only.reason.clone(), why_skipped(only), None, Vec::new()),
         _ => {
             let (outcome, reason, cause) = judge(pod, containers);
-            let message = notes::warnings(&pod.message).fold(cause, |all, it| notes::join(&all, &notes::warning(it)));
+            let warnings = notes::warnings(&pod.message).filter(|it| notes::concerns(it, &containers[0].target));
+            let message = warnings.fold(cause, |all, it| notes::join(&all, &notes::warning(it)));
             let stopped = pod.stopped.filter(|_| outcome == Outcome::Failed);
             (outcome, reason, message, stopped, containers.iter().map(|it| (*it).clone()).collect())
         }

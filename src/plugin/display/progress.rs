@@ -21,6 +21,13 @@ use crate::{
 /// With their backoff, this many failures of a watch in a row take a few seconds.
 const LASTING_FAILURES: u32 = 5;
 
+/// What has come from all the pods so far.
+#[derive(Clone, Copy, Default)]
+pub struct Received {
+    pub bytes: u64,
+    pub samples: u64,
+}
+
 pub struct Progress {
     bar: ProgressBar,
     /// It is None if the bar is hidden. A terminal that is held, as by Ctrl-S, blocks whoever touches the bar.
@@ -88,8 +95,11 @@ impl Progress {
     }
 
     /// Shows how far work is that has no job, and so no status.
-    pub fn count(&self, answered: usize, failed: usize, running: usize, all: usize, bytes: u64) {
-        let counts = [(failed, "failed"), (running, "running")].into_iter().filter(|(count, _)| *count > 0);
+    pub fn count(&self, answered: usize, failed: usize, running: usize, all: usize, received: Received) {
+        let Received { bytes, samples } = received;
+        let counts = [(failed, "failed"), (running, "running"), (samples as usize, "samples")]
+            .into_iter()
+            .filter(|(count, _)| *count > 0);
         let counts: String = counts.map(|(count, what)| format!(", {count} {what}")).collect();
         let bytes = if bytes >= 1 << 20 { format!(", {}", BinaryBytes(bytes)) } else { String::new() };
         self.draw(answered as u64, all as u64, &format!("{answered}/{all}{counts}{bytes}"));

@@ -1,5 +1,7 @@
 //! A number with its unit, as a pod has printed it.
 
+use std::collections::BTreeMap;
+
 use crate::api::duration;
 
 /// Only quantities of one measure can be ranked.
@@ -25,6 +27,11 @@ pub struct Quantity {
 }
 
 impl Quantity {
+    /// The answer must be one line.
+    pub fn of_answer(answer: &str) -> Option<Quantity> {
+        Quantity::parse(answer).filter(|_| answer.trim().lines().count() == 1)
+    }
+
     /// The line must begin with the number. Words may follow its unit.
     pub fn parse(line: &str) -> Option<Quantity> {
         let line = line.trim();
@@ -43,6 +50,20 @@ impl Quantity {
         let is_bare = self.measure == Measure::Plain;
         self.measure == *measure || is_bare && (self.value == 0.0 || [Measure::Size, Measure::Milli].contains(measure))
     }
+}
+
+/// Bytes cannot be ranked against seconds, so a ranking takes only the commonest measure.
+pub fn commonest<'a>(measures: impl Iterator<Item = &'a Measure>) -> Measure {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for measure in measures {
+        *counts.entry(measure).or_default() += 1;
+    }
+    // Bare numbers count for the measures that they go with.
+    let bare = counts.get(&Measure::Plain).copied().unwrap_or_default();
+    for measure in [&Measure::Milli, &Measure::Size] {
+        counts.entry(measure).and_modify(|count| *count += bare);
+    }
+    counts.into_iter().max_by_key(|(_, count)| *count).map_or(Measure::Plain, |(measure, _)| measure.clone())
 }
 
 const PUNCTUATION: [char; 4] = [',', '.', ':', ';'];

@@ -7,13 +7,16 @@ use serde::Serialize;
 
 use super::{
     answers::{self, Group},
+    flamegraph::Profiles,
     parts,
     reading::Reading,
+    samples::{Series, SeriesByAnswer},
     terminal::one_line,
     traits::TraitsByPod,
 };
 use crate::{
     api::{
+        Uid,
         job::{Job, JobId},
         notes,
         page::{ContainerRecord, EndReason, Outcome, Record},
@@ -52,6 +55,10 @@ pub struct Report {
     pub reading: Reading,
     pub traits: TraitsByPod,
     pub unreachable: Vec<Unreachable>,
+    /// With `--repeat`, what is kept of each answer's samples.
+    pub series: Option<SeriesByAnswer>,
+    /// With `exec -o flamegraph`, the stacks that have been taken out of the answers.
+    pub profiles: Option<Profiles>,
 }
 
 /// How far a run has come, or how it has ended.
@@ -135,6 +142,8 @@ impl Report {
             reading: Reading::default(),
             traits: TraitsByPod::new(),
             unreachable: Vec::new(),
+            series: None,
+            profiles: None,
         }
     }
 
@@ -179,6 +188,11 @@ impl Report {
     /// A record for each answer: one for each pod, or with `--all-containers` for each container.
     pub fn answers(&self) -> &[Record] {
         if self.parts.is_empty() { &self.results } else { &self.parts }
+    }
+
+    /// `part` is empty, except with `--all-containers`.
+    pub fn series_of(&self, uid: &Uid, part: &str) -> Option<&Series> {
+        self.series.as_ref()?.get(&(uid.clone(), part.into()))
     }
 
     /// In the order in which they are shown.
@@ -273,10 +287,11 @@ impl Report {
         };
         let skipped = unmet("it skipped", Record::is_of_a_live_pod_that_was_skipped);
         let passed_over = unmet("it skipped a container in", |it| it.skipped_containers().next().is_some());
+        let hidden = unmet("mounts could not be seen in", |it| it.message.contains(notes::HIDDEN_VOLUMES));
         let cut = unmet("output is cut or missing in", |it| it.containers.iter().any(is_not_all_there));
         let drift = (self.reading.expect_same && !has_failed).then(|| self.why_not_same()).flatten();
         let drift = drift.map(|why| format!("one answer is expected, and {why}"));
-        let buts: String = [self.what_is_missing(), skipped, passed_over, cut, drift]
+        let buts: String = [self.what_is_missing(), skipped, passed_over, hidden, cut, drift]
             .iter()
             .flatten()
             .map(|it| format!("; but {it}"))

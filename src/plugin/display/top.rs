@@ -1,16 +1,13 @@
 //! `--top`: answers that are numbers, the largest first, and how they are spread.
 
-use std::{
-    collections::BTreeMap,
-    io::{self, Write},
-};
+use std::io::{self, Write};
 
 use tabwriter::TabWriter;
 
 use super::{
     answers::answer,
     caveats::counted,
-    quantity::{Measure, Quantity},
+    quantity::{self, Quantity},
     terminal::{cell, one_line},
 };
 use crate::api::page::{Outcome, Record};
@@ -30,27 +27,16 @@ fn number(record: &Record) -> Option<Number<'_>> {
     // A warning on standard error must not take the largest out of the ranking.
     let stdout = record.containers.first().and_then(|it| it.streams.as_ref()).filter(|it| !it.is_delivered);
     let answer = stdout.map_or_else(|| answer(record), |streams| streams.stdout.as_str().into());
-    let answer = Some(answer).filter(|it| is_whole && it.trim().lines().count() == 1)?;
-    Some(Number { record, quantity: Quantity::parse(&answer)? })
+    Some(Number { record, quantity: Quantity::of_answer(&answer).filter(|_| is_whole)? })
 }
 
 /// The answers that can be compared, the largest first.
 pub struct Ranking<'a>(Vec<Number<'a>>);
 
 impl<'a> Ranking<'a> {
-    /// Bytes cannot be ranked against seconds, so only the commonest kind of unit is taken.
     pub fn new(records: impl Iterator<Item = &'a Record>) -> Ranking<'a> {
         let mut numbers: Vec<_> = records.filter_map(number).collect();
-        let mut counts = BTreeMap::<_, usize>::new();
-        for number in &numbers {
-            *counts.entry(number.quantity.measure.clone()).or_default() += 1;
-        }
-        // Bare numbers count for the measures that they go with.
-        for measure in [Measure::Milli, Measure::Size] {
-            let bare = counts.get(&Measure::Plain).copied().unwrap_or_default();
-            counts.entry(measure).and_modify(|count| *count += bare);
-        }
-        let commonest = counts.into_iter().max_by_key(|(_, count)| *count).map_or(Measure::Plain, |it| it.0);
+        let commonest = quantity::commonest(numbers.iter().map(|it| &it.quantity.measure));
         numbers.retain(|it| it.quantity.is_in(&commonest));
         numbers.sort_by(|a, b| b.quantity.value.total_cmp(&a.quantity.value));
         Ranking(numbers)

@@ -113,7 +113,7 @@ impl Copy<'_> {
             Err(Stop::ShutOut) => Answer::shut_out(&visit.pod),
             // The app may well have the file, where the toolbox cannot see it.
             Err(Stop::NotFound(why)) if visit.execution.reach.volumes_only => {
-                Answer::failed(&visit.pod, "NotFound", &format!("on its volumes, {why}"))
+                Answer::failed(&visit.pod, "NotFound", &format!("{why}, or that is not on a volume that can be seen"))
             }
             Err(Stop::NotFound(why)) => Answer::failed(&visit.pod, "NotFound", &why),
             Err(Stop::TooManyFiles) => {

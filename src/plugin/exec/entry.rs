@@ -116,6 +116,9 @@ async fn attempt(visit: &Visit<'_>, task: &Task, is_retry: bool) -> Result<Remot
     if is_retry && witness.ends().has_oom_kill() {
         return Err(Answer::not_started(pod, "ExecFailed", "").into());
     }
+    if !visit.may_begin() {
+        return Err(Answer::put_back(pod).into());
+    }
     let is_toolbox = execution.toolbox.is_some();
     // With `--volumes-only`, the toolbox has the two variables in its spec.
     let find_target = (execution.gives_process && !execution.reach.volumes_only)

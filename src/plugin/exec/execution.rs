@@ -13,7 +13,7 @@ use serde_json::json;
 use super::{
     app_user,
     readiness::Readiness,
-    recipe,
+    recipe::{self, OutputUse},
     scripts::new_lock_limit,
     site::{self, Choice, Site},
     toolbox::Toolbox,
@@ -48,8 +48,7 @@ pub struct Intent {
     pub plan: Plan,
     /// What runs in each pod, where that is known beforehand. A recipe brings its own.
     pub invocation: Invocation,
-    /// Whether the output is kept byte for byte.
-    pub writes_files: bool,
+    pub output: OutputUse,
     /// Whether only our own scripts run, as for `cp` and `put`.
     pub moves_files: bool,
 }
@@ -57,7 +56,7 @@ pub struct Intent {
 impl Intent {
     pub fn of_shell(flags: &FleetFlags) -> Result<Intent> {
         let (plan, invocation) = (flags.plan(flags.work()?)?, Invocation::default());
-        Ok(Intent { name: "shell", plan, invocation, writes_files: false, moves_files: false })
+        Ok(Intent { name: "shell", plan, invocation, output: OutputUse::Shown, moves_files: false })
     }
 
     pub fn of_transfer(name: &'static str, flags: &FleetFlags) -> Result<Intent> {
@@ -100,7 +99,7 @@ pub struct Execution {
 
 impl Execution {
     pub async fn prepare(connection: &ConnectionFlags, flags: &FleetFlags, intent: Intent) -> Result<Execution> {
-        let Intent { name, plan, mut invocation, writes_files, moves_files } = intent;
+        let Intent { name, plan, mut invocation, output, moves_files } = intent;
         if plan.limits.parallelism == Some(Count(0)) {
             return Err(cannot("--parallelism 0 would never enter a pod"));
         }
@@ -115,7 +114,7 @@ impl Execution {
                 lookup::check_reach(&recipe, reach.all_containers)?;
                 reach.volumes_only = recipe.work.volumes_only == Some(true);
                 let containers;
-                (containers, invocation) = recipe::toolbox_and_command(&recipe, writes_files)?;
+                (containers, invocation) = recipe::toolbox_and_command(&recipe, output)?;
                 (containers.target(), Some(containers), Some(recipe))
             }
         };
@@ -186,7 +185,7 @@ impl Execution {
     }
 
     pub fn why_skip(&self, pod: &Pod, target: &str) -> Option<SkipReason> {
-        SkipReason::for_exec(pod, Some(target), Reach { all_containers: false, ..self.reach }, self.toolbox.is_some())
+        SkipReason::for_exec(pod, Some(target), self.reach, self.toolbox.is_some())
     }
 
     /// Whether a live pod that is skipped fails the run.

@@ -10,6 +10,7 @@ use crate::{
     text,
 };
 
+pub const EXIT_CODE_ERROR: &str = "Error";
 pub const FORBIDDEN: &str = "Forbidden";
 pub const INTERRUPTED: &str = "Interrupted";
 pub const NOT_SAVED: &str = "NotSaved";
@@ -71,6 +72,11 @@ impl Answer {
 
     pub fn skipped(pod: &Pod, reason: SkipReason) -> Answer {
         Answer { record: reason.record(pod), ending: Ending::Skipped, has_left_a_container: false }
+    }
+
+    /// Its record is dropped.
+    pub fn put_back(pod: &Pod) -> Answer {
+        Answer::new(pod, Outcome::Skipped, "", "", Ending::PutBack)
     }
 
     pub fn noting(mut self, note: &str) -> Answer {

@@ -15,7 +15,7 @@ use ring::digest::{Context, SHA256};
 
 use super::folder::{Extent, Folder};
 use crate::{
-    api::page::Streams,
+    api::{limits::MOST_LOCAL_TAIL_BYTES, page::Streams},
     executor::exec::Channel,
     plugin::{blocking::Writer, display::lines::Lines, failure::cannot_write},
     text,
@@ -31,6 +31,8 @@ pub struct Outputs {
     tail_bytes: usize,
     folder: Option<Arc<Folder>>,
     follows: bool,
+    /// Each output is handed over whole, to be boiled down, and is not kept here.
+    is_for_reading: bool,
     disk: Writer,
     terminal: Writer,
     is_unwanted: Cell<bool>,
@@ -70,19 +72,28 @@ impl Outputs {
         Ok(Outputs { tail_bytes: tail_bytes as usize, folder, follows, ..Outputs::default() })
     }
 
+    /// For outputs that the plugin reads itself, as samples or as stacks. One of over 16 MiB is cut.
+    pub fn for_reading(folder: Option<PathBuf>, follows: bool) -> io::Result<Outputs> {
+        Ok(Outputs { is_for_reading: true, ..Outputs::new(MOST_LOCAL_TAIL_BYTES, folder, follows)? })
+    }
+
+    /// Keeps these texts as it would a command's output, with no copy in files or on the terminal.
+    pub fn keep_text(&self, stdout: &str, stderr: &str) -> Kept {
+        let streams = [stdout, stderr].map(|text| {
+            let mut stream = Stream::new(None, None);
+            stream.take_in(text.as_bytes(), self.tail_bytes);
+            stream
+        });
+        Output { shared: self, stem: PathBuf::new(), streams }.keep(true)
+    }
+
     /// `pod` is the pod's name for people, and `stem` that of its files, below the folder.
     pub async fn open(&self, pod: &str, stem: PathBuf) -> io::Result<Output<'_>> {
         let files = match (self.folder.clone(), stem.clone()) {
             (Some(folder), stem) => self.disk.run(move || folder.begin(&stem)).await?.map(Arc::new).map(Some),
             (None, _) => [None, None],
         };
-        let streams = files.map(|file| Stream {
-            digest: Context::new(&SHA256),
-            bytes: 0,
-            tail: Vec::new(),
-            file,
-            lines: self.follows.then(|| Lines::new(pod)),
-        });
+        let streams = files.map(|file| Stream::new(file, self.follows.then(|| Lines::new(pod))));
         Ok(Output { shared: self, stem, streams })
     }
 
@@ -114,13 +125,8 @@ impl Outputs {
 
 impl Output<'_> {
     pub async fn write(&mut self, channel: Channel, bytes: Bytes) -> io::Result<()> {
-        let (stream, keep) = (&mut self.streams[channel as usize], self.shared.tail_bytes + 1);
-        stream.digest.update(&bytes);
-        stream.bytes += bytes.len() as u64;
-        stream.tail.extend_from_slice(&bytes);
-        if stream.tail.len() > 2 * keep {
-            stream.tail.drain(..stream.tail.len() - keep);
-        }
+        let stream = &mut self.streams[channel as usize];
+        stream.take_in(&bytes, self.shared.tail_bytes);
         let mut printed = Vec::new();
         if let Some(lines) = &mut stream.lines {
             lines.write(&bytes, &mut printed)?;
@@ -154,26 +160,45 @@ impl Output<'_> {
     /// What the pod's result has of the output.
     pub fn keep(self, verified: bool) -> Kept {
         let (shared, [sha256, stderr_sha256]) = (self.shared, self.sums());
-        let mut answers = shared.answers.borrow_mut();
-        let kept = answers.entry((sha256.clone(), stderr_sha256.clone(), verified)).or_insert_with(|| {
+        let key = (sha256.clone(), stderr_sha256.clone(), verified);
+        let make = || {
             let most =
                 if shared.kept_bytes.get() < MOST_KEPT { shared.tail_bytes } else { shared.tail_bytes.min(LEAST_TAIL) };
             let [(stdout, out_is_cut, out_is_altered), (stderr, err_is_cut, err_is_altered)] =
                 self.streams.each_ref().map(|it| it.end(most));
-            shared.kept_bytes.update(|sum| sum + stdout.len() + stderr.len());
+            if !shared.is_for_reading {
+                shared.kept_bytes.update(|sum| sum + stdout.len() + stderr.len());
+            }
             let (bytes, is_delivered) = (self.streams[0].bytes, shared.folder.is_some() || shared.follows);
             let streams = Arc::new(Streams { stdout, stderr, bytes, sha256, verified, stderr_sha256, is_delivered });
             Kept { streams, is_cut: out_is_cut || err_is_cut, is_altered: out_is_altered || err_is_altered }
-        });
-        kept.clone()
+        };
+        if shared.is_for_reading { make() } else { shared.answers.borrow_mut().entry(key).or_insert_with(make).clone() }
     }
 }
 
 impl Stream {
+    fn new(file: Option<Arc<(File, PathBuf)>>, lines: Option<Lines>) -> Stream {
+        Stream { digest: Context::new(&SHA256), bytes: 0, tail: Vec::new(), file, lines }
+    }
+
+    fn take_in(&mut self, bytes: &[u8], tail_bytes: usize) {
+        // One byte more shows whether the tail begins a line.
+        let keep = tail_bytes + 1;
+        self.digest.update(bytes);
+        self.bytes += bytes.len() as u64;
+        self.tail.extend_from_slice(bytes);
+        if self.tail.len() > 2 * keep {
+            self.tail.drain(..self.tail.len() - keep);
+        }
+    }
+
     /// The last lines as text, whether that is less than all, and whether bytes had to be replaced.
     fn end(&self, most: usize) -> (String, bool, bool) {
         let is_cut = self.bytes > most as u64;
         let text = text::from_tail(&self.tail[self.tail.len().saturating_sub(most + 1)..], is_cut);
-        (text::last_lines(&text, is_cut, usize::MAX, usize::MAX).0, is_cut, matches!(text, Cow::Owned(_)))
+        let is_altered = matches!(text, Cow::Owned(_));
+        let lines = if is_cut { text::last_lines(&text, true, usize::MAX, usize::MAX).0 } else { text.into_owned() };
+        (lines, is_cut, is_altered)
     }
 }

@@ -14,7 +14,7 @@ use crate::{
         page::{APP_KILLED, ContainerRecord, Outcome, Record},
         pod::Pod,
     },
-    planner::{Ending, Ticket, WaitEnd},
+    planner::{Ending, Ticket, WaitEnd, volumes},
 };
 
 pub async fn run<'a>(
@@ -38,11 +38,19 @@ pub async fn run<'a>(
         }
         let visit = Visit::new(sweep, ticket, pod, target);
         visit.streams.set(streams);
-        answers.push(visit.witness.testify(task(&visit).await).await);
+        let answer = visit.witness.testify(task(&visit).await).await;
+        if matches!(answer.ending, Ending::PutBack) {
+            return (answer, None);
+        }
+        answers.push(answer);
         streams = visit.streams.get();
         witness = witness.or(Some(visit.witness).filter(|it| it.has_begun()));
     }
-    let mut answer = if execution.reach.all_containers { merge(pod, &targets, answers) } else { answers.remove(0) };
+    let mut answer = if execution.reach.all_containers {
+        merge_those_with_volumes(pod, &targets, answers)
+    } else {
+        answers.remove(0)
+    };
 
     if let (Some(readiness), Some(limits), Some(witness)) = (&execution.readiness, sweep.limits.wait_ready, &witness)
         && answer.record.outcome == Outcome::Succeeded
@@ -56,6 +64,24 @@ pub async fn run<'a>(
         answer.ending = if end.is_ready() { answer.ending } else { Ending::Failed };
     }
     (answer, witness.map(|it| it.afterwards()))
+}
+
+/// With `--volumes-only`, a container that has no volumes is left out, as in a job, unless none of the pod's has any.
+fn merge_those_with_volumes(pod: &Pod, targets: &[&str], mut answers: Vec<Answer>) -> Answer {
+    let has_none = |answer: &Answer| answer.record.reason == volumes::NO_VOLUMES;
+    if answers.iter().all(has_none) {
+        return merge(pod, targets, answers);
+    }
+    let (without, with): (Vec<_>, Vec<_>) =
+        (0..targets.len()).partition(|index| answers.get(*index).is_some_and(has_none));
+    let [without, with] =
+        [without, with].map(|indexes| Vec::from_iter(indexes.into_iter().map(|index| targets[index])));
+    answers.retain(|answer| !has_none(answer));
+    let mut whole = merge(pod, &with, answers);
+    if let Some(warning) = volumes::left_out(&without) {
+        whole.record.amend(|record| record.message = notes::join(&record.message, &warning));
+    }
+    whole
 }
 
 /// Makes one result for the pod of the `answers` of its containers. There is one for each of the first `targets`.

@@ -12,7 +12,7 @@ use super::{
     entry,
     folder::Extent,
     live,
-    outcome::{Answer, INTERRUPTED, NOT_SAVED},
+    outcome::{Answer, EXIT_CODE_ERROR, INTERRUPTED, NOT_SAVED},
     output::{Kept, Output, Outputs},
     remote::{Location, Remote},
     scripts::Task,
@@ -64,7 +64,7 @@ pub async fn exec(visit: &Visit<'_>, task: &Task, outputs: &Outputs) -> Answer {
         {
             Answer::missing(&visit.pod, &invocation.words[0], false)
         }
-        Task::Command { .. } | Task::Shell => answer,
+        Task::Command { .. } | Task::Repeated(_) | Task::Shell => answer,
     }
 }
 
@@ -73,7 +73,7 @@ pub async fn open_output<'a>(visit: &Visit<'_>, outputs: &'a Outputs) -> io::Res
 }
 
 /// Waits for a write on this machine, but not for long once `cut_off` has completed.
-async fn unless_stuck<T>(cut_off: impl Future, write: impl Future<Output = io::Result<T>>) -> io::Result<T> {
+pub async fn unless_stuck<T>(cut_off: impl Future, write: impl Future<Output = io::Result<T>>) -> io::Result<T> {
     let patience = async {
         cut_off.await;
         sleep(LAST_WRITE).await;
@@ -85,7 +85,7 @@ async fn unless_stuck<T>(cut_off: impl Future, write: impl Future<Output = io::R
     }
 }
 
-fn not_saved(visit: &Visit, error: &io::Error) -> Answer {
+pub fn not_saved(visit: &Visit, error: &io::Error) -> Answer {
     visit.cancel_all("the output could not be written");
     Answer::failed(&visit.pod, NOT_SAVED, &error.to_string())
 }
@@ -167,7 +167,7 @@ pub async fn answer(visit: &Visit<'_>, remote: &mut Remote, mut output: Output<'
             }
             received = &mut receiving => match received {
                 Ok(0) => (Answer::succeeded(pod, ""), Some(0)),
-                Ok(code) => (Answer::failed(pod, "Error", &format!("exit code {code}")), Some(code)),
+                Ok(code) => (Answer::failed(pod, EXIT_CODE_ERROR, &format!("exit code {code}")), Some(code)),
                 Err(Cut::Sink(error)) => (not_saved(visit, &error).after_stop(abandon().await), None),
                 Err(Cut::Stream(why)) => (interrupted(visit, &location, &why, abandon()).await, None),
             },

@@ -12,7 +12,12 @@ use tokio::{
 
 use super::{execution::Execution, live, site::Site, witness::Witness};
 use crate::{
-    api::{Uid, pod::Pod, spec::Spec},
+    api::{
+        Uid, notes,
+        page::{Outcome, Record},
+        pod::Pod,
+        spec::Spec,
+    },
     executor::{self, Cluster},
     index::{Change, PodIndex, PodSelection},
     planner::{Alarm, Availability, Limits, PodWatch, ReadyLimits, ReadyWait, WaitEnd, WaitStep},
@@ -85,6 +90,15 @@ impl Readiness {
 
     pub fn is_available(&self, pod: &Pod) -> bool {
         self.latest(pod).is_some_and(|pod| pod.is_available())
+    }
+
+    /// For the end of a run: a pod may break after its wait.
+    pub fn warn_if_down_again(&self, record: &mut Record) {
+        let is_down = self.seen.borrow().pods.get(&record.uid).is_some_and(|pod| !pod.is_available());
+        if is_down && record.outcome == Outcome::Succeeded {
+            let warning = notes::warning("the pod had stayed Ready, but was not Ready when the run ended");
+            record.amend(|record| record.message = notes::join(&record.message, &warning));
+        }
     }
 
     fn latest(&self, pod: &Pod) -> Option<Arc<Pod>> {

@@ -11,10 +11,28 @@ use crate::{
     },
 };
 
-/// Tells a recipe that its output is kept byte for byte, so it need not be text.
-const TO_FILE: &str = "EJOB_OUTPUT=file";
+/// What becomes of a command's output. A recipe is told, in `EJOB_OUTPUT`.
+#[derive(Clone, Copy, Default)]
+pub enum OutputUse {
+    #[default]
+    Shown,
+    /// It is kept byte for byte, so it need not be text.
+    File,
+    /// It is compared with the pod's other samples, by paragraph or by line.
+    Samples,
+}
 
-pub fn toolbox_and_command(recipe: &Approved, writes_files: bool) -> Result<(Containers, Invocation)> {
+impl OutputUse {
+    fn variable(self) -> Option<String> {
+        match self {
+            OutputUse::Shown => None,
+            OutputUse::File => Some("EJOB_OUTPUT=file".into()),
+            OutputUse::Samples => Some("EJOB_OUTPUT=samples".into()),
+        }
+    }
+}
+
+pub fn toolbox_and_command(recipe: &Approved, output: OutputUse) -> Result<(Containers, Invocation)> {
     let work = recipe.work.clone();
     let container = match &work.template.ephemeral_containers[..] {
         [only] if only.command.as_ref().is_some_and(|command| !command.is_empty()) => only,
@@ -27,7 +45,7 @@ pub fn toolbox_and_command(recipe: &Approved, writes_files: bool) -> Result<(Con
     }
     // The values are no part of the toolbox, which can then serve again with others.
     let values = recipe.values.iter().map(|(name, value)| format!("{name}={value}"));
-    let variables = values.chain(writes_files.then(|| TO_FILE.into()));
+    let variables = values.chain(output.variable());
     // The command is written for the kubelet, which reads $$ as $.
     let command = container.command.iter().chain(&container.args).flatten().map(|word| word.replace("$$", "$"));
     let words = ["env".into()].into_iter().chain(variables).chain(command).collect();

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{
-    scripts::{FINISH, Scripts, Setting, Shells, Task},
+    scripts::{AGAIN, FINISH, Scripts, Setting, Shells, Task},
     signs::Signs,
     trailer::Trailer,
 };
@@ -159,6 +159,11 @@ impl Remote {
         if let Some(wrapping) = &self.wrapping {
             self.exec.write(wrapping.scripts.line(line));
         }
+    }
+
+    /// Has a repeated command run once more.
+    pub fn run_again(&self) {
+        self.exec.write(AGAIN);
     }
 
     /// Passes on the output of the command, or of a shell's next line, and returns its exit code. While the sink takes its

@@ -30,7 +30,10 @@ use crate::{
     },
     planner::{Availability, Ending, Limits, Scheduler, Ticket},
     plugin::{
-        display::{progress::Progress, report::Report},
+        display::{
+            progress::{Progress, Received},
+            report::Report,
+        },
         failure::Result,
     },
 };
@@ -45,8 +48,7 @@ pub struct Sweep<'a> {
     scheduler: RefCell<Scheduler>,
     /// Once there is a verdict here, nothing new starts and what runs is stopped.
     abort: watch::Sender<Option<Verdict>>,
-    /// How many bytes have come from the pods.
-    bytes: Cell<u64>,
+    received: Cell<Received>,
     results: Vec<Record>,
     /// Whether the clusters that could not be reached count against it. A shell says that once, and not for each line.
     is_whole_plan: bool,
@@ -63,8 +65,8 @@ impl<'a> Sweep<'a> {
 
     pub fn over(execution: &'a Execution, limits: Limits, pods: impl IntoIterator<Item = Arc<Pod>>) -> Sweep<'a> {
         let scheduler = RefCell::new(Scheduler::new(limits, pods));
-        let (abort, bytes, results) = Default::default();
-        Sweep { execution, limits, scheduler, abort, bytes, results, is_whole_plan: false }
+        let (abort, received, results) = Default::default();
+        Sweep { execution, limits, scheduler, abort, received, results, is_whole_plan: false }
     }
 
     pub fn started(&self, ticket: Ticket) {
@@ -72,7 +74,11 @@ impl<'a> Sweep<'a> {
     }
 
     pub fn count_bytes(&self, bytes: usize) {
-        self.bytes.update(|sum| sum + bytes as u64);
+        self.received.update(|so_far| Received { bytes: so_far.bytes + bytes as u64, ..so_far });
+    }
+
+    pub fn count_sample(&self) {
+        self.received.update(|so_far| Received { samples: so_far.samples + 1, ..so_far });
     }
 
     pub async fn aborted(&self) -> Halt {
@@ -90,6 +96,12 @@ impl<'a> Sweep<'a> {
             }
             Some(_) | None => scheduler.admit(&Availability::default()),
         }
+    }
+
+    /// Getting into a pod can take a minute, in which another may have gone down.
+    pub fn may_still_enter(&self, pod: &Pod) -> bool {
+        let readiness = self.execution.readiness.as_ref().filter(|_| self.limits.max_unavailable.is_set());
+        readiness.is_none_or(|it| it.if_current(|pods| self.scheduler.borrow().may_enter(&pod.uid, pods)) == Ok(true))
     }
 
     /// Why `--max-unavailable` lets no pod be entered, though none is in flight.
@@ -158,7 +170,7 @@ impl<'a> Sweep<'a> {
                 seconds = &mut deadline, if !is_aborted => self.time_out(&format!("the deadline of {seconds}s passed"), held.is_some()),
                 _ = redraw.tick() => {
                     let (answered, running) = (results.len() - skipped, in_flight.len());
-                    progress.count(answered, failed, running, answered + running + self.scheduler.borrow().to_come(), self.bytes.get());
+                    progress.count(answered, failed, running, answered + running + self.scheduler.borrow().to_come(), self.received.get());
                 }
                 Some(((answer, late), ticket, pod)) = in_flight.next() => {
                     let Answer { record, mut ending, has_left_a_container } = answer;
@@ -167,6 +179,9 @@ impl<'a> Sweep<'a> {
                         ending = Ending::Failed;
                     }
                     self.scheduler.borrow_mut().ended(ticket, ending);
+                    if matches!(ending, Ending::PutBack) {
+                        continue;
+                    }
                     failed += usize::from(record.outcome == Outcome::Failed);
                     afterwards.extend(late.map(|late| (results.len(), late)));
                     results.push(at_home(execution, &pod, record));
@@ -176,6 +191,9 @@ impl<'a> Sweep<'a> {
         }
         for (place, late) in afterwards {
             late.amend(&mut results[place]);
+        }
+        if let Some(readiness) = execution.readiness.as_ref().filter(|_| self.limits.wait_ready.is_some()) {
+            results.iter_mut().for_each(|record| readiness.warn_if_down_again(record));
         }
         let scheduler = self.scheduler.borrow();
         let verdict = self.abort.borrow().clone().or(scheduler.spent().map(Verdict::from));

@@ -50,6 +50,11 @@ impl<'a> Visit<'a> {
         Visit { sweep, ticket, execution, pod: pod.clone(), target: target.into(), witness, toolbox_notes, streams }
     }
 
+    /// The target's name, where a pod gives an answer for each container.
+    pub fn part(&self) -> &str {
+        if self.execution.reach.all_containers { &self.target } else { "" }
+    }
+
     /// The name under which the answer is shown.
     pub fn name(&self) -> String {
         let pod = self.execution.name(&self.pod);
@@ -71,6 +76,11 @@ impl<'a> Visit<'a> {
         notes.fold(answer, |answer, note| answer.noting(&note))
     }
 
+    /// Whether the limits still let the work begin. Once something has run in the pod, it goes on.
+    pub fn may_begin(&self) -> bool {
+        self.streams.get() > 0 || self.sweep.may_still_enter(&self.pod)
+    }
+
     pub fn started(&self) {
         self.sweep.started(self.ticket);
     }
@@ -88,6 +98,10 @@ impl<'a> Visit<'a> {
     pub fn count_bytes(&self, bytes: usize) {
         self.witness.hear_output();
         self.sweep.count_bytes(bytes);
+    }
+
+    pub fn count_sample(&self) {
+        self.sweep.count_sample();
     }
 
     /// Ends the whole sweep, as when the disk is full.

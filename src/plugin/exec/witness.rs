@@ -134,6 +134,11 @@ impl<'a> Witness<'a> {
             .between(self.not_before.get().unwrap_or(Timestamp::MIN), Timestamp::MAX)
     }
 
+    /// Whether the kubelet, or a shell in the pod, has shown that the target container has ended.
+    pub fn suspects_an_end(&self) -> bool {
+        self.signs.get().container_ended || self.ends().has(&self.target)
+    }
+
     fn known(&self) -> AppEnds {
         self.execution.site(&self.pod).apps.ends(&self.pod)
     }
@@ -185,7 +190,7 @@ impl<'a> Witness<'a> {
         }
         let ends = self.ends();
         match answer.ending {
-            Ending::Skipped | Ending::FailedToStart => {
+            Ending::Skipped | Ending::PutBack | Ending::FailedToStart => {
                 ends.tell(&mut answer.record, "as the command was being started")
             }
             Ending::Succeeded | Ending::Failed | Ending::AppKilled => ends.tell(&mut answer.record, WHILE_IT_RAN),

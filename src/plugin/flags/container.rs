@@ -27,7 +27,7 @@ pub struct ContainerFlags {
     /// Ask each running container of each pod, sidecars too
     #[arg(long, conflicts_with = "target")]
     pub all_containers: bool,
-    /// See only the app's volumes, read-only: for one that is down or crashing
+    /// For an app that is down: its volumes alone, under $TARGET_ROOT
     #[arg(long)]
     pub volumes_only: bool,
     /// Work in an ephemeral container of this image, beside the app

@@ -10,6 +10,7 @@ use super::{
     limits::{DryRunFlag, LimitFlags, seconds},
     pods::PodFlags,
     recipe::RecipeFlags,
+    repeat::RepeatFlags,
 };
 use crate::{
     api::limits::MOST_LOCAL_TAIL_BYTES,
@@ -46,6 +47,8 @@ pub struct Exec {
     pub tty: bool,
     #[command(flatten)]
     pub answers: AnswerFlags,
+    #[command(flatten)]
+    pub repeat: RepeatFlags,
     /// Write all output to POD.out and POD.err in this folder
     #[arg(long, help_heading = "Output", value_name = "FOLDER", conflicts_with_all = ["mask", "mask_pod", "top"])]
     pub output_dir: Option<PathBuf>,

@@ -67,6 +67,15 @@ impl Invocation {
         Some(format!("{open}\nif {}\nelif {}\nelse {on_fallback}; {otherwise}\nfi", if_there(program), if_there(name)))
     }
 
+    /// Defines `ejob_open_script_again`, for a command that is repeated: a script that has been read from a pipe is gone.
+    pub fn keep_script(&self) -> String {
+        let open = match self.script_at {
+            Some(index) => format!("set -- {}\n{}", quote(&self.words[index]), bare_script(OPEN_SCRIPT)),
+            None => ":".into(),
+        };
+        format!("ejob_open_script_again() {{\n{open}\n}}")
+    }
+
     pub fn mentions_target_root(&self) -> bool {
         uses_target_variables(&Vec::from_iter(self.words.iter().map(String::as_str)), |name| name != TARGET_ROOT)
     }

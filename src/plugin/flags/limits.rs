@@ -34,7 +34,7 @@ pub struct LimitFlags {
     /// Wait up to this long for each pod to stay Ready afterwards
     #[arg(long, alias = "ready-timeout-seconds", value_name = "DURATION", value_parser = seconds::<1>)]
     wait_ready: Option<u32>,
-    /// How long it must stay Ready [default: until its readiness probe would have noticed a fault]
+    /// How long it must stay Ready [default: until its probes would have noticed a fault]
     #[arg(long, hide_short_help = true, alias = "min-ready-seconds", value_name = "DURATION", value_parser = seconds::<0>)]
     min_ready: Option<u32>,
     /// Most pods in flight or not Ready, such as 1 or 25%

@@ -9,6 +9,7 @@ mod job;
 mod limits;
 pub mod pods;
 pub mod recipe;
+pub mod repeat;
 pub mod run;
 mod selector;
 pub mod text_file;

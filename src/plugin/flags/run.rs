@@ -18,7 +18,10 @@ use crate::{
         names,
     },
     plugin::{
-        display::{formats::Format, reading::Reading},
+        display::{
+            formats::{Format, View},
+            reading::Reading,
+        },
         failure::{Result, cannot},
         plan::work::Work,
     },
@@ -84,7 +87,7 @@ pub struct Launch {
     pub name: Option<String>,
     #[command(flatten)]
     pub job: JobFlags,
-    /// A record for each pod: wide, json, yaml or csv
+    /// wide, json, yaml or csv: a record for each pod. flamegraph: one SVG
     ///
     /// With --dry-run, json and yaml print the manifest.
     #[arg(short, long, help_heading = "Output", value_name = "FORMAT", hide_possible_values = true)]
@@ -93,10 +96,22 @@ pub struct Launch {
     #[arg(long, help_heading = "Output", conflicts_with = "detach")]
     pub show_failed: bool,
     /// Show how each answer differs from the commonest
-    #[arg(long, help_heading = "Output", conflicts_with_all = ["output", "detach", "dry_run"])]
+    #[arg(long, help_heading = "Output", conflicts_with_all = ["detach", "dry_run"])]
     pub diff: bool,
     #[command(flatten)]
     pub reading: Reading,
+}
+
+impl Launch {
+    pub fn view(&self) -> View {
+        View { show_failed: self.show_failed, diff: self.diff, output: self.output, ..View::default() }
+    }
+
+    /// Finds the mistakes that can be seen without asking the cluster.
+    pub fn check(&self) -> Result<()> {
+        self.view().refuse_graph([("--detach", self.detach), ("--dry-run", self.dry_run.is_given())])?;
+        self.view().check()
+    }
 }
 
 impl Run {
@@ -118,6 +133,7 @@ impl Run {
         {
             return Err(cannot("no command: put it after --, as in: kubectl ejob run -l app=web -- ps"));
         }
+        self.launch.check()?;
         self.container.check()
     }
 

@@ -51,6 +51,8 @@ impl Transfer {
         }
         // The flag is shared with exec. No command of the user's runs here, so it has nothing to act on.
         self.fleet.container.env.clear();
+        self.view.refuse_graph([("cp or put", true)])?;
+        self.view.check()?;
         if self.view.diff {
             complain("Warning: --diff compares no files. For that, use: kubectl ejob exec ... --diff -- cat PATH");
         }

@@ -17,7 +17,7 @@ use crate::{
     plugin::{
         choice::matches::{Matches, named_in_vain, require_targets},
         display::{
-            formats::{self, View},
+            formats,
             report::{Origin, Report},
             terminal::complain,
         },
@@ -75,10 +75,7 @@ pub async fn launch(session: &Session, mut request: Request, matches: &Matches, 
     };
     (report.reading, report.traits) = (flags.reading.clone(), matches.traits.clone());
     report.has_picked_target = has_picked_target;
-    let shown = formats::show(
-        &report,
-        &View { show_failed: flags.show_failed, diff: flags.diff, output: flags.output, ..View::default() },
-    );
+    let shown = formats::show(&report, &flags.view());
     // The command has run, so a full disk must not read as "could not run".
     shown.map_err(|failure| match &report.origin {
         Origin::Stored(id) => watch::lost_sight_of(id)(failure),

@@ -2,18 +2,20 @@
 
 use serde_json::Value;
 
-const FILES: [&str; 13] = [
+const FILES: [&str; 15] = [
     include_str!("../../../recipes/capture.yaml"),
     include_str!("../../../recipes/checksum.yaml"),
     include_str!("../../../recipes/connections.yaml"),
     include_str!("../../../recipes/disk.yaml"),
     include_str!("../../../recipes/dns.yaml"),
     include_str!("../../../recipes/find-file.yaml"),
+    include_str!("../../../recipes/jvm-profile.yaml"),
     include_str!("../../../recipes/jvm-threads.yaml"),
     include_str!("../../../recipes/memory.yaml"),
     include_str!("../../../recipes/memory-limit.yaml"),
     include_str!("../../../recipes/open-files.yaml"),
     include_str!("../../../recipes/processes.yaml"),
+    include_str!("../../../recipes/python-profile.yaml"),
     include_str!("../../../recipes/python-stacks.yaml"),
     include_str!("../../../recipes/reach.yaml"),
 ];
@@ -128,7 +130,14 @@ mod tests {
             fs::remove_file(&root).unwrap();
             symlink("/", root).unwrap();
             let about_files = ["checksum", "disk", "find-file", "memory-limit", "open-files"];
-            for recipe in about_files.into_iter().chain(["jvm-threads", "memory", "processes", "python-stacks"]) {
+            for recipe in about_files.into_iter().chain([
+                "jvm-profile",
+                "jvm-threads",
+                "memory",
+                "processes",
+                "python-profile",
+                "python-stacks",
+            ]) {
                 let (succeeded, said) = node.run(recipe);
                 assert!(!succeeded && said.contains("a sandbox such as gVisor hides"), "{recipe}: {said}");
             }

@@ -10,7 +10,7 @@ use crate::{
     kubelet,
     probes::{self, NOTICES_WITHIN},
     schedule::HOME,
-    world::millis,
+    world::{items, millis},
 };
 
 /// When a pod has been Ready, and when not.
@@ -37,11 +37,15 @@ impl Health {
 }
 
 impl JobReferee {
-    /// Whether the pod's command has succeeded, and its slot is still needed. A timeout or a kill for memory may have
-    /// failed such a pod.
+    /// Whether the pod's command has succeeded, and its slot is still needed. A timeout, a stop or a kill for memory
+    /// may have failed such a pod.
     pub fn awaits_ready(&self, pod: &PodTruth) -> bool {
         let spec = &self.job()["spec"];
-        let may_have_failed = !spec["podTimeoutSeconds"].is_null() || pod.had_oom_kill;
+        let is_our_stopper = |it: &Value| {
+            kubelet::env(it, kubelet::STOP).is_some_and(|mark| mark.starts_with(&format!("{}/", self.uid)))
+        };
+        let was_stopped = items(&pod.pod.value["spec"]["ephemeralContainers"]).iter().any(is_our_stopper);
+        let may_have_failed = !spec["podTimeoutSeconds"].is_null() || was_stopped || pod.had_oom_kill;
         !spec["readyTimeoutSeconds"].is_null() && pod.has_succeeded() && !may_have_failed
     }
 

@@ -89,7 +89,7 @@ struct Reader<'a> {
 
 pub async fn show(session: &Session, flags: &Logs) -> Result<()> {
     let mut stored = StoredJob::find(session, &flags.job).await?;
-    let several = stored.job.spec.as_ref().is_ok_and(|spec| spec.containers().len() > 1 || spec.asks_all_containers())
+    let several = stored.job.spec.as_ref().is_ok_and(|spec| spec.containers().len() > 1)
         || stored.job.status.recipe.as_ref().is_some_and(|recipe| recipe.containers.len() > 1);
     let sinks = Sinks::new(flags.output_dir.clone(), several, stored.job.id.scope().is_none())?;
     let follow = Cell::new(flags.follow && !stored.job.status.is_finished());
@@ -174,6 +174,7 @@ impl Reader<'_> {
                     pod: record.pod.clone(),
                     uid: record.uid.clone(),
                     container: container.name.clone(),
+                    target: container.target.clone(),
                 };
                 logs.entry(source).or_default().record = container;
             }

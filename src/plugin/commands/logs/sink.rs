@@ -33,8 +33,8 @@ impl Sinks {
     }
 
     pub(super) fn open(&self, source: &Source) -> io::Result<Sink> {
-        let name =
-            if self.names_containers { format!("{}/{}", source.pod, source.container) } else { source.pod.clone() };
+        let parts = [&*source.pod, &source.target, if self.names_containers { &source.container } else { "" }];
+        let name = Vec::from_iter(parts.into_iter().filter(|part| !part.is_empty())).join("/");
         let namespace = if self.names_namespaces { &*source.namespace } else { "" };
         let Some(folder) = &self.folder else {
             return Ok(Sink::Lines(Lines::new(&qualified(namespace, &name))));
@@ -104,7 +104,13 @@ mod tests {
         let (other, log) = (folder.path().join("other"), folder.path().join("web.log"));
         fs::write(&other, "mine").unwrap();
         std::os::unix::fs::symlink(&other, &log).unwrap();
-        let source = Source { namespace: "shop".into(), pod: "web".into(), uid: "".into(), container: String::new() };
+        let source = Source {
+            namespace: "shop".into(),
+            pod: "web".into(),
+            uid: "".into(),
+            container: String::new(),
+            target: String::new(),
+        };
         Sinks::new(Some(folder.path().into()), false, false).unwrap().open(&source).unwrap().write(b"theirs").unwrap();
         assert_eq!([other, log].map(|path| fs::read_to_string(path).unwrap()), ["mine", "theirs"]);
     }

@@ -15,6 +15,8 @@ pub struct Source {
     pub pod: String,
     pub uid: Uid,
     pub container: String,
+    /// With `allContainers`, the pod's own container that it is about. Otherwise empty.
+    pub target: String,
 }
 
 impl Source {
@@ -37,6 +39,7 @@ pub fn sources<'a>(pod: &'a Pod, job: &'a str) -> impl Iterator<Item = (Source, 
                 pod: pod.name.to_string(),
                 uid: pod.uid.clone(),
                 container: container.name.to_string(),
+                target: container.target.as_deref().unwrap_or_default().into(),
             },
             started,
         ))

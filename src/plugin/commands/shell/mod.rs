@@ -84,6 +84,8 @@ impl Signals {
 }
 
 pub async fn shell(connection: &ConnectionFlags, flags: Shell) -> Result<()> {
+    flags.answers.view.refuse_graph([("shell", true)])?;
+    flags.answers.view.check()?;
     flags.answers.view.warn_of_earlier_name();
     flags.fleet.container.warn_of_names_that_sh_drops();
     let mut intent = Intent::of_shell(&flags.fleet)?;
@@ -221,7 +223,7 @@ impl Shells<'_> {
             Ok(remote) => {
                 visit.started();
                 open.borrow_mut().insert(visit.pod.uid.clone(), remote);
-                Answer::succeeded(&visit.pod, "")
+                visit.with_notes(Answer::succeeded(&visit.pod, ""))
             }
             Err(answer) => *answer,
         };

@@ -32,8 +32,15 @@ const STOP: &str = include_str!("stop.sh");
 /// It has a held shell end its answer, if it has not yet. `prelude.sh` says why it is sent again after a stop.
 pub const FINISH: &str = "ejob_finish_\n";
 
+pub const AGAIN: &str = "again\n";
+
 pub enum Task {
-    Command { invocation: Invocation, input: Bytes },
+    Command {
+        invocation: Invocation,
+        input: Bytes,
+    },
+    /// A command that gets no input, and runs once more for each [`AGAIN`].
+    Repeated(Invocation),
     Shell,
 }
 
@@ -97,7 +104,7 @@ impl Scripts {
     /// The command of the exec itself. The user's command is among its arguments for the audit log's sake.
     pub fn arguments(&self, task: &Task) -> Vec<String> {
         let mut arguments = Vec::from(["sh", "-c", LAUNCH, &format!("ejob-exec-{}", self.id)].map(String::from));
-        if let Task::Command { invocation, .. } = task {
+        if let Task::Command { invocation, .. } | Task::Repeated(invocation) = task {
             arguments.extend(audit::record_of(&invocation.words));
         }
         arguments
@@ -108,19 +115,25 @@ impl Scripts {
         // LAUNCH reads one line. A new shell's IFS is a space, a tab and a newline.
         let start = if self.setting.is_ours { START_OURS } else { START };
         let start = quote(&bare_script(start)).replace('\n', r#"'"${IFS#??}"'"#);
-        let (words, choose_interpreter, input) = match task {
-            Task::Command { invocation, input } => {
+        let (input, repeats) = match task {
+            Task::Command { input, .. } => (input.len().to_string(), "ejob_repeats=false".into()),
+            Task::Repeated(invocation) => ("0".into(), format!("ejob_repeats=true\n{}", invocation.keep_script())),
+            Task::Shell => ("shell".into(), String::new()),
+        };
+        let (words, choose_interpreter) = match task {
+            Task::Command { invocation, .. } | Task::Repeated(invocation) => {
                 let words = Vec::from_iter(invocation.words.iter().map(|word| quote(word))).join(" ");
                 let choose = invocation.choose_interpreter(r#"ejob_notes="$ejob_notes interpreter""#);
-                (words, choose.unwrap_or_default(), input.len().to_string())
+                (words, choose.unwrap_or_default())
             }
-            Task::Shell => (format!("ejob-held-{}", self.id), String::new(), "shell".into()),
+            Task::Shell => (format!("ejob-held-{}", self.id), String::new()),
         };
         let Setting { is_toolbox, is_ours, find_target, variables, lock_limit, .. } = &self.setting;
         let variables = Vec::from_iter(variables.iter().map(|(name, value)| quote(&format!("{name}={value}"))));
         let parts = [
             format!("set +aefuvxC\nejob_input={input} ejob_limit={lock_limit} ejob_is_ours={is_ours} ejob_notes="),
             format!("ejob_variables={}", quote(&variables.join(" "))),
+            repeats,
             find_target.clone(),
             bare_script(if *is_toolbox { ENTER_TOOLBOX } else { "" }),
             if self.setting.checks_root { CHECK_ROOT } else { "" }.into(),
@@ -139,6 +152,7 @@ impl Scripts {
     pub fn go_ahead(&self, task: &Task) -> [Bytes; 2] {
         let input = match task {
             Task::Command { input, .. } => input.clone(),
+            Task::Repeated(_) => Bytes::new(),
             Task::Shell => format!("{}\n{}\n", self.trailer_script(), bare_script(PRELUDE)).into(),
         };
         [format!("{}\n", self.mark).into(), input]

@@ -116,9 +116,15 @@ ejob_watch() {
 }
 
 if [ "$ejob_input" = 0 ]; then
-  ejob_watch <&6 >/dev/null &
-  ejob_answer "$!" "$@" </dev/null
-  wait "$!"
+  while :; do
+    ejob_watch <&6 >/dev/null &
+    ejob_answer "$!" "$@" </dev/null
+    wait "$!"
+    # With --repeat, the plugin sends a line for each further sample.
+    if ! "$ejob_repeats" || ! read -r ejob_line; then break; fi
+    ejob_open_script_again
+    ejob_look
+  done
 else
   trap : HUP INT QUIT TERM USR1 USR2
   ejob_watch | { read -r ejob_line && ejob_answer "$ejob_line" "$@"; }

@@ -147,3 +147,29 @@ fn what_a_child_passes_on_just_after_the_command_has_ended_is_part_of_the_answer
         }
     });
 }
+
+#[test]
+fn each_sample_of_a_repeated_command_does_what_the_command_does_once() {
+    in_each_container(|container| {
+        container.variables.push("cluster.name=a".into());
+        let probes = PROBES.iter().map(|probe| Invocation::plain(words(probe)));
+        let scripts = ["echo out; echo err >&2; exit 3", "#!/bin/sh\necho from a file", "kill 0"];
+        for invocation in probes.chain(scripts.map(|script| Invocation::of_script(script, &[]))) {
+            let (once, mut exec) =
+                (container.run(invocation.clone(), ""), container.start(&Task::Repeated(invocation)));
+            assert_eq!(exec.answer(), once);
+            (0..20).for_each(|_| assert_eq!(exec.answer_again(), once));
+            exec.close();
+        }
+    });
+}
+
+#[test]
+fn a_repeated_script_that_is_read_from_a_pipe_is_there_each_time() {
+    in_each_container(|container| {
+        symlink("/bin/false", container.bin().join("mktemp")).unwrap();
+        let mut exec = container.start(&Task::Repeated(Invocation::of_script("#!/bin/sh\necho ran", &[])));
+        assert_eq!([exec.answer().stdout, exec.answer_again().stdout], ["ran\n", "ran\n"]);
+        exec.close();
+    });
+}

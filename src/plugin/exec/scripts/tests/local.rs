@@ -17,7 +17,7 @@ use tempfile::TempDir;
 use crate::{
     plugin::{
         exec::{
-            scripts::{FINISH, Scripts, Setting, Shells, Task, new_lock_limit},
+            scripts::{AGAIN, FINISH, Scripts, Setting, Shells, Task, new_lock_limit},
             trailer::Trailer,
         },
         flags::invocation::Invocation,
@@ -187,6 +187,11 @@ impl Exec<'_> {
     pub fn send(&self, line: &str) {
         self.lines.borrow_mut().push(line.into());
         self.write(str::from_utf8(&self.scripts.line(line.as_bytes())).unwrap());
+    }
+
+    pub fn answer_again(&mut self) -> Said {
+        self.write(AGAIN);
+        self.answer()
     }
 
     pub fn ask(&mut self, line: &str) -> Said {

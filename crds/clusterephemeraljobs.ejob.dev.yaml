@@ -154,12 +154,12 @@ spec:
                 description: "A Ready pod is entered only while fewer than this many pods are in flight or not Ready: a number, or a percentage that is rounded down, to at least 1. It counts all the pods of selector and owners, whatever podNames and nodeNames say. The default is no limit."
                 maximum: 2147483647
                 minimum: 1
-                pattern: ^(100|[1-9]?[0-9])%$
+                pattern: ^(100|[1-9][0-9]?)%$
                 x-kubernetes-int-or-string: true
               minReadySeconds:
                 description: >-
                   How long a pod must stay Ready. The default is long enough for its readiness
-                  probes to notice a fault. Needs readyTimeoutSeconds.
+                  and liveness probes to notice a fault. Needs readyTimeoutSeconds.
                 format: int32
                 maximum: 2147483647
                 minimum: 0
@@ -1007,7 +1007,7 @@ spec:
                         description: The most pods that may be in flight or not Ready.
                         maximum: 2147483647
                         minimum: 1
-                        pattern: ^(100|[1-9]?[0-9])%$
+                        pattern: ^(100|[1-9][0-9]?)%$
                         x-kubernetes-int-or-string: true
                       minReadySeconds:
                         description: The least time that a pod must stay Ready. Needs readyTimeoutSeconds.

@@ -455,7 +455,7 @@ spec:
                     description: The most pods that may be in flight or not Ready.
                     maximum: 2147483647
                     minimum: 1
-                    pattern: ^(100|[1-9]?[0-9])%$
+                    pattern: ^(100|[1-9][0-9]?)%$
                     x-kubernetes-int-or-string: true
                   minReadySeconds:
                     description: The least time that a pod must stay Ready. Needs readyTimeoutSeconds.

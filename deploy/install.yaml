@@ -516,11 +516,11 @@ spec:
                   no limit.'
                 maximum: 2147483647
                 minimum: 1
-                pattern: ^(100|[1-9]?[0-9])%$
+                pattern: ^(100|[1-9][0-9]?)%$
                 x-kubernetes-int-or-string: true
               minReadySeconds:
                 description: How long a pod must stay Ready. The default is long enough
-                  for its readiness probes to notice a fault. Needs readyTimeoutSeconds.
+                  for its readiness and liveness probes to notice a fault. Needs readyTimeoutSeconds.
                 format: int32
                 maximum: 2147483647
                 minimum: 0
@@ -1310,7 +1310,7 @@ spec:
                         description: The most pods that may be in flight or not Ready.
                         maximum: 2147483647
                         minimum: 1
-                        pattern: ^(100|[1-9]?[0-9])%$
+                        pattern: ^(100|[1-9][0-9]?)%$
                         x-kubernetes-int-or-string: true
                       minReadySeconds:
                         description: The least time that a pod must stay Ready. Needs
@@ -1559,7 +1559,7 @@ spec:
                         description: The most pods that may be in flight or not Ready.
                         maximum: 2147483647
                         minimum: 1
-                        pattern: ^(100|[1-9]?[0-9])%$
+                        pattern: ^(100|[1-9][0-9]?)%$
                         x-kubernetes-int-or-string: true
                       minReadySeconds:
                         description: The least time that a pod must stay Ready. Needs
@@ -1920,11 +1920,11 @@ spec:
                   no limit.'
                 maximum: 2147483647
                 minimum: 1
-                pattern: ^(100|[1-9]?[0-9])%$
+                pattern: ^(100|[1-9][0-9]?)%$
                 x-kubernetes-int-or-string: true
               minReadySeconds:
                 description: How long a pod must stay Ready. The default is long enough
-                  for its readiness probes to notice a fault. Needs readyTimeoutSeconds.
+                  for its readiness and liveness probes to notice a fault. Needs readyTimeoutSeconds.
                 format: int32
                 maximum: 2147483647
                 minimum: 0
@@ -2776,7 +2776,7 @@ spec:
                         description: The most pods that may be in flight or not Ready.
                         maximum: 2147483647
                         minimum: 1
-                        pattern: ^(100|[1-9]?[0-9])%$
+                        pattern: ^(100|[1-9][0-9]?)%$
                         x-kubernetes-int-or-string: true
                       minReadySeconds:
                         description: The least time that a pod must stay Ready. Needs
@@ -3040,7 +3040,7 @@ spec:
                         description: The most pods that may be in flight or not Ready.
                         maximum: 2147483647
                         minimum: 1
-                        pattern: ^(100|[1-9]?[0-9])%$
+                        pattern: ^(100|[1-9][0-9]?)%$
                         x-kubernetes-int-or-string: true
                       minReadySeconds:
                         description: The least time that a pod must stay Ready. Needs
@@ -3695,7 +3695,7 @@ spec:
                     description: The most pods that may be in flight or not Ready.
                     maximum: 2147483647
                     minimum: 1
-                    pattern: ^(100|[1-9]?[0-9])%$
+                    pattern: ^(100|[1-9][0-9]?)%$
                     x-kubernetes-int-or-string: true
                   minReadySeconds:
                     description: The least time that a pod must stay Ready. Needs

@@ -15,7 +15,7 @@ use crate::{
     Report,
     cluster::{AT_ONCE, Cluster, PodId},
     kubelet::Kubelet,
-    meters::{Operator, api_server_cpu},
+    meters::{Operator, Request, api_server_cpu},
 };
 
 pub fn instant(_: &str) -> Duration {
@@ -158,6 +158,25 @@ pub async fn schedule(cluster: &Cluster, report: &mut Report) {
     let ideal = slots.iter().map(|Reverse(end)| *end).max().unwrap().as_secs_f64();
     let took = run(cluster, "fleet-200", json!({"parallelism": 20}), 200, runs_for).await.seconds;
     report.at_most("200 slow pods, time / ideal schedule", took / ideal, 1.1, format_args!("{took:.1}/{ideal:.1} s"));
+}
+
+pub async fn readiness(cluster: &Cluster, report: &mut Report) {
+    const STAY: f64 = 2.0;
+    cluster.pods("fleet-10", 10).await;
+    let _kubelet = Kubelet::start(cluster, "fleet-10", instant).await;
+    let operator = Operator::start(&[]).await;
+    let limits = json!({"maxUnavailable": 1, "readyTimeoutSeconds": 60, "minReadySeconds": STAY as u32});
+    finish(cluster, "fleet-10", &create(cluster, "fleet-10", limits).await, 10).await;
+    let mut requests = operator.requests();
+    requests.retain(|it| it.uri.starts_with("/api/v1/namespaces/fleet-10/pods") && it.verb != "watch");
+    let patches = Vec::from_iter(requests.iter().filter(|it| it.verb == "patch").map(Request::received));
+    let delays = Vec::from_iter(patches.windows(2).map(|two| two[1].duration_since(two[0]).as_secs_f64() - STAY));
+    assert!(delays.len() == 9 && delays.iter().all(|delay| *delay >= 0.0), "{delays:?}");
+    let (longest, usual) = (delays.iter().copied().fold(0.0, f64::max), median(delays.into_iter()));
+    report.at_most("from the end of a wait for Ready to the next patch, s", longest, 0.5, format!("median {usual:.3} s"));
+    let reads = requests.iter().filter(|it| it.verb == "get").count();
+    report.at_most("waiting for Ready, reads a pod", reads as f64 / 10.0, 1.0, format_args!("{reads} reads"));
+    clear(cluster, "fleet-10").await;
 }
 
 pub async fn fairness(cluster: &Cluster, report: &mut Report) {

@@ -11,6 +11,7 @@ mod jobs;
 mod kubelet;
 mod leading;
 mod meters;
+mod over_time;
 mod planning;
 mod streams;
 
@@ -66,6 +67,9 @@ async fn on_a_real_node(cluster: &Cluster, report: &mut Report, wanted: impl Fn(
     if wanted("exec") {
         exec::questions(cluster, report).await;
     }
+    if wanted("samples") {
+        over_time::samples(cluster, report).await;
+    }
     if wanted("put") {
         copying::putting(report).await;
     }
@@ -81,6 +85,9 @@ async fn with_stand_ins(cluster: &Cluster, report: &mut Report, wanted: impl Fn(
     if wanted("schedule") {
         jobs::schedule(cluster, report).await;
     }
+    if wanted("readiness") {
+        jobs::readiness(cluster, report).await;
+    }
     if wanted("fairness") {
         jobs::fairness(cluster, report).await;
     }
@@ -89,6 +96,9 @@ async fn with_stand_ins(cluster: &Cluster, report: &mut Report, wanted: impl Fn(
     }
     if wanted("streams") {
         streams::scale(cluster, report).await;
+    }
+    if wanted("graph") {
+        over_time::graph(cluster, report).await;
     }
     if wanted("selecting") {
         choosing::one_named_pod(cluster, report).await;

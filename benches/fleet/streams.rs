@@ -21,8 +21,11 @@ use crate::{
     meters::{measure, plugin},
 };
 
-/// Answers as a container would in which `hostname` runs under the plugin's wrapper.
-async fn container(request: Request) {
+/// What the command prints in the pod of that name.
+type Output = fn(&str) -> String;
+
+/// Answers as a container would in which a command runs under the plugin's wrapper.
+async fn container(request: Request, output: Output) {
     let pod = request.uri().path().rsplit('/').nth(1).unwrap().to_owned();
     let connection = TokioIo::new(hyper::upgrade::on(request).await.unwrap());
     let mut socket = WebSocketStream::from_raw_socket(connection, Role::Server, None).await;
@@ -32,13 +35,14 @@ async fn container(request: Request) {
     }
     let mark = socket.next().await.unwrap().unwrap().into_data();
     let trailer = format!("\x1f{} 0\n", str::from_utf8(&mark[1..]).unwrap().trim());
-    for frame in [format!("\x01{pod}\n{trailer}"), format!("\x02{trailer}")] {
-        socket.send(Message::binary(frame)).await.unwrap();
+    for part in (output(&pod) + &trailer).as_bytes().chunks(32 << 10) {
+        socket.send(Message::binary([b"\x01", part].concat())).await.unwrap();
     }
+    socket.send(Message::binary(format!("\x02{trailer}"))).await.unwrap();
     socket.next().await;
 }
 
-async fn serve(cluster: Cluster, request: Request) -> Response {
+async fn serve(cluster: Cluster, request: Request, output: Output) -> Response {
     let Some(key) = request.headers().get(SEC_WEBSOCKET_KEY) else {
         let (mut head, body) = request.into_parts();
         head.headers.remove(http::header::HOST);
@@ -52,7 +56,7 @@ async fn serve(cluster: Cluster, request: Request) -> Response {
         .header(UPGRADE, "websocket")
         .header(SEC_WEBSOCKET_ACCEPT, derive_accept_key(key.as_bytes()))
         .header(SEC_WEBSOCKET_PROTOCOL, "v5.channel.k8s.io");
-    tokio::spawn(container(request));
+    tokio::spawn(container(request, output));
     response.body(Body::empty()).unwrap()
 }
 
@@ -64,13 +68,18 @@ pub struct Proxy {
 }
 
 impl Proxy {
+    /// Its containers answer as `hostname` would.
     pub async fn start(cluster: &Cluster) -> Proxy {
+        Proxy::answering(cluster, |pod| format!("{pod}\n")).await
+    }
+
+    pub async fn answering(cluster: &Cluster, output: Output) -> Proxy {
         let (listener, requests) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::<AtomicUsize>::default());
         let flag = format!("--server http://{}", listener.local_addr().unwrap());
         let (cluster, count, mut task) = (cluster.clone(), requests.clone(), JoinSet::new());
         let router = Router::new().fallback(move |request| {
             count.fetch_add(1, Ordering::Relaxed);
-            serve(cluster.clone(), request)
+            serve(cluster.clone(), request, output)
         });
         let listener = axum::serve::ListenerExt::tap_io(listener, |stream| stream.set_nodelay(true).unwrap());
         task.spawn(axum::serve(listener, router).into_future());

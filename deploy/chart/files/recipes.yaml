@@ -417,6 +417,206 @@ spec:
 apiVersion: ejob.dev/v1alpha1
 kind: EphemeralJobRecipe
 metadata:
+  name: jvm-profile
+spec:
+  description: |
+    Where does the JVM's CPU time go? Records with Flight Recorder, for -o flamegraph
+    It is for HotSpot from Java 11, with the module jdk.jfr and a writable /tmp. The app's image needs no JDK.
+    It samples threads that run Java code, 100 times a second, and keeps the innermost 64 frames.
+    Memory: 160 MiB. About 50 of those stay in the JVM from its first recording on. It refuses an app that has less left.
+    Privileges: the app's own user and capabilities, as a JVM answers only to that user.
+  parameters:
+    - name: SECONDS
+      description: How long to record, from 1 to 120
+      pattern: '[1-9][0-9]?|1[01][0-9]|120'
+      default: '10'
+  limits: {parallelism: 10, podTimeoutSeconds: 300}
+  job:
+    defaultTarget: true
+    inherit: [Process, SecurityContext]
+    captureLogs: {tailBytes: 65536}
+    template:
+      ephemeralContainers:
+        - name: jvm-profile
+          image: eclipse-temurin:21-jdk
+          command:
+            - sh
+            - -c
+            - |
+              # BEGIN parts/require-app-process.sh
+              [ "$TARGET_PID" != none ] || { echo "this recipe looks at the app's processes, which --volumes-only does not show" >&2; exit 1; }
+              # END
+              # BEGIN parts/become-app-user.sh
+              # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
+              # With volumesOnly it has started as that user, and there is no process to look at.
+              [ "$TARGET_PID" != none ] || exec sh -c "$0"
+              user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
+              if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
+                nsenter -S "$user" -G "$group" true 2>/dev/null && exec nsenter -S "$user" -G "$group" sh -c "$0"
+                echo "the app runs as $user:$group, and this container, as $(id -u):$(id -g), may not change its user." >&2
+                echo "Set runAsUser: $user and runAsGroup: $group in the app's securityContext, and it will start as those." >&2
+                exit 1
+              fi
+              eval "$0"
+              # END
+            - |
+              # bash counts this variable up.
+              seconds=$SECONDS base_mib=160
+              # BEGIN parts/find-app-cgroup.sh
+              # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
+              app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
+              if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
+                echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
+                exit 1
+              fi
+              # END
+              # BEGIN parts/list-app-processes.sh
+              processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
+              # END
+              # BEGIN parts/read-app-memory.sh
+              # Prints what the app uses, its limit or 0, the cache that the kernel can reclaim, and its share of tmpfs, all in KiB.
+              measure_memory() (
+                mount=$TARGET_ROOT/sys/fs/cgroup
+                [ ! -f "$mount/memory/memory.limit_in_bytes" ] || mount=$mount/memory
+                # A privileged app sees all of the node's cgroups there, and not only its own.
+                own=$(find "$mount/" -type d -name "${app##*/}*" 2>/dev/null | head -n 1)
+                cd "${own:-$mount}" 2>/dev/null || exit
+                grep -s . memory.stat memory.current memory.max memory.limit_in_bytes | awk -F '[: ]' '
+                  {of[$(NF - 1)] = $NF}
+                  END {
+                    if ("memory.max" in of) {
+                      cache = of["active_file"] + of["inactive_file"] + of["slab_reclaimable"]
+                      used = of["memory.current"] - cache
+                      limit = of["memory.max"] + 0
+                    } else if ("total_rss" in of) {
+                      cache = of["total_active_file"] + of["total_inactive_file"]
+                      used = of["total_rss"] + of["total_cache"] - cache
+                      limit = of["memory.limit_in_bytes"] + 0
+                    } else exit 1
+                    shared = "total_shmem" in of ? of["total_shmem"] : of["shmem"]
+                    printf "%.0f %.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024, shared / 1024
+                  }'
+              )
+              # END
+              # BEGIN parts/require-room.sh
+              # This container's memory counts against the pod's limit, and the kernel may kill the app to make room. It needs $base_mib, and
+              # more for many threads.
+              needed=$(for process in $processes; do cat "$process/status"; done 2>/dev/null |
+                awk -v base="$base_mib" '/^Threads:/ {threads += $2} END {printf "%d", base + threads / 64}')
+              if measure_memory | awk -v needed="$needed" '{is_short = $2 > 0 && $2 - $1 < needed * 1024} END {exit !is_short}'; then
+                echo "not run: this needs $needed MiB of memory, and the app has less than that left under its limit" >&2
+                exit 1
+              fi
+              # END
+              # BEGIN parts/attach-to-jvm.sh
+              is_jvm() {
+                grep -qs '/libjvm\.so' "$1/maps" && return
+                # A program that has file capabilities hides its maps even from its own user, but not its threads' names.
+                [ ! -d "$1/root/." ] && [ "$(stat -c %u "$1" 2>/dev/null)" = "$(id -u)" ] && grep -qsx 'VM Thread' "$1"/task/*/comm
+              }
+              jvms=$(for process in $processes; do ! is_jvm "$process" || echo "$process"; done)
+              if [ -z "$jvms" ] && [ -d "$TARGET_ROOT/." ]; then
+                echo "no JVM runs in this container as the app's user" >&2
+                exit 1
+              elif [ -z "$jvms" ]; then
+                echo "no JVM can be seen: the app's files are closed even to its own user, as when its program has file capabilities." >&2
+                echo "A copy of this recipe can look, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                exit 1
+              fi
+              # Sets pid, root and socket for the JVM whose folder in /proc is $1, or exits.
+              attach() {
+                pid=${1##*/} root=$1/root
+                # OpenJ9 would answer SIGQUIT with a javacore file in the app's folder.
+                if grep -qs /libj9vm "$1/maps"; then
+                  echo "this JVM is OpenJ9, which this recipe cannot ask. If the app's image has jcmd, that can dump its threads:" >&2
+                  echo "kubectl exec POD -c CONTAINER -- jcmd $pid Thread.print" >&2
+                  exit 1
+                fi
+                [ -d "$root/." ] || root=$TARGET_ROOT
+                if [ ! -d "$root/." ]; then
+                  echo "the JVM's files are closed even to its own user, as when java has file capabilities such as cap_net_bind_service." >&2
+                  echo "This makes it print its threads to its own log: kubectl exec POD -c CONTAINER -- sh -c 'kill -QUIT $pid'" >&2
+                  echo "From Java 11, a copy of this recipe can ask it too, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                  exit 1
+                fi
+                socket=$root/tmp/.java_pid$pid
+                [ ! -S "$socket" ] || return 0
+                # A JVM opens it on SIGQUIT if it finds this file. That signal would end one that does not catch it.
+                request=$root/tmp/.attach_pid$pid
+                trap 'rm -f "$request"; exit 143' TERM
+                grep -q '^SigCgt:.*[4567cdef]$' "$1/status" && touch "$request" && kill -QUIT "$pid" &&
+                  for _ in $(seq 100); do [ -S "$socket" ] || sleep 0.1; done
+                rm -f "$request"
+                trap - TERM
+                [ -S "$socket" ] || { echo "the JVM takes no requests: it is starting, its /tmp is read-only, or they are turned off" >&2; exit 1; }
+              }
+              # END
+              # BEGIN parts/hottest-last.sh
+              # Sorts folded stacks by their samples. A job keeps only the end of a log, and so loses the rarest stacks first.
+              hottest_last() { awk '{print $NF, $0}' | sort -n | cut -d ' ' -f 2-; }
+              # END
+              command -v jfr >/dev/null || { echo "this recipe's image needs the jfr tool of a JDK" >&2; exit 1; }
+              attach "$(for process in $jvms; do echo "$(awk '/^VmRSS:/ {print $2}' "$process/status") $process"; done | sort -n | sed -n '$s/.* //p')"
+              [ "$jvms" = "/proc/$pid" ] || echo "several JVMs run here, and only the largest was recorded" >&2
+              # This is what jcmd sends. The first line of the answer is a code, and the rest is text.
+              jcmd() {
+                perl -MSocket -e '
+                  ($socket, $command) = @ARGV;
+                  socket(JVM, AF_UNIX, SOCK_STREAM, 0) and connect(JVM, pack_sockaddr_un($socket)) or die "the JVM does not answer: $!\n";
+                  syswrite JVM, "1\0jcmd\0$command\0\0\0";
+                  <JVM>;
+                  print while <JVM>;
+                ' "$socket" "$1" 2>&1
+              }
+              name=ejob-$(cat /proc/sys/kernel/random/uuid)
+              folder=/tmp/$name
+              list_repositories() { find "$root/tmp/" -maxdepth 1 -type d -name "2*_$pid"; }
+              had_repository=$(list_repositories)
+              clean_up() {
+                trap '' HUP INT TERM PIPE
+                jcmd "JFR.stop name=$name" >/dev/null
+                rm -rf "${root:?}$folder"
+                # Flight Recorder leaves an empty folder of its own, and makes it again when it needs it.
+                [ -n "$had_repository" ] || list_repositories | xargs -r rmdir 2>/dev/null
+              }
+              trap clean_up EXIT
+              trap 'exit 143' HUP INT TERM PIPE
+              mkdir "$root$folder" || exit
+              # The usual settings would also record the app's variables and arguments.
+              echo '<configuration version="2.0"><event name="jdk.ExecutionSample">
+                <setting name="enabled">true</setting><setting name="period">10 ms</setting>
+              </event></configuration>' >"$root$folder/samples.jfc"
+              # If this container is killed, the recording ends by itself, and goes nowhere.
+              said=$(jcmd "JFR.start name=$name settings=$folder/samples.jfc duration=$((seconds + 30))s filename=/dev/null")
+              rm -r "${root:?}$folder"
+              case $said in *'Started recording'*) ;; *) echo "the JVM has not started a recording: $said" >&2; exit 1 ;; esac
+              sleep "$seconds"
+              mkdir "$root$folder" || exit
+              said=$(jcmd "JFR.stop name=$name filename=$folder/samples.jfr")
+              [ -s "$root$folder/samples.jfr" ] || { echo "the JVM has not written its recording: $said" >&2; exit 1; }
+              unset JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS _JAVA_OPTIONS
+              stacks=$({
+                jfr -J-Xmx48m -J-XX:+UseSerialGC -J-XX:TieredStopAtLevel=1 -J-XX:-UsePerfData \
+                  print --events jdk.ExecutionSample --stack-depth 2048 "$root$folder/samples.jfr"
+                echo "ended $?"
+              } | awk '
+                /^ended [0-9]+$/ {code = $2}
+                /^  \]/ {if (stack != "") count[stack]++; is_in_stack = 0}
+                is_in_stack {
+                  sub(/^ +/, ""); sub(/\(.*/, "")
+                  # The name of a lambda has a number and an address, which differ from pod to pod.
+                  sub(/\$\$Lambda.*\./, "$$Lambda.")
+                  stack = ($0 == "..." ? "[outer frames]" : $0) (stack == "" ? "" : ";" stack)
+                }
+                /^  stackTrace = \[/ {is_in_stack = 1; stack = ""}
+                END {for (stack in count) print stack, count[stack]; exit code != "0"}
+              ') || { echo "jfr could not read the recording" >&2; exit 1; }
+              [ -n "$stacks" ] || { echo "no thread ran Java code during the recording" >&2; exit 0; }
+              printf '%s\n' "$stacks" | hottest_last
+---
+apiVersion: ejob.dev/v1alpha1
+kind: EphemeralJobRecipe
+metadata:
   name: jvm-threads
 spec:
   description: |
@@ -491,46 +691,62 @@ spec:
                   }'
               )
               # END
+              base_mib=8
               # BEGIN parts/require-room.sh
-              # This container's memory counts against the pod's limit, and the kernel may kill the app to make room.
+              # This container's memory counts against the pod's limit, and the kernel may kill the app to make room. It needs $base_mib, and
+              # more for many threads.
               needed=$(for process in $processes; do cat "$process/status"; done 2>/dev/null |
-                awk '/^Threads:/ {threads += $2} END {printf "%d", 8 + threads / 64}')
+                awk -v base="$base_mib" '/^Threads:/ {threads += $2} END {printf "%d", base + threads / 64}')
               if measure_memory | awk -v needed="$needed" '{is_short = $2 > 0 && $2 - $1 < needed * 1024} END {exit !is_short}'; then
                 echo "not run: this needs $needed MiB of memory, and the app has less than that left under its limit" >&2
                 exit 1
               fi
               # END
+              # BEGIN parts/attach-to-jvm.sh
               is_jvm() {
                 grep -qs '/libjvm\.so' "$1/maps" && return
                 # A program that has file capabilities hides its maps even from its own user, but not its threads' names.
                 [ ! -d "$1/root/." ] && [ "$(stat -c %u "$1" 2>/dev/null)" = "$(id -u)" ] && grep -qsx 'VM Thread' "$1"/task/*/comm
               }
-              found=''
-              for process in $processes; do
-                is_jvm "$process" || continue
-                found=yes pid=${process##*/} root=$process/root
+              jvms=$(for process in $processes; do ! is_jvm "$process" || echo "$process"; done)
+              if [ -z "$jvms" ] && [ -d "$TARGET_ROOT/." ]; then
+                echo "no JVM runs in this container as the app's user" >&2
+                exit 1
+              elif [ -z "$jvms" ]; then
+                echo "no JVM can be seen: the app's files are closed even to its own user, as when its program has file capabilities." >&2
+                echo "A copy of this recipe can look, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                exit 1
+              fi
+              # Sets pid, root and socket for the JVM whose folder in /proc is $1, or exits.
+              attach() {
+                pid=${1##*/} root=$1/root
                 # OpenJ9 would answer SIGQUIT with a javacore file in the app's folder.
-                if grep -qs /libj9vm "$process/maps"; then
-                  echo "this JVM is OpenJ9, which this recipe cannot ask. If the app's image has jcmd, use that:" >&2
+                if grep -qs /libj9vm "$1/maps"; then
+                  echo "this JVM is OpenJ9, which this recipe cannot ask. If the app's image has jcmd, that can dump its threads:" >&2
                   echo "kubectl exec POD -c CONTAINER -- jcmd $pid Thread.print" >&2
                   exit 1
                 fi
                 [ -d "$root/." ] || root=$TARGET_ROOT
                 if [ ! -d "$root/." ]; then
                   echo "the JVM's files are closed even to its own user, as when java has file capabilities such as cap_net_bind_service." >&2
-                  echo "This makes it print a dump to its own log: kubectl exec POD -c CONTAINER -- sh -c 'kill -QUIT $pid'" >&2
-                  echo "From Java 11, a copy of this recipe can dump it too, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                  echo "This makes it print its threads to its own log: kubectl exec POD -c CONTAINER -- sh -c 'kill -QUIT $pid'" >&2
+                  echo "From Java 11, a copy of this recipe can ask it too, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
                   exit 1
                 fi
                 socket=$root/tmp/.java_pid$pid
-                if [ ! -S "$socket" ]; then
-                  # A JVM opens it on SIGQUIT if it finds this file. That signal would end one that does not catch it.
-                  request=$root/tmp/.attach_pid$pid
-                  grep -q '^SigCgt:.*[4567cdef]$' "$process/status" && touch "$request" && kill -QUIT "$pid" &&
-                    for _ in $(seq 100); do [ -S "$socket" ] || sleep 0.1; done
-                  rm -f "$request"
-                  [ -S "$socket" ] || { echo "the JVM takes no requests: it is starting, or they are turned off" >&2; exit 1; }
-                fi
+                [ ! -S "$socket" ] || return 0
+                # A JVM opens it on SIGQUIT if it finds this file. That signal would end one that does not catch it.
+                request=$root/tmp/.attach_pid$pid
+                trap 'rm -f "$request"; exit 143' TERM
+                grep -q '^SigCgt:.*[4567cdef]$' "$1/status" && touch "$request" && kill -QUIT "$pid" &&
+                  for _ in $(seq 100); do [ -S "$socket" ] || sleep 0.1; done
+                rm -f "$request"
+                trap - TERM
+                [ -S "$socket" ] || { echo "the JVM takes no requests: it is starting, its /tmp is read-only, or they are turned off" >&2; exit 1; }
+              }
+              # END
+              for process in $jvms; do
+                attach "$process"
                 perl -MSocket -e '
                   ($socket, $pid) = @ARGV;
                   socket(JVM, AF_UNIX, SOCK_STREAM, 0) and connect(JVM, pack_sockaddr_un($socket)) or die "the JVM has given no dump: $!\n";
@@ -553,22 +769,23 @@ spec:
                     if ($deadlocks || /^Found one Java-level deadlock/m) {$deadlocks .= $_; next}
                     next unless /\tat /;
                     s/\A\n+|\n+\z| <0x[0-9a-f]*>|\/0x[0-9a-f]*//g;
+                    ($name) = /^(".*?") /m;
+                    ($cpu) = / (cpu=\S+)/;
                     s/^(".*?") .*/$1 =~ s{\d+}{N}gr/me;
                     s/virtual thread #\K\d+/N/;
                     $count{$_}++;
+                    push @{$threads{$_}}, "$name $cpu" if $ENV{EJOB_OUTPUT} eq "samples";
                   }
-                  print "$count{$_} $_\n" for sort keys %count;
+                  for $stack (sort keys %count) {
+                    if (!%threads) {print "$count{$stack} $stack\n"; next}
+                    # Samples are compared by paragraph. With its name and its CPU time, a thread is the same in two only if it
+                    # has not run. Many that wait alike are an idle pool, or the queue behind one that is stuck.
+                    if ($count{$stack} > 5 && $stack =~ /State: \w*WAITING/) {print "$count{$stack} $stack\n\n"; next}
+                    for $thread (@{$threads{$stack}}) {print $stack =~ s/^".*/$thread/mr, "\n\n"}
+                  }
                   print $deadlocks =~ s/\n+\z/\n/r, $note;
                 ' "$socket" "$pid" || exit 1
               done
-              [ -z "$found" ] || exit 0
-              if [ -d "$TARGET_ROOT/." ]; then
-                echo "no JVM runs in this container as the app's user" >&2
-              else
-                echo "no JVM can be seen: the app's files are closed even to its own user, as when its program has file capabilities." >&2
-                echo "A copy of this recipe can look, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
-              fi
-              exit 1
 ---
 apiVersion: ejob.dev/v1alpha1
 kind: EphemeralJobRecipe
@@ -867,6 +1084,121 @@ spec:
 apiVersion: ejob.dev/v1alpha1
 kind: EphemeralJobRecipe
 metadata:
+  name: python-profile
+spec:
+  description: |
+    Where does Python's CPU time go? Records with py-spy, which does not pause it, for -o flamegraph
+    It samples the running threads of every Python process, 100 times a second. Build its image from recipes/py-spy.Dockerfile.
+    Memory: 32 MiB for each Python process. It refuses an app that has less left under its limit.
+    Privileges: root with SYS_PTRACE only, to read the app's memory. Baseline Pod Security refuses that.
+  parameters:
+    - name: SECONDS
+      description: How long to record, from 1 to 120
+      pattern: '[1-9][0-9]?|1[01][0-9]|120'
+      default: '10'
+  limits: {parallelism: 10, podTimeoutSeconds: 180}
+  job:
+    defaultTarget: true
+    inherit: [Process]
+    captureLogs: {tailBytes: 65536}
+    template:
+      ephemeralContainers:
+        - name: python-profile
+          image: ejob-py-spy
+          securityContext:
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL], add: [SYS_PTRACE]}
+            seccompProfile: {type: RuntimeDefault}
+          command:
+            - sh
+            - -c
+            - |
+              # BEGIN parts/require-app-process.sh
+              [ "$TARGET_PID" != none ] || { echo "this recipe looks at the app's processes, which --volumes-only does not show" >&2; exit 1; }
+              # END
+              # bash counts this variable up.
+              seconds=$SECONDS
+              # BEGIN parts/find-app-cgroup.sh
+              # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
+              app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
+              if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
+                echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
+                exit 1
+              fi
+              # END
+              # BEGIN parts/list-app-processes.sh
+              processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
+              # END
+              pythons=$(for process in $processes; do ! grep -sqE '/(lib)?python[0-9][^/]*$' "$process/maps" || echo "${process##*/}"; done)
+              [ -n "$pythons" ] || { echo "no Python process runs in this container" >&2; exit 1; }
+              base_mib=$((32 * $(echo "$pythons" | wc -l)))
+              # BEGIN parts/read-app-memory.sh
+              # Prints what the app uses, its limit or 0, the cache that the kernel can reclaim, and its share of tmpfs, all in KiB.
+              measure_memory() (
+                mount=$TARGET_ROOT/sys/fs/cgroup
+                [ ! -f "$mount/memory/memory.limit_in_bytes" ] || mount=$mount/memory
+                # A privileged app sees all of the node's cgroups there, and not only its own.
+                own=$(find "$mount/" -type d -name "${app##*/}*" 2>/dev/null | head -n 1)
+                cd "${own:-$mount}" 2>/dev/null || exit
+                grep -s . memory.stat memory.current memory.max memory.limit_in_bytes | awk -F '[: ]' '
+                  {of[$(NF - 1)] = $NF}
+                  END {
+                    if ("memory.max" in of) {
+                      cache = of["active_file"] + of["inactive_file"] + of["slab_reclaimable"]
+                      used = of["memory.current"] - cache
+                      limit = of["memory.max"] + 0
+                    } else if ("total_rss" in of) {
+                      cache = of["total_active_file"] + of["total_inactive_file"]
+                      used = of["total_rss"] + of["total_cache"] - cache
+                      limit = of["memory.limit_in_bytes"] + 0
+                    } else exit 1
+                    shared = "total_shmem" in of ? of["total_shmem"] : of["shmem"]
+                    printf "%.0f %.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024, shared / 1024
+                  }'
+              )
+              # END
+              # BEGIN parts/require-room.sh
+              # This container's memory counts against the pod's limit, and the kernel may kill the app to make room. It needs $base_mib, and
+              # more for many threads.
+              needed=$(for process in $processes; do cat "$process/status"; done 2>/dev/null |
+                awk -v base="$base_mib" '/^Threads:/ {threads += $2} END {printf "%d", base + threads / 64}')
+              if measure_memory | awk -v needed="$needed" '{is_short = $2 > 0 && $2 - $1 < needed * 1024} END {exit !is_short}'; then
+                echo "not run: this needs $needed MiB of memory, and the app has less than that left under its limit" >&2
+                exit 1
+              fi
+              # END
+              # BEGIN parts/hottest-last.sh
+              # Sorts folded stacks by their samples. A job keeps only the end of a log, and so loses the rarest stacks first.
+              hottest_last() { awk '{print $NF, $0}' | sort -n | cut -d ' ' -f 2-; }
+              # END
+              # Records all these processes at the same time, and prints their stacks one after the other.
+              record() {
+                [ "$#" -gt 0 ] || return 0
+                pid=$1
+                shift
+                record "$@" | {
+                  # py-spy prints its progress on standard output, so the stacks take another way. It writes no file.
+                  own=$(py-spy record --pid "$pid" --duration "$seconds" --rate 100 --nonblocking --nolineno --format raw --output /dev/fd/3 3>&1 >/dev/null) ||
+                    own=failed
+                  cat
+                  printf '%s\n' "$own"
+                }
+              }
+              # shellcheck disable=SC2086
+              stacks=$(record $pythons | grep .)
+              if printf '%s\n' "$stacks" | grep -qx failed; then
+                echo "$(py-spy --version) could not record every Python process. One may have ended, or be too new for it: Python 3.14 takes 0.4.2." >&2
+                exit 1
+              fi
+              [ -n "$stacks" ] || { echo "no thread ran Python code during the recording" >&2; exit 0; }
+              # py-spy gives a count with no stack for a thread that had no frame.
+              printf '%s\n' "$stacks" | sed '/^ *[0-9]*$/d' | hottest_last
+---
+apiVersion: ejob.dev/v1alpha1
+kind: EphemeralJobRecipe
+metadata:
   name: python-stacks
 spec:
   description: |
@@ -932,16 +1264,20 @@ spec:
                   }'
               )
               # END
+              base_mib=8
               # BEGIN parts/require-room.sh
-              # This container's memory counts against the pod's limit, and the kernel may kill the app to make room.
+              # This container's memory counts against the pod's limit, and the kernel may kill the app to make room. It needs $base_mib, and
+              # more for many threads.
               needed=$(for process in $processes; do cat "$process/status"; done 2>/dev/null |
-                awk '/^Threads:/ {threads += $2} END {printf "%d", 8 + threads / 64}')
+                awk -v base="$base_mib" '/^Threads:/ {threads += $2} END {printf "%d", base + threads / 64}')
               if measure_memory | awk -v needed="$needed" '{is_short = $2 > 0 && $2 - $1 < needed * 1024} END {exit !is_short}'; then
                 echo "not run: this needs $needed MiB of memory, and the app has less than that left under its limit" >&2
                 exit 1
               fi
               # END
-              dump=''
+              # Samples are compared by paragraph.
+              dump='' gap=''
+              [ "${EJOB_OUTPUT-}" != samples ] || gap='/^Thread /{x;p;x;}'
               for process in $processes; do
                 python=$(grep -soE '/(lib)?python[0-9][^/]*$' "$process/maps" | head -n 1 | grep -oE 'python[0-9]+(\.[0-9]+)?') || continue
                 if ! dump=$(py-spy dump --nonblocking --pid "${process##*/}" 2>&1); then
@@ -951,7 +1287,7 @@ spec:
                   esac
                   exit 1
                 fi
-                printf '%s\n' "$dump" | sed '/^Process [0-9]*:/d; /^$/d; s/^Thread [0-9A-Fx]* /Thread /'
+                printf '%s\n' "$dump" | sed '/^Process [0-9]*:/d; /^$/d; s/^Thread [0-9A-Fx]* /Thread /' | sed "$gap"
               done
               [ -n "$dump" ] || { echo "no Python process runs in this container" >&2; exit 1; }
 ---

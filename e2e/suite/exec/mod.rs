@@ -6,6 +6,7 @@ mod flags;
 mod gateway;
 mod harming;
 mod like_kubectl;
+mod over_time;
 mod putting;
 mod shell;
 mod stopping;

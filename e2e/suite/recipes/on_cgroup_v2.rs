@@ -100,5 +100,7 @@ fn a_hungry_recipe_refuses_a_pod_that_lacks_the_room() {
             assert!(said.contains(expected), "{recipe} in {pod}: {said}");
         }
     }
+    let said = ask(&world, "exec pod/roomy", "jvm-profile").fails(1, "1 failed");
+    assert!(said.contains("the app has less than that left under its limit"), "{said}");
     assert_eq!(world.pod("tight")["status"]["containerStatuses"][0]["restartCount"], 0);
 }

@@ -1,5 +1,7 @@
 //! The built-in recipes that need more than busybox, each against the real tool and a real process.
 
+mod profiles;
+
 use std::{fs, process::Command};
 
 use serde_json::{Value, json};

@@ -1,0 +1,121 @@
+//! `jvm-profile` and `python-profile`, and `jvm-threads` over time.
+
+use serde_json::{Value, json};
+
+use super::{as_user, ask, pod_running, tools};
+use crate::world::{World, eventually, merge, plugin::spawn, setting};
+
+/// With an argument, it spends most of its time in `compress`. With `stuck`, one of its threads never gets a lock.
+const JAVA: &str = r#"class App {
+    static volatile long sum;
+    static void parse() { for (int i = 0; i < 200_000; i++) sum += i; }
+    static void compress() { for (int i = 0; i < 2_000_000; i++) sum += i; }
+    static void serve(boolean is_slow, int pause) {
+        try { for (;;) { parse(); if (is_slow) compress(); Thread.sleep(pause); } } catch (InterruptedException e) {}
+    }
+    static void settle() { synchronized (App.class) {} }
+    public static void main(String[] all) {
+        if (all.length > 0 && all[0].equals("stuck")) synchronized (App.class) {
+            for (int i = 0; i < 200; i++) new Thread(() -> serve(false, 900), "worker-" + i).start();
+            new Thread(App::settle, "worker-200").start();
+            System.out.println("ready");
+            serve(false, 900);
+        }
+        System.out.println("ready");
+        serve(all.length > 0, 10);
+    }
+}"#;
+const PYTHON: &str = "import time\ndef compress():\n  for _ in range(300000): pass\n\
+    print('ready', flush=True)\nwhile True: compress(); time.sleep(0.01)";
+
+/// Its app is not root, and has an image with no JDK and no shell.
+fn java_pod(arguments: &[&str]) -> Value {
+    let mounts = json!([{"name": "classes", "mountPath": "/classes"}]);
+    let compile = r#"cd /classes; echo "$0" >App.java; /usr/lib/jvm/default-java/bin/javac App.java"#;
+    let init = json!({"name": "compile", "image": tools(), "command": ["sh", "-c", compile, JAVA], "volumeMounts": mounts});
+    let command = [&["java", "-Xmx64m", "-cp", "/classes", "App"], arguments].concat();
+    let app = json!({"image": setting("EJOB_E2E_JRE_IMAGE"), "volumeMounts": mounts});
+    let spec = json!({"initContainers": [init], "containers": [app], "volumes": [{"name": "classes", "emptyDir": {}}]});
+    pod_running(json!(command), merge(as_user(), spec))
+}
+
+/// Runs a script beside the app, as its user.
+fn beside(world: &World, pod: &str, script: &str) -> String {
+    let words = format!("exec pod/{pod} --image {} --inherit SecurityContext --sh", tools());
+    world.plugin_with(&words, &[script]).succeeds()
+}
+
+#[test]
+#[ignore = "needs a large image: make recipes"]
+fn jvm_profile_finds_the_function_that_makes_one_pod_slow() {
+    let world = World::without_ejob();
+    world.create_pod("usual-0", java_pod(&[]));
+    world.create_pod("slow", java_pod(&["slow"]));
+    let newer = r#"echo "$0" >/tmp/App.java; exec /opt/new/bin/java -Xmx64m /tmp/App.java"#;
+    let shared = merge(as_user(), json!({"shareProcessNamespace": true}));
+    world.create_pod("usual-1", pod_running(json!(["sh", "-c", newer, JAVA]), shared));
+    world.wait_until_logged_ready(&["usual-0", "usual-1", "slow"]);
+    for how in ["exec", "run --local"] {
+        let ended = ask(&world, &format!("{how} -l app=web --set SECONDS=5 -o flamegraph --diff"), "jvm-profile");
+        assert!(ended.err.contains("slow is least like the others, most of all in App.compress"), "{}", ended.err);
+        assert!(ended.code == Some(0) && ended.out.contains("slow against 2 pods"), "{}", ended.err);
+    }
+}
+
+#[test]
+#[ignore = "needs a large image: make recipes"]
+fn jvm_profile_leaves_no_recording_and_no_file_however_it_ends() {
+    let world = World::without_ejob();
+    world.create_pod("web", java_pod(&["slow"]));
+    world.wait_until_logged_ready(&["web"]);
+    let state = || beside(&world, "web", "/opt/new/lib/jvm/bin/jcmd $TARGET_PID JFR.check; ls -A $TARGET_ROOT/tmp");
+    let is_clean = || {
+        let state = state();
+        let has_file = state.contains("ejob-") || state.lines().any(|line| line.trim().starts_with("20"));
+        if state.contains("No available recordings") && !has_file { Ok(()) } else { Err(state) }
+    };
+    assert!(ask(&world, "exec pod/web --set SECONDS=2", "jvm-profile").succeeds().contains("App.serve;App.compress "));
+    is_clean().unwrap();
+    for (how, signal) in [("exec", "INT"), ("exec", "KILL"), ("run --local", "INT")] {
+        let words = format!("{how} pod/web --image {} --recipe jvm-profile --set SECONDS=120", tools());
+        let running = spawn(&mut world.plugin_command(&words, None));
+        eventually("it records", || state().contains("(running)"));
+        running.process.signal(signal);
+        running.end();
+        eventually(&format!("nothing is left after SIG{signal} to {how}"), is_clean);
+    }
+    assert_eq!(world.pod("web")["status"]["containerStatuses"][0]["restartCount"], 0);
+}
+
+#[test]
+#[ignore = "needs a large image: make recipes"]
+fn jvm_threads_over_time_shows_the_one_stuck_thread_among_200_busy_ones() {
+    let world = World::without_ejob();
+    world.create_pod("web", java_pod(&["stuck"]));
+    world.wait_until_logged_ready(&["web"]);
+    let out = ask(&world, "exec pod/web --repeat 3 --every 5s", "jvm-threads").out;
+    assert!(out.contains("\"worker-200\" cpu=") && out.contains("at App.settle"), "{out}");
+    assert_eq!(out.matches("\"worker-").count(), 1, "{out}");
+}
+
+#[test]
+#[ignore = "needs a large image: make recipes"]
+fn python_profile_finds_the_hot_function_of_every_process_and_leaves_nothing() {
+    let world = World::without_ejob();
+    let two = r#"python3 -c "$0" & /opt/new/bin/python3.14 -c "$(echo "$0" | sed s/compress/encode/)""#;
+    world.create_pod("web", pod_running(json!(["sh", "-c", two, PYTHON]), as_user()));
+    world.wait_until_logged_ready(&["web"]);
+    for how in ["exec", "run --local"] {
+        let ended = ask(&world, &format!("{how} pod/web --set SECONDS=3 -o flamegraph"), "python-profile");
+        let has_both = ["compress (&lt;string&gt;)", "encode (&lt;string&gt;)"].map(|it| ended.out.contains(it));
+        assert_eq!((ended.code, has_both), (Some(0), [true, true]), "{}", ended.err);
+    }
+    let in_app = |script| world.kubectl(&["exec", "web", "-c", "app", "--", "sh", "-c", script], "").unwrap();
+    let is_recording = || in_app("cat /proc/[0-9]*/comm; true").contains("py-spy");
+    let words = format!("exec pod/web --image {} --recipe python-profile --set SECONDS=120", tools());
+    let running = spawn(&mut world.plugin_command(&words, None));
+    eventually("it records", is_recording);
+    running.process.signal("INT");
+    running.end();
+    assert_eq!((is_recording(), in_app("ls -A /tmp").as_str()), (false, ""));
+}

@@ -173,7 +173,12 @@ pub async fn readiness(cluster: &Cluster, report: &mut Report) {
     let delays = Vec::from_iter(patches.windows(2).map(|two| two[1].duration_since(two[0]).as_secs_f64() - STAY));
     assert!(delays.len() == 9 && delays.iter().all(|delay| *delay >= 0.0), "{delays:?}");
     let (longest, usual) = (delays.iter().copied().fold(0.0, f64::max), median(delays.into_iter()));
-    report.at_most("from the end of a wait for Ready to the next patch, s", longest, 0.5, format!("median {usual:.3} s"));
+    report.at_most(
+        "from the end of a wait for Ready to the next patch, s",
+        longest,
+        0.5,
+        format!("median {usual:.3} s"),
+    );
     let reads = requests.iter().filter(|it| it.verb == "get").count();
     report.at_most("waiting for Ready, reads a pod", reads as f64 / 10.0, 1.0, format_args!("{reads} reads"));
     clear(cluster, "fleet-10").await;

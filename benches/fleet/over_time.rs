@@ -29,7 +29,8 @@ fn machine_cpu() -> f64 {
 /// As the API server counts them.
 async fn execs_so_far(cluster: &Cluster) -> f64 {
     let metrics = cluster.send("GET", "/metrics", &Value::Null).await.unwrap();
-    let is_of_execs = |line: &&str| line.starts_with("apiserver_request_total{") && line.contains(r#"subresource="exec""#);
+    let is_of_execs =
+        |line: &&str| line.starts_with("apiserver_request_total{") && line.contains(r#"subresource="exec""#);
     metrics.lines().filter(is_of_execs).map(|line| line.rsplit(' ').next().unwrap().parse::<f64>().unwrap()).sum()
 }
 

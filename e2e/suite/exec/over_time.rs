@@ -5,11 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::{Fleet, locked_down, result};
-use crate::world::{
-    World, eventually, image, items,
-    plugin::spawn,
-    text,
-};
+use crate::world::{World, eventually, image, items, plugin::spawn, text};
 
 /// Sets `n` to the number of the sample, from 1.
 const COUNT: &str = "echo >>/tmp/count; n=$(wc -l </tmp/count)";
@@ -52,16 +48,24 @@ fn every_sample_is_kept_with_its_time_and_all_go_through_one_stream_and_one_tool
     let ended = fleet.exec(&format!("{flags} -o json --output-dir out"), &script);
     let result = result(&ended);
     assert!(ended.code == Some(1) && text(&result["message"]).contains("1 of 3 samples failed"), "{ended:#?}");
-    assert_eq!(json!([samples(&result, "stdout"), samples(&result, "exitCode")]), json!([["1\n", "2\n", "3\n"], [0, 1, 0]]));
+    assert_eq!(
+        json!([samples(&result, "stdout"), samples(&result, "exitCode")]),
+        json!([["1\n", "2\n", "3\n"], [0, 1, 0]])
+    );
     let (times, parents) = (samples(&result, "time"), samples(&result, "stderr"));
     assert!(items(&times).is_sorted_by(|a, b| text(a) < text(b)) && parents[0] == parents[2], "{result}");
 
-    let mut files = Vec::from_iter(fs::read_dir(fleet.folder.path().join("out/web-0")).unwrap().map(|it| it.unwrap().path()));
+    let mut files =
+        Vec::from_iter(fs::read_dir(fleet.folder.path().join("out/web-0")).unwrap().map(|it| it.unwrap().path()));
     files.retain(|path| path.extension().is_some_and(|it| it == "out"));
     files.sort();
     assert_eq!(Vec::from_iter(files.iter().map(|path| fs::read_to_string(path).unwrap())), ["1\n", "2\n", "3\n"]);
     let sheet = fleet.exec(&format!("{flags} -o csv"), "echo =1").out;
-    assert_eq!(Vec::from_iter((1..=3).map(|n| sheet.matches(&format!(r#""'=1","{n}","20"#)).count())), [1, 1, 1], "{sheet}");
+    assert_eq!(
+        Vec::from_iter((1..=3).map(|n| sheet.matches(&format!(r#""'=1","{n}","20"#)).count())),
+        [1, 1, 1],
+        "{sheet}"
+    );
     assert_eq!(items(&fleet.world.pod("web-0")["spec"]["ephemeralContainers"]).len(), 1);
 }
 

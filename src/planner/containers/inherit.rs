@@ -2,6 +2,7 @@
 
 use k8s_openapi::api::core::v1::{AppArmorProfile, Capabilities};
 
+pub use super::unfit::Unfit;
 use super::{
     oom_score, reach, target,
     volumes::{self, Mounts},
@@ -17,13 +18,6 @@ use crate::api::{
 
 const VALUES_OF_ITS_OWN: &str = "variables from Secrets and ConfigMaps are as those were when the ephemeral container started. \
                                  The app has the values from its own start, which exec without --image shows";
-
-/// Why a pod cannot be given the containers.
-#[derive(Debug)]
-pub struct Unfit {
-    pub reason: &'static str,
-    pub message: String,
-}
 
 /// Whether the pod has to be read before its patch.
 pub fn needs_detail(spec: &Spec, pod: &Pod) -> bool {

@@ -8,5 +8,6 @@ pub mod runtime_errors;
 pub mod states;
 pub mod stopper;
 pub mod target;
+mod unfit;
 pub mod volumes;
 pub mod waiting;

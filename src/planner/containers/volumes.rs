@@ -4,7 +4,7 @@ use std::{path::Path, time::Duration};
 
 use k8s_openapi::api::core::v1::VolumeMount;
 
-use super::inherit::Unfit;
+use super::unfit::Unfit;
 use crate::{
     api::{
         TARGET_PID, TARGET_ROOT,

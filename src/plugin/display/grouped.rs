@@ -13,8 +13,9 @@ use super::{
     answers::{self, Group},
     caveats::{counted, names, note_answers, note_cut_logs},
     patterns,
+    rates::Rates,
     report::{Origin, Report},
-    samples::{self, Common, Series, rates::Rates},
+    samples::{self, Common, Series},
     terminal::{one_line, visible, width_of, wrap},
     top::Ranking,
 };

@@ -14,9 +14,11 @@ mod parts;
 mod patterns;
 pub mod progress;
 mod quantity;
+mod rates;
 pub mod reading;
 pub mod report;
 pub mod samples;
+pub mod stacks;
 pub mod terminal;
 #[cfg(test)]
 mod tests;

@@ -7,10 +7,10 @@ use serde::Serialize;
 
 use super::{
     answers::{self, Group},
-    flamegraph::Profiles,
     parts,
     reading::Reading,
     samples::{Series, SeriesByAnswer},
+    stacks::Profiles,
     terminal::one_line,
     traits::TraitsByPod,
 };

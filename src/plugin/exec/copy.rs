@@ -11,7 +11,8 @@ use super::{
     question::enter,
     remote::{Remote, StopHandle},
     scripts::Task,
-    visit::{Halt, Visit},
+    underway::Halt,
+    visit::Visit,
 };
 use crate::{
     api::{notes::warning, page::POD_GONE},

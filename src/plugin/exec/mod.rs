@@ -32,5 +32,6 @@ pub mod sweep;
 mod toolbox;
 mod toolbox_start;
 mod trailer;
+mod underway;
 pub mod visit;
 mod witness;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::{
     outcome::Answer,
-    sweep::Sweep,
-    visit::{Halt, Visit},
+    underway::{Halt, Underway},
+    visit::Visit,
     witness::Afterwards,
 };
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
 };
 
 pub async fn run<'a>(
-    sweep: &'a Sweep<'a>,
+    sweep: &'a Underway<'a>,
     ticket: Ticket,
     pod: &Arc<Pod>,
     task: &impl AsyncFn(&Visit) -> Answer,
@@ -57,7 +57,7 @@ pub async fn run<'a>(
     {
         let target = (!execution.reach.all_containers).then(|| targets[0].to_owned());
         let end = tokio::select! {
-            end = readiness.wait(execution, witness, target, was_ready, limits) => end,
+            end = readiness.wait(witness, target, was_ready, limits) => end,
             Halt(reason, _) = sweep.aborted() => WaitEnd::CutShort(reason),
         };
         answer.record.amend(|record| end.tell(record));

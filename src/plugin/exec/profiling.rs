@@ -5,7 +5,7 @@ use std::{cell::RefCell, sync::Arc};
 use super::{outcome::Answer, output::Outputs, visit::Visit};
 use crate::{
     api::page::{Outcome, Streams},
-    plugin::display::flamegraph::Profiles,
+    plugin::display::stacks::Profiles,
 };
 
 /// The answer keeps only what is to be shown beside the graph: standard error, and for a failure the output's end.

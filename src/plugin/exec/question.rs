@@ -16,7 +16,8 @@ use super::{
     output::{Kept, Output, Outputs},
     remote::{Location, Remote},
     scripts::Task,
-    visit::{Halt, Visit},
+    underway::Halt,
+    visit::Visit,
 };
 use crate::{
     api::{

@@ -10,17 +10,19 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use super::{execution::Execution, live, site::Site, witness::Witness};
+use super::site::Site;
 use crate::{
     api::{
-        Uid, notes,
+        Uid,
+        error::ApiError,
+        notes,
         page::{Outcome, Record},
         pod::Pod,
         spec::Spec,
     },
     executor::{self, Cluster},
     index::{Change, PodIndex, PodSelection},
-    planner::{Alarm, Availability, Limits, PodWatch, ReadyLimits, ReadyWait, WaitEnd, WaitStep},
+    planner::{Alarm, AppEnds, Availability, Limits, PodWatch, ReadyLimits, ReadyWait, WaitEnd, WaitStep},
     plugin::failure::Result,
 };
 
@@ -32,6 +34,17 @@ const KEEP_READING: Duration = Duration::from_secs(45);
 pub struct Readiness {
     seen: watch::Sender<Seen>,
     _watches: JoinSet<()>,
+}
+
+/// What a wait must know of its pod, besides what the watch says.
+pub trait PodFacts {
+    fn pod(&self) -> &Arc<Pod>;
+    /// Takes in the pod as the watch has it now.
+    fn observe(&self, latest: &Pod);
+    /// The pod's containers that have ended since the command began.
+    fn app_ends(&self) -> AppEnds;
+    /// There is none if the pod has gone, or has been replaced.
+    async fn read(&self) -> std::result::Result<Option<Pod>, ApiError>;
 }
 
 #[derive(Default)]
@@ -113,30 +126,29 @@ impl Readiness {
         });
     }
 
-    /// Waits until the witness's pod, whose command has just succeeded, has stayed Ready or has failed to.
+    /// Waits until the pod, whose command has just succeeded, has stayed Ready or has failed to.
     pub async fn wait(
         &self,
-        execution: &Execution,
-        witness: &Witness<'_>,
+        facts: &impl PodFacts,
         target: Option<String>,
         was_ready: bool,
         limits: ReadyLimits,
     ) -> WaitEnd {
-        let (pod, mut changes) = (witness.pod(), self.changes());
+        let (pod, mut changes) = (facts.pod(), self.changes());
         let wait = ReadyWait::new(self.latest(pod).unwrap_or(pod.clone()), target, was_ready, Timestamp::now());
         self.quietly(|seen| _ = seen.waits.insert(pod.uid.clone(), wait));
         let (mut failing_since, mut next_poll) = (None, Instant::now());
         let end = loop {
-            let latest = self.latest(pod).inspect(|latest| execution.site(pod).apps.observe(latest));
+            let latest = self.latest(pod).inspect(|latest| facts.observe(latest));
             let mut alarm = Alarm::new(Timestamp::now());
-            let step = self.seen.borrow().waits[&pod.uid].next(limits, &witness.ends(), &mut alarm);
+            let step = self.seen.borrow().waits[&pod.uid].next(limits, &facts.app_ends(), &mut alarm);
             match step {
                 WaitStep::Over(end) => break end,
                 WaitStep::NotYet if latest.is_some() || Instant::now() < next_poll => {
                     let until_due = alarm.next.map(|time| time.duration_since(alarm.now).unsigned_abs());
                     _ = timeout(until_due.unwrap_or(READ_AGAIN).min(READ_AGAIN), changes.next()).await;
                 }
-                WaitStep::NotYet | WaitStep::NeedsRead(_) if self.read(execution, pod).await => {
+                WaitStep::NotYet | WaitStep::NeedsRead(_) if self.read(facts).await => {
                     (failing_since, next_poll) = (None, Instant::now() + READ_AGAIN);
                 }
                 _ if failing_since.get_or_insert(Instant::now()).elapsed() > KEEP_READING => {
@@ -150,10 +162,10 @@ impl Readiness {
     }
 
     /// Returns whether the API server has answered.
-    async fn read(&self, execution: &Execution, pod: &Pod) -> bool {
-        let sent = Timestamp::now();
-        let Ok(live) = live::read(execution, pod).await else { return false };
-        let read = live.map(|live| Arc::new(live.pod));
+    async fn read(&self, facts: &impl PodFacts) -> bool {
+        let (pod, sent) = (facts.pod(), Timestamp::now());
+        let Ok(read) = facts.read().await else { return false };
+        let read = read.map(Arc::new);
         self.quietly(|seen| {
             seen.availability.read(&pod.uid, read.as_deref());
             seen.tell_wait(&pod.uid, |wait| match &read {

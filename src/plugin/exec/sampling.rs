@@ -11,7 +11,8 @@ use super::{
     question,
     remote::Remote,
     scripts::Task,
-    visit::{Halt, Visit},
+    underway::Halt,
+    visit::Visit,
 };
 use crate::{
     api::{

@@ -1,26 +1,17 @@
 //! Goes over the pods within the limits, shows how far it is, and gathers their results into a report.
 
-use std::{
-    cell::{Cell, RefCell},
-    collections::VecDeque,
-    future::pending,
-    pin::pin,
-    sync::Arc,
-    time::Duration,
-};
+use std::{cell::RefCell, collections::VecDeque, pin::pin, sync::Arc, time::Duration};
 
 use futures::{StreamExt, stream::FuturesUnordered};
-use tokio::{
-    sync::watch,
-    time::{Instant, interval},
-};
+use tokio::time::{Instant, interval};
 
 use super::{
     execution::Execution,
     outcome::Answer,
     pod_work,
     summary::report,
-    visit::{Halt, Visit, elapse},
+    underway::Underway,
+    visit::{Visit, elapse},
     witness::Afterwards,
 };
 use crate::{
@@ -28,27 +19,17 @@ use crate::{
         page::{EndReason, Outcome, Record, Verdict},
         pod::Pod,
     },
-    planner::{Availability, Ending, Limits, Scheduler, Ticket},
+    planner::{Ending, Limits, Scheduler},
     plugin::{
-        display::{
-            progress::{Progress, Received},
-            report::Report,
-        },
+        display::{progress::Progress, report::Report},
         failure::Result,
     },
 };
 
 const REDRAW: Duration = Duration::from_millis(200);
-/// Without a deadline, a sweep ends when `--max-unavailable` has let it enter no pod for this long.
-const LONGEST_HOLD: Duration = Duration::from_secs(300);
 
 pub struct Sweep<'a> {
-    pub execution: &'a Execution,
-    pub limits: Limits,
-    scheduler: RefCell<Scheduler>,
-    /// Once there is a verdict here, nothing new starts and what runs is stopped.
-    abort: watch::Sender<Option<Verdict>>,
-    received: Cell<Received>,
+    underway: Underway<'a>,
     results: Vec<Record>,
     /// Whether the clusters that could not be reached count against it. A shell says that once, and not for each line.
     is_whole_plan: bool,
@@ -66,70 +47,7 @@ impl<'a> Sweep<'a> {
     pub fn over(execution: &'a Execution, limits: Limits, pods: impl IntoIterator<Item = Arc<Pod>>) -> Sweep<'a> {
         let scheduler = RefCell::new(Scheduler::new(limits, pods));
         let (abort, received, results) = Default::default();
-        Sweep { execution, limits, scheduler, abort, received, results, is_whole_plan: false }
-    }
-
-    pub fn started(&self, ticket: Ticket) {
-        self.scheduler.borrow_mut().started(ticket);
-    }
-
-    pub fn count_bytes(&self, bytes: usize) {
-        self.received.update(|so_far| Received { bytes: so_far.bytes + bytes as u64, ..so_far });
-    }
-
-    pub fn count_sample(&self) {
-        self.received.update(|so_far| Received { samples: so_far.samples + 1, ..so_far });
-    }
-
-    pub async fn aborted(&self) -> Halt {
-        match self.abort.subscribe().wait_for(Option::is_some).await.as_deref() {
-            Ok(Some(verdict)) => Halt(verdict.reason.name(), verdict.message.clone()),
-            Ok(None) | Err(_) => pending().await,
-        }
-    }
-
-    fn admit(&self) -> Option<(Ticket, Arc<Pod>)> {
-        let mut scheduler = self.scheduler.borrow_mut();
-        match &self.execution.readiness {
-            Some(readiness) if self.limits.max_unavailable.is_set() => {
-                readiness.if_current(|pods| scheduler.admit(pods)).ok()?
-            }
-            Some(_) | None => scheduler.admit(&Availability::default()),
-        }
-    }
-
-    /// Getting into a pod can take a minute, in which another may have gone down.
-    pub fn may_still_enter(&self, pod: &Pod) -> bool {
-        let readiness = self.execution.readiness.as_ref().filter(|_| self.limits.max_unavailable.is_set());
-        readiness.is_none_or(|it| it.if_current(|pods| self.scheduler.borrow().may_enter(&pod.uid, pods)) == Ok(true))
-    }
-
-    /// Why `--max-unavailable` lets no pod be entered, though none is in flight.
-    fn why_held_back(&self) -> Option<String> {
-        let readiness = self.execution.readiness.as_ref()?;
-        readiness.if_current(|pods| self.scheduler.borrow().why_held_back(pods)).unwrap_or_else(Some)
-    }
-
-    /// Says why the sweep waits, once for each cause, and ends it if it has no deadline to do that.
-    fn hold(&self, held: &mut Option<(Instant, Option<String>)>, progress: &Progress) {
-        let (since, said) = held.get_or_insert((Instant::now(), None));
-        let why = self.why_held_back();
-        if let Some(why) = why.as_ref().filter(|_| why != *said) {
-            progress.warn(&format!("Waiting: {why}."));
-        }
-        if since.elapsed() >= LONGEST_HOLD && self.execution.limits.active_deadline_seconds.is_none() {
-            self.time_out("no pod could be entered for 5 minutes", true);
-        }
-        *said = why;
-    }
-
-    fn time_out(&self, what: &str, is_held_back: bool) {
-        let why = self.why_held_back().filter(|_| is_held_back);
-        self.abort(EndReason::DeadlineExceeded, &why.map_or(what.into(), |why| format!("{what} while {why}")));
-    }
-
-    pub fn abort(&self, reason: EndReason, message: &str) {
-        self.abort.send_modify(|verdict| _ = verdict.get_or_insert(Verdict { reason, message: message.into() }));
+        Sweep { underway: Underway { execution, limits, scheduler, abort, received }, results, is_whole_plan: false }
     }
 
     /// `cancelled` completes at Ctrl-C.
@@ -140,7 +58,7 @@ impl<'a> Sweep<'a> {
         task: impl AsyncFn(&Visit) -> Answer,
     ) -> Result<Report> {
         let mut results = std::mem::take(&mut self.results);
-        let (sweep, execution, task, skipped) = (&self, self.execution, &task, results.len());
+        let (sweep, execution, task, skipped) = (&self.underway, self.underway.execution, &task, results.len());
         let (mut cancelled, mut deadline) = (pin!(cancelled), pin!(elapse(execution.limits.active_deadline_seconds)));
         let (mut in_flight, mut redraw, mut failed) = (FuturesUnordered::new(), interval(REDRAW), 0);
         // Each with the place of its pod's result.
@@ -150,27 +68,27 @@ impl<'a> Sweep<'a> {
             while let Some((place, late)) = afterwards.pop_front_if(|(_, it)| it.until <= Instant::now()) {
                 late.amend(&mut results[place]);
             }
-            let is_aborted = self.abort.borrow().is_some();
-            while !is_aborted && let Some((ticket, pod)) = self.admit() {
+            let is_aborted = sweep.abort.borrow().is_some();
+            while !is_aborted && let Some((ticket, pod)) = sweep.admit() {
                 in_flight.push(async move { (pod_work::run(sweep, ticket, &pod, task).await, ticket, pod) });
             }
             if !in_flight.is_empty() {
                 held = None;
-            } else if is_aborted || !self.scheduler.borrow().has_more_to_enter() {
+            } else if is_aborted || !sweep.scheduler.borrow().has_more_to_enter() {
                 break;
             } else {
-                self.hold(&mut held, &progress);
+                sweep.hold(&mut held, &progress);
             }
             tokio::select! {
                 biased;
                 () = &mut cancelled, if !is_aborted => {
                     progress.note("Stopping the commands.");
-                    self.abort(EndReason::Cancelled, "it was cancelled");
+                    sweep.abort(EndReason::Cancelled, "it was cancelled");
                 }
-                seconds = &mut deadline, if !is_aborted => self.time_out(&format!("the deadline of {seconds}s passed"), held.is_some()),
+                seconds = &mut deadline, if !is_aborted => sweep.time_out(&format!("the deadline of {seconds}s passed"), held.is_some()),
                 _ = redraw.tick() => {
                     let (answered, running) = (results.len() - skipped, in_flight.len());
-                    progress.count(answered, failed, running, answered + running + self.scheduler.borrow().to_come(), self.received.get());
+                    progress.count(answered, failed, running, answered + running + sweep.scheduler.borrow().to_come(), sweep.received.get());
                 }
                 Some(((answer, late), ticket, pod)) = in_flight.next() => {
                     let Answer { record, mut ending, has_left_a_container } = answer;
@@ -178,7 +96,7 @@ impl<'a> Sweep<'a> {
                     if matches!(ending, Ending::FailedToStart) && execution.is_wide() && !has_left_a_container {
                         ending = Ending::Failed;
                     }
-                    self.scheduler.borrow_mut().ended(ticket, ending);
+                    sweep.scheduler.borrow_mut().ended(ticket, ending);
                     if matches!(ending, Ending::PutBack) {
                         continue;
                     }
@@ -192,11 +110,11 @@ impl<'a> Sweep<'a> {
         for (place, late) in afterwards {
             late.amend(&mut results[place]);
         }
-        if let Some(readiness) = execution.readiness.as_ref().filter(|_| self.limits.wait_ready.is_some()) {
+        if let Some(readiness) = execution.readiness.as_ref().filter(|_| sweep.limits.wait_ready.is_some()) {
             results.iter_mut().for_each(|record| readiness.warn_if_down_again(record));
         }
-        let scheduler = self.scheduler.borrow();
-        let verdict = self.abort.borrow().clone().or(scheduler.spent().map(Verdict::from));
+        let scheduler = sweep.scheduler.borrow();
+        let verdict = sweep.abort.borrow().clone().or(scheduler.spent().map(Verdict::from));
         report(execution, results, scheduler.to_come(), verdict, self.is_whole_plan)
     }
 }

@@ -13,7 +13,7 @@ use tokio::time::sleep;
 use super::{
     execution::Execution,
     outcome::{Answer, INTERRUPTED},
-    sweep::Sweep,
+    underway::{Halt, Underway},
     witness::Witness,
 };
 use crate::{
@@ -27,7 +27,7 @@ use crate::{
 };
 
 pub struct Visit<'a> {
-    sweep: &'a Sweep<'a>,
+    sweep: &'a Underway<'a>,
     ticket: Ticket,
     pub execution: &'a Execution,
     pub pod: Arc<Pod>,
@@ -40,11 +40,8 @@ pub struct Visit<'a> {
     pub streams: Cell<u64>,
 }
 
-/// Why a command is to be stopped: the reason and message of its result.
-pub struct Halt(pub &'static str, pub String);
-
 impl<'a> Visit<'a> {
-    pub fn new(sweep: &'a Sweep<'a>, ticket: Ticket, pod: &Arc<Pod>, target: &str) -> Visit<'a> {
+    pub fn new(sweep: &'a Underway<'a>, ticket: Ticket, pod: &Arc<Pod>, target: &str) -> Visit<'a> {
         let (execution, (toolbox_notes, streams)) = (sweep.execution, Default::default());
         let witness = Witness::new(execution, pod.clone(), target);
         Visit { sweep, ticket, execution, pod: pod.clone(), target: target.into(), witness, toolbox_notes, streams }

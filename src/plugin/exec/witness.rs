@@ -9,9 +9,10 @@ use std::{
 use k8s_openapi::jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 
-use super::{execution::Execution, live, outcome::Answer, signs::Signs};
+use super::{execution::Execution, live, outcome::Answer, readiness::PodFacts, signs::Signs};
 use crate::{
     api::{
+        error::ApiError,
         notes::warning,
         page::{APP_KILLED, Record},
         pod::{ContainerState, Exit, Pod},
@@ -43,6 +44,24 @@ pub struct Witness<'a> {
     was_seen: Cell<Option<bool>>,
 }
 
+impl PodFacts for Witness<'_> {
+    fn pod(&self) -> &Arc<Pod> {
+        &self.pod
+    }
+
+    fn observe(&self, latest: &Pod) {
+        self.execution.site(&self.pod).apps.observe(latest);
+    }
+
+    fn app_ends(&self) -> AppEnds {
+        self.ends()
+    }
+
+    async fn read(&self) -> Result<Option<Pod>, ApiError> {
+        Ok(live::read(self.execution, &self.pod).await?.map(|live| live.pod))
+    }
+}
+
 impl<'a> Witness<'a> {
     pub fn new(execution: &'a Execution, pod: Arc<Pod>, target: &str) -> Witness<'a> {
         let (before, not_before, signs, was_seen) = Default::default();
@@ -67,10 +86,6 @@ impl<'a> Witness<'a> {
 
     pub fn has_begun(&self) -> bool {
         self.before.get().is_some()
-    }
-
-    pub fn pod(&self) -> &Arc<Pod> {
-        &self.pod
     }
 
     /// The same for a line of a shell, whose pod has not just been listed or read.

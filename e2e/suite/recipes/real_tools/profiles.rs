@@ -32,7 +32,8 @@ const PYTHON: &str = "import time\ndef compress():\n  for _ in range(300000): pa
 fn java_pod(arguments: &[&str]) -> Value {
     let mounts = json!([{"name": "classes", "mountPath": "/classes"}]);
     let compile = r#"cd /classes; echo "$0" >App.java; /usr/lib/jvm/default-java/bin/javac App.java"#;
-    let init = json!({"name": "compile", "image": tools(), "command": ["sh", "-c", compile, JAVA], "volumeMounts": mounts});
+    let init =
+        json!({"name": "compile", "image": tools(), "command": ["sh", "-c", compile, JAVA], "volumeMounts": mounts});
     let command = [&["java", "-Xmx64m", "-cp", "/classes", "App"], arguments].concat();
     let app = json!({"image": setting("EJOB_E2E_JRE_IMAGE"), "volumeMounts": mounts});
     let spec = json!({"initContainers": [init], "containers": [app], "volumes": [{"name": "classes", "emptyDir": {}}]});

@@ -2,20 +2,16 @@
 
 mod drawing;
 mod odd_one;
-mod stacks;
 #[cfg(test)]
 mod tests;
 
 use std::io::{self, Write};
 
-pub use self::stacks::Profiles;
-use self::{
-    drawing::{Picture, Weight},
-    stacks::Profile,
-};
+use self::drawing::{Picture, Weight};
 use super::{
     caveats::{counted, names},
     report::Report,
+    stacks::{Drawn, Profiles},
     terminal::one_line,
 };
 use crate::api::page::{Outcome, Record};
@@ -28,9 +24,6 @@ pub struct Graph {
     /// What the reader must know besides. The picture has the first of these too.
     pub notes: Vec<String>,
 }
-
-/// An answer that has succeeded, with its stacks.
-type Drawn<'a> = (&'a Record, &'a Profile);
 
 impl Graph {
     /// The error says why there is nothing to draw.

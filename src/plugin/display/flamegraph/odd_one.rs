@@ -2,12 +2,12 @@
 
 use indexmap::IndexSet;
 
-use super::{
-    Drawn,
-    drawing::{Picture, Weight},
-    stacks::{Profile, Profiles},
+use super::drawing::{Picture, Weight};
+use crate::plugin::display::{
+    caveats::counted,
+    stacks::{Drawn, Profile, Profiles},
+    terminal::one_line,
 };
-use crate::plugin::display::{caveats::counted, terminal::one_line};
 
 /// Pods are compared by the function in which each sample was taken. Whole stacks are mostly too rare to compare.
 struct Functions<'a> {

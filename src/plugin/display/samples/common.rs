@@ -25,7 +25,7 @@ pub struct Common {
 impl Common {
     pub fn add(&mut self, sample: &str) {
         if self.by_paragraph.is_none() && !sample.trim().is_empty() {
-            self.by_paragraph = Some(sample.trim().lines().any(is_blank));
+            self.by_paragraph = Some(sample.trim_start().lines().any(is_blank));
         }
         let pieces = split(sample, self.by_paragraph == Some(true));
         self.pieces += pieces.len() as u64;
@@ -113,6 +113,11 @@ mod tests {
     fn a_paragraph_is_common_only_as_a_whole() {
         let common = of(&["stuck\n at a\n\nbusy\n at b\n", "busy\r\n at c\r\n \r\nstuck\r\n at a\r\n"]);
         assert_eq!((common.text().unwrap().as_str(), common.unit()), ("stuck\n at a\n", "paragraph"));
+    }
+
+    #[test]
+    fn one_paragraph_that_ends_with_a_blank_line_is_not_taken_for_lines() {
+        assert_eq!(of(&["busy 1\n at a\n\n", "busy 2\n at a\n\n"]).text().unwrap(), "");
     }
 
     #[test]

@@ -1,14 +1,16 @@
 //! `--repeat`: what is kept of a pod's samples. Unless each is to be printed, that does not grow with their number.
 
 mod common;
-pub mod rates;
 mod trend;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use k8s_openapi::jiff::Timestamp;
 
-pub use self::{common::Common, trend::Trend};
+pub use self::{
+    common::Common,
+    trend::{Rate, Trend},
+};
 use crate::api::{Uid, page::Streams};
 
 /// Names one answer: the pod's UID, and with `--all-containers` the container's name.

@@ -101,7 +101,8 @@ ejob_pass_lines() {
 # command would block for ever.
 ejob_watch() {
   trap '' HUP INT QUIT TERM USR2
-  trap exit USR1
+  # A shell may not run a trap until its read has returned, and that would take the line that asks for the next sample.
+  [ "$ejob_input" = 0 ] || trap exit USR1
   [ "$ejob_input" = 0 ] || { read -r ejob_line _ </proc/self/stat; echo "$ejob_line"; }
   case $ejob_input in
     0) ;;
@@ -117,6 +118,7 @@ ejob_watch() {
 
 if [ "$ejob_input" = 0 ]; then
   while :; do
+    trap - USR1
     ejob_watch <&6 >/dev/null &
     ejob_answer "$!" "$@" </dev/null
     wait "$!"

@@ -5,12 +5,12 @@ use std::io::{self, Write};
 use indicatif::BinaryBytes;
 use tabwriter::TabWriter;
 
-use super::{Series, trend::Rate};
 use crate::{
     api::page::Record,
     plugin::display::{
         caveats::counted,
         quantity::{self, Measure},
+        samples::{Rate, Series},
         terminal::{cell, one_line},
     },
 };

@@ -33,6 +33,9 @@ pub struct Profile {
     pub first_other_line: Option<String>,
 }
 
+/// An answer that has succeeded, with its stacks.
+pub type Drawn<'a> = (&'a Record, &'a Profile);
+
 impl Profiles {
     /// For a job, whose results have the logs.
     pub fn of_logs(records: &[Record]) -> Profiles {

@@ -778,6 +778,8 @@ spec:
                   }
                   for $stack (sort keys %count) {
                     if (!%threads) {print "$count{$stack} $stack\n"; next}
+                    # Threads of the JVM itself idle for long. One that is stuck is blocked, or in code of the app.
+                    next if $stack =~ /^"(Common-Cleaner|Finalizer|Reference Handler|JFR .*)"/ && $stack !~ /BLOCKED|\tat (?!java\.|jdk\.|sun\.)/;
                     # Samples are compared by paragraph. With its name and its CPU time, a thread is the same in two only if it
                     # has not run. Many that wait alike are an idle pool, or the queue behind one that is stuck.
                     if ($count{$stack} > 5 && $stack =~ /State: \w*WAITING/) {print "$count{$stack} $stack\n\n"; next}

@@ -68,7 +68,7 @@ recipes:
 	cargo test --locked --test e2e --no-run
 	EJOB_CLUSTER=lab e2e/with-cluster --image --prepare
 	e2e/tools-image prepare
-	EJOB_CLUSTER=lab MAKEFLAGS= e2e/with-cluster --image e2e/tools-image load cargo test --frozen --test e2e -- --ignored real_tools
+	EJOB_CLUSTER=lab MAKEFLAGS= e2e/with-cluster --image e2e/tools-image load cargo test --frozen --test e2e -- --ignored real_tools::$(T)
 
 # The earlier releases are built from this repository's history.
 TARGET = $(abspath $(or $(CARGO_TARGET_DIR),target))

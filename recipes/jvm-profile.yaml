@@ -7,7 +7,7 @@ spec:
   description: |
     Where does the JVM's CPU time go? Records with Flight Recorder, for -o flamegraph
     It is for HotSpot from Java 11, with the module jdk.jfr and a writable /tmp. The app's image needs no JDK.
-    It samples threads that run Java code, 100 times a second, and keeps the innermost 64 frames.
+    It samples threads that run Java code, 100 times a second, and keeps the innermost 64 frames. Other CPU time is shown in brackets.
     Memory: 160 MiB. About 50 of those stay in the JVM from its first recording on. It refuses an app that has less left.
     Privileges: the app's own user and capabilities, as a JVM answers only to that user.
   parameters:
@@ -45,7 +45,7 @@ spec:
               eval "$0"
               # END
             - |
-              # bash counts this variable up.
+              # shellcheck disable=SC3028 # SECONDS is the parameter. bash would count it up.
               seconds=$SECONDS base_mib=160
               # BEGIN parts/find-app-cgroup.sh
               # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
@@ -166,7 +166,16 @@ spec:
               }
               trap clean_up EXIT
               trap 'exit 143' HUP INT TERM PIPE
-              mkdir "$root$folder" || exit
+              # Prints the CPU time so far of the whole JVM, of its compilers and of its garbage collector, in hundredths of a second.
+              cpu_times() {
+                cat "/proc/$pid/stat" "/proc/$pid"/task/*/stat 2>/dev/null | awk '
+                  {name = $0; sub(/.*\) /, ""); time = $12 + $13}
+                  NR == 1 {all = time; next}
+                  name ~ /\((C1|C2|JVMCI) / {compilers += time}
+                  name ~ /\((GC |G1 |ParGC|Z[A-Z]|X[A-Z]|Shenandoah|VM Thread)/ {collector += time}
+                  END {print all, compilers + 0, collector + 0}'
+              }
+              mkdir -m 700 "$root$folder" || exit
               # The usual settings would also record the app's variables and arguments.
               echo '<configuration version="2.0"><event name="jdk.ExecutionSample">
                 <setting name="enabled">true</setting><setting name="period">10 ms</setting>
@@ -175,8 +184,10 @@ spec:
               said=$(jcmd "JFR.start name=$name settings=$folder/samples.jfc duration=$((seconds + 30))s filename=/dev/null")
               rm -r "${root:?}$folder"
               case $said in *'Started recording'*) ;; *) echo "the JVM has not started a recording: $said" >&2; exit 1 ;; esac
+              before=$(cpu_times)
               sleep "$seconds"
-              mkdir "$root$folder" || exit
+              after=$(cpu_times)
+              mkdir -m 700 "$root$folder" || exit
               said=$(jcmd "JFR.stop name=$name filename=$folder/samples.jfr")
               [ -s "$root$folder/samples.jfr" ] || { echo "the JVM has not written its recording: $said" >&2; exit 1; }
               unset JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS _JAVA_OPTIONS
@@ -184,7 +195,8 @@ spec:
                 jfr -J-Xmx48m -J-XX:+UseSerialGC -J-XX:TieredStopAtLevel=1 -J-XX:-UsePerfData \
                   print --events jdk.ExecutionSample --stack-depth 2048 "$root$folder/samples.jfr"
                 echo "ended $?"
-              } | awk '
+              } | awk -v times="$before $after" '
+                function add(name, time) {if (time > 0) {print name, time; samples += time}}
                 /^ended [0-9]+$/ {code = $2}
                 /^  \]/ {if (stack != "") count[stack]++; is_in_stack = 0}
                 is_in_stack {
@@ -194,7 +206,15 @@ spec:
                   stack = ($0 == "..." ? "[outer frames]" : $0) (stack == "" ? "" : ";" stack)
                 }
                 /^  stackTrace = \[/ {is_in_stack = 1; stack = ""}
-                END {for (stack in count) print stack, count[stack]; exit code != "0"}
+                END {
+                  for (stack in count) add(stack, count[stack])
+                  # Flight Recorder has no samples of these. A hundredth of a second counts as one.
+                  split(times, time, " ")
+                  add("[JIT compiler]", time[5] - time[2])
+                  add("[garbage collector]", time[6] - time[3])
+                  add("[native code, the kernel, or not sampled]", time[4] - time[1] - samples)
+                  exit code != "0"
+                }
               ') || { echo "jfr could not read the recording" >&2; exit 1; }
-              [ -n "$stacks" ] || { echo "no thread ran Java code during the recording" >&2; exit 0; }
+              [ -n "$stacks" ] || { echo "the JVM used no CPU time during the recording" >&2; exit 0; }
               printf '%s\n' "$stacks" | hottest_last

@@ -155,21 +155,23 @@ spec:
                     next unless /\tat /;
                     s/\A\n+|\n+\z| <0x[0-9a-f]*>|\/0x[0-9a-f]*//g;
                     ($name) = /^(".*?") /m;
-                    ($cpu) = / (cpu=\S+)/;
+                    # A thread that is blocked on a lock wakes now and then to look at it, so its CPU time creeps.
+                    ($cpu) = /State: BLOCKED/ ? () : /( cpu=\S+)/;
                     s/^(".*?") .*/$1 =~ s{\d+}{N}gr/me;
                     s/virtual thread #\K\d+/N/;
                     $count{$_}++;
-                    push @{$threads{$_}}, "$name $cpu" if $ENV{EJOB_OUTPUT} eq "samples";
+                    push @{$threads{$_}}, "$name$cpu" if $ENV{EJOB_OUTPUT} eq "samples";
                   }
                   for $stack (sort keys %count) {
                     if (!%threads) {print "$count{$stack} $stack\n"; next}
                     # Threads of the JVM itself idle for long. One that is stuck is blocked, or in code of the app.
                     next if $stack =~ /^"(Common-Cleaner|Finalizer|Reference Handler|JFR .*)"/ && $stack !~ /BLOCKED|\tat (?!java\.|jdk\.|sun\.)/;
                     # Samples are compared by paragraph. With its name and its CPU time, a thread is the same in two only if it
-                    # has not run. Many that wait alike are an idle pool, or the queue behind one that is stuck.
-                    if ($count{$stack} > 5 && $stack =~ /State: \w*WAITING/) {print "$count{$stack} $stack\n\n"; next}
+                    # has not run.
                     for $thread (@{$threads{$stack}}) {print $stack =~ s/^".*/$thread/mr, "\n\n"}
                   }
+                  # The garbage collector moves the locks.
+                  $deadlocks =~ s/ <0x[0-9a-f]*>| 0x[0-9a-f]*//g if %threads;
                   print $deadlocks =~ s/\n+\z/\n/r, $note;
                 ' "$socket" "$pid" || exit 1
               done

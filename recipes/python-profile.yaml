@@ -6,7 +6,7 @@ metadata:
 spec:
   description: |
     Where does Python's CPU time go? Records with py-spy, which does not pause it, for -o flamegraph
-    It samples the running threads of every Python process, 100 times a second. Build its image from recipes/py-spy.Dockerfile.
+    It samples the running threads of every Python process and its new children, 100 times a second. Build its image from recipes/py-spy.Dockerfile.
     Memory: 32 MiB for each Python process. It refuses an app that has less left under its limit.
     Privileges: root with SYS_PTRACE only, to read the app's memory. Baseline Pod Security refuses that.
   parameters:
@@ -36,7 +36,7 @@ spec:
               # BEGIN parts/require-app-process.sh
               [ "$TARGET_PID" != none ] || { echo "this recipe looks at the app's processes, which --volumes-only does not show" >&2; exit 1; }
               # END
-              # bash counts this variable up.
+              # shellcheck disable=SC3028 # SECONDS is the parameter. bash would count it up.
               seconds=$SECONDS
               # BEGIN parts/find-app-cgroup.sh
               # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
@@ -91,25 +91,39 @@ spec:
               # Sorts folded stacks by their samples. A job keeps only the end of a log, and so loses the rarest stacks first.
               hottest_last() { awk '{print $NF, $0}' | sort -n | cut -d ' ' -f 2-; }
               # END
-              # Records all these processes at the same time, and prints their stacks one after the other.
+              # With --subprocesses, py-spy would pass over a process that it cannot read, and say nothing.
+              for pid in $pythons; do
+                said=$(py-spy dump --nonblocking --pid "$pid" 2>&1 || py-spy dump --nonblocking --pid "$pid" 2>&1) && continue
+                grep -qs . "/proc/$pid/maps" || continue
+                printf '%s\n' "$said" "$(py-spy --version) cannot read process $pid. It may be too new for it: Python 3.14 takes 0.4.2." >&2
+                exit 1
+              done
+              # Prints the first of the process's ancestors that is in this container, or else the process.
+              oldest() {
+                parent=$(sed -n 's/^PPid:[[:space:]]*//p' "/proc/$1/status" 2>/dev/null)
+                if printf '%s\n' "$processes" | grep -qx "/proc/$parent"; then oldest "$parent"; elif [ -n "$parent" ]; then echo "$1"; fi
+              }
+              # Records these processes and their descendants at the same time, and prints their stacks one after the other.
               record() {
                 [ "$#" -gt 0 ] || return 0
                 pid=$1
                 shift
                 record "$@" | {
                   # py-spy prints its progress on standard output, so the stacks take another way. It writes no file.
-                  own=$(py-spy record --pid "$pid" --duration "$seconds" --rate 100 --nonblocking --nolineno --format raw --output /dev/fd/3 3>&1 >/dev/null) ||
-                    own=failed
+                  own=$(py-spy record --pid "$pid" --subprocesses --duration "$seconds" --rate 100 --nonblocking --nolineno \
+                    --format raw --output /dev/fd/3 3>&1 >/dev/null) || own=ejob-failed
                   cat
                   printf '%s\n' "$own"
                 }
               }
-              # shellcheck disable=SC2086
-              stacks=$(record $pythons | grep .)
-              if printf '%s\n' "$stacks" | grep -qx failed; then
-                echo "$(py-spy --version) could not record every Python process. One may have ended, or be too new for it: Python 3.14 takes 0.4.2." >&2
+              # shellcheck disable=SC2046
+              recorded=$(record $(for pid in $pythons; do oldest "$pid"; done | sort -u))
+              if printf '%s\n' "$recorded" | grep -qx ejob-failed; then
+                echo "py-spy could not record every Python process. One may have ended" >&2
                 exit 1
               fi
+              # Each stack begins with frames such as 'process 7:"COMMAND LINE";', which differ from pod to pod and may hold secrets.
+              stacks=$(printf '%s\n' "$recorded" | sed -n 's/.*";\(.*) [0-9][0-9]*\)$/\1/p' |
+                awk '{count = $NF; sub(/ [0-9]+$/, ""); sum[$0] += count} END {for (stack in sum) print stack, sum[stack]}')
               [ -n "$stacks" ] || { echo "no thread ran Python code during the recording" >&2; exit 0; }
-              # py-spy gives a count with no stack for a thread that had no frame.
-              printf '%s\n' "$stacks" | sed '/^ *[0-9]*$/d' | hottest_last
+              printf '%s\n' "$stacks" | hottest_last

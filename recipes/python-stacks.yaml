@@ -78,9 +78,7 @@ spec:
                 exit 1
               fi
               # END
-              # Samples are compared by paragraph.
-              dump='' gap=''
-              [ "${EJOB_OUTPUT-}" != samples ] || gap='/^Thread /{x;p;x;}'
+              dump=''
               for process in $processes; do
                 python=$(grep -soE '/(lib)?python[0-9][^/]*$' "$process/maps" | head -n 1 | grep -oE 'python[0-9]+(\.[0-9]+)?') || continue
                 if ! dump=$(py-spy dump --nonblocking --pid "${process##*/}" 2>&1); then
@@ -90,6 +88,12 @@ spec:
                   esac
                   exit 1
                 fi
-                printf '%s\n' "$dump" | sed '/^Process [0-9]*:/d; /^$/d; s/^Thread [0-9A-Fx]* /Thread /' | sed "$gap"
+                if [ "${EJOB_OUTPUT-}" = samples ]; then
+                  # Samples are compared by paragraph, so each names its process and thread, and not whether that has the CPU just now.
+                  printf '%s\n' "$dump" | sed -n '/^Thread /,$p' | sed "s/^\(Thread [^ :]*\)\( ([^)]*)\)\{0,1\}/\nProcess ${process##*/}, \1/"
+                  echo
+                else
+                  printf '%s\n' "$dump" | sed '/^Process [0-9]*:/d; /^$/d; s/^Thread [0-9A-Fx]* /Thread /'
+                fi
               done
               [ -n "$dump" ] || { echo "no Python process runs in this container" >&2; exit 1; }

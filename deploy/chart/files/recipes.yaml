@@ -422,7 +422,7 @@ spec:
   description: |
     Where does the JVM's CPU time go? Records with Flight Recorder, for -o flamegraph
     It is for HotSpot from Java 11, with the module jdk.jfr and a writable /tmp. The app's image needs no JDK.
-    It samples threads that run Java code, 100 times a second, and keeps the innermost 64 frames.
+    It samples threads that run Java code, 100 times a second, and keeps the innermost 64 frames. Other CPU time is shown in brackets.
     Memory: 160 MiB. About 50 of those stay in the JVM from its first recording on. It refuses an app that has less left.
     Privileges: the app's own user and capabilities, as a JVM answers only to that user.
   parameters:
@@ -460,7 +460,7 @@ spec:
               eval "$0"
               # END
             - |
-              # bash counts this variable up.
+              # shellcheck disable=SC3028 # SECONDS is the parameter. bash would count it up.
               seconds=$SECONDS base_mib=160
               # BEGIN parts/find-app-cgroup.sh
               # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
@@ -581,7 +581,16 @@ spec:
               }
               trap clean_up EXIT
               trap 'exit 143' HUP INT TERM PIPE
-              mkdir "$root$folder" || exit
+              # Prints the CPU time so far of the whole JVM, of its compilers and of its garbage collector, in hundredths of a second.
+              cpu_times() {
+                cat "/proc/$pid/stat" "/proc/$pid"/task/*/stat 2>/dev/null | awk '
+                  {name = $0; sub(/.*\) /, ""); time = $12 + $13}
+                  NR == 1 {all = time; next}
+                  name ~ /\((C1|C2|JVMCI) / {compilers += time}
+                  name ~ /\((GC |G1 |ParGC|Z[A-Z]|X[A-Z]|Shenandoah|VM Thread)/ {collector += time}
+                  END {print all, compilers + 0, collector + 0}'
+              }
+              mkdir -m 700 "$root$folder" || exit
               # The usual settings would also record the app's variables and arguments.
               echo '<configuration version="2.0"><event name="jdk.ExecutionSample">
                 <setting name="enabled">true</setting><setting name="period">10 ms</setting>
@@ -590,8 +599,10 @@ spec:
               said=$(jcmd "JFR.start name=$name settings=$folder/samples.jfc duration=$((seconds + 30))s filename=/dev/null")
               rm -r "${root:?}$folder"
               case $said in *'Started recording'*) ;; *) echo "the JVM has not started a recording: $said" >&2; exit 1 ;; esac
+              before=$(cpu_times)
               sleep "$seconds"
-              mkdir "$root$folder" || exit
+              after=$(cpu_times)
+              mkdir -m 700 "$root$folder" || exit
               said=$(jcmd "JFR.stop name=$name filename=$folder/samples.jfr")
               [ -s "$root$folder/samples.jfr" ] || { echo "the JVM has not written its recording: $said" >&2; exit 1; }
               unset JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS _JAVA_OPTIONS
@@ -599,7 +610,8 @@ spec:
                 jfr -J-Xmx48m -J-XX:+UseSerialGC -J-XX:TieredStopAtLevel=1 -J-XX:-UsePerfData \
                   print --events jdk.ExecutionSample --stack-depth 2048 "$root$folder/samples.jfr"
                 echo "ended $?"
-              } | awk '
+              } | awk -v times="$before $after" '
+                function add(name, time) {if (time > 0) {print name, time; samples += time}}
                 /^ended [0-9]+$/ {code = $2}
                 /^  \]/ {if (stack != "") count[stack]++; is_in_stack = 0}
                 is_in_stack {
@@ -609,9 +621,17 @@ spec:
                   stack = ($0 == "..." ? "[outer frames]" : $0) (stack == "" ? "" : ";" stack)
                 }
                 /^  stackTrace = \[/ {is_in_stack = 1; stack = ""}
-                END {for (stack in count) print stack, count[stack]; exit code != "0"}
+                END {
+                  for (stack in count) add(stack, count[stack])
+                  # Flight Recorder has no samples of these. A hundredth of a second counts as one.
+                  split(times, time, " ")
+                  add("[JIT compiler]", time[5] - time[2])
+                  add("[garbage collector]", time[6] - time[3])
+                  add("[native code, the kernel, or not sampled]", time[4] - time[1] - samples)
+                  exit code != "0"
+                }
               ') || { echo "jfr could not read the recording" >&2; exit 1; }
-              [ -n "$stacks" ] || { echo "no thread ran Java code during the recording" >&2; exit 0; }
+              [ -n "$stacks" ] || { echo "the JVM used no CPU time during the recording" >&2; exit 0; }
               printf '%s\n' "$stacks" | hottest_last
 ---
 apiVersion: ejob.dev/v1alpha1
@@ -770,21 +790,23 @@ spec:
                     next unless /\tat /;
                     s/\A\n+|\n+\z| <0x[0-9a-f]*>|\/0x[0-9a-f]*//g;
                     ($name) = /^(".*?") /m;
-                    ($cpu) = / (cpu=\S+)/;
+                    # A thread that is blocked on a lock wakes now and then to look at it, so its CPU time creeps.
+                    ($cpu) = /State: BLOCKED/ ? () : /( cpu=\S+)/;
                     s/^(".*?") .*/$1 =~ s{\d+}{N}gr/me;
                     s/virtual thread #\K\d+/N/;
                     $count{$_}++;
-                    push @{$threads{$_}}, "$name $cpu" if $ENV{EJOB_OUTPUT} eq "samples";
+                    push @{$threads{$_}}, "$name$cpu" if $ENV{EJOB_OUTPUT} eq "samples";
                   }
                   for $stack (sort keys %count) {
                     if (!%threads) {print "$count{$stack} $stack\n"; next}
                     # Threads of the JVM itself idle for long. One that is stuck is blocked, or in code of the app.
                     next if $stack =~ /^"(Common-Cleaner|Finalizer|Reference Handler|JFR .*)"/ && $stack !~ /BLOCKED|\tat (?!java\.|jdk\.|sun\.)/;
                     # Samples are compared by paragraph. With its name and its CPU time, a thread is the same in two only if it
-                    # has not run. Many that wait alike are an idle pool, or the queue behind one that is stuck.
-                    if ($count{$stack} > 5 && $stack =~ /State: \w*WAITING/) {print "$count{$stack} $stack\n\n"; next}
+                    # has not run.
                     for $thread (@{$threads{$stack}}) {print $stack =~ s/^".*/$thread/mr, "\n\n"}
                   }
+                  # The garbage collector moves the locks.
+                  $deadlocks =~ s/ <0x[0-9a-f]*>| 0x[0-9a-f]*//g if %threads;
                   print $deadlocks =~ s/\n+\z/\n/r, $note;
                 ' "$socket" "$pid" || exit 1
               done
@@ -1090,7 +1112,7 @@ metadata:
 spec:
   description: |
     Where does Python's CPU time go? Records with py-spy, which does not pause it, for -o flamegraph
-    It samples the running threads of every Python process, 100 times a second. Build its image from recipes/py-spy.Dockerfile.
+    It samples the running threads of every Python process and its new children, 100 times a second. Build its image from recipes/py-spy.Dockerfile.
     Memory: 32 MiB for each Python process. It refuses an app that has less left under its limit.
     Privileges: root with SYS_PTRACE only, to read the app's memory. Baseline Pod Security refuses that.
   parameters:
@@ -1120,7 +1142,7 @@ spec:
               # BEGIN parts/require-app-process.sh
               [ "$TARGET_PID" != none ] || { echo "this recipe looks at the app's processes, which --volumes-only does not show" >&2; exit 1; }
               # END
-              # bash counts this variable up.
+              # shellcheck disable=SC3028 # SECONDS is the parameter. bash would count it up.
               seconds=$SECONDS
               # BEGIN parts/find-app-cgroup.sh
               # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
@@ -1175,28 +1197,42 @@ spec:
               # Sorts folded stacks by their samples. A job keeps only the end of a log, and so loses the rarest stacks first.
               hottest_last() { awk '{print $NF, $0}' | sort -n | cut -d ' ' -f 2-; }
               # END
-              # Records all these processes at the same time, and prints their stacks one after the other.
+              # With --subprocesses, py-spy would pass over a process that it cannot read, and say nothing.
+              for pid in $pythons; do
+                said=$(py-spy dump --nonblocking --pid "$pid" 2>&1 || py-spy dump --nonblocking --pid "$pid" 2>&1) && continue
+                grep -qs . "/proc/$pid/maps" || continue
+                printf '%s\n' "$said" "$(py-spy --version) cannot read process $pid. It may be too new for it: Python 3.14 takes 0.4.2." >&2
+                exit 1
+              done
+              # Prints the first of the process's ancestors that is in this container, or else the process.
+              oldest() {
+                parent=$(sed -n 's/^PPid:[[:space:]]*//p' "/proc/$1/status" 2>/dev/null)
+                if printf '%s\n' "$processes" | grep -qx "/proc/$parent"; then oldest "$parent"; elif [ -n "$parent" ]; then echo "$1"; fi
+              }
+              # Records these processes and their descendants at the same time, and prints their stacks one after the other.
               record() {
                 [ "$#" -gt 0 ] || return 0
                 pid=$1
                 shift
                 record "$@" | {
                   # py-spy prints its progress on standard output, so the stacks take another way. It writes no file.
-                  own=$(py-spy record --pid "$pid" --duration "$seconds" --rate 100 --nonblocking --nolineno --format raw --output /dev/fd/3 3>&1 >/dev/null) ||
-                    own=failed
+                  own=$(py-spy record --pid "$pid" --subprocesses --duration "$seconds" --rate 100 --nonblocking --nolineno \
+                    --format raw --output /dev/fd/3 3>&1 >/dev/null) || own=ejob-failed
                   cat
                   printf '%s\n' "$own"
                 }
               }
-              # shellcheck disable=SC2086
-              stacks=$(record $pythons | grep .)
-              if printf '%s\n' "$stacks" | grep -qx failed; then
-                echo "$(py-spy --version) could not record every Python process. One may have ended, or be too new for it: Python 3.14 takes 0.4.2." >&2
+              # shellcheck disable=SC2046
+              recorded=$(record $(for pid in $pythons; do oldest "$pid"; done | sort -u))
+              if printf '%s\n' "$recorded" | grep -qx ejob-failed; then
+                echo "py-spy could not record every Python process. One may have ended" >&2
                 exit 1
               fi
+              # Each stack begins with frames such as 'process 7:"COMMAND LINE";', which differ from pod to pod and may hold secrets.
+              stacks=$(printf '%s\n' "$recorded" | sed -n 's/.*";\(.*) [0-9][0-9]*\)$/\1/p' |
+                awk '{count = $NF; sub(/ [0-9]+$/, ""); sum[$0] += count} END {for (stack in sum) print stack, sum[stack]}')
               [ -n "$stacks" ] || { echo "no thread ran Python code during the recording" >&2; exit 0; }
-              # py-spy gives a count with no stack for a thread that had no frame.
-              printf '%s\n' "$stacks" | sed '/^ *[0-9]*$/d' | hottest_last
+              printf '%s\n' "$stacks" | hottest_last
 ---
 apiVersion: ejob.dev/v1alpha1
 kind: EphemeralJobRecipe
@@ -1277,9 +1313,7 @@ spec:
                 exit 1
               fi
               # END
-              # Samples are compared by paragraph.
-              dump='' gap=''
-              [ "${EJOB_OUTPUT-}" != samples ] || gap='/^Thread /{x;p;x;}'
+              dump=''
               for process in $processes; do
                 python=$(grep -soE '/(lib)?python[0-9][^/]*$' "$process/maps" | head -n 1 | grep -oE 'python[0-9]+(\.[0-9]+)?') || continue
                 if ! dump=$(py-spy dump --nonblocking --pid "${process##*/}" 2>&1); then
@@ -1289,7 +1323,13 @@ spec:
                   esac
                   exit 1
                 fi
-                printf '%s\n' "$dump" | sed '/^Process [0-9]*:/d; /^$/d; s/^Thread [0-9A-Fx]* /Thread /' | sed "$gap"
+                if [ "${EJOB_OUTPUT-}" = samples ]; then
+                  # Samples are compared by paragraph, so each names its process and thread, and not whether that has the CPU just now.
+                  printf '%s\n' "$dump" | sed -n '/^Thread /,$p' | sed "s/^\(Thread [^ :]*\)\( ([^)]*)\)\{0,1\}/\nProcess ${process##*/}, \1/"
+                  echo
+                else
+                  printf '%s\n' "$dump" | sed '/^Process [0-9]*:/d; /^$/d; s/^Thread [0-9A-Fx]* /Thread /'
+                fi
               done
               [ -n "$dump" ] || { echo "no Python process runs in this container" >&2; exit 1; }
 ---

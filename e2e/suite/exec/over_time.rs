@@ -109,7 +109,11 @@ fn one_graph_has_all_pods_names_the_one_that_failed_and_finds_the_odd_one() {
     }
     let compared = fleet.exec("--pods web-0,web-1,web-2 -o flamegraph --diff", script);
     assert!(compared.code == Some(0) && compared.out.contains("web-2 against 2 pods"), "{compared:#?}");
-    assert!(compared.err.contains("web-2 is least like the others, most of all in compress: 30 samples more"));
+    assert!(
+        compared
+            .err
+            .contains("web-2 is least like the others, most of all in compress, called by main: 30 samples more")
+    );
     assert!(fleet.exec("-o flamegraph", "echo hello").fails(1, "no answer has a folded stack").is_empty());
 }
 
@@ -117,7 +121,8 @@ fn one_graph_has_all_pods_names_the_one_that_failed_and_finds_the_odd_one() {
 fn a_graph_has_all_of_a_long_answer_or_says_that_it_is_cut() {
     let fleet = Fleet::of(1);
     let script = "seq 20000 | sed 's/.*/main;part&x 1/'";
-    assert!(fleet.exec("-o flamegraph", script).succeeds().contains("1 pod, 20000 samples"));
+    let whole = fleet.exec("-o flamegraph", script);
+    assert!(whole.code == Some(0) && whole.out.contains(">1 pod, 20000 samples<"), "{whole:#?}");
     let words = format!("run --local pod/web-0 --tail-bytes 1000 -o flamegraph --image {} --sh", image());
     let cut = spawn(&mut fleet.command(&words, &[script])).end();
     assert!(cut.out.contains("[cut: only the end of the answer]") && cut.err.contains("cut: web-0"), "{cut:#?}");

@@ -98,7 +98,7 @@ pub struct AppContainer {
     pub has_memory_limit: bool,
     /// The longest that its readiness probe can take to notice a fault. 0 if it has none.
     pub probe_seconds: u16,
-    /// The same for its liveness probe.
+    /// The longest that its liveness probe can take to have it restarted. 0 if it has none.
     pub liveness_seconds: u16,
     pub last_end: Option<Box<AppEnd>>,
 }

@@ -75,6 +75,7 @@ struct Spec {
     host_pid: bool,
     runtime_class_name: String,
     readiness_gates: Vec<ReadinessGate>,
+    termination_grace_period_seconds: Option<i64>,
     resources: Resources,
 }
 
@@ -115,13 +116,14 @@ struct Named {
     liveness_probe: Option<Probe>,
 }
 
-/// The API server fills in all three.
+/// The API server fills in the first three.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Probe {
     period_seconds: u32,
     timeout_seconds: u32,
     failure_threshold: u32,
+    termination_grace_period_seconds: Option<i64>,
 }
 
 impl Probe {
@@ -130,6 +132,14 @@ impl Probe {
         let between_probes = self.period_seconds.max(self.timeout_seconds);
         let seconds = between_probes.saturating_mul(self.failure_threshold).saturating_add(self.timeout_seconds);
         seconds.try_into().unwrap_or(u16::MAX)
+    }
+
+    /// For a liveness probe. An app that hangs takes all of its grace period to end, and its pod is Ready meanwhile. Only
+    /// the usual period is allowed for, since some are hours long.
+    fn seconds_to_restart(&self, pods_grace: Option<i64>) -> u16 {
+        const USUAL_GRACE: i64 = 30;
+        let grace = self.termination_grace_period_seconds.or(pods_grace).unwrap_or(USUAL_GRACE);
+        self.seconds_to_notice().saturating_add(grace.clamp(0, USUAL_GRACE) as u16)
     }
 }
 
@@ -182,7 +192,7 @@ impl Status {
         Readiness { is_ready: ready.is_some_and(|it| it.status == "True"), changed: changed.unwrap_or_default() }
     }
 
-    fn of_container(&self, container: Named, is_init: bool, pod_has_limit: bool) -> AppContainer {
+    fn of_container(&self, container: Named, is_init: bool, pod_has_limit: bool, grace: Option<i64>) -> AppContainer {
         let Named { name, restart_policy, resources, readiness_probe, liveness_probe } = container;
         let reported = self.container_statuses.iter().chain(&self.init_container_statuses).find(|it| it.name == name);
         let is_past = |status: &ContainerStatus| match restart_policy {
@@ -198,8 +208,8 @@ impl Status {
         let has_memory_limit = resources.limits.memory.is_some();
         let may_lack_memory = (pod_has_limit || has_memory_limit) && self.reason.is_none();
         let last_end = reported.and_then(|it| it.last_end(may_lack_memory)).map(Box::new);
-        let [probe_seconds, liveness_seconds] =
-            [readiness_probe, liveness_probe].map(|probe| probe.map_or(0, |it| it.seconds_to_notice()));
+        let probe_seconds = readiness_probe.map_or(0, |it| it.seconds_to_notice());
+        let liveness_seconds = liveness_probe.map_or(0, |it| it.seconds_to_restart(grace));
         AppContainer {
             name,
             running,
@@ -277,9 +287,10 @@ impl From<WirePod> for Pod {
         let processes = spec.processes();
         let has_shared_memory_limit = spec.resources.limits.memory.is_some();
         let controller = metadata.owner_references.iter().find(|it| it.controller);
-        let apps = spec.containers.into_iter().map(|it| status.of_container(it, false, has_shared_memory_limit));
-        let all = apps
-            .chain(spec.init_containers.into_iter().map(|it| status.of_container(it, true, has_shared_memory_limit)));
+        let grace = spec.termination_grace_period_seconds;
+        let of_container = |container, is_init| status.of_container(container, is_init, has_shared_memory_limit, grace);
+        let apps = spec.containers.into_iter().map(|it| of_container(it, false));
+        let all = apps.chain(spec.init_containers.into_iter().map(|it| of_container(it, true)));
         let default = metadata.annotations.default_container.as_ref();
         let containers = all.map(|it| AppContainer { is_default: Some(&it.name) == default, ..it }).collect();
         let ephemeral = spec.ephemeral_containers.into_iter().map(|WithEnv { name, env }| {
@@ -365,6 +376,17 @@ mod tests {
                 {"type": "example.com/balancer", "status": gate},
             ]);
             assert_eq!(pod(spec, json!({"conditions": conditions})).node_is_silent, is_silent, "{conditions}");
+        }
+    }
+
+    #[test]
+    fn a_liveness_probe_restarts_a_hung_app_only_after_its_grace_period() {
+        for (of_pod, of_probe, seconds) in
+            [(None, None, 61), (Some(5), None, 36), (Some(5), Some(9), 40), (Some(3600), None, 61)]
+        {
+            let probe = json!({"periodSeconds": 10, "timeoutSeconds": 1, "failureThreshold": 3, "terminationGracePeriodSeconds": of_probe});
+            let spec = json!({"terminationGracePeriodSeconds": of_pod, "containers": [{"name": "app", "livenessProbe": probe}]});
+            assert_eq!(pod(spec, json!({})).containers[0].liveness_seconds, seconds);
         }
     }
 

@@ -25,7 +25,7 @@ const TIMED_OUT: &str = "ejob: the command was stopped at its timeout";
 const TIMED_OUT_CODE: i32 = 124;
 /// The script gives a command 10 s between TERM and KILL, and the kubelet reports a little late.
 pub const TIME_TO_END: Duration = Duration::from_secs(15);
-/// Nearly every pod has this one, and nobody comes for it.
+/// Nearly every pod has this one, and nobody comes for it. A copy of `/var` is not to take it along.
 const TOKEN_MOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 const NO_GROUP: i64 = 65534;
@@ -82,7 +82,8 @@ impl<'a> Mounts<'a> {
         container.target_container_name = None;
         container.env.splice(..0, [variable(TARGET_PID, NO_PID), variable(TARGET_ROOT, ROOT)]);
         for root in [Some(ROOT), at_own_paths.then_some("")].into_iter().flatten() {
-            container.volume_mounts.extend(self.visible.iter().map(|mount| VolumeMount {
+            let given = self.visible.iter().filter(|mount| root != ROOT || mount.mount_path != TOKEN_MOUNT);
+            container.volume_mounts.extend(given.map(|mount| VolumeMount {
                 name: mount.name.clone(),
                 mount_path: format!("{root}/{}", mount.mount_path.trim_start_matches('/')),
                 read_only: Some(true),

@@ -46,13 +46,20 @@ impl ReadyLimits {
     }
 
     fn stay(self, pod: &Pod) -> Duration {
-        let for_probes =
-            match pod.live_containers().map(|it| it.probe_seconds.max(it.liveness_seconds)).max().unwrap_or_default() {
-                _ if !self.heeds_probes => Duration::ZERO,
-                0 => STAY_WITHOUT_PROBE,
-                seconds => Duration::from_secs(seconds.into()) + KUBELET_LAG,
-            };
+        let for_probes = match pod.live_containers().map(|it| it.probe_seconds).max().unwrap_or_default() {
+            _ if !self.heeds_probes => Duration::ZERO,
+            0 => STAY_WITHOUT_PROBE,
+            seconds => Duration::from_secs(seconds.into()) + KUBELET_LAG,
+        };
         self.least_stay.max(for_probes)
+    }
+
+    /// From the command's end. Nothing in a pod's status shows that its liveness probe has failed, until the restart.
+    fn time_for_a_restart(self, pod: &Pod) -> Duration {
+        match pod.live_containers().map(|it| it.liveness_seconds).max() {
+            Some(seconds @ 1..) if self.heeds_probes => Duration::from_secs(seconds.into()) + KUBELET_LAG,
+            Some(_) | None => Duration::ZERO,
+        }
     }
 }
 
@@ -152,7 +159,8 @@ impl ReadyWait {
         let (stay, limit) = (limits.stay(&self.pod), after(self.began, limits.timeout));
         // A pod that is Ready all along is given its whole stay, even if the timeout is shorter.
         let has_time = |since: &Timestamp| *since == self.began || after(*since, stay) <= limit;
-        let stayed_at = self.ready_since.filter(has_time).map(|since| after(since, stay));
+        let earliest = after(self.began, limits.time_for_a_restart(&self.pod));
+        let stayed_at = self.ready_since.filter(has_time).map(|since| after(since, stay).max(earliest));
         let end = stayed_at.unwrap_or(limit);
         if !alarm.reached(end) {
             WaitStep::NotYet

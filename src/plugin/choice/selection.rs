@@ -26,6 +26,12 @@ pub async fn complete(session: &mut Session, plan: &Plan, workload: Option<&Work
         return Err(cannot(format!("{name} has a namespace, which a pod's name may have only with -A")));
     }
     if let Some(workload) = workload.filter(|it| it.pod().is_none()) {
+        if pods.selector.is_some() && plan.limits.max_unavailable.is_some() {
+            return Err(cannot(
+                "-l would hide the workload's other pods from --max-unavailable. To count them all, pick the pods with \
+                 --pods. To count only those of -l, leave the workload out",
+            ));
+        }
         // A recipe's user need not have the right to read the workload.
         let (selector, owner) = match session.scope() {
             Some(_) => read(session, workload, plan.work.recipe().is_some()).await?,

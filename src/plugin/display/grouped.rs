@@ -103,7 +103,9 @@ pub fn write(
         } else if !answer.is_empty() {
             answer.split('\n').try_for_each(|line| writeln!(page.out, "    {}", visible(line)))?;
         } else if series.iter().any(|(_, series)| series.common.passing() > 0) {
-            page.line(Style::new().dimmed(), "    ", "(nothing in common)")?;
+            if report.reading.top.is_none() {
+                page.line(Style::new().dimmed(), "    ", "(nothing in common)")?;
+            }
         } else if has_run {
             let is_known = sample.containers.iter().all(|it| it.log.is_some() || it.streams.is_some());
             page.line(Style::new().dimmed(), "    ", if is_known { "(no output)" } else { "(no log was kept)" })?;
@@ -161,16 +163,21 @@ impl Page<'_> {
         wants_rates: bool,
         colour: AnsiColor,
     ) -> io::Result<()> {
+        if !wants_rates {
+            let described = samples::describe(&Vec::from_iter(series.iter().map(|(_, series)| *series)));
+            return described.map_or(Ok(()), |note| self.line(colour.on_default(), "  ", &note));
+        }
         let mut without_rate = BTreeMap::<_, Vec<_>>::new();
-        for (record, series) in series.iter().filter(|_| wants_rates) {
+        for (record, series) in series {
             let other_unit = (record.outcome == Outcome::Succeeded).then_some("its unit is not that of the other pods");
             if let Some(why) = series.trend.rate().err().or(other_unit) {
-                without_rate.entry(why).or_default().push(*record);
+                without_rate.entry((why, series.trend.course())).or_default().push(*record);
             }
         }
-        let whys = without_rate.iter().map(|(why, records)| format!("no rate for {}: {why}", names(records)));
-        let described = samples::describe(&Vec::from_iter(series.iter().map(|(_, series)| *series)));
-        whys.chain(described).try_for_each(|note| self.line(colour.on_default(), "  ", &note))
+        without_rate.iter().try_for_each(|((why, course), records)| {
+            let course = course.as_ref().map(|course| format!(" ({course})")).unwrap_or_default();
+            self.line(colour.on_default(), "  ", &format!("no rate for {}{course}: {why}", names(records)))
+        })
     }
 
     fn came_and_went(&mut self, record: &Record, common: &Common) -> io::Result<()> {

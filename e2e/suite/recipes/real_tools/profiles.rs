@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::{as_user, ask, pod_running, tools};
+use super::{answers, as_user, ask, pod_running, tools};
 use crate::world::{World, eventually, merge, plugin::spawn, setting};
 
-/// With an argument, it spends most of its time in `compress`. With `stuck`, one of its threads never gets a lock.
+/// With `slow`, it spends most of its time in `compress`, and with `native` in zlib. With `stuck`, one of its threads never
+/// gets a lock.
 const JAVA: &str = r#"class App {
     static volatile long sum;
     static void parse() { for (int i = 0; i < 200_000; i++) sum += i; }
@@ -22,6 +23,12 @@ const JAVA: &str = r#"class App {
             serve(false, 900);
         }
         System.out.println("ready");
+        if (all.length > 0 && all[0].equals("native")) for (byte[] data = new byte[1 << 20]; ; ) {
+            var zlib = new java.util.zip.Deflater();
+            zlib.setInput(data);
+            zlib.deflate(new byte[1 << 16]);
+            zlib.end();
+        }
         serve(all.length > 0, 10);
     }
 }"#;
@@ -65,11 +72,24 @@ fn jvm_profile_finds_the_function_that_makes_one_pod_slow() {
 
 #[test]
 #[ignore = "needs a large image: make recipes"]
+fn jvm_profile_shows_the_time_that_flight_recorder_does_not_sample() {
+    let world = World::without_ejob();
+    world.create_pod("web", java_pod(&["native"]));
+    world.wait_until_logged_ready(&["web"]);
+    let answer = answers(ask(&world, "exec pod/web --set SECONDS=5 -o json", "jvm-profile")).remove(0);
+    assert!(answer.lines().last().is_some_and(|hottest| hottest.starts_with("[native code")), "{answer}");
+}
+
+#[test]
+#[ignore = "needs a large image: make recipes"]
 fn jvm_profile_leaves_no_recording_and_no_file_however_it_ends() {
     let world = World::without_ejob();
     world.create_pod("web", java_pod(&["slow"]));
     world.wait_until_logged_ready(&["web"]);
-    let state = || beside(&world, "web", "/opt/new/lib/jvm/bin/jcmd $TARGET_PID JFR.check; ls -A $TARGET_ROOT/tmp");
+    // This is what `jcmd PID JFR.check` sends.
+    let check = r#"perl -MSocket -e 'socket(JVM, AF_UNIX, SOCK_STREAM, 0); connect(JVM, pack_sockaddr_un(shift)) or die;
+        syswrite JVM, "1\0jcmd\0JFR.check\0\0\0"; print <JVM>' $TARGET_ROOT/tmp/.java_pid1; ls -A $TARGET_ROOT/tmp"#;
+    let state = || beside(&world, "web", check);
     let is_clean = || {
         let state = state();
         let has_file = state.contains("ejob-") || state.lines().any(|line| line.trim().starts_with("20"));
@@ -95,7 +115,7 @@ fn jvm_threads_over_time_shows_the_one_stuck_thread_among_200_busy_ones() {
     world.create_pod("web", java_pod(&["stuck"]));
     world.wait_until_logged_ready(&["web"]);
     let out = ask(&world, "exec pod/web --repeat 3 --every 5s", "jvm-threads").out;
-    assert!(out.contains("\"worker-200\" cpu=") && out.contains("at App.settle"), "{out}");
+    assert!(out.contains("\"worker-200\"\n") && out.contains("at App.settle"), "{out}");
     assert_eq!(out.matches("\"worker-").count(), 1, "{out}");
 }
 
@@ -103,11 +123,15 @@ fn jvm_threads_over_time_shows_the_one_stuck_thread_among_200_busy_ones() {
 #[ignore = "needs a large image: make recipes"]
 fn python_profile_finds_the_hot_function_of_every_process_and_leaves_nothing() {
     let world = World::without_ejob();
-    let two = r#"python3 -c "$0" & /opt/new/bin/python3.14 -c "$(echo "$0" | sed s/compress/encode/)""#;
-    world.create_pod("web", pod_running(json!(["sh", "-c", two, PYTHON]), as_user()));
+    // The second does its work in children that each live for a second.
+    let two = r#"python3 -c "$0" & /opt/new/bin/python3.14 -c "$1""#;
+    let forks = "import os, time\ndef encode(until):\n  while time.time() < until: sum(range(99999)); time.sleep(0.002)\n\
+        while True:\n  if not os.fork(): encode(time.time() + 1); os._exit(0)\n  os.wait(); time.sleep(0.5)";
+    world.create_pod("web", pod_running(json!(["sh", "-c", two, PYTHON, forks]), as_user()));
     world.wait_until_logged_ready(&["web"]);
     for how in ["exec", "run --local"] {
-        let ended = ask(&world, &format!("{how} pod/web --set SECONDS=3 -o flamegraph"), "python-profile");
+        let ended = ask(&world, &format!("{how} pod/web --set SECONDS=6 -o flamegraph"), "python-profile");
+        assert!(!ended.out.contains("import "), "a command line is in the graph");
         let has_both = ["compress (&lt;string&gt;)", "encode (&lt;string&gt;)"].map(|it| ended.out.contains(it));
         assert_eq!((ended.code, has_both), (Some(0), [true, true]), "{}", ended.err);
     }
@@ -119,4 +143,22 @@ fn python_profile_finds_the_hot_function_of_every_process_and_leaves_nothing() {
     running.process.signal("INT");
     running.end();
     assert_eq!((is_recording(), in_app("ls -A /tmp").as_str()), (false, ""));
+}
+
+#[test]
+#[ignore = "needs a large image: make recipes"]
+fn python_stacks_over_time_tells_forked_workers_apart() {
+    let world = World::without_ejob();
+    // A worker is where another was 3 s ago, and never where it has been itself.
+    let source = "import os, time\ndef hang(): time.sleep(3600)\n\
+        def work(depth):\n  time.sleep(1); work(depth + 1)\n\
+        for _ in range(3):\n  if not os.fork(): work(0)\n  time.sleep(3)\n\
+        print('ready', flush=True)\nhang()";
+    world.create_pod("web", pod_running(json!(["python3", "-c", source]), as_user()));
+    world.wait_until_logged_ready(&["web"]);
+    let out = ask(&world, "exec pod/web --repeat 2 --every 3s", "python-stacks").out;
+    assert!(
+        out.contains("Process 1, Thread ") && out.contains("hang (<string>:2)") && !out.contains("work ("),
+        "{out}"
+    );
 }

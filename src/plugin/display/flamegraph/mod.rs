@@ -51,6 +51,9 @@ impl Graph {
             return Err(notes.iter().fold(nothing, |all, note| format!("{all}; {note}")));
         }
         let mut picture = if diff { odd_one::picture(profiles, &answers)? } else { together(profiles, &answers) };
+        let idle =
+            Vec::from_iter(answers.iter().filter(|(_, it)| it.samples == 0 && !it.is_cut).map(|(record, _)| *record));
+        picture.remarks.extend((!idle.is_empty()).then(|| format!("no samples from {}", names(&idle))));
         notes.splice(..0, picture.remarks.clone());
         picture.remarks.extend(gaps.iter().cloned());
         if !gaps.is_empty() {

@@ -9,18 +9,17 @@ use crate::plugin::display::{
     terminal::one_line,
 };
 
-/// Pods are compared by the function in which each sample was taken. Whole stacks are mostly too rare to compare.
+/// Pods are compared by the function in which each sample was taken, together with its caller. Whole stacks are mostly too rare to compare.
 struct Functions<'a> {
     names: IndexSet<&'a str>,
-    /// For each stack, the place of its last frame among the names.
+    /// For each stack, the place of its last two frames among the names.
     of_stack: Vec<usize>,
 }
 
 impl<'a> Functions<'a> {
     fn new(profiles: &'a Profiles) -> Functions<'a> {
         let mut names = IndexSet::new();
-        let of_stack =
-            profiles.stacks().map(|stack| names.insert_full(stack.rsplit(';').next().unwrap_or(stack)).0).collect();
+        let of_stack = profiles.stacks().map(|stack| names.insert_full(last_two(stack)).0).collect();
         Functions { names, of_stack }
     }
 
@@ -28,6 +27,24 @@ impl<'a> Functions<'a> {
         for (stack, count) in &profile.counts {
             sums[self.of_stack[*stack]] += *count as f64;
         }
+    }
+}
+
+fn last_two(stack: &str) -> &str {
+    stack.rmatch_indices(';').nth(1).map_or(stack, |(place, _)| &stack[place + 1..])
+}
+
+/// `excess` is how many more samples the pod has there than the others.
+fn remark(pod: &str, frames: &str, excess: f64) -> String {
+    let function = match frames.split_once(';') {
+        Some((caller, function)) => format!("{}, called by {}", one_line(function, 200), one_line(caller, 200)),
+        None => one_line(frames, 200),
+    };
+    let way = if excess < 0.0 { "fewer" } else { "more" };
+    match excess.abs().round() {
+        0.0 => format!("all pods are alike, and {pod} is shown"),
+        1.0 => format!("{pod} is least like the others, most of all in {function}: 1 sample {way}"),
+        count => format!("{pod} is least like the others, most of all in {function}: {count} samples {way}"),
     }
 }
 
@@ -46,20 +63,20 @@ pub fn picture(profiles: &Profiles, answers: &[Drawn]) -> Result<Picture, String
         own.into_iter().zip(&totals).map(|(own, total)| own - (total - own) / others)
     };
     // Two pods are equally far from each other. Then the one with more samples is taken.
-    let by_distance =
-        whole.iter().map(|it| ((excess(it.1).map(f64::abs).sum::<f64>().round() as u64, it.1.samples), **it));
-    let (_, (record, odd)) = by_distance.max_by_key(|(distance, _)| *distance).expect("there are two or more");
+    let by_distance = whole
+        .iter()
+        .filter(|(_, profile)| profile.samples > 0)
+        .map(|it| ((excess(it.1).map(f64::abs).sum::<f64>().round() as u64, it.1.samples), **it));
+    let (_, (record, odd)) = by_distance
+        .max_by_key(|(distance, _)| *distance)
+        .ok_or("only cut answers have samples, so nothing was drawn")?;
     let rest = || whole.iter().filter(|(other, _)| !std::ptr::eq(*other, record));
     let mean_samples = rest().map(|(_, profile)| profile.samples as f64).sum::<f64>() / others;
-    if odd.samples == 0 {
-        let name = record.name();
-        return Err(format!(
-            "the odd one is {name}, which has no samples where the others have {mean_samples:.0} each, so nothing was drawn"
-        ));
-    }
 
-    let (place, most) = excess(odd).enumerate().max_by(|a, b| a.1.abs().total_cmp(&b.1.abs())).unwrap_or_default();
-    let (function, way) = (one_line(functions.names[place], 200), if most < 0.0 { "fewer" } else { "more" });
+    let (place, most) = excess(odd)
+        .enumerate()
+        .max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()).then(a.1.total_cmp(&b.1)))
+        .unwrap_or_default();
     let (own, usual) = (profiles.sums([odd].into_iter()), profiles.sums(rest().map(|(_, profile)| *profile)));
     let weights = own
         .into_iter()
@@ -69,16 +86,12 @@ pub fn picture(profiles: &Profiles, answers: &[Drawn]) -> Result<Picture, String
         profiles.stacks().zip(weights).filter(|(_, weight)| !matches!(weight, Weight::Compared { own: 0, .. }));
     Ok(Picture {
         title: format!(
-            "{} against {}: {} samples, where they have {mean_samples:.0} each",
+            "{} against {}: {} samples, against a mean of {mean_samples:.0}",
             record.name(),
             counted(rest().map(|it| it.0)),
             odd.samples
         ),
-        remarks: vec![format!(
-            "{} is least like the others, most of all in {function}: {:.0} samples {way}",
-            record.name(),
-            most.abs()
-        )],
+        remarks: vec![remark(&record.name(), functions.names[place], most)],
         stacks: stacks.map(|(stack, weight)| (stack.into(), weight)).collect(),
     })
 }

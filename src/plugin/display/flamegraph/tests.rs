@@ -83,9 +83,21 @@ fn a_diff_names_the_odd_pod_and_its_function() {
     let usual = ["a", "b", "c", "d"].map(|pod| said(pod, "main;serve 90\nmain;serve;parse 10\n"));
     let (svg, notes) =
         draw(&[&usual[..], &[said("slow", "main;serve 80\nmain;serve;parse 120\n")]].concat(), true).unwrap();
-    assert_eq!(notes, "slow is least like the others, most of all in parse: 110 samples more");
-    assert!(svg.contains(">slow against 4 pods: 200 samples, where they have 100 each<"));
+    assert_eq!(notes, "slow is least like the others, most of all in parse, called by serve: 110 samples more");
+    assert!(svg.contains(">slow against 4 pods: 200 samples, against a mean of 100<"));
     assert!(frames(&svg).contains(&"parse (120 samples, 60.00%; +55.00%)"), "{:?}", frames(&svg));
+}
+
+#[test]
+fn a_diff_sees_another_caller_and_is_not_stopped_by_an_idle_pod() {
+    let logs =
+        [("a", "m;a;copy 100"), ("b", "m;a;copy 103"), ("odd", "m;b;copy 100"), ("d", "m;a;copy 100"), ("idle", "")];
+    let (_, notes) = draw(&logs.map(|(pod, log)| said(pod, log)), true).unwrap();
+    assert_eq!(
+        notes,
+        "odd is least like the others, most of all in copy, called by b: 100 samples more\nno samples from idle"
+    );
+    assert!(draw(&[said("a", "m 5"), said("b", "m 5")], true).unwrap().1.starts_with("all pods are alike"));
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use crate::text::MOST_NAMED;
+
 /// For `--diff`, at most this many of the pieces that came and went are kept, and this much of their text.
 const MOST_LISTED: usize = 100;
 const MOST_LISTED_BYTES: usize = 64 << 10;
@@ -56,8 +58,8 @@ impl Common {
 
     /// There is none before the first sample.
     pub fn text(&self) -> Option<String> {
-        let between = if self.by_paragraph == Some(true) { "\n\n" } else { "\n" };
-        (self.samples > 0).then(|| self.kept.join(between) + if self.kept.is_empty() { "" } else { "\n" })
+        let text = if self.by_paragraph == Some(true) { fold(&self.kept).join("\n\n") } else { self.kept.join("\n") };
+        (self.samples > 0).then(|| text + if self.kept.is_empty() { "" } else { "\n" })
     }
 
     pub fn samples(&self) -> u32 {
@@ -77,6 +79,23 @@ impl Common {
     pub fn came_and_went(&self) -> (&[(String, u32)], bool) {
         (&self.listed, self.has_unlisted)
     }
+}
+
+/// Shows many paragraphs that differ only in their first line as one, so that a pool of idle threads does not bury a stuck one.
+fn fold(paragraphs: &[String]) -> Vec<String> {
+    fn rest(paragraph: &str) -> Option<&str> {
+        paragraph.split_once('\n').map(|(_, rest)| rest)
+    }
+    let mut alike = HashMap::<_, Vec<_>>::new();
+    paragraphs.iter().for_each(|paragraph| alike.entry(rest(paragraph)).or_default().push(paragraph));
+    let show = |paragraph: &String| match (rest(paragraph), &alike[&rest(paragraph)]) {
+        (Some(rest), all) if all.len() > MOST_NAMED => std::ptr::eq(all[0], paragraph).then(|| {
+            let first_lines = Vec::from_iter(all[..3].iter().filter_map(|it| it.lines().next())).join("\n");
+            format!("{first_lines}\n(and {} more that differ only in this line)\n{rest}", all.len() - 3)
+        }),
+        _ => Some(paragraph.clone()),
+    };
+    paragraphs.iter().filter_map(show).collect()
 }
 
 fn is_blank(line: &str) -> bool {
@@ -118,6 +137,14 @@ mod tests {
     #[test]
     fn one_paragraph_that_ends_with_a_blank_line_is_not_taken_for_lines() {
         assert_eq!(of(&["busy 1\n at a\n\n", "busy 2\n at a\n\n"]).text().unwrap(), "");
+    }
+
+    #[test]
+    fn many_paragraphs_that_differ_in_their_first_line_are_compared_one_by_one_and_shown_as_one() {
+        let pool =
+            |size| String::from_iter((0..size).map(|number| format!("http-{number}\n at wait\n\n"))) + "odd\n at b\n";
+        let expected = "http-0\nhttp-1\nhttp-2\n(and 38 more that differ only in this line)\n at wait\n\nodd\n at b\n";
+        assert_eq!(of(&[&pool(41), &pool(43)]).text().unwrap(), expected);
     }
 
     #[test]

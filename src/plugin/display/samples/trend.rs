@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use crate::plugin::display::quantity::{Measure, Quantity};
+use crate::plugin::display::{
+    quantity::{Measure, Quantity},
+    terminal::one_line,
+};
 
 const MOST_BARS: u32 = 20;
 const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
@@ -105,6 +108,13 @@ impl Trend {
         }
     }
 
+    /// The first and the last value, for a reader who gets no rate.
+    pub fn course(&self) -> Option<String> {
+        let ((_, first), (_, last)) = (self.first.as_ref()?, self.last.as_ref()?);
+        let [first, last] = [first, last].map(|it| one_line(&it.text, 40));
+        Some(format!("from {first} to {last} {}", self.sparkline().trim_end()))
+    }
+
     /// It is scaled to this pod's own least and greatest. A space stands for samples that gave no value.
     pub fn sparkline(&self) -> String {
         let means = Vec::from_iter(self.bars.iter().map(|(sum, count)| (*count > 0).then(|| sum / f64::from(*count))));
@@ -163,6 +173,7 @@ mod tests {
         ] {
             assert!(trend(samples).rate().is_err_and(|error| error.contains(why)), "{samples}");
         }
+        assert_eq!(trend("100,400,290,700").course().unwrap(), "from 100 to 700 ▁▅▃█");
         let mut restarted = trend("1,2");
         restarted.app_has_restarted();
         assert!(restarted.rate().is_err());

@@ -153,6 +153,21 @@ spec:
                   print while <JVM>;
                 ' "$socket" "$1" 2>&1
               }
+              # Flight Recorder ends the JVM if it cannot write its files.
+              for place in /tmp "$(jcmd VM.system_properties | sed -n 's/^java\.io\.tmpdir=//p')"; do
+                case $place in /*) path=$root$place ;; *) path=/proc/$pid/cwd/$place ;; esac
+                if ! stat -f -c '%a %S' "$path/" | awk '{has_room = $1 * $2 >= 32 * 1048576} END {exit !has_room}'; then
+                  echo "not run: this needs 32 MiB free in the app's $place, and a JVM ends if Flight Recorder fills that" >&2
+                  exit 1
+                fi
+              done
+              # Its classes take some 4 MiB of metaspace.
+              most=$(jcmd VM.flags | sed -n 's/.*-XX:MaxMetaspaceSize=\([0-9]*\).*/\1/p')
+              if [ -n "$most" ] && ! { jcmd GC.heap_info; jcmd 'VM.metaspace basic'; } | sed -n 's/^ *Metaspace .*committed \([0-9]*\)K.*/\1/p' |
+                awk -v most="$most" '{has_room = most - $1 * 1024 >= 16 * 1048576} END {exit !has_room}'; then
+                echo "not run: this needs 16 MiB of metaspace, and the JVM may have less than that left under -XX:MaxMetaspaceSize" >&2
+                exit 1
+              fi
               name=ejob-$(cat /proc/sys/kernel/random/uuid)
               folder=/tmp/$name
               list_repositories() { find "$root/tmp/" -maxdepth 1 -type d -name "2*_$pid"; }

@@ -7,7 +7,7 @@ spec:
   description: |
     Where does Python's CPU time go? Records with py-spy, which does not pause it, for -o flamegraph
     It samples the running threads of every Python process and its new children, 100 times a second. Build its image from recipes/py-spy.Dockerfile.
-    Memory: 32 MiB for each Python process. It refuses an app that has less left under its limit.
+    Memory: 16 MiB, and 16 for each Python process. It refuses an app that has less left under its limit.
     Privileges: root with SYS_PTRACE only, to read the app's memory. Baseline Pod Security refuses that.
   parameters:
     - name: SECONDS
@@ -51,7 +51,7 @@ spec:
               # END
               pythons=$(for process in $processes; do ! grep -sqE '/(lib)?python[0-9][^/]*$' "$process/maps" || echo "${process##*/}"; done)
               [ -n "$pythons" ] || { echo "no Python process runs in this container" >&2; exit 1; }
-              base_mib=$((32 * $(echo "$pythons" | wc -l)))
+              base_mib=$((16 + 16 * $(echo "$pythons" | wc -l) + $(echo "$processes" | wc -l) / 16))
               # BEGIN parts/read-app-memory.sh
               # Prints what the app uses, its limit or 0, the cache that the kernel can reclaim, and its share of tmpfs, all in KiB.
               measure_memory() (
@@ -103,15 +103,25 @@ spec:
                 parent=$(sed -n 's/^PPid:[[:space:]]*//p' "/proc/$1/status" 2>/dev/null)
                 if printf '%s\n' "$processes" | grep -qx "/proc/$parent"; then oldest "$parent"; elif [ -n "$parent" ]; then echo "$1"; fi
               }
+              # py-spy stops early once no Python process is left, as between two runs of a worker.
+              record_one() {
+                end=$(($(date +%s) + seconds)) left=$seconds outcome=ejob-failed
+                while [ "$left" -gt 0 ] && [ -d "/proc/$1" ]; do
+                  # It prints its progress on standard output, so the stacks take another way. It writes no file.
+                  if py-spy record --pid "$1" --subprocesses --duration "$left" --rate 100 --nonblocking --nolineno \
+                    --format raw --output /dev/fd/3 3>&1 >/dev/null 2>&1; then outcome=; else sleep 0.2; fi
+                  left=$((end - $(date +%s)))
+                done
+                # A process that has ended is no failure.
+                [ ! -d "/proc/$1" ] || echo "$outcome"
+              }
               # Records these processes and their descendants at the same time, and prints their stacks one after the other.
               record() {
                 [ "$#" -gt 0 ] || return 0
                 pid=$1
                 shift
                 record "$@" | {
-                  # py-spy prints its progress on standard output, so the stacks take another way. It writes no file.
-                  own=$(py-spy record --pid "$pid" --subprocesses --duration "$seconds" --rate 100 --nonblocking --nolineno \
-                    --format raw --output /dev/fd/3 3>&1 >/dev/null) || own=ejob-failed
+                  own=$(record_one "$pid")
                   cat
                   printf '%s\n' "$own"
                 }
@@ -119,7 +129,7 @@ spec:
               # shellcheck disable=SC2046
               recorded=$(record $(for pid in $pythons; do oldest "$pid"; done | sort -u))
               if printf '%s\n' "$recorded" | grep -qx ejob-failed; then
-                echo "py-spy could not record every Python process. One may have ended" >&2
+                echo "py-spy could not record every Python process" >&2
                 exit 1
               fi
               # Each stack begins with frames such as 'process 7:"COMMAND LINE";', which differ from pod to pod and may hold secrets.

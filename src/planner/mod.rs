@@ -239,6 +239,7 @@ impl Planner {
 
     pub fn pods_unavailable(&mut self, error: &ApiError, now: Timestamp) {
         self.watch.failed(error, now);
+        self.fleet.watch_failed(error, &self.job, now);
         self.status_pace.changed();
     }
 

@@ -568,6 +568,21 @@ spec:
                   print while <JVM>;
                 ' "$socket" "$1" 2>&1
               }
+              # Flight Recorder ends the JVM if it cannot write its files.
+              for place in /tmp "$(jcmd VM.system_properties | sed -n 's/^java\.io\.tmpdir=//p')"; do
+                case $place in /*) path=$root$place ;; *) path=/proc/$pid/cwd/$place ;; esac
+                if ! stat -f -c '%a %S' "$path/" | awk '{has_room = $1 * $2 >= 32 * 1048576} END {exit !has_room}'; then
+                  echo "not run: this needs 32 MiB free in the app's $place, and a JVM ends if Flight Recorder fills that" >&2
+                  exit 1
+                fi
+              done
+              # Its classes take some 4 MiB of metaspace.
+              most=$(jcmd VM.flags | sed -n 's/.*-XX:MaxMetaspaceSize=\([0-9]*\).*/\1/p')
+              if [ -n "$most" ] && ! { jcmd GC.heap_info; jcmd 'VM.metaspace basic'; } | sed -n 's/^ *Metaspace .*committed \([0-9]*\)K.*/\1/p' |
+                awk -v most="$most" '{has_room = most - $1 * 1024 >= 16 * 1048576} END {exit !has_room}'; then
+                echo "not run: this needs 16 MiB of metaspace, and the JVM may have less than that left under -XX:MaxMetaspaceSize" >&2
+                exit 1
+              fi
               name=ejob-$(cat /proc/sys/kernel/random/uuid)
               folder=/tmp/$name
               list_repositories() { find "$root/tmp/" -maxdepth 1 -type d -name "2*_$pid"; }
@@ -1113,7 +1128,7 @@ spec:
   description: |
     Where does Python's CPU time go? Records with py-spy, which does not pause it, for -o flamegraph
     It samples the running threads of every Python process and its new children, 100 times a second. Build its image from recipes/py-spy.Dockerfile.
-    Memory: 32 MiB for each Python process. It refuses an app that has less left under its limit.
+    Memory: 16 MiB, and 16 for each Python process. It refuses an app that has less left under its limit.
     Privileges: root with SYS_PTRACE only, to read the app's memory. Baseline Pod Security refuses that.
   parameters:
     - name: SECONDS
@@ -1157,7 +1172,7 @@ spec:
               # END
               pythons=$(for process in $processes; do ! grep -sqE '/(lib)?python[0-9][^/]*$' "$process/maps" || echo "${process##*/}"; done)
               [ -n "$pythons" ] || { echo "no Python process runs in this container" >&2; exit 1; }
-              base_mib=$((32 * $(echo "$pythons" | wc -l)))
+              base_mib=$((16 + 16 * $(echo "$pythons" | wc -l) + $(echo "$processes" | wc -l) / 16))
               # BEGIN parts/read-app-memory.sh
               # Prints what the app uses, its limit or 0, the cache that the kernel can reclaim, and its share of tmpfs, all in KiB.
               measure_memory() (
@@ -1209,15 +1224,25 @@ spec:
                 parent=$(sed -n 's/^PPid:[[:space:]]*//p' "/proc/$1/status" 2>/dev/null)
                 if printf '%s\n' "$processes" | grep -qx "/proc/$parent"; then oldest "$parent"; elif [ -n "$parent" ]; then echo "$1"; fi
               }
+              # py-spy stops early once no Python process is left, as between two runs of a worker.
+              record_one() {
+                end=$(($(date +%s) + seconds)) left=$seconds outcome=ejob-failed
+                while [ "$left" -gt 0 ] && [ -d "/proc/$1" ]; do
+                  # It prints its progress on standard output, so the stacks take another way. It writes no file.
+                  if py-spy record --pid "$1" --subprocesses --duration "$left" --rate 100 --nonblocking --nolineno \
+                    --format raw --output /dev/fd/3 3>&1 >/dev/null 2>&1; then outcome=; else sleep 0.2; fi
+                  left=$((end - $(date +%s)))
+                done
+                # A process that has ended is no failure.
+                [ ! -d "/proc/$1" ] || echo "$outcome"
+              }
               # Records these processes and their descendants at the same time, and prints their stacks one after the other.
               record() {
                 [ "$#" -gt 0 ] || return 0
                 pid=$1
                 shift
                 record "$@" | {
-                  # py-spy prints its progress on standard output, so the stacks take another way. It writes no file.
-                  own=$(py-spy record --pid "$pid" --subprocesses --duration "$seconds" --rate 100 --nonblocking --nolineno \
-                    --format raw --output /dev/fd/3 3>&1 >/dev/null) || own=ejob-failed
+                  own=$(record_one "$pid")
                   cat
                   printf '%s\n' "$own"
                 }
@@ -1225,7 +1250,7 @@ spec:
               # shellcheck disable=SC2046
               recorded=$(record $(for pid in $pythons; do oldest "$pid"; done | sort -u))
               if printf '%s\n' "$recorded" | grep -qx ejob-failed; then
-                echo "py-spy could not record every Python process. One may have ended" >&2
+                echo "py-spy could not record every Python process" >&2
                 exit 1
               fi
               # Each stack begins with frames such as 'process 7:"COMMAND LINE";', which differ from pod to pod and may hold secrets.

@@ -81,6 +81,7 @@ fn ctrl_c_shows_the_samples_so_far_and_a_sample_that_hangs_is_stopped() {
     let timed_out = result(&fleet.exec("--repeat 2 --pod-timeout 2 -o json", &script));
     assert_eq!(json!([timed_out["reason"], timed_out["stopped"]]), json!(["PodTimeout", true]));
     assert!(!fleet.runs("sleep 711"));
+    assert_eq!(result(&fleet.exec("--repeat 2 -o json", "kill -9 $PPID"))["reason"], "Interrupted");
     fleet.is_as_it_was();
 }
 

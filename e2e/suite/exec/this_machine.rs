@@ -76,8 +76,8 @@ fn a_second_run_into_a_folder_says_what_it_replaces_and_keeps_what_it_cannot() {
     fleet.exec("--output-dir out", "echo old").succeeds();
     fleet.world.api.patch(&fleet.world.pod_path("web-2"), json!({"metadata": {"labels": {"app": "other"}}}));
     let second = fleet.exec("--output-dir out --pod-timeout 3", "echo new; [ $(hostname) = web-0 ] || sleep 300");
-    assert!(second.err.contains("replaced an earlier run's output of 1 pod in out: web-0.out."), "{second:#?}");
-    second.fails(1, "kept an earlier run's output of 2 pods in out: web-1.out, web-2.out.");
+    assert!(second.err.contains("replaced an earlier run's output in out: web-0.out."), "{second:#?}");
+    second.fails(1, "kept an earlier run's output in out: web-1.out, web-2.out.");
     let read = |name| fs::read_to_string(fleet.folder.path().join("out").join(name)).unwrap();
     assert_eq!(["web-0.out", "web-1.out", "web-1.out.partial"].map(read), ["new\n", "old\n", "new\n"]);
     assert_eq!(fleet.under_shell("cd out && sha256sum --strict -c SHA256SUMS", "", &[]).succeeds().lines().count(), 6);

@@ -229,6 +229,7 @@ impl Claim {
                 }
             }
             Err(error) if !error.is_not_found() => {
+                self.request_failed(&error, now);
                 self.requests.read_failed(error, sent, now);
                 // Once reads have been given up, a read is retried only for a patch or a poll. Otherwise there is no
                 // fault left to report.
@@ -244,6 +245,13 @@ impl Claim {
                     wait.gone();
                 }
             }
+        }
+    }
+
+    /// For a read of the pod, and for the watch.
+    pub fn request_failed(&mut self, error: &ApiError, now: Timestamp) {
+        if let Some(wait) = self.state.ready_wait() {
+            wait.request_failed(error, now);
         }
     }
 

@@ -167,6 +167,12 @@ impl Fleet {
         true
     }
 
+    pub fn watch_failed(&mut self, error: &ApiError, job: &JobState, now: Timestamp) {
+        if job.limits().wait_ready.is_some() {
+            self.claims.change_all().for_each(|(_, claim)| claim.request_failed(error, now));
+        }
+    }
+
     pub fn pods_listed(&mut self, job: &JobState, store: &ResultStore) {
         self.decided.reserve(self.to_come(job, self.entered()));
         self.review_all(job, store);

@@ -9,6 +9,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use crate::{
     api::{
+        error::ApiError,
         limits::{Ceilings, Count, Seconds},
         notes::{self, warning},
         page::{NOT_READY, Outcome, POD_GONE, RESTARTED, Record},
@@ -22,6 +23,10 @@ use crate::{
 const KUBELET_LAG: Duration = Duration::from_secs(2);
 /// Without a probe, only a container that ends shows a fault.
 const STAY_WITHOUT_PROBE: Duration = Duration::from_secs(5);
+/// After an outage the API server has the statuses from before it. A kubelet sends its news again every 10 s.
+const KUBELET_CATCHES_UP: Duration = Duration::from_secs(15);
+/// Each outage makes the wait longer, and it has to end.
+const MOST_OUTAGES: u32 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ReadyLimits {
@@ -77,6 +82,10 @@ pub struct ReadyWait {
     news_at: Option<Timestamp>,
     /// When the latest read was sent that the watch did not overtake.
     read_at: Option<Timestamp>,
+    /// When a request last failed as in an outage, unless a later read has been answered.
+    outage_at: Option<Timestamp>,
+    /// How many outages have ended during the wait, and when the last did.
+    outages: (u32, Option<Timestamp>),
     is_gone: bool,
 }
 
@@ -114,6 +123,8 @@ impl ReadyWait {
             lapses: 0,
             news_at,
             read_at,
+            outage_at: None,
+            outages: (0, None),
             is_gone: false,
         }
     }
@@ -127,10 +138,20 @@ impl ReadyWait {
 
     /// Takes in the answer to a read that was `sent` at that time.
     pub fn read(&mut self, pod: &Arc<Pod>, sent: Timestamp, now: Timestamp) {
+        if self.outage_at.take_if(|at| *at <= sent).is_some() {
+            self.outages = (self.outages.0 + 1, Some(now));
+        }
         let is_overtaken = self.news_at > Some(sent) && pod.readiness != self.pod.readiness;
         if !is_overtaken {
             self.read_at = Some(sent);
             self.see(pod, now);
+        }
+    }
+
+    /// The watch or a read has failed. If the API server is down, the kubelet cannot report a fault either.
+    pub fn request_failed(&mut self, error: &ApiError, now: Timestamp) {
+        if !error.is_refusal() {
+            self.outage_at = Some(now);
         }
     }
 
@@ -159,13 +180,19 @@ impl ReadyWait {
         let (stay, limit) = (limits.stay(&self.pod), after(self.began, limits.timeout));
         // A pod that is Ready all along is given its whole stay, even if the timeout is shorter.
         let has_time = |since: &Timestamp| *since == self.began || after(*since, stay) <= limit;
-        let earliest = after(self.began, limits.time_for_a_restart(&self.pod));
+        let (outages, caught_up) = (self.outages.0, self.outages.1.map(|back| after(back, KUBELET_CATCHES_UP)));
+        if outages > MOST_OUTAGES {
+            return WaitStep::Over(WaitEnd::unreadable());
+        }
+        let earliest = after(self.began, limits.time_for_a_restart(&self.pod)).max(caught_up.unwrap_or(self.began));
         let stayed_at = self.ready_since.filter(has_time).map(|since| after(since, stay).max(earliest));
         let end = stayed_at.unwrap_or(limit);
         if !alarm.reached(end) {
             WaitStep::NotYet
         } else if self.read_at < Some(end) {
             WaitStep::NeedsRead(end)
+        } else if let Some(outage_at) = self.outage_at.filter(|_| stayed_at.is_some()) {
+            WaitStep::NeedsRead(outage_at)
         } else if stayed_at.is_some() {
             WaitStep::Over(WaitEnd::Ready { warning: self.lack_of_a_probe() })
         } else {

@@ -202,6 +202,23 @@ fn two_pods_that_hold_slots_and_wait_for_their_patches_do_not_wait_for_each_othe
 }
 
 #[test]
+fn after_an_outage_the_kubelet_is_given_time_to_report_what_it_has_seen() {
+    for (breaks, outcome) in [(false, "Succeeded/Completed"), (true, "Failed/NotReady")] {
+        let mut rig = waiting_for_a(json!({}));
+        rig.pass(5);
+        rig.planner.pods_unavailable(&error(503), rig.now);
+        rig.pass(5);
+        rig.pass(14);
+        assert_eq!((rig.outcome("a").as_str(), rig.patched.len()), ("", 1));
+        if breaks {
+            rig.change("a", flip);
+        }
+        rig.pass(60);
+        assert_eq!(rig.outcome("a"), outcome);
+    }
+}
+
+#[test]
 fn no_pod_is_entered_while_the_watch_fails() {
     let mut rig = three(json!({"maxUnavailable": 2, "paused": true}));
     rig.planner.pods_unavailable(&error(500), rig.now);

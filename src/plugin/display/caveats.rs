@@ -69,8 +69,9 @@ pub fn note_cut_logs<'a>(
         ),
         Origin::Exec | Origin::Shell => (MOST_LOCAL_TAIL_BYTES, "kubectl ejob exec --output-dir FOLDER ...".into()),
     };
-    let can_keep_more =
-        container.log_error.is_empty() && !(report.has_recipe && matches!(report.origin, Origin::Stored(_)));
+    let can_keep_more = container.log_error.is_empty()
+        && report.profiles.is_none()
+        && !(report.has_recipe && matches!(report.origin, Origin::Stored(_)));
     let hint = if can_keep_more { format!("; --tail-bytes keeps up to {most}") } else { String::new() };
     writeln!(out, "Output was cut in {}{hint}. For all of it:", counted(cut.iter().map(|it| it.0)))?;
     writeln!(out, "    {}\n", one_line(&command, 600))

@@ -95,8 +95,8 @@ impl Folder {
 
         let notes = [(replaced, "replaced an earlier run's output"), (kept, "kept an earlier run's output")];
         let notes = notes.into_iter().filter(|(names, _)| !names.is_empty()).map(|(names, what)| {
-            let (count, names) = (text::pods(names.len() as u32), names.iter().map(|it| it.display().to_string()));
-            format!("Note: {what} of {count} in {}: {}.", self.path.display(), text::some_of(names))
+            let names = names.iter().map(|it| it.display().to_string());
+            format!("Note: {what} in {}: {}.", self.path.display(), text::some_of(names))
         });
         Ok(notes.collect())
     }
@@ -187,8 +187,8 @@ mod tests {
         ];
         assert_eq!(
             run(folder.path(), &second),
-            "Note: replaced an earlier run's output of 1 pod in D: a.out.\n\
-             Note: kept an earlier run's output of 4 pods in D: b.out, c.out, d.out, shop/e.out."
+            "Note: replaced an earlier run's output in D: a.out.\n\
+             Note: kept an earlier run's output in D: b.out, c.out, d.out, shop/e.out."
         );
         let files = ["a.out", "b.out", "b.out.partial", "c.out", "d.out", "d.out.partial", "f.out"];
         let texts = files.map(|name| fs::read_to_string(folder.path().join(name)).unwrap_or("none".into()));

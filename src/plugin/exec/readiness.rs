@@ -164,8 +164,13 @@ impl Readiness {
     /// Returns whether the API server has answered.
     async fn read(&self, facts: &impl PodFacts) -> bool {
         let (pod, sent) = (facts.pod(), Timestamp::now());
-        let Ok(read) = facts.read().await else { return false };
-        let read = read.map(Arc::new);
+        let read = match facts.read().await {
+            Ok(read) => read.map(Arc::new),
+            Err(error) => {
+                self.quietly(|seen| seen.tell_wait(&pod.uid, |wait| wait.request_failed(&error, Timestamp::now())));
+                return false;
+            }
+        };
         self.quietly(|seen| {
             seen.availability.read(&pod.uid, read.as_deref());
             seen.tell_wait(&pod.uid, |wait| match &read {
@@ -203,7 +208,10 @@ impl Seen {
                 self.watches[number].listed();
                 self.availability.listed();
             }
-            Change::Unavailable(error) => self.watches[number].failed(&error, now),
+            Change::Unavailable(error) => {
+                self.watches[number].failed(&error, now);
+                self.waits.values_mut().for_each(|wait| wait.request_failed(&error, now));
+            }
         }
     }
 

@@ -130,7 +130,11 @@ impl Run<'_> {
             self.warnings.insert("a sample of over 16 MiB was left out of the comparison".into());
         } else if !has_failed {
             series.common.add(&streams.stdout);
-            series.trend.add(series.taken, offset, &streams.stdout, is_late);
+            series.trend.add(series.taken, offset..offset + took, &streams.stdout, is_late);
+        }
+        if self.example.as_ref().and_then(|it| it.streams.as_ref()).is_some_and(|it| it.stderr != streams.stderr) {
+            self.warnings
+                .insert("the samples differ on standard error, which is not compared, and shown for one only".into());
         }
         if is_late {
             self.warnings.insert("a sample took longer than --every, which put the later ones back".into());

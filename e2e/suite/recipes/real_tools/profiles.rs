@@ -82,6 +82,43 @@ fn jvm_profile_shows_the_time_that_flight_recorder_does_not_sample() {
 
 #[test]
 #[ignore = "needs a large image: make recipes"]
+fn jvm_profile_refuses_a_jvm_that_it_could_end() {
+    let world = World::without_ejob();
+    for (name, flag) in [
+        ("tight", "-XX:MaxMetaspaceSize=4m"),
+        ("roomy", "-XX:MaxMetaspaceSize=64m"),
+        ("full", "-Djava.io.tmpdir=/small"),
+    ] {
+        let mut pod = java_pod(&["slow"]);
+        let small = json!({"name": "small", "emptyDir": {"medium": "Memory", "sizeLimit": "4Mi"}});
+        pod["spec"]["volumes"].as_array_mut().unwrap().push(small);
+        let app = &mut pod["spec"]["containers"][0];
+        app["volumeMounts"].as_array_mut().unwrap().push(json!({"name": "small", "mountPath": "/small"}));
+        app["env"] = json!([{"name": "JDK_JAVA_OPTIONS", "value": flag}]);
+        world.create_pod(name, pod);
+    }
+    world.wait_until_logged_ready(&["tight", "roomy", "full"]);
+    let out = ask(&world, "exec -l app=web --set SECONDS=2", "jvm-profile").fails(1, "1 pod succeeded, 2 failed");
+    assert!(out.contains("16 MiB of metaspace") && out.contains("32 MiB free in the app's /small"), "{out}");
+}
+
+#[test]
+#[ignore = "needs a large image: make recipes"]
+fn python_profile_goes_on_when_a_worker_is_started_again() {
+    let world = World::without_ejob();
+    let again = r#"python3 -c "$0"; sleep 1; python3 -c "$1"; exit"#;
+    let first = "import os, time\nprint('ready', flush=True)\nwhile not os.path.exists('/tmp/end'): time.sleep(0.1)";
+    world.create_pod("web", pod_running(json!(["sh", "-c", again, first, PYTHON]), as_user()));
+    world.wait_until_logged_ready(&["web"]);
+    let words = format!("exec pod/web --image {} --recipe python-profile --set SECONDS=15", tools());
+    let running = spawn(&mut world.plugin_command(&words, None));
+    let end_the_first = "grep -qsa '^py-spy.record' /proc/[0-9]*/cmdline && sleep 1 && touch /tmp/end";
+    eventually("it records", || world.kubectl(&["exec", "web", "-c", "app", "--", "sh", "-c", end_the_first], ""));
+    assert!(running.end().succeeds().contains("compress (<string>)"));
+}
+
+#[test]
+#[ignore = "needs a large image: make recipes"]
 fn jvm_profile_leaves_no_recording_and_no_file_however_it_ends() {
     let world = World::without_ejob();
     world.create_pod("web", java_pod(&["slow"]));

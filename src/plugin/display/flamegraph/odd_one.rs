@@ -1,5 +1,7 @@
 //! `--diff`: finds the pod that is least like the others, and what it does more of.
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexSet;
 
 use super::drawing::{Picture, Weight};
@@ -49,11 +51,31 @@ fn remark(pod: &str, frames: &str, excess: f64) -> String {
 }
 
 pub fn picture(profiles: &Profiles, answers: &[Drawn]) -> Result<Picture, String> {
-    let whole = Vec::from_iter(answers.iter().filter(|(_, profile)| !profile.is_cut));
-    if whole.len() < 2 {
-        return Err("--diff needs whole answers from two pods or more, so nothing was drawn".into());
+    // With `--all-containers`, a sidecar is compared with the other pods' sidecars.
+    let mut by_container = BTreeMap::<_, Vec<_>>::new();
+    for answer @ (record, _) in answers.iter().filter(|(_, profile)| !profile.is_cut) {
+        by_container.entry(&record.part).or_default().push(*answer);
     }
-    let (functions, others) = (Functions::new(profiles), (whole.len() - 1) as f64);
+    let functions = Functions::new(profiles);
+    let pictures = by_container.into_values().filter_map(|mut alike| {
+        // An idle pod would pull the mean down, and make all that the others do look odd.
+        if alike.iter().filter(|(_, profile)| profile.samples > 0).count() > 1 {
+            alike.retain(|(_, profile)| profile.samples > 0);
+        }
+        compare(profiles, &functions, &alike)
+    });
+    let (_, picture) = pictures
+        .max_by_key(|(distance, _)| *distance)
+        .ok_or("--diff needs whole answers from two pods or more, so nothing was drawn")?;
+    Ok(picture)
+}
+
+/// Draws the answer that is least like the others, and says by how many samples it differs in all.
+fn compare(profiles: &Profiles, functions: &Functions, whole: &[Drawn]) -> Option<(u64, Picture)> {
+    if whole.len() < 2 {
+        return None;
+    }
+    let others = (whole.len() - 1) as f64;
     let mut totals = vec![0.0; functions.names.len()];
     whole.iter().for_each(|(_, profile)| functions.add(profile, &mut totals));
     // For each function, how many more samples the pod has than the mean of the others.
@@ -66,10 +88,8 @@ pub fn picture(profiles: &Profiles, answers: &[Drawn]) -> Result<Picture, String
     let by_distance = whole
         .iter()
         .filter(|(_, profile)| profile.samples > 0)
-        .map(|it| ((excess(it.1).map(f64::abs).sum::<f64>().round() as u64, it.1.samples), **it));
-    let (_, (record, odd)) = by_distance
-        .max_by_key(|(distance, _)| *distance)
-        .ok_or("only cut answers have samples, so nothing was drawn")?;
+        .map(|it| ((excess(it.1).map(f64::abs).sum::<f64>().round() as u64, it.1.samples), *it));
+    let ((distance, _), (record, odd)) = by_distance.max_by_key(|(distance, _)| *distance)?;
     let rest = || whole.iter().filter(|(other, _)| !std::ptr::eq(*other, record));
     let mean_samples = rest().map(|(_, profile)| profile.samples as f64).sum::<f64>() / others;
 
@@ -84,7 +104,7 @@ pub fn picture(profiles: &Profiles, answers: &[Drawn]) -> Result<Picture, String
         .map(|(own, usual)| Weight::Compared { usual: (usual as f64 / others).round() as u64, own });
     let stacks =
         profiles.stacks().zip(weights).filter(|(_, weight)| !matches!(weight, Weight::Compared { own: 0, .. }));
-    Ok(Picture {
+    let picture = Picture {
         title: format!(
             "{} against {}: {} samples, against a mean of {mean_samples:.0}",
             record.name(),
@@ -93,5 +113,6 @@ pub fn picture(profiles: &Profiles, answers: &[Drawn]) -> Result<Picture, String
         ),
         remarks: vec![remark(&record.name(), functions.names[place], most)],
         stacks: stacks.map(|(stack, weight)| (stack.into(), weight)).collect(),
-    })
+    };
+    Some((distance, picture))
 }

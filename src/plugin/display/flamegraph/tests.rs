@@ -101,6 +101,18 @@ fn a_diff_sees_another_caller_and_is_not_stopped_by_an_idle_pod() {
 }
 
 #[test]
+fn a_diff_compares_each_container_with_its_like() {
+    let pod = |name, app: &str| {
+        let container = |target, log| json!({"name": target, "target": target, "exitCode": 0, "log": log});
+        let mut record = said(name, "");
+        record["containers"] = json!([container("app", app), container("proxy", "proxy 300")]);
+        record
+    };
+    let (_, notes) = draw(&[pod("a", "work 100"), pod("b", "work 100\nslow 40"), pod("c", "work 100")], true).unwrap();
+    assert_eq!(notes, "b/app is least like the others, most of all in slow: 40 samples more");
+}
+
+#[test]
 fn a_picture_of_very_many_frames_stays_small_and_says_what_it_leaves_out() {
     let log = String::from_iter(
         (0..4000).map(|number| format!("main;{number}{} 1\n", ";a_function_with_a_long_name".repeat(10))),

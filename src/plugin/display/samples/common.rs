@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use indexmap::IndexMap;
+
 use crate::text::MOST_NAMED;
 
 /// For `--diff`, at most this many of the pieces that came and went are kept, and this much of their text.
@@ -81,21 +83,20 @@ impl Common {
     }
 }
 
-/// Shows many paragraphs that differ only in their first line as one, so that a pool of idle threads does not bury a stuck one.
+/// Shows many paragraphs that differ only in their first line as one, and before the others, so that a pool of idle threads
+/// does not bury a stuck one.
 fn fold(paragraphs: &[String]) -> Vec<String> {
-    fn rest(paragraph: &str) -> Option<&str> {
-        paragraph.split_once('\n').map(|(_, rest)| rest)
+    let mut first_lines = IndexMap::<_, Vec<_>>::new();
+    for (first_line, rest) in paragraphs.iter().filter_map(|it| it.split_once('\n')) {
+        first_lines.entry(rest).or_default().push(first_line);
     }
-    let mut alike = HashMap::<_, Vec<_>>::new();
-    paragraphs.iter().for_each(|paragraph| alike.entry(rest(paragraph)).or_default().push(paragraph));
-    let show = |paragraph: &String| match (rest(paragraph), &alike[&rest(paragraph)]) {
-        (Some(rest), all) if all.len() > MOST_NAMED => std::ptr::eq(all[0], paragraph).then(|| {
-            let first_lines = Vec::from_iter(all[..3].iter().filter_map(|it| it.lines().next())).join("\n");
-            format!("{first_lines}\n(and {} more that differ only in this line)\n{rest}", all.len() - 3)
-        }),
-        _ => Some(paragraph.clone()),
-    };
-    paragraphs.iter().filter_map(show).collect()
+    first_lines.retain(|_, lines| lines.len() > MOST_NAMED);
+    let folded = first_lines.iter().map(|(rest, lines)| {
+        format!("{}\n(each of these {} lines is followed by this:)\n{rest}", lines.join("\n"), lines.len())
+    });
+    let is_folded =
+        |paragraph: &str| paragraph.split_once('\n').is_some_and(|(_, rest)| first_lines.contains_key(rest));
+    folded.chain(paragraphs.iter().filter(|it| !is_folded(it)).cloned()).collect()
 }
 
 fn is_blank(line: &str) -> bool {
@@ -143,8 +144,8 @@ mod tests {
     fn many_paragraphs_that_differ_in_their_first_line_are_compared_one_by_one_and_shown_as_one() {
         let pool =
             |size| String::from_iter((0..size).map(|number| format!("http-{number}\n at wait\n\n"))) + "odd\n at b\n";
-        let expected = "http-0\nhttp-1\nhttp-2\n(and 38 more that differ only in this line)\n at wait\n\nodd\n at b\n";
-        assert_eq!(of(&[&pool(41), &pool(43)]).text().unwrap(), expected);
+        let expected = "http-0\nhttp-1\nhttp-2\nhttp-3\nhttp-4\nhttp-5\n(each of these 6 lines is followed by this:)\n at wait\n\nodd\n at b\n";
+        assert_eq!(of(&[&pool(6), &pool(8)]).text().unwrap(), expected);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! How a number changes over a pod's samples, and whether a rate can honestly be given for it.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
 use crate::plugin::display::{
     quantity::{Measure, Quantity},
@@ -12,9 +12,9 @@ const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█']
 
 pub struct Trend {
     wanted: u32,
-    /// Each with the time since the first sample began. There is a last only once there are two.
-    first: Option<(Duration, Quantity)>,
-    last: Option<(Duration, Quantity)>,
+    /// Each with its start and end, from the start of the first sample. There is a last only once there are two.
+    first: Option<(Range<Duration>, Quantity)>,
+    last: Option<(Range<Duration>, Quantity)>,
     measure: Measure,
     /// Why the samples cannot be compared at all.
     flaw: Option<&'static str>,
@@ -53,7 +53,7 @@ impl Trend {
     }
 
     /// `number` counts from 1. Nobody knows at which moment a sample that `is_late` took its value, so that is left out.
-    pub fn add(&mut self, number: u32, at: Duration, output: &str, is_late: bool) {
+    pub fn add(&mut self, number: u32, at: Range<Duration>, output: &str, is_late: bool) {
         let Some(quantity) = Quantity::of_answer(output) else {
             self.flaw.get_or_insert("a sample was not a number");
             return;
@@ -100,7 +100,12 @@ impl Trend {
             (Some(flaw), ..) => Err(flaw),
             _ if self.may_have_been_reset() => Err("it fell sharply, as a counter does when it is reset"),
             (None, Some((began, first)), Some((ended, last))) => {
-                let a_minute = (last.value - first.value) * 60.0 / (*ended - *began).as_secs_f64();
+                // A value is taken at some moment of its sample. That does not matter if the two took about as long.
+                let (between_starts, between_ends) = (ended.start - began.start, ended.end - began.end);
+                if between_starts.abs_diff(between_ends) > between_starts / 5 {
+                    return Err("the time that its samples took varied too much for so short a run");
+                }
+                let a_minute = (last.value - first.value) * 60.0 / between_starts.as_secs_f64();
                 Ok(Rate { first, last, measure: &self.measure, a_minute })
             }
             _ if self.has_late_samples => Err("its samples took longer than --every"),
@@ -129,16 +134,13 @@ impl Trend {
 mod tests {
     use super::*;
 
-    /// The samples are 10 s apart, and one that ends in ! is late.
+    /// The samples are 10 s apart, one that ends in ! is late, and one that ends in ? takes 8 s.
     fn trend(samples: &str) -> Trend {
         let mut trend = Trend::new(samples.split(',').count() as u32);
         for (number, sample) in (1..).zip(samples.split(',')) {
-            trend.add(
-                number,
-                Duration::from_secs(10) * (number - 1),
-                sample.trim_end_matches('!'),
-                sample.ends_with('!'),
-            );
+            let start = Duration::from_secs(10) * (number - 1);
+            let end = start + Duration::from_secs(if sample.ends_with('?') { 8 } else { 0 });
+            trend.add(number, start..end, sample.trim_end_matches(['!', '?']), sample.ends_with('!'));
         }
         trend
     }
@@ -153,6 +155,7 @@ mod tests {
             ("-5,-20", -90.0),
             ("100,110,999!", 60.0),
             ("7,7", 0.0),
+            ("100?,110?", 60.0),
         ] {
             assert_eq!(trend(samples).rate().map(|it| it.a_minute), Ok(a_minute), "{samples}");
         }
@@ -164,6 +167,7 @@ mod tests {
             ("100", "two samples"),
             ("100!,110!", "longer than --every"),
             ("1000,1010,3,13", "reset"),
+            ("108?,110", "varied too much"),
             ("1000,3", "reset"),
             ("0,100,90,190", "reset"),
             ("5 s,6 MiB", "unit changed"),

@@ -119,7 +119,8 @@ ejob_watch() {
 if [ "$ejob_input" = 0 ]; then
   while :; do
     trap - USR1
-    ejob_watch <&6 >/dev/null &
+    # If it held the output open, the runtime would not report that this shell has been killed.
+    ejob_watch <&6 >/dev/null 7>&- 8>&- &
     ejob_answer "$!" "$@" </dev/null
     wait "$!"
     # With --repeat, the plugin sends a line for each further sample.

@@ -124,3 +124,29 @@ fn put_stops_at_the_pod_that_its_file_breaks() {
         assert!(shown.contains("failed (NotReady): web-0") && shown.contains("created"), "{shown}");
     });
 }
+
+#[test]
+fn a_selector_may_not_hide_a_workloads_pods_from_the_count() {
+    let world = World::without_ejob();
+    world.deployment(1);
+    for how in ["exec", "run --local"] {
+        let words = format!("{how} deploy/web -l app=web --max-unavailable 1 -- true");
+        world.plugin(&words).fails(2, "-l would hide the workload's other pods");
+    }
+}
+
+#[test]
+fn a_pod_is_waited_for_if_the_change_has_succeeded_in_any_of_its_containers() {
+    let mut spec = probed();
+    let sidecar = json!({"name": "odd", "image": crate::world::image(), "command": ["sh", "-c", "mkdir /tmp/odd; trap exit TERM; sleep 3000 & wait"]});
+    spec["containers"].as_array_mut().unwrap().push(sidecar);
+    each_way(&[Way::Exec, Way::Local], &[spec.clone(), spec], |way, fleet| {
+        let script = format!("[ ! -d $TARGET_ROOT/tmp/odd ] && touch $TARGET_ROOT/tmp/asked {SICK}");
+        let running = start(way, fleet, "--all-containers --max-unavailable 1 --wait-ready 9s", &script);
+        eventually("it is held", || running.err().contains("1 pod is not Ready"));
+        running.process.signal("INT");
+        let first = result(&running.end());
+        assert!(first["reason"] == "Error" && text(&first["message"]).contains("stopped being Ready"), "{first}");
+        assert!(!was_asked(fleet, "web-1"));
+    });
+}

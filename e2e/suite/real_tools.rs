@@ -66,8 +66,6 @@ fn etcd_keeps_its_quorum_through_a_bad_change_that_is_sent_to_all_of_it() {
     // Sent again, even with no limit on failures and from the other end, it enters no healthy member.
     let again = change("--max-unavailable 1 --wait-ready 5s --pods etcd-0,etcd-1 --deadline 10s", "--no-such-flag");
     assert_eq!((reasons(&again), ready_members(world), takes_a_write()), (json!([]), 2, true), "{again}");
-    let narrowed = world.plugin("exec sts/etcd -l apps.kubernetes.io/pod-index=0 --max-unavailable 1 -- true");
-    narrowed.fails(2, "-l would hide the workload's other pods");
     // Without the limits, the same change does cost the quorum.
     change("--pods etcd-1", "--no-such-flag");
     eventually("no write is taken", || !takes_a_write());

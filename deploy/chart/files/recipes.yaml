@@ -632,7 +632,7 @@ spec:
                 is_in_stack {
                   sub(/^ +/, ""); sub(/\(.*/, "")
                   # The name of a lambda has a number and an address, which differ from pod to pod.
-                  sub(/\$\$Lambda.*\./, "$$Lambda.")
+                  sub(/\$\$Lambda.*\./, "$Lambda.")
                   stack = ($0 == "..." ? "[outer frames]" : $0) (stack == "" ? "" : ";" stack)
                 }
                 /^  stackTrace = \[/ {is_in_stack = 1; stack = ""}

@@ -43,7 +43,7 @@ use crate::{
     api::{
         error::ApiError,
         notes::warning,
-        page::{ClaimRecord, Record},
+        page::{ClaimRecord, Outcome, Record},
         pod::{Detail, Pod},
         spec::Spec,
     },
@@ -317,6 +317,14 @@ impl Claim {
         self.pod.detail = None;
         self.requests.forget_fault();
         self.state.apply(Event::Decided(decision, self.pod.records(spec)), now);
+    }
+
+    /// Whether the pod has failed, though its command has succeeded for one of the containers that `allContainers` asks.
+    pub fn has_partly_succeeded(&self, spec: &Spec) -> bool {
+        let State::Decided(decided) = &self.state else { return false };
+        spec.asks_all_containers()
+            && decided.decision.outcome == Outcome::Failed
+            && decided.containers.iter().any(|it| it.exit_code == Some(0))
     }
 
     /// Makes a pod whose command has succeeded keep its slot until it has stayed Ready.

@@ -326,12 +326,14 @@ impl Fleet {
                     self.budget.failed_to_start(ticket);
                 }
                 claim.decide(decision, &job.spec, now);
-                if must_stay_ready {
+                if must_stay_ready || job.limits().wait_ready.is_some() && claim.has_partly_succeeded(&job.spec) {
                     claim.begin_wait(&job.spec, now);
                 }
             }
             Change::EndWait(end) => {
                 match end.is_ready() {
+                    // It was counted when it was decided.
+                    _ if claim.has_partly_succeeded(&job.spec) => {}
                     true => self.slots.count_successes(1),
                     false => self.budget.failed(ticket),
                 }

@@ -242,6 +242,11 @@ impl WaitEnd {
     /// Adds the end to the result of the command, whose output and notes stay.
     pub fn tell(&self, record: &mut Record) {
         match self {
+            // With `allContainers`, the command has failed in another of the pod's containers.
+            WaitEnd::Failed { message, .. } if record.outcome == Outcome::Failed => {
+                record.message = notes::join(&record.message, &warning(&format!("in another container {message}")));
+            }
+            _ if record.outcome == Outcome::Failed => {}
             WaitEnd::Ready { warning: None } => {}
             WaitEnd::Ready { warning: Some(what) } => record.message = notes::join(&record.message, &warning(what)),
             WaitEnd::CutShort(reason) => {

@@ -9,7 +9,7 @@ use crate::{
     plugin::{
         failure::{Result, cannot, trying_to},
         flags::workload::{Kind, Workload},
-        plan::{Plan, pods::PodChoice},
+        plan::{Plan, limits::GivenLimits, pods::PodChoice},
         session::Session,
     },
 };
@@ -26,12 +26,6 @@ pub async fn complete(session: &mut Session, plan: &Plan, workload: Option<&Work
         return Err(cannot(format!("{name} has a namespace, which a pod's name may have only with -A")));
     }
     if let Some(workload) = workload.filter(|it| it.pod().is_none()) {
-        if pods.selector.is_some() && plan.limits.max_unavailable.is_some() {
-            return Err(cannot(
-                "-l would hide the workload's other pods from --max-unavailable. To count them all, pick the pods with \
-                 --pods. To count only those of -l, leave the workload out",
-            ));
-        }
         // A recipe's user need not have the right to read the workload.
         let (selector, owner) = match session.scope() {
             Some(_) => read(session, workload, plan.work.recipe().is_some()).await?,
@@ -43,6 +37,17 @@ pub async fn complete(session: &mut Session, plan: &Plan, workload: Option<&Work
     pods.selector.take_if(|selector| selector.is_empty());
     pods.all_pods = pods.selector.is_none().then_some(true).or(pods.all_pods);
     Ok(pods)
+}
+
+/// `given` is the choice before it is completed.
+pub fn refuse_a_narrowed_count(given: &PodChoice, workload: Option<&Workload>, limits: &GivenLimits) -> Result<()> {
+    if given.selector.is_some() && workload.is_some_and(|it| it.pod().is_none()) && limits.max_unavailable.is_some() {
+        return Err(cannot(
+            "-l would hide the workload's other pods from --max-unavailable. To count them all, pick the pods with \
+             --pods. To count only those of -l, leave the workload out",
+        ));
+    }
+    Ok(())
 }
 
 /// Selects a workload's pods by their owner references alone, without reading the workload. Across namespaces, each

@@ -72,6 +72,12 @@ pub async fn exec(connection: &ConnectionFlags, flags: Exec) -> Result<()> {
         (None, Some(_)) => OutputUse::Samples,
         (None, None) => OutputUse::Shown,
     };
+    if flags.recipe.recipe.is_some() && flags.repeat.repeat.is_some() && flags.output_dir.is_some() {
+        complain(
+            "Warning: with --output-dir, a recipe such as jvm-threads prints its raw form, whose samples cannot be \
+             compared. To see what is stuck, leave --output-dir out.",
+        );
+    }
     let intent = Intent { name: "exec", plan: fleet.plan(work)?, invocation, output, moves_files: false };
     let execution = &Execution::prepare(connection, fleet, intent).await?;
     if fleet.dry_run.is_given() {

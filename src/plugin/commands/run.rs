@@ -70,9 +70,11 @@ async fn prepare(session: &mut Session, flags: &Run) -> Result<(Request, Matches
     flags.pods.apply(&mut plan.pods)?;
     flags.apply(&mut plan.work)?;
     plan.reach = flags.container.reach(plan.reach, &plan.work);
-    plan.pods = selection::complete(session, plan, flags.pods.workload.as_ref()).await?;
+    let (given, workload) = (plan.pods.clone(), flags.pods.workload.as_ref());
+    plan.pods = selection::complete(session, plan, workload).await?;
     let comparisons = flags.pods.comparisons();
     let matches = match_within_limits(session, &mut request, &flags.launch, &flags.container, comparisons).await?;
+    selection::refuse_a_narrowed_count(&given, workload, &request.spec.plan.limits)?;
     if let Some(missing) = matches.missing().filter(|_| flags.pods.has_names()) {
         return Err(cannot(missing));
     }

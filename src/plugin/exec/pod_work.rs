@@ -46,6 +46,7 @@ pub async fn run<'a>(
         streams = visit.streams.get();
         witness = witness.or(Some(visit.witness).filter(|it| it.has_begun()));
     }
+    let has_succeeded_anywhere = answers.iter().any(|it| it.record.outcome == Outcome::Succeeded);
     let mut answer = if execution.reach.all_containers {
         merge_those_with_volumes(pod, &targets, answers)
     } else {
@@ -53,7 +54,8 @@ pub async fn run<'a>(
     };
 
     if let (Some(readiness), Some(limits), Some(witness)) = (&execution.readiness, sweep.limits.wait_ready, &witness)
-        && answer.record.outcome == Outcome::Succeeded
+        && has_succeeded_anywhere
+        && !matches!(answer.ending, Ending::AppKilled)
     {
         let target = (!execution.reach.all_containers).then(|| targets[0].to_owned());
         let end = tokio::select! {

@@ -95,6 +95,7 @@ async fn list(
     context: &str,
     Choice { plan, flags, recipe }: Choice<'_>,
 ) -> Result<(Site, Matches)> {
+    selection::refuse_a_narrowed_count(&plan.pods, flags.workload.as_ref(), &plan.limits)?;
     let pods = selection::complete(&mut session, plan, flags.workload.as_ref()).await?;
     let matches = Matches::list(&session, &pods, recipe, flags.comparisons()).await?;
     let (listed, streams) = (Instant::now(), session.connection.cluster_for_streams(connection).await?);

@@ -93,10 +93,9 @@ fn compare(profiles: &Profiles, functions: &Functions, whole: &[Drawn]) -> Optio
     let rest = || whole.iter().filter(|(other, _)| !std::ptr::eq(*other, record));
     let mean_samples = rest().map(|(_, profile)| profile.samples as f64).sum::<f64>() / others;
 
-    let (place, most) = excess(odd)
-        .enumerate()
-        .max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()).then(a.1.total_cmp(&b.1)))
-        .unwrap_or_default();
+    // What the pod does more of is the likelier cause, and is in the picture.
+    let weight = |excess: f64| if excess < 0.0 { -excess / 2.0 } else { excess };
+    let (place, most) = excess(odd).enumerate().max_by(|a, b| weight(a.1).total_cmp(&weight(b.1))).unwrap_or_default();
     let (own, usual) = (profiles.sums([odd].into_iter()), profiles.sums(rest().map(|(_, profile)| *profile)));
     let weights = own
         .into_iter()

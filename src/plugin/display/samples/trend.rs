@@ -18,7 +18,8 @@ pub struct Trend {
     measure: Measure,
     /// Why the samples cannot be compared at all.
     flaw: Option<&'static str>,
-    has_late_samples: bool,
+    /// Whether the first sample, and the last, took longer than `--every`.
+    are_late: [bool; 2],
     largest_rise: f64,
     falls: u32,
     /// The lowest value to which it has fallen, and whether any fall took over half of it.
@@ -43,7 +44,7 @@ impl Trend {
             last: None,
             measure: Measure::Plain,
             flaw: None,
-            has_late_samples: false,
+            are_late: [false; 2],
             largest_rise: 0.0,
             falls: 0,
             fell_to: None,
@@ -52,16 +53,13 @@ impl Trend {
         }
     }
 
-    /// `number` counts from 1. Nobody knows at which moment a sample that `is_late` took its value, so that is left out.
+    /// `number` counts from 1. Nobody knows at which moment a sample that `is_late` took its value, so no rate rests on it.
     pub fn add(&mut self, number: u32, at: Range<Duration>, output: &str, is_late: bool) {
         let Some(quantity) = Quantity::of_answer(output) else {
             self.flaw.get_or_insert("a sample was not a number");
             return;
         };
-        if is_late {
-            self.has_late_samples = true;
-            return;
-        }
+        self.are_late[usize::from(self.first.is_some())] = is_late;
         if let Some((_, before)) = self.last.as_ref().or(self.first.as_ref()) {
             let fits_a_new_measure = self.measure == Measure::Plain && before.is_in(&quantity.measure);
             if !quantity.is_in(&self.measure) && !fits_a_new_measure {
@@ -98,6 +96,7 @@ impl Trend {
     pub fn rate(&self) -> Result<Rate<'_>, &'static str> {
         match (self.flaw, &self.first, &self.last) {
             (Some(flaw), ..) => Err(flaw),
+            _ if self.are_late.contains(&true) => Err("its first or last sample took longer than --every"),
             _ if self.may_have_been_reset() => Err("it fell sharply, as a counter does when it is reset"),
             (None, Some((began, first)), Some((ended, last))) => {
                 // A value is taken at some moment of its sample. That does not matter if the two took about as long.
@@ -108,7 +107,6 @@ impl Trend {
                 let a_minute = (last.value - first.value) * 60.0 / between_starts.as_secs_f64();
                 Ok(Rate { first, last, measure: &self.measure, a_minute })
             }
-            _ if self.has_late_samples => Err("its samples took longer than --every"),
             _ => Err("that takes two samples that succeed"),
         }
     }
@@ -153,7 +151,7 @@ mod tests {
             ("30,20,10,0", -60.0),
             ("0,512K,1M", 3.0 * 1024.0 * 1024.0),
             ("-5,-20", -90.0),
-            ("100,110,999!", 60.0),
+            ("100,115!,120", 60.0),
             ("7,7", 0.0),
             ("100?,110?", 60.0),
         ] {
@@ -165,7 +163,8 @@ mod tests {
     fn no_rate_is_made_up() {
         for (samples, why) in [
             ("100", "two samples"),
-            ("100!,110!", "longer than --every"),
+            ("100!,110,120", "longer than --every"),
+            ("10,11,5000!", "longer than --every"),
             ("1000,1010,3,13", "reset"),
             ("108?,110", "varied too much"),
             ("1000,3", "reset"),
@@ -185,6 +184,6 @@ mod tests {
 
     #[test]
     fn a_sparkline_has_a_gap_for_a_sample_that_is_left_out() {
-        assert_eq!([trend("10,11,12!,17").sparkline(), trend("5,5").sparkline()], ["▁▂ █", "▁▁"]);
+        assert_eq!([trend("10,11,x,17").sparkline(), trend("5,5").sparkline()], ["▁▂ █", "▁▁"]);
     }
 }

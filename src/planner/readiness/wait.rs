@@ -21,6 +21,8 @@ use crate::{
 
 /// The kubelet takes this long to report what a probe has found.
 const KUBELET_LAG: Duration = Duration::from_secs(2);
+/// It takes longer to kill a container and report that, above all if several end together.
+const RESTART_LAG: Duration = Duration::from_secs(10);
 /// Without a probe, only a container that ends shows a fault.
 const STAY_WITHOUT_PROBE: Duration = Duration::from_secs(5);
 /// After an outage the API server has the statuses from before it. A kubelet sends its news again every 10 s.
@@ -62,7 +64,7 @@ impl ReadyLimits {
     /// From the command's end. Nothing in a pod's status shows that its liveness probe has failed, until the restart.
     fn time_for_a_restart(self, pod: &Pod) -> Duration {
         match pod.live_containers().map(|it| it.liveness_seconds).max() {
-            Some(seconds @ 1..) if self.heeds_probes => Duration::from_secs(seconds.into()) + KUBELET_LAG,
+            Some(seconds @ 1..) if self.heeds_probes => Duration::from_secs(seconds.into()) + RESTART_LAG,
             Some(_) | None => Duration::ZERO,
         }
     }

@@ -107,7 +107,7 @@ fn a_pod_with_no_probe_gets_a_warning() {
 fn the_stay_outlasts_a_liveness_probe_that_is_slower() {
     let mut rig = waiting_for_a(json!({}));
     rig.change("a", |pod| pod.containers[0].liveness_seconds = 30);
-    rig.pass(31);
+    rig.pass(39);
     assert_eq!(rig.outcome("a"), "");
     rig.pass(1);
     assert_eq!(rig.outcome("a"), "Succeeded/Completed");

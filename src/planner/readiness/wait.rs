@@ -27,8 +27,8 @@ const RESTART_LAG: Duration = Duration::from_secs(10);
 const STAY_WITHOUT_PROBE: Duration = Duration::from_secs(5);
 /// After an outage the API server has the statuses from before it. A kubelet sends its news again every 10 s.
 const KUBELET_CATCHES_UP: Duration = Duration::from_secs(15);
-/// Each outage makes the wait longer, and it has to end.
-const MOST_OUTAGES: u32 = 3;
+/// Each outage makes the wait longer, and it has to end. Even one lost request counts as an outage.
+const MOST_OUTAGES: u32 = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ReadyLimits {

@@ -143,7 +143,9 @@ fn a_pod_is_waited_for_if_the_change_has_succeeded_in_any_of_its_containers() {
     each_way(&[Way::Exec, Way::Local], &[spec.clone(), spec], |way, fleet| {
         let script = format!("[ ! -d $TARGET_ROOT/tmp/odd ] && touch $TARGET_ROOT/tmp/asked {SICK}");
         let running = start(way, fleet, "--all-containers --max-unavailable 1 --wait-ready 9s", &script);
-        eventually("it is held", || running.err().contains("1 pod is not Ready"));
+        eventually("it is held", || {
+            if running.err().contains("1 pod is not Ready") { Ok(()) } else { Err(running.out() + &running.err()) }
+        });
         running.process.signal("INT");
         let first = result(&running.end());
         assert!(first["reason"] == "Error" && text(&first["message"]).contains("stopped being Ready"), "{first}");

@@ -34,7 +34,7 @@ fn one_command_finds_a_file_in_a_root_app_a_restricted_one_and_one_that_shares_i
     let ways = [format!("run {inherit}"), format!("run --local {inherit}"), format!("exec {inherit}"), "exec".into()];
     let script = "cd $TARGET_ROOT/ && find tmp -name 'log4j*'";
     let runs = ways.map(|way| spaces.start(&format!("{way} -A -l OURS --expect-same -o json --sh"), &[script]));
-    for out in runs.map(|running| running.end().succeeds()) {
+    for out in runs.map(|running| running.end().fails(0, "1 container was not asked")) {
         assert_eq!(spaces.outcomes(&out), ["0/web-0 Succeeded", "1/web-0 Succeeded", "2/web-0 Succeeded"]);
         assert_eq!(out.matches(r#""tmp/log4j.jar\n""#).count(), 3, "{out}");
     }

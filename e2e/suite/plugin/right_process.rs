@@ -35,7 +35,7 @@ fn target_root_is_the_targets_in_every_kind_of_pod_and_pid_1_gets_a_warning_wher
         }
     }
     for ended in both_ways(&world, "-l app=web -o json", &["--", "true"]) {
-        let data = json(&ended.succeeds());
+        let data = json(&ended.fails(0, "4 containers were not asked"));
         let warning = |index: usize| text(&data["results"][index]["warnings"][0]);
         for (index, cause) in [(0, "hostPID"), (2, "runtimeClassName"), (3, "shareProcessNamespace")] {
             assert!(warning(index).contains(cause) && warning(index).contains("$TARGET_ROOT"), "{data}");

@@ -168,7 +168,7 @@ fn every_field_has_a_flag_and_the_manifest_can_be_applied() {
         --max-per-node 2 --slow-start --max-failures 10% --order newest --inherit User,VolumeMounts \
         --paused --deadline 1h30m --pod-timeout 90 --start-timeout 2m --stop-policy leave --tail-bytes \
         100 --ttl 1d --ttl-after-failed 2D --keep --profile netadmin --run-as-user 7 --container-name \
-        look --image-pull-policy never";
+        look --image-pull-policy never --wait-ready 2m --min-ready 9s";
     let flags = format!("{flags} --node {}", nodes.join(","));
     world.kubectl(&["apply", "-f", "-"], &world.ask(&flags, "true").succeeds()).unwrap();
     let container = json!({
@@ -185,13 +185,17 @@ fn every_field_has_a_flag_and_the_manifest_can_be_applied() {
         "inherit": ["User", "VolumeMounts"], "paused": true, "cancel": false, "activeDeadlineSeconds": 5400,
         "podTimeoutSeconds": 90, "startTimeoutSeconds": 120, "stopPolicy": "Leave", "captureLogs": {"tailBytes": 100},
         "ttlSecondsAfterFinished": 86400, "ttlSecondsAfterFailed": 172800, "keep": true,
+        "readyTimeoutSeconds": 120, "minReadySeconds": 9,
     });
     assert_eq!(world.job("job").get()["spec"], expected);
     let definition = world.api.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/ephemeraljobs.ejob.dev");
     let fields = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"];
-    // These stand in for fields above, and have tests of their own.
-    let fields =
-        fields.as_object().unwrap().keys().filter(|field| !["defaultTarget", "recipe"].contains(&field.as_str()));
+    // These cannot go with the flags above. The first two have tests of their own.
+    let apart = ["defaultTarget", "recipe", "maxUnavailable", "allContainers", "volumesOnly"];
+    let flags = "sts/web --dry-run -o json --max-unavailable 2 --all-containers --volumes-only";
+    let spec = json(&world.ask(flags, "true").out)["spec"].take();
+    assert_eq!(json!([spec[apart[2]], spec[apart[3]], spec[apart[4]]]), json!([2, true, true]));
+    let fields = fields.as_object().unwrap().keys().filter(|field| !apart.contains(&field.as_str()));
     assert!(fields.eq(expected.as_object().unwrap().keys()), "a field has no flag");
 
     let plain = json(&world.plugin("run --all-pods --dry-run -o json -- ps").succeeds())["spec"].take();

@@ -120,7 +120,7 @@ if [ "$ejob_input" = 0 ]; then
   while :; do
     trap - USR1
     # If it held the output open, the runtime would not report that this shell has been killed.
-    ejob_watch <&6 >/dev/null 7>&- 8>&- &
+    { exec <&6 >/dev/null 7>&- 8>&-; ejob_watch; } &
     ejob_answer "$!" "$@" </dev/null
     wait "$!"
     # With --repeat, the plugin sends a line for each further sample.

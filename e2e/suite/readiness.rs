@@ -1,4 +1,6 @@
 //! `--wait-ready` and `--max-unavailable`, against the kubelet's own probes. Each test runs its ways of asking side by side.
+//!
+//! The suite can keep the kubelet from reporting for longer than the default stay, so a pod that is to break gets a long one.
 
 use std::{fs, thread};
 
@@ -59,7 +61,8 @@ fn was_asked(fleet: &Fleet, pod: &str) -> bool {
 fn a_change_that_breaks_a_pod_goes_no_further() {
     each_way(&[Way::Exec, Way::Operator], &[probed(), probed()], |way, fleet| {
         let script = format!("touch $TARGET_ROOT/tmp/asked {SICK}; echo changed");
-        let ended = start(way, fleet, "--max-unavailable 1 --wait-ready 9s --max-failures 0", &script).end();
+        let ended =
+            start(way, fleet, "--max-unavailable 1 --wait-ready 9s --min-ready 60s --max-failures 0", &script).end();
         let (report, first) = (json(&ended.out), result(&ended));
         assert_eq!(json!([ended.code, report["notReached"], first["reason"]]), json!([1, 1, "NotReady"]), "{ended:#?}");
         assert!(text(&first["message"]).contains("stopped being Ready") && ended.out.contains("changed\\n"), "{first}");
@@ -119,7 +122,7 @@ fn a_restart_a_deletion_and_the_lack_of_a_probe_are_each_said() {
 fn put_stops_at_the_pod_that_its_file_breaks() {
     each_way(&[Way::Exec], &[probed(), probed()], |_, fleet| {
         fs::write(fleet.folder.path().join("bad"), "bad").unwrap();
-        let words = "put -l app=web bad /tmp/sick --order Ordinal --parallelism 1 --wait-ready 9s --max-failures 0";
+        let words = "put -l app=web bad /tmp/sick --order Ordinal --parallelism 1 --wait-ready 9s --min-ready 60s --max-failures 0";
         let shown = spawn(&mut fleet.command(words, &[])).end().fails(1, "1 not reached");
         assert!(shown.contains("failed (NotReady): web-0") && shown.contains("created"), "{shown}");
     });
@@ -142,7 +145,8 @@ fn a_pod_is_waited_for_if_the_change_has_succeeded_in_any_of_its_containers() {
     spec["containers"].as_array_mut().unwrap().push(sidecar);
     each_way(&[Way::Exec, Way::Local], &[spec.clone(), spec], |way, fleet| {
         let script = format!("[ ! -d $TARGET_ROOT/tmp/odd ] && touch $TARGET_ROOT/tmp/asked {SICK}");
-        let running = start(way, fleet, "--all-containers --max-unavailable 1 --wait-ready 9s", &script);
+        let running =
+            start(way, fleet, "--all-containers --max-unavailable 1 --wait-ready 9s --min-ready 60s", &script);
         eventually("it is held", || {
             if running.err().contains("1 pod is not Ready") { Ok(()) } else { Err(running.out() + &running.err()) }
         });

@@ -423,7 +423,7 @@ spec:
     Where does the JVM's CPU time go? Records with Flight Recorder, for -o flamegraph
     It is for HotSpot from Java 11, with the module jdk.jfr and a writable /tmp. The app's image needs no JDK.
     It samples threads that run Java code, 100 times a second, and keeps the innermost 64 frames. Other CPU time is shown in brackets.
-    Memory: 160 MiB. About 50 of those stay in the JVM from its first recording on. It refuses an app that has less left.
+    Memory: 160 MiB. Some of that stays in the JVM from its first recording on. It refuses an app that has less left.
     Privileges: the app's own user and capabilities, as a JVM answers only to that user.
   parameters:
     - name: SECONDS

@@ -110,7 +110,8 @@ fn slow_each_of_twenty_containers_gives_its_own_answer() {
 /// It leaves a file that only its own user can read, and ends.
 fn crash_looping(world: &World, name: &str, app: Value) {
     let mounts = json!([{"name": "dumps", "mountPath": "/var/dumps"}, {"name": "dumps", "mountPath": "/part", "subPath": "part"}]);
-    let script = "umask 077; id -u >/var/dumps/heap.hprof; exit 1";
+    // Only once, since a test may read the file while the app runs again.
+    let script = "umask 077; [ -e /var/dumps/heap.hprof ] || id -u >/var/dumps/heap.hprof; exit 1";
     let app = merge(json!({"command": ["sh", "-c", script], "volumeMounts": mounts}), app);
     world.create_pod(name, json!({"spec": {"containers": [app], "volumes": [{"name": "dumps", "emptyDir": {}}]}}));
 }
@@ -133,8 +134,9 @@ fn a_file_is_fetched_from_the_volume_of_a_crash_looping_pod_as_its_user() {
     let refused = plugin(&fleet, "exec pod/by-spec --volumes-only IMAGE --recipe disk").fails(1, "1 failed");
     assert!(refused.contains("looks at the app's processes"), "{refused}");
 
-    let job =
-        world.ask("pod/by-spec --volumes-only -o json", "cd $TARGET_ROOT/var/dumps; cat heap.hprof; id -u; touch new");
+    // A log keeps no order between standard output and standard error.
+    let script = "cd $TARGET_ROOT/var/dumps; cat heap.hprof; id -u; touch new 2>&1";
+    let job = world.ask("pod/by-spec --volumes-only -o json", script);
     assert!(
         text(&result(&job)["containers"][0]["log"]).starts_with("7\n7\n") && job.out.contains("Read-only"),
         "{job:#?}"

@@ -84,6 +84,12 @@ impl Answer {
         self
     }
 
+    /// Adds a warning, unless the answer has it already.
+    pub fn warning_once(self, what: &str) -> Answer {
+        let is_known = notes::warnings(&self.record.message).any(|known| known == what);
+        if is_known { self } else { self.noting(&notes::warning(what)) }
+    }
+
     /// Says whether the command is known to have ended, and if not, why.
     pub fn after_stop(mut self, stop: Result<(), String>) -> Answer {
         self.record.stopped = Some(stop.is_ok());

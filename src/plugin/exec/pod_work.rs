@@ -107,9 +107,7 @@ fn merge(pod: &Pod, targets: &[&str], mut answers: Vec<Answer>) -> Answer {
     whole.has_left_a_container = answers.iter().any(|it| it.has_left_a_container);
     whole.record.stopped = answers.iter().filter_map(|it| it.record.stopped).min();
     for warning in answers.iter().flat_map(|it| notes::warnings(&it.record.message)) {
-        if notes::warnings(&whole.record.message).all(|known| known != warning) {
-            whole = whole.noting(&notes::warning(warning));
-        }
+        whole = whole.warning_once(warning);
     }
     let mut records = answers.into_iter().map(|it| it.record);
     targets.iter().fold(whole, |whole, target| whole.with(container_record(target, records.next())))

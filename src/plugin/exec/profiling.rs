@@ -14,11 +14,7 @@ pub fn take_stacks(visit: &Visit, mut answer: Answer, profiles: &RefCell<Profile
     for container in &mut answer.record.containers {
         let Some(whole) = container.streams.take() else { continue };
         if has_succeeded {
-            profiles.borrow_mut().add(
-                (visit.pod.uid.clone(), visit.part().into()),
-                &whole.stdout,
-                container.log_truncated,
-            );
+            profiles.borrow_mut().add(visit.answer_key(), &whole.stdout, container.log_truncated);
         }
         let kept = shown.keep_text(if has_succeeded { "" } else { &whole.stdout }, &whole.stderr);
         // `--expect-same` goes by the digest.

@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 use tokio::time::{Instant, sleep_until};
 
 use super::{
-    outcome::{Answer, EXIT_CODE_ERROR},
+    outcome::{Answer, EXIT_CODE_ERROR, INTERRUPTED},
     output::Outputs,
     question,
     remote::Remote,
@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     api::{
-        notes::{self, warning},
+        notes,
         page::{ContainerRecord, Outcome},
     },
     plugin::display::samples::{Sample, Series, SeriesByAnswer},
@@ -61,7 +61,7 @@ impl Sampling<'_> {
             run.series.trend.app_has_restarted();
         }
         let answer = run.answer(cut_short.map(|it| *it));
-        self.series.borrow_mut().insert((visit.pod.uid.clone(), visit.part().into()), run.series);
+        self.series.borrow_mut().insert(visit.answer_key(), run.series);
         answer
     }
 }
@@ -82,10 +82,7 @@ impl Run<'_> {
                 }
                 if visit.witness.suspects_an_end() {
                     self.series.trend.app_has_restarted();
-                    return Err(ended(
-                        "Interrupted",
-                        "the app has ended, so later samples would be of another process",
-                    ));
+                    return Err(ended(INTERRUPTED, "the app has ended, so later samples would be of another process"));
                 }
                 remote.run_again();
             }
@@ -169,9 +166,7 @@ impl Run<'_> {
         };
         answer = self.visit.with_notes(answer);
         for what in &self.warnings {
-            if notes::warnings(&answer.record.message).all(|known| known != what) {
-                answer = answer.noting(&warning(what));
-            }
+            answer = answer.warning_once(what);
         }
         let Some(said) = example.streams.clone() else { return answer };
         // With no good sample, what a bad one printed is the only clue.

@@ -18,6 +18,7 @@ use super::{
 };
 use crate::{
     api::{
+        Uid,
         limits::Seconds,
         names,
         page::{EndReason, POD_TIMEOUT},
@@ -47,9 +48,10 @@ impl<'a> Visit<'a> {
         Visit { sweep, ticket, execution, pod: pod.clone(), target: target.into(), witness, toolbox_notes, streams }
     }
 
-    /// The target's name, where a pod gives an answer for each container.
-    pub fn part(&self) -> &str {
-        if self.execution.reach.all_containers { &self.target } else { "" }
+    /// Tells this answer from all others: the pod's UID, and the target's name where each container gives an answer.
+    pub fn answer_key(&self) -> (Uid, String) {
+        let part = if self.execution.reach.all_containers { &self.target } else { "" };
+        (self.pod.uid.clone(), part.into())
     }
 
     /// The name under which the answer is shown.

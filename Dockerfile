@@ -1,4 +1,4 @@
-# The operator is linked statically, so the image needs nothing else: no shell, no libc, no certificates.
+# The operator is linked statically, so the image has no shell and no libc. The certificates are for a store of files.
 ARG BUILDER_IMAGE=rust:1.95-bookworm
 ARG RUNTIME_IMAGE=scratch
 
@@ -14,6 +14,7 @@ LABEL org.opencontainers.image.title="ejob-operator" \
       org.opencontainers.image.description="Runs a container inside many running pods and keeps each pod's result" \
       org.opencontainers.image.licenses="Apache-2.0"
 COPY --from=builder /out/ejob-operator /usr/local/bin/ejob-operator
+COPY --from=builder /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 # By number, so that the kubelet can check runAsNonRoot.
 USER 65532:65532
 ENTRYPOINT ["/usr/local/bin/ejob-operator"]

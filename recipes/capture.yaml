@@ -35,8 +35,10 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/choose-tcpdump.sh
               # shellcheck disable=SC3028 # SECONDS is the parameter, and not bash's clock.
               set -- timeout "$SECONDS" tcpdump -Z root -i any -p -n -c 100000
+              # END
               if [ "${EJOB_OUTPUT-}" = file ]; then
                 "$@" -U -w - -- "$FILTER" || [ "$?" = 124 ]
                 exit

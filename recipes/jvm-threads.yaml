@@ -130,6 +130,7 @@ spec:
                 [ -S "$socket" ] || { echo "the JVM takes no requests: it is starting, its /tmp is read-only, or they are turned off" >&2; exit 1; }
               }
               # END
+              # BEGIN parts/print-jvm-threads.sh
               for process in $jvms; do
                 attach "$process"
                 perl -MSocket -e '
@@ -175,3 +176,4 @@ spec:
                   print $deadlocks =~ s/\n+\z/\n/r, $note;
                 ' "$socket" "$pid" || exit 1
               done
+              # END

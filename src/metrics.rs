@@ -31,6 +31,10 @@ pub struct Metrics {
     registry: Registry,
     pub leader: Gauge,
     pub injection: Histogram,
+    pub files_collected: Counter,
+    pub file_bytes_collected: Counter,
+    pub file_store_errors: Counter,
+    file_downloads: Family<Labels<1>, Counter>,
     jobs: Family<Labels<1>, Gauge>,
     pods: Family<Labels<2>, Counter>,
     reasons: Mutex<BTreeSet<String>>,
@@ -47,6 +51,10 @@ impl Metrics {
             registry: Registry::with_prefix("ejob"),
             leader: Gauge::default(),
             injection: Histogram::new(exponential_buckets(0.005, 2.0, 13)),
+            files_collected: Counter::default(),
+            file_bytes_collected: Counter::default(),
+            file_store_errors: Counter::default(),
+            file_downloads: Family::default(),
             jobs: Family::default(),
             pods: Family::default(),
             reasons: Mutex::default(),
@@ -67,6 +75,10 @@ impl Metrics {
         registry.register("ttl_deletions", "Objects deleted because their TTL had passed", it.ttl_deletions.clone());
         registry.register("ttl_refusals", "Objects whose deletion was refused", it.ttl_refusals.clone());
         registry.register("ttl_lateness_seconds", "From a TTL's end to the deletion", it.ttl_lateness.clone());
+        registry.register("files_collected", "Files that have been copied to the store", it.files_collected.clone());
+        registry.register("files_collected_bytes", "The size of those files", it.file_bytes_collected.clone());
+        registry.register("files_store_errors", "Requests to the store that failed", it.file_store_errors.clone());
+        registry.register("files_downloads", "Requests for a file, by the answer's code", it.file_downloads.clone());
         it
     }
 
@@ -96,6 +108,10 @@ impl Metrics {
         if code.is_none_or(|code| code >= 400) {
             self.errors.get_or_create(&[("code", code.map_or("none".into(), |code| code.to_string()))]).inc();
         }
+    }
+
+    pub fn download_answered(&self, code: u16) {
+        self.file_downloads.get_or_create(&[("code", code.to_string())]).inc();
     }
 
     pub fn ttl_deleted(&self, kind: &str, failed: bool, dry_run: bool, lateness: Duration) {

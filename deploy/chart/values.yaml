@@ -51,6 +51,8 @@ crds:
 admissionPolicy:
   # Without it, whoever can create a job can enter any pod of its namespace.
   enabled: true
+  # Refuse a job that lacks the annotation ejob.dev/author, which kubectl ejob sets and kubectl apply does not.
+  requireAuthor: false
 
 flowSchema:
   # Keep the Lease's renewals out of the queue that all service accounts share. See docs/operator.md.
@@ -68,6 +70,27 @@ recipes:
   images: {}
   # The groups that may read all recipes, once either list above has any.
   readers: ["system:authenticated"]
+
+# See docs/files.md.
+files:
+  # Keep the files that jobs collect. The operator may then exec in the containers that it has added for that, and in no others.
+  enabled: false
+  # s3://BUCKET/PREFIX, gs://BUCKET/PREFIX or az://CONTAINER/PREFIX. Without one, the operator has a volume and one replica.
+  store: ""
+  # A Secret whose keys become the operator's variables, such as AWS_ACCESS_KEY_ID and AWS_ENDPOINT.
+  credentialsSecret: ""
+  # The PersistentVolumeClaim that is made when there is no store.
+  claim:
+    size: 50Gi
+    # The default is the cluster's.
+    storageClassName: ""
+  # A volume of any kind in place of that claim, such as {persistentVolumeClaim: {claimName: dumps}}.
+  volume: {}
+  # The most that one job may keep.
+  maxBytesPerJob: 10Gi
+  # The groups that may ask for a download. Each user still needs the rights to run that job.
+  downloaders: ["system:authenticated"]
+  port: 8081
 
 rbac:
   create: true

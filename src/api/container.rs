@@ -133,6 +133,15 @@ impl Container {
         marked
     }
 
+    /// Puts these words before the command.
+    pub fn run_under(&mut self, words: &[&str]) {
+        self.command.get_or_insert_default().splice(..0, words.iter().map(|word| word.to_string()));
+    }
+
+    pub fn termination_message_file(&self) -> &str {
+        self.termination_message_path.as_deref().unwrap_or("/dev/termination-log")
+    }
+
     pub fn sets(&self, variable: &str) -> bool {
         self.env.iter().any(|it| it.name == variable)
     }

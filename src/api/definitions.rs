@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     Group,
+    download::DownloadSpec,
     page::Page,
     recipe::RecipeSpec,
     rules,
@@ -34,6 +35,24 @@ struct EphemeralJob {
 #[expect(dead_code, reason = "only its schema is used")]
 struct EphemeralJobRecipe {
     spec: RecipeSpec,
+}
+
+/// A request to download a job's files. kubectl ejob files makes one. It lasts a minute, and the operator then deletes it.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct EphemeralJobDownload {
+    spec: DownloadSpec,
+}
+
+pub fn download_definition() -> Value {
+    let columns = json!([
+        {"name": "USER", "type": "string", "jsonPath": ".spec.user"},
+        {"name": "NAMESPACE", "type": "string", "jsonPath": ".spec.namespace"},
+        {"name": "JOB", "type": "string", "jsonPath": ".spec.job"},
+        {"name": "AGE", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+    ]);
+    let schema = json!({"openAPIV3Schema": schema_of::<EphemeralJobDownload>()});
+    definition(&super::downloads(), &["ejobdownload"], json!({"schema": schema, "additionalPrinterColumns": columns}))
 }
 
 pub fn recipe_definition() -> Value {
@@ -137,6 +156,8 @@ fn definition(resource: &ApiResource, short_names: &[&str], mut version: Value) 
     version["name"] = resource.version.as_str().into();
     version["served"] = true.into();
     version["storage"] = true.into();
+    let has_no_namespace =
+        resource.kind.starts_with("Cluster") || [super::recipes(), super::downloads()].contains(resource);
     json!({
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -146,7 +167,7 @@ fn definition(resource: &ApiResource, short_names: &[&str], mut version: Value) 
         },
         "spec": {
             "group": resource.group,
-            "scope": if resource.kind.starts_with("Cluster") || *resource == super::recipes() { "Cluster" } else { "Namespaced" },
+            "scope": if has_no_namespace { "Cluster" } else { "Namespaced" },
             "names": {
                 "kind": resource.kind,
                 "plural": resource.plural,

@@ -2,9 +2,11 @@
 
 pub mod container;
 pub mod definitions;
+pub mod download;
 pub mod duration;
 pub mod error;
 pub mod event;
+pub mod files;
 pub mod job;
 mod later;
 pub mod limits;
@@ -89,6 +91,10 @@ pub fn cluster_jobs() -> ApiResource {
 
 pub fn recipes() -> ApiResource {
     ApiResource::from_gvk(&GroupVersionKind::gvk(OWN_GROUP, VERSION, "EphemeralJobRecipe"))
+}
+
+pub fn downloads() -> ApiResource {
+    ApiResource::from_gvk(&GroupVersionKind::gvk(OWN_GROUP, VERSION, "EphemeralJobDownload"))
 }
 
 pub fn cluster_pages() -> ApiResource {

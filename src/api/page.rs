@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Uid, namespaces::qualified, notes, recipe_version::RecipeVersion};
+use super::{Uid, files::FileRecord, namespaces::qualified, notes, recipe_version::RecipeVersion};
 
 /// The reason in the result of a pod one of whose own containers was killed for memory while the command ran.
 pub const APP_KILLED: &str = "AppKilled";
@@ -76,6 +76,9 @@ pub struct Record {
     /// What is known of each injected container. Absent for a pod that was not entered.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub containers: Vec<ContainerRecord>,
+    /// With spec.files, the files that the store has whole. kubectl ejob files fetches them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<FileRecord>,
 }
 
 impl Record {
@@ -377,5 +380,14 @@ mod tests {
         let page: Page = serde_json::from_value(stored.clone()).unwrap();
         assert_eq!(serde_json::json!(page), stored);
         assert_eq!(Vec::from_iter(page.results[0].skipped_containers().map(|it| &*it.target)), ["proxy"]);
+    }
+
+    /// The sixth has the files of a pod, and a recipe's limit on them.
+    #[test]
+    fn a_page_of_the_sixth_format_opens_whole() {
+        let stored: serde_json::Value = serde_json::from_str(include_str!("../../tests/stored/page-6.json")).unwrap();
+        let page: Page = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!(serde_json::json!(page), stored);
+        assert_eq!(page.results[0].files[0].bytes, 5 << 30);
     }
 }

@@ -3,16 +3,22 @@
 use kube::core::ApiResource;
 use serde_json::{Value, json};
 
-use super::{AUTHOR_ANNOTATION, Group, STOP_FINALIZER, cluster_jobs, cluster_pages, full_name, pages, recipes};
+use super::{
+    AUTHOR_ANNOTATION, Group, STOP_FINALIZER, cluster_jobs, cluster_pages, downloads, full_name, pages, recipes,
+};
 
 /// A policy for jobs that has a variable of this name checks the verb `use`. That of the first release has none.
 pub const RECIPE_VARIABLE: &str = "recipe";
+
+const FILES_NEED_LOGS: &str = "files brings data out of pods, so you need the right to get pods/log";
 
 /// Where a right has to be held.
 #[derive(Clone, Copy)]
 enum Scope {
     Namespace,
     Cluster,
+    /// That of the job whose files are asked for. For a cluster job it is empty, which stands for all.
+    OfDownload,
 }
 
 impl Scope {
@@ -20,6 +26,7 @@ impl Scope {
         match self {
             Scope::Namespace => ".namespace(request.namespace)",
             Scope::Cluster => "",
+            Scope::OfDownload => ".namespace(variables.job.place)",
         }
     }
 }
@@ -52,9 +59,42 @@ pub fn recipes_policy() -> [Value; 2] {
             "captureLogs reads logs, so you need the right to get pods/log",
             Scope::Cluster,
         ),
+        rule(&format!("!dyn(object).?spec.?job.?files.hasValue() || {reads}"), FILES_NEED_LOGS, Scope::Cluster),
     ];
     let is_new = json!({"name": "spec-is-new", "expression": changes(&["spec"])});
     policy(&recipes(), json!({"matchConditions": [is_new], "validations": validations}))
+}
+
+/// Whoever could run a job may download its files. The operator checks that the recipe named here is the job's.
+pub fn downloads_policy() -> [Value; 2] {
+    let scope = Scope::OfDownload;
+    let (enters, reads) =
+        (may("patch", "", "pods", "ephemeralcontainers", scope), may("get", "", "pods", "log", scope));
+    // An expression can afford two checks of rights, and so this takes two rules.
+    let validations = [enters, reads].map(|right| {
+        rule(
+            &format!("variables.recipe != '' && {} || {right}", may_use_recipe(scope)),
+            "to download these files, you need ' + (variables.recipe == '' ? '' : 'the right to use recipe ' + variables.recipe + ', or ') \
+             + 'the rights to patch pods/ephemeralcontainers and to get pods/log",
+            scope,
+        )
+    });
+    let is_the_users = json!({
+        "expression": "dyn(object).spec.user == request.userInfo.username",
+        "message": "spec.user can only be the creator's user name",
+        "reason": "Forbidden",
+    });
+    let spec = json!({
+        "matchConditions": [{"name": "spec-is-new", "expression": changes(&["spec"])}],
+        "variables": [
+            // `namespace` is a reserved word in CEL.
+            {"name": "job", "expression": "{'place': string(dyn(object).spec['namespace']), 'name': string(dyn(object).spec.job)}"},
+            {"name": RECIPE_VARIABLE, "expression": "string(dyn(object).spec.recipe)"},
+        ],
+        "validations": [validations[0], validations[1], is_the_users],
+        "auditAnnotations": [{"key": "job", "valueExpression": "variables.job.place + '/' + variables.job.name"}],
+    });
+    policy(&downloads(), spec)
 }
 
 /// Updates that change nothing that it guards, such as the garbage collector's, do not reach it.
@@ -77,12 +117,7 @@ fn for_jobs(jobs: &ApiResource, scope: Scope) -> [Value; 2] {
     let deletes = may("delete", &jobs.group, &jobs.plural, "", scope);
     let (enters, reads) =
         (may("patch", "", "pods", "ephemeralcontainers", scope), may("get", "", "pods", "log", scope));
-    let uses = format!(
-        "authorizer.group('{}').resource('{}').name(variables.recipe){}.check('use').allowed()",
-        recipes().group,
-        recipes().plural,
-        scope.in_check()
-    );
+    let uses = may_use_recipe(scope);
     let validations = [
         rule(
             &format!("variables.onlyHalts || variables.recipe != '' && !('template' in variables.new) || {enters}"),
@@ -94,6 +129,7 @@ fn for_jobs(jobs: &ApiResource, scope: Scope) -> [Value; 2] {
             "captureLogs reads logs, so you need the right to get pods/log",
             scope,
         ),
+        rule(&format!("variables.onlyHalts || !('files' in variables.new) || {reads}"), FILES_NEED_LOGS, scope),
         rule(
             &format!("variables.onlyHalts || variables.recipe == '' || {uses}"),
             "you need the right to use recipe ' + variables.recipe + '",
@@ -142,6 +178,9 @@ fn rule(expression: &str, message: &str, scope: Scope) -> Value {
     let place = match scope {
         Scope::Namespace => "in namespace ' + request.namespace",
         Scope::Cluster => "in all namespaces'",
+        Scope::OfDownload => {
+            "in ' + (variables.job.place == '' ? 'all namespaces' : 'namespace ' + variables.job.place)"
+        }
     };
     json!({"expression": expression, "messageExpression": format!("'{message} {place}"), "reason": "Forbidden"})
 }
@@ -168,6 +207,12 @@ fn may(verb: &str, group: &str, resource: &str, subresource: &str, scope: Scope)
         "authorizer.group('{group}').resource('{resource}').subresource('{subresource}')\
          {namespace}.check('{verb}').allowed()"
     )
+}
+
+/// The policy must have the variable that names the recipe.
+fn may_use_recipe(scope: Scope) -> String {
+    let (ApiResource { group, plural, .. }, namespace) = (recipes(), scope.in_check());
+    format!("authorizer.group('{group}').resource('{plural}').name(variables.recipe){namespace}.check('use').allowed()")
 }
 
 fn changes(fields: &[&str]) -> String {

@@ -31,7 +31,7 @@ pub struct RecipeCall {
 }
 
 /// These say what runs or what is read, so a job that has a recipe may not have them.
-pub const OF_THE_RECIPE: [&str; 5] = ["template", "inherit", "defaultTarget", "volumesOnly", "captureLogs"];
+pub const OF_THE_RECIPE: [&str; 6] = ["template", "inherit", "defaultTarget", "volumesOnly", "captureLogs", "files"];
 pub const RECIPE_DECIDES: &str = "cannot go with recipe, which says what runs and what is kept";
 pub const MUST_STOP: &str = "must be Stop in a job that has a recipe, or the recipe's timeout would not hold";
 pub const MUST_WAIT: &str = "must be at least 300 in a job that has a recipe";

@@ -3,7 +3,10 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::limits::{CaptureLogs, Ceilings};
+use super::{
+    files::Files,
+    limits::{CaptureLogs, Ceilings},
+};
 
 // It holds enough to follow the pods in flight to their end once the recipe has gone, and nothing that could be run.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -18,6 +21,9 @@ pub struct RecipeVersion {
     /// The recipe's captureLogs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub capture_logs: Option<CaptureLogs>,
+    /// The recipe's files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<Files>,
     /// The recipe's ceilings. The job runs with the lower of each and its own.
     pub limits: Ceilings,
 }

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::{
     TARGET_PID, TARGET_ROOT,
     container::Container,
+    files::{CONTAINER_PREFIX, Files},
     limits::{self, Budget, CaptureLogs, Ceilings, Count, Inherit, MOST_TAIL_BYTES, Order, Seconds, StopPolicy},
     namespaces,
     owner::Owner,
@@ -69,7 +70,7 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Template::is_empty")]
     pub template: Template,
     /// Runs an EphemeralJobRecipe, as it is when the job starts, within its selector and its limits. The job then has
-    /// no template, inherit, defaultTarget, volumesOnly or captureLogs. Cannot be changed.
+    /// no template, inherit, defaultTarget, volumesOnly, captureLogs or files. Cannot be changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recipe: Option<RecipeCall>,
     /// A container with no targetContainerName targets each pod's own default container: the one that the annotation
@@ -164,6 +165,10 @@ pub struct Spec {
     /// that is cut or cannot be fetched never changes an outcome.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub capture_logs: Option<CaptureLogs>,
+    /// Keeps what the command leaves in the folder $EJOB_FILES, for as long as the job. {} is enough to turn it on. It
+    /// needs an operator that has a store, and sh, dd, mkdir, rm, sleep and stat in the image. Cannot be changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<Files>,
     /// Seconds from status.completionTime until the job and its results are deleted. 0 is at once. Can be edited until
     /// then. The default is 1800.
     #[serde(default = "default_ttl")]
@@ -230,7 +235,7 @@ pub fn default_ttl() -> Count {
     Count(1800)
 }
 
-pub(super) const IMMUTABLE: [&str; 12] = [
+pub(super) const IMMUTABLE: [&str; 13] = [
     "selector",
     "allPods",
     "podNames",
@@ -243,6 +248,7 @@ pub(super) const IMMUTABLE: [&str; 12] = [
     "volumesOnly",
     "uniqueNames",
     "inherit",
+    "files",
 ];
 /// Only a `ClusterEphemeralJob` has these, and they cannot be changed either.
 pub(super) const OF_CLUSTER_JOBS: [&str; 2] = ["namespaceSelector", "allNamespaces"];
@@ -261,15 +267,20 @@ fn rules() -> Vec<Value> {
     );
     let has_open_target = "!has(self.allContainers) || !self.allContainers || !has(self.template) \
         || self.template.ephemeralContainers.exists(it, !has(it.targetContainerName))";
-    let has_commands = "!has(self.volumesOnly) || !self.volumesOnly || !has(self.template) \
-        || self.template.ephemeralContainers.all(it, has(it.command) && size(it.command) > 0)";
+    let has_commands =
+        "!has(self.template) || self.template.ephemeralContainers.all(it, has(it.command) && size(it.command) > 0)";
     let own = vec![
         at_creation(".selector", selects, EMPTY_SELECTOR),
         at_creation(".template", "has(self.template) || has(self.recipe)", NEEDS_WORK),
         at_creation(".inherit", has_targets, NEEDS_TARGET),
         at_creation(".inherit", &leaves_variables, PROCESS_SETS),
         at_creation(".allContainers", has_open_target, NEEDS_OPEN_TARGET),
-        at_creation(".volumesOnly", has_commands, NEEDS_COMMAND),
+        at_creation(
+            ".volumesOnly",
+            &format!("!has(self.volumesOnly) || !self.volumesOnly || {has_commands}"),
+            NEEDS_COMMAND,
+        ),
+        at_creation(".files", &format!("!has(self.files) || {has_commands}"), NEEDS_COMMAND),
         limits::readiness_rule(),
     ];
     [own, recipe_call::rules()].concat()
@@ -346,9 +357,14 @@ impl Spec {
         if self.asks_all_containers() && self.recipe.is_none() && !has_open_target {
             return Err(format!("spec.allContainers: {NEEDS_OPEN_TARGET}"));
         }
-        if self.is_volumes_only() && containers.iter().any(|it| it.command.as_ref().is_none_or(Vec::is_empty)) {
+        let lacks_a_command = containers.iter().any(|it| it.command.as_ref().is_none_or(Vec::is_empty));
+        if self.is_volumes_only() && lacks_a_command {
             return Err(format!("spec.volumesOnly: {NEEDS_COMMAND}"));
         }
+        if self.files.is_some() && lacks_a_command {
+            return Err(format!("spec.files: {NEEDS_COMMAND}"));
+        }
+        self.files.unwrap_or_default().check().map_err(|problem| format!("spec.files.maxBytes: {problem}"))?;
         limits::check_readiness(self.ready_timeout_seconds, self.min_ready_seconds, self.max_unavailable)
             .map_err(|problem| format!("spec.{problem}"))?;
         if self.max_per_node == Some(Count(0)) {
@@ -405,19 +421,21 @@ impl Spec {
             == (&other.selector, &other.pod_names, &other.owners, &other.template, &other.inherit)
             && (&self.namespace_selector, &self.node_names, self.default_target, &self.recipe)
                 == (&other.namespace_selector, &other.node_names, other.default_target, &other.recipe)
-            && (self.all_containers, self.volumes_only) == (other.all_containers, other.volumes_only)
+            && (self.all_containers, self.volumes_only, self.files)
+                == (other.all_containers, other.volumes_only, other.files)
     }
 
     /// With the containers named as they are in the pods.
     pub fn for_job(mut self, uid: &str) -> Spec {
         let suffix: String = uid.chars().filter(char::is_ascii_alphanumeric).take(8).collect();
+        let start = if self.files.is_some() { CONTAINER_PREFIX } else { "" };
+        let end = if self.unique_names { format!("-{suffix}") } else { String::new() };
         for (index, Container { name, .. }) in self.template.ephemeral_containers.iter_mut().enumerate() {
-            match name.len() + 1 + suffix.len() {
-                _ if !self.unique_names => {}
-                ..=63 => *name = format!("{name}-{suffix}"),
+            *name = match start.len() + name.len() + end.len() {
+                ..=63 => format!("{start}{name}{end}"),
                 // Two names may differ only in the part that is dropped.
-                _ => *name = format!("{}-{index:x}-{suffix}", &name[..name.floor_char_boundary(52)]),
-            }
+                _ => format!("{start}{}-{index:x}{end}", &name[..name.floor_char_boundary(52 - start.len())]),
+            };
         }
         self
     }
@@ -540,6 +558,14 @@ mod tests {
             (parse(|it| container(it)["env"] = json!([{"name": "KRUISE_EJOB_ID"}])), "[0].env: "),
             (parse(|it| it["minReadySeconds"] = json!(5)), "spec.minReadySeconds: needs"),
             (parse(|it| it["maxUnavailable"] = json!(0)), "spec.maxUnavailable: "),
+            (parse(|it| it["files"] = json!({})), "spec.files: needs a command"),
+            (
+                parse(|it| {
+                    it["files"] = json!({"maxBytes": "49Gi"});
+                    container(it)["command"] = json!(["true"]);
+                }),
+                "spec.files.maxBytes: ",
+            ),
             (parse(|it| it["volumesOnly"] = json!(true)), "spec.volumesOnly: needs a command"),
             (
                 parse(|it| {
@@ -562,10 +588,16 @@ mod tests {
         let spec = parse(|it| {
             json_patch::merge(it, &json!({"uniqueNames": true, "template": {"ephemeralContainers": containers}}))
         });
-        let spec = spec.unwrap().for_job("0a1b2c3d-4e5f");
-        let unique: BTreeSet<_> = spec.containers().iter().map(|container| container.name.as_str()).collect();
-        assert!(unique.len() == 4 && unique.iter().all(|name| name.len() <= 63), "{unique:?}");
-        assert!(unique.contains("probe-0a1b2c3d"));
+        for (files, unique_names, first) in [
+            (None, true, "probe-0a1b2c3d"),
+            (Some(Files::default()), true, "ejob-files-probe-0a1b2c3d"),
+            (Some(Files::default()), false, "ejob-files-probe"),
+        ] {
+            let spec = Spec { files, unique_names, ..spec.clone().unwrap() }.for_job("0a1b2c3d-4e5f");
+            let unique: BTreeSet<_> = spec.containers().iter().map(|container| container.name.as_str()).collect();
+            assert!(unique.len() == 4 && unique.iter().all(|name| name.len() <= 63), "{unique:?}");
+            assert!(unique.contains(first), "{unique:?}");
+        }
     }
 
     #[test]

@@ -43,6 +43,9 @@ pub struct Status {
     /// Which version of spec.recipe the job runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recipe: Option<RecipeVersion>,
+    /// For a job that keeps files, the Service that serves them, as NAMESPACE/NAME.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files_service: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize)]

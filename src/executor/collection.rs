@@ -98,6 +98,13 @@ impl Request {
         })
     }
 
+    /// Asks a Service for a page, through the API server's proxy. Nothing is escaped.
+    pub fn through_service(namespace: &str, service: &str, page: &str, headers: &[(&str, &str)]) -> Request {
+        let request = http::Request::get(format!("/api/v1/namespaces/{namespace}/services/{service}/proxy/{page}"));
+        let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        Request(request.body(Vec::new()).map_err(Error::BuildRequest))
+    }
+
     /// Has the server refuse a field that it does not know. kube's builders offer that only for a patch.
     pub fn strict(self) -> Request {
         self.with_parameter("fieldValidation", "Strict")

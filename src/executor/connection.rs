@@ -43,7 +43,7 @@ pub struct Cluster {
     tenure: Option<watch::Receiver<Instant>>,
     /// Whether the cluster has any recipe, which every new job asks.
     pub(super) has_recipes: Arc<SharedRead<bool>>,
-    /// The admission policy for each kind of job, by its name.
+    /// The admission policies that have been asked for, by name.
     pub(super) policies: Arc<Mutex<HashMap<String, SharedPolicy>>>,
 }
 

@@ -9,7 +9,10 @@ use serde_json::json;
 use tracing::debug;
 
 use super::{Cluster, Collection};
-use crate::{api::event::Notice, text};
+use crate::{
+    api::{Group, event::Notice, job::JobId},
+    text,
+};
 
 const AT_ONCE: usize = 2;
 /// The API server refuses an event with a longer note.
@@ -18,6 +21,21 @@ const NOTE_LIMIT: usize = 1024;
 pub struct Event {
     pub about: ObjectReference,
     pub notice: Notice,
+}
+
+impl Event {
+    pub fn about_job(id: &JobId, group: Group, notice: Notice) -> Event {
+        let jobs = group.jobs_in(id.scope());
+        let about = ObjectReference {
+            api_version: Some(jobs.api_version),
+            kind: Some(jobs.kind),
+            namespace: id.scope().map(String::from),
+            name: Some(id.name.clone()),
+            uid: Some(id.uid.to_string()),
+            ..ObjectReference::default()
+        };
+        Event { about, notice }
+    }
 }
 
 /// Ends when every sender has gone and the queue is empty.

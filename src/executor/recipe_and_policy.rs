@@ -37,9 +37,13 @@ pub async fn read(
             Some(object.ok_or(format!("there is no recipe {name}")).and_then(|object| Recipe::parse(&object)).into())
         }
     };
-    let name = api::full_name(jobs);
-    let shared = cluster.policies.lock().await.entry(name.clone()).or_default().clone();
-    Ok(RecipeAndPolicy::Recipes { named, policy: shared.get(policy(cluster, &name)).await? })
+    Ok(RecipeAndPolicy::Recipes { named, policy: policy_in_force(cluster, &api::full_name(jobs)).await? })
+}
+
+/// The admission policy of this name, if it has a binding that denies.
+pub async fn policy_in_force(cluster: &Cluster, name: &str) -> Result<Option<Policy>, ApiError> {
+    let shared = cluster.policies.lock().await.entry(name.into()).or_default().clone();
+    shared.get(policy(cluster, name)).await
 }
 
 async fn has_recipes(cluster: &Cluster) -> Result<bool, ApiError> {

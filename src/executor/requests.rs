@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use tracing::{debug, warn};
 
 use super::{
-    Cluster, Collection,
+    Cluster, Collection, FileWork,
     connection::decode,
     logs::{self, ContainerLog},
     recipe_and_policy,
@@ -35,8 +35,15 @@ use crate::{
 const PAGES_PER_LIST: u32 = 16;
 const LONGEST_LABEL: usize = 63;
 
-pub async fn execute(cluster: Cluster, group: Group, job: Arc<JobId>, action: Action) -> Answer {
+pub async fn execute(
+    cluster: Cluster,
+    group: Group,
+    files: Option<Arc<dyn FileWork>>,
+    job: Arc<JobId>,
+    action: Action,
+) -> Answer {
     let requests = Requests { cluster, group, job };
+    let no_store = || ApiError::unanswered("the operator has no store for files");
     match action {
         Action::ReadRecipeAndPolicy { recipe, requires_policy } => {
             let jobs = group.jobs_in(requests.job.scope());
@@ -63,6 +70,17 @@ pub async fn execute(cluster: Cluster, group: Group, job: Arc<JobId>, action: Ac
         Action::ReadPod { pod } => {
             Answer::PodRead(pod.ticket, requests.logged("read a pod", read_pod(&requests.cluster, &pod).await))
         }
+        Action::CheckFiles => Answer::FilesChecked(match files {
+            Some(files) => files.check(requests.job).await,
+            None => Err(no_store()),
+        }),
+        Action::Files { pod, request } => Answer::Files(
+            pod.ticket,
+            match files {
+                Some(files) => files.carry_out(requests.job, pod, request).await,
+                None => request.failed(no_store()),
+            },
+        ),
         Action::ReadJob => {
             let answer = requests.cluster.call(requests.jobs().get(&requests.job.name)).await;
             Answer::Job(requests.logged("read the job", answer.map(into_job)))
@@ -95,7 +113,7 @@ pub async fn rehearse(cluster: &Cluster, job_uid: &str, spec: &Spec, pod: &Pod) 
     send_patch(cluster, &named, &containers, true).await
 }
 
-async fn read_pod(cluster: &Cluster, pod: &PodRef) -> Result<(Arc<Pod>, Box<Detail>), ApiError> {
+pub async fn read_pod(cluster: &Cluster, pod: &PodRef) -> Result<(Arc<Pod>, Box<Detail>), ApiError> {
     let body: Box<RawValue> = cluster.call(Collection::pods(&pod.namespace).get(&pod.name)).await?;
     let body = body.get().as_bytes();
     Ok((Arc::new(decode::<WirePod>(body)?.into()), decode(body)?))

@@ -19,7 +19,14 @@ use tokio::{
 use tracing::{info, level_filters::LevelFilter};
 use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
-use super::{election::Election, http, manifests::manifests, options::Options, startup, work};
+use super::{
+    election::Election,
+    files::{FileFlags, NoFiles},
+    http,
+    manifests::manifests,
+    options::Options,
+    startup, work,
+};
 use crate::{
     api::{error::ApiError, names},
     executor::{Cluster, NoCluster, RequestLimits, made_safe},
@@ -62,6 +69,8 @@ struct Cli {
     /// error, warn, info or debug
     #[arg(long, default_value = "info", value_name = "LEVEL")]
     log_level: LevelFilter,
+    #[command(flatten)]
+    files: FileFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -86,6 +95,8 @@ enum Error {
     NotReady(#[from] startup::NotReady),
     #[error(transparent)]
     CannotListen(#[from] http::CannotListen),
+    #[error(transparent)]
+    NoFiles(#[from] NoFiles),
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -135,11 +146,13 @@ async fn serve(cli: Cli) -> Result<(), Error> {
         checked = startup::check(&cluster, &cli.options) => checked?,
         () = shutdown.clone() => return Ok(()),
     }
+    let instance = || format!("{:016x}", fastrand::u64(..));
+    let files = cli.files.start(&cluster, cli.options.api_group, instance()).await?;
     // A standby is ready too, or a rollout would wait for it for ever.
     ready.store(true, Ordering::Relaxed);
     let work = |cluster| {
         info!(group = cli.options.api_group.name(), "watching EphemeralJobs");
-        work::run(cluster, cli.options.clone(), format!("{:016x}", fastrand::u64(..)), shutdown.clone())
+        work::run(cluster, cli.options.clone(), files.clone(), instance(), shutdown.clone())
     };
     if !cli.leader_elect {
         work(cluster).await;

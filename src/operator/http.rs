@@ -36,26 +36,32 @@ impl std::str::FromStr for Listen {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot serve health and metrics on {address}: {error}. Choose another address with --listen, or --listen off")]
+#[error("cannot serve {what} on {address}: {error}. Choose another address with {flag}, or {flag} off")]
 pub struct CannotListen {
+    what: &'static str,
+    flag: &'static str,
     address: SocketAddr,
     error: io::Error,
+}
+
+/// `flag` is the one that has given the address.
+pub async fn serve(
+    listen: &Listen,
+    what: &'static str,
+    flag: &'static str,
+    routes: Router,
+) -> Result<(), CannotListen> {
+    let Some(&address) = listen.0.last() else { return Ok(()) };
+    let listener =
+        TcpListener::bind(&listen.0[..]).await.map_err(|error| CannotListen { what, flag, address, error })?;
+    info!(address = %listener.local_addr().unwrap_or(address), "serving {what}");
+    tokio::spawn(axum::serve(listener, routes).into_future());
+    Ok(())
 }
 
 /// The default address is a courtesy, so an operator that finds it taken goes on without. Requests are answered on the
 /// controllers' own thread: if that hangs, so does `/healthz`.
 pub async fn start(listen: Option<&Listen>, ready: Arc<AtomicBool>) -> Result<(), CannotListen> {
-    let addresses = listen.map_or(&[DEFAULT][..], |it| &it.0);
-    let Some(&address) = addresses.last() else { return Ok(()) };
-    let listener = match TcpListener::bind(addresses).await.map_err(|error| CannotListen { address, error }) {
-        Ok(listener) => listener,
-        Err(error) if listen.is_some() => return Err(error),
-        Err(error) => {
-            warn!("{error}");
-            return Ok(());
-        }
-    };
-    info!(address = %listener.local_addr().unwrap_or(address), "serving health and metrics");
     let readiness = async move || match ready.load(Ordering::Relaxed) {
         true => (StatusCode::OK, "ok\n"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "waiting for the API server\n"),
@@ -65,6 +71,11 @@ pub async fn start(listen: Option<&Listen>, ready: Arc<AtomicBool>) -> Result<()
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness))
         .route("/metrics", get(async move || (open_metrics, METRICS.text())));
-    tokio::spawn(axum::serve(listener, routes).into_future());
-    Ok(())
+    match serve(listen.unwrap_or(&Listen(vec![DEFAULT])), "health and metrics", "--listen", routes).await {
+        Err(error) if listen.is_none() => {
+            warn!("{error}");
+            Ok(())
+        }
+        served => served,
+    }
 }

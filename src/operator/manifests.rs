@@ -12,9 +12,18 @@ pub fn manifests(group: Group) -> String {
         &policy::results_policy(),
         &policy::cluster_policies(),
         &policy::recipes_policy(),
+        &policy::downloads_policy(),
     ]
     .concat();
-    documents(&[&policies[..], &definitions, &cluster_definitions(), &[definitions::recipe_definition()]].concat())
+    documents(
+        &[
+            &policies[..],
+            &definitions,
+            &cluster_definitions(),
+            &[definitions::recipe_definition(), definitions::download_definition()],
+        ]
+        .concat(),
+    )
 }
 
 fn cluster_definitions() -> [Value; 2] {
@@ -38,11 +47,14 @@ mod tests {
     #[test]
     fn the_generated_files_are_up_to_date() {
         let (jobs, pages) = ([definitions::job_definition(Group::Kruise)], [definitions::page_definition()]);
-        let recipes = [definitions::recipe_definition()];
+        let (recipes, downloads) = ([definitions::recipe_definition()], [definitions::download_definition()]);
         for (file, objects) in [
             ("crds/ephemeraljobrecipes.ejob.dev.yaml", &recipes[..]),
             ("deploy/chart/files/recipes-definition.yaml", &recipes),
             ("deploy/chart/files/recipes-policy.yaml", &policy::recipes_policy()),
+            ("crds/ephemeraljobdownloads.ejob.dev.yaml", &downloads),
+            ("deploy/chart/files/downloads-definition.yaml", &downloads),
+            ("deploy/chart/files/downloads-policy.yaml", &policy::downloads_policy()),
             ("crds/ephemeraljobs.apps.kruise.io.yaml", &jobs[..]),
             ("crds/ephemeraljobresults.ejob.dev.yaml", &pages),
             ("crds/clusterephemeraljobs.ejob.dev.yaml", &cluster_definitions()[..1]),

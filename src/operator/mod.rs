@@ -2,6 +2,7 @@
 
 mod cli;
 mod election;
+mod files;
 mod http;
 mod manifests;
 mod options;
@@ -10,7 +11,12 @@ mod work;
 
 pub use cli::main;
 pub use election::Election;
+pub use files::Files;
 pub use options::Options;
 pub use work::run;
 
-pub use crate::executor::{Cluster, RequestLimits};
+pub use crate::{
+    api::{error::ApiError, files::FileRecord, job::JobId},
+    executor::{Cluster, FileWork, RequestLimits},
+    planner::{FileAnswer, FileRequest, Listing, Manifest, PodRef},
+};

@@ -5,10 +5,11 @@ use std::{sync::Arc, time::Duration};
 use futures::{FutureExt, channel::mpsc, future::pending};
 use tokio::task::JoinSet;
 
-use super::options::Options;
+use super::{files::Files, options::Options};
 use crate::{
     controllers::{
         cluster_kinds,
+        files::sweeper::Sweeper,
         jobs::JobController,
         ttl::{self, TtlController},
     },
@@ -22,7 +23,13 @@ const EVENT_QUEUE: usize = 4096;
 const EVENT_GRACE: Duration = Duration::from_millis(500);
 
 /// Runs the controllers until `shutdown`. `instance` must differ from that of every other operator process.
-pub async fn run(cluster: Cluster, options: Options, instance: String, shutdown: impl Future<Output = ()>) {
+pub async fn run(
+    cluster: Cluster,
+    options: Options,
+    files: Option<Files>,
+    instance: String,
+    shutdown: impl Future<Output = ()>,
+) {
     let scopes = options.scopes();
     let (events, queued_events) = mpsc::channel(EVENT_QUEUE);
     // Dropping a set ends its tasks.
@@ -44,8 +51,13 @@ pub async fn run(cluster: Cluster, options: Options, instance: String, shutdown:
         runner: Runner::Operator,
         lends_rights: true,
         requires_policy: options.require_policy,
+        files: files.as_ref().map(|it| it.settings.clone()),
     };
-    let jobs = JobController::new(&cluster, options.api_group, settings, events);
+    let (group, work) = (options.api_group, files.as_ref().map(|it| it.work.clone()));
+    let jobs = JobController::new(&cluster, group, settings, work, events);
+    if let Some(store) = files.and_then(|it| it.store) {
+        reaping.spawn(Sweeper { cluster: cluster.clone(), store, group, deletions: jobs.deletions.clone() }.run());
+    }
     let _leading = Leading::begin();
     let first_failure = async {
         while let Some(ended) = reaping.join_next().await {
@@ -59,7 +71,7 @@ pub async fn run(cluster: Cluster, options: Options, instance: String, shutdown:
         biased;
         () = jobs.run(&scopes, cluster_jobs, shutdown) => {}
         // It is better to be restarted than to go on, healthy to all appearances, and delete nothing.
-        Some(error) = first_failure => panic!("the TTL controller has ended: {error}"),
+        Some(error) = first_failure => panic!("a controller has ended: {error}"),
     }
     drop(reaping);
     _ = tokio::time::timeout(EVENT_GRACE, publishing.join_all()).await;

@@ -54,8 +54,9 @@ impl Dispatcher {
             Some(Pick::Send(ticket, all.fleet.request(ticket, all.job, alarm).filter(|it| it.queue() == queue)?))
         };
         // Logs go first, since under a rate limit there would always be a patch to send. First lines go last, and leave
-        // room for the logs of commands that have ended.
+        // room for the logs of commands that have ended. Requests about files are as few as the pods in flight.
         first_in(Queue::Logs, self.logs < LOGS_PER_JOB, alarm)
+            .or_else(|| first_in(Queue::Files, true, alarm))
             .or_else(|| self.patch_or_read(all, contested, alarm))
             .or_else(|| first_in(Queue::FirstLines, self.logs < LOGS_PER_JOB / 2, alarm))
     }
@@ -111,6 +112,7 @@ impl Dispatcher {
             Request::Patch | Request::Stop(_) => &mut self.patches,
             Request::ReadForPatch | Request::Read => &mut self.reads,
             Request::Log { .. } | Request::FirstLine(_) => &mut self.logs,
+            Request::Files(_) => return fleet.claim_mut(ticket)?.send(ticket, request, job, now),
         };
         fleet.claim_mut(ticket)?.send(ticket, request, job, now).inspect(|_| *out += 1)
     }
@@ -125,6 +127,8 @@ impl Dispatcher {
             | Answer::Pages(_)
             | Answer::PageWritten(_)
             | Answer::PageRead(_)
+            | Answer::FilesChecked(_)
+            | Answer::Files(..)
             | Answer::Job(_) => {
                 return;
             }

@@ -6,6 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{
     approval::Approval,
+    files::{MOST_IN_FLIGHT, gate::FileGate},
     results::decision::{CANCELLED, DEADLINE_EXCEEDED},
     scheduling::limits::Limits,
     settings::{Runner, Settings},
@@ -33,6 +34,7 @@ pub struct JobState {
     pub spec: Arc<Spec>,
     pub approval: Approval,
     pub recipe: Option<Approved>,
+    pub file_gate: FileGate,
     /// Why the spec that is stored now cannot be used.
     pub spec_error: Option<String>,
     pub started: Timestamp,
@@ -62,6 +64,7 @@ impl JobState {
             asked: spec.clone(),
             spec,
             recipe: None,
+            file_gate: FileGate::default(),
             spec_error: job.spec.clone().err(),
             started: job.status.start_time.as_ref().map_or(started, |time| time.0),
             progress: Progress::default(),
@@ -96,7 +99,14 @@ impl JobState {
     }
 
     pub fn limits(&self) -> Limits {
-        Limits::from(&*self.spec)
+        let limits = Limits::from(&*self.spec);
+        let most = if self.spec.files.is_some() { MOST_IN_FLIGHT } else { usize::MAX };
+        Limits { parallelism: limits.parallelism.min(most), ..limits }
+    }
+
+    /// Whether the job keeps files, and it is not known that they can be collected.
+    pub fn awaits_file_gate(&self) -> bool {
+        self.spec.files.is_some() && !self.file_gate.is_open()
     }
 
     /// Only a cluster job's records name the pod's namespace.

@@ -11,6 +11,7 @@ mod containers;
 mod dispatcher;
 pub mod end;
 mod fault;
+mod files;
 mod fleet;
 mod job_state;
 mod overview;
@@ -53,12 +54,16 @@ use self::{
 pub use self::{
     containers::{
         app_ends::{AppEnds, Evidence, WHILE_IT_RAN},
-        inherit,
+        inherit, keep_files,
         reach::{self, Reach},
         runtime_errors,
         states::{began, may_be_with_the_app, why_wait_no_longer},
         target, volumes,
         waiting::advice,
+    },
+    files::{
+        choice::{FileRoom, choose},
+        protocol::{Choice, Chosen, FileAnswer, FileRequest, Listing, Manifest, problem},
     },
     pod_watch::PodWatch,
     preview::Preview,
@@ -73,7 +78,7 @@ pub use self::{
         scheduler::{Ending, Scheduler},
         slots::Ticket,
     },
-    settings::{Runner, Settings},
+    settings::{FileSettings, Runner, Settings},
     skip_reason::{READ_ITS_VOLUMES, SkipReason},
     timing::Alarm,
     verdict::beyond_recipe,
@@ -290,6 +295,13 @@ impl Planner {
                 }
                 fleet.keep_log(ticket, answer, job, store);
             }
+            Answer::Files(ticket, answer) => {
+                if matches!(answer, FileAnswer::Collected(Err(_)) | FileAnswer::Recalled(Err(_))) {
+                    job.file_gate.close();
+                }
+                fleet.files_answered(ticket, answer, job, now);
+            }
+            Answer::FilesChecked(answer) => job.file_gate.answered(answer, now),
             Answer::RecipeAndPolicy(answer) => job.approval.answered(answer, &job.id, now),
             Answer::Pages(answer) => {
                 if let Some(inheritance) = store.read(answer, now) {
@@ -386,6 +398,10 @@ impl Planner {
             && let Some(action) =
                 self.job.approval.request(self.job.asked.recipe.as_ref(), self.job.settings.requires_policy, alarm)
         {
+            return Step::Act(action);
+        }
+        let needs_the_store = self.job.awaits_file_gate() && self.job.may_inject() && self.job.settings.files.is_some();
+        if needs_the_store && let Some(action) = self.job.file_gate.request(alarm) {
             return Step::Act(action);
         }
         let action = self.is_pods_turn.then(|| self.pod_request(contested, alarm)).flatten();

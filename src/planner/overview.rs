@@ -84,9 +84,9 @@ impl Overview<'_> {
         self.availability.why_none_is_admitted(limit, is_in_flight).filter(|_| !self.may_enter(next))
     }
 
-    /// Whether the job has the approval and the finalizer that it needs to inject.
+    /// Whether the job has the approval, the finalizer and the store for files that it needs to inject.
     pub fn is_guarded(&self) -> bool {
-        self.job.approval.is_given() && self.has_finalizer()
+        self.job.approval.is_given() && self.has_finalizer() && !self.job.awaits_file_gate()
     }
 
     /// Whether the job has the stop finalizer, or needs none. A container that was injected without the finalizer could

@@ -4,7 +4,11 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{results::history::History, scheduling::slots::Ticket};
+use super::{
+    files::protocol::{FileAnswer, FileRequest},
+    results::history::History,
+    scheduling::slots::Ticket,
+};
 use crate::api::{
     Uid,
     container::Container,
@@ -41,7 +45,7 @@ impl Past {
     }
 }
 
-/// One request to the API server.
+/// One request to the API server, or one step with a pod's files.
 #[derive(Debug)]
 pub enum Action {
     /// Reads the admission policy, and the job's recipe if it names one.
@@ -78,6 +82,12 @@ pub enum Action {
     ReadPod {
         pod: PodRef,
     },
+    /// Finds out whether files can be collected and stored.
+    CheckFiles,
+    Files {
+        pod: PodRef,
+        request: FileRequest,
+    },
     ReadJob,
     WriteStatus {
         status: Box<Status>,
@@ -110,6 +120,8 @@ pub enum Answer {
     /// The time of the log's first line, or None if the log is still empty.
     FirstLine(Ticket, Result<Option<Timestamp>, ApiError>),
     PodRead(Ticket, Result<(Arc<Pod>, Box<Detail>), ApiError>),
+    FilesChecked(Result<(), ApiError>),
+    Files(Ticket, FileAnswer),
     /// The job as it is after a read or a write.
     Job(Result<Box<Job>, ApiError>),
 }

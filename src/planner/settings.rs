@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use crate::api::files::Size;
+
 #[derive(Clone, Default)]
 pub struct Settings {
     /// The planner's name in the pages. It must differ from the name of every other planner that the job has had.
@@ -13,6 +15,15 @@ pub struct Settings {
     pub lends_rights: bool,
     /// Whether the approval requires the admission policy even in a cluster that has no recipe.
     pub requires_policy: bool,
+    /// None if there is nowhere to put files.
+    pub files: Option<FileSettings>,
+}
+
+#[derive(Clone, Default)]
+pub struct FileSettings {
+    pub most_for_a_job: Option<Size>,
+    /// The Service that serves the files, as `NAMESPACE/NAME`.
+    pub service: Option<String>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

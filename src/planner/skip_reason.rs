@@ -140,6 +140,7 @@ impl SkipReason {
             message: self.explain(pod),
             stopped: None,
             containers: Vec::new(),
+            files: Vec::new(),
         }
     }
 

@@ -27,6 +27,9 @@ const AWAIT: Duration = Duration::from_secs(30);
 /// minute to reconnect, and only then marks its pods as ready again.
 const NODE_COMES_BACK: Duration = Duration::from_secs(90);
 
+const NO_STORE: &str = "spec.files: the operator has no store for files. The chart's files.enabled gives it one. With rights \
+    of your own, run --local and exec take --output-dir";
+
 /// The verdict for a job that has none yet, if it is to end. `is_listed` says whether all pods are known.
 pub fn find(job: &mut JobState, fleet: &Fleet, is_listed: bool, alarm: &mut Alarm) -> Option<Verdict> {
     if let Some(error) = &job.spec_error {
@@ -38,6 +41,9 @@ pub fn find(job: &mut JobState, fleet: &Fleet, is_listed: bool, alarm: &mut Alar
     }
     if let Some(refusal) = job.approval.refusal() {
         return job.interruption(alarm).or_else(|| Some(refusal.clone()));
+    }
+    if job.spec.files.is_some() && job.settings.files.is_none() {
+        return Some(Verdict { reason: EndReason::InvalidSpec, message: NO_STORE.into() });
     }
     spent_budget(job, fleet, is_listed)
         .or_else(|| out_of_work(job, fleet, is_listed, alarm))

@@ -67,6 +67,7 @@ async fn execute(Cli { command, connection }: Cli) -> Result<()> {
         Command::Rerun(rerun) => run::rerun(session.await?, *rerun).await,
         Command::Recipes(flags) => commands::recipes::show(session.await, &flags).await,
         Command::Results(flags) => results::show(&session.await?, *flags).await,
+        Command::Files(flags) => commands::files::show(&session.await?, &flags).await,
         Command::Logs(flags) => logs::show(&session.await?, &flags).await,
         Command::Wait { job, timeout } => results::wait(&session.await?, &job, timeout).await,
         Command::Pause { job } => steering::pause(&session.await?, &job, true).await,

@@ -18,6 +18,7 @@ pub const LIST_LIMIT: u32 = 500;
 pub struct Session {
     pub cluster: Cluster,
     pub connection: Connection,
+    pub flags: ConnectionFlags,
     /// Empty for all of them.
     pub namespace: String,
     pub namespace_is_given: bool,
@@ -38,6 +39,7 @@ impl Session {
             namespace_is_given: flags.namespace.is_some(),
             api_group: flags.api_group,
             connection,
+            flags: flags.clone(),
         })
     }
 

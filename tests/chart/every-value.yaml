@@ -33,3 +33,11 @@ recipes:
   mirror: mirror.example.com/hub/
   images: {python-stacks: registry.example.com/py-spy:1}
   readers: [developers]
+admissionPolicy: {requireAuthor: true}
+files:
+  enabled: true
+  store: s3://dumps/team
+  credentialsSecret: bucket-keys
+  maxBytesPerJob: 50000000000
+  downloaders: [oncall]
+  port: 9001

@@ -128,7 +128,7 @@ impl Program {
             terms += 1;
             self.world.step(|it| it.referee.started(self.number, self.skew));
             let instance = format!("{}.{terms}", identity(self.number));
-            operator::run(cluster, self.options.clone(), instance, shutdown.clone())
+            operator::run(cluster, self.options.clone(), None, instance, shutdown.clone())
         };
         if self.elects {
             let election = Election::new(self.connect(), "ns", LEASE.into(), identity(self.number));

@@ -34,3 +34,14 @@ namespace: {{ .Release.Namespace | quote }}
 labels:
   {{- include "ejob.labels" . | nindent 2 }}
 {{- end }}
+
+{{/* The values under files, as YAML. An upgrade with --reuse-values from a release that had none lacks their defaults. */}}
+{{- define "ejob.files" -}}
+{{- $given := .Values.files | default dict -}}
+{{- $files := merge (deepCopy $given) (dict "claim" (dict "size" "50Gi") "maxBytesPerJob" "10Gi" "port" 8081) -}}
+{{- if not (hasKey $given "downloaders") }}{{ $_ := set $files "downloaders" (list "system:authenticated") }}{{ end -}}
+{{- $_ := set $files "name" (print (include "ejob.fullname" .) "-files") -}}
+{{- $_ := set $files "execPolicy" (printf "exec.%s.%s" .Release.Namespace $files.name) -}}
+{{- $_ := set $files "hasVolume" (and $files.enabled (not $files.store)) -}}
+{{- toYaml $files -}}
+{{- end }}

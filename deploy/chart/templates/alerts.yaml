@@ -22,6 +22,12 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: More than a tenth of the ejob operator's requests fail.
+        - alert: EjobFileStoreFails
+          expr: rate(ejob_files_store_errors_total{ {{- $ours -}} }[5m]) > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: Requests to the store for jobs' files keep failing; the operator's log says why.
         - alert: EjobTtlIsLate
           expr: histogram_quantile(0.5, sum by (le, kind) (rate(ejob_ttl_lateness_seconds_bucket{ {{- $ours -}} }[5m]))) > 60
           for: 30m

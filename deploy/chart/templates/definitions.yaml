@@ -14,7 +14,8 @@
 {{- $results := $.Files.Get (printf "files/results-%s.yaml" $part) }}
 {{- $cluster := $.Files.Get (printf "files/cluster-%s.yaml" $part) }}
 {{- $recipes := $.Files.Get (printf "files/recipes-%s.yaml" $part) }}
-{{- range print $jobs $results $cluster $recipes | splitList "---\n" | compact }}
+{{- $downloads := $.Files.Get (printf "files/downloads-%s.yaml" $part) }}
+{{- range print $jobs $results $cluster $recipes $downloads | splitList "---\n" | compact }}
 {{- $object := fromYaml . }}
 {{- if $.Values.crds.keep }}
 {{- $_ := set $object.metadata "annotations" (dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Delete=false") }}

@@ -1,13 +1,23 @@
+{{- $files := include "ejob.files" . | fromYaml -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "ejob.metadata" . | nindent 2 }}
 spec:
+  {{- if $files.hasVolume }}
+  {{- /* One pod at a time can have the volume. */}}
+  replicas: {{ min .Values.replicaCount 1 }}
+  strategy:
+    rollingUpdate:
+      maxUnavailable: 1
+      maxSurge: 0
+  {{- else }}
   replicas: {{ .Values.replicaCount }}
   strategy:
     rollingUpdate:
       maxUnavailable: 0
       maxSurge: 1
+  {{- end }}
   selector:
     matchLabels:
       {{- include "ejob.selectorLabels" . | nindent 6 }}
@@ -39,8 +49,18 @@ spec:
                   matchLabels:
                     {{- include "ejob.selectorLabels" . | nindent 20 }}
       {{- end }}
+      {{- $context := deepCopy .Values.podSecurityContext }}
+      {{- if $files.hasVolume }}
+      {{- /* OpenShift gives each namespace its own groups, and refuses any other. */}}
+      {{- if not (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
+      {{- $_ := merge $context (dict "fsGroup" 65532 "fsGroupChangePolicy" "OnRootMismatch") }}
+      {{- end }}
+      volumes:
+        - name: files
+          {{- $files.volume | default (dict "persistentVolumeClaim" (dict "claimName" $files.name)) | toYaml | nindent 10 }}
+      {{- end }}
       securityContext:
-        {{- toYaml .Values.podSecurityContext | nindent 8 }}
+        {{- toYaml $context | nindent 8 }}
       containers:
         - name: operator
           {{- with .Values.image }}
@@ -62,6 +82,13 @@ spec:
             {{- /* The role for recipes may be bound before the first recipe is there. */}}
             {{- if or (.Values.recipes).builtIn (.Values.recipes).own }}
             - --require-policy
+            {{- end }}
+            {{- if $files.enabled }}
+            - {{ print "--files-store=" ($files.store | default "file:///files") | quote }}
+            - --files-service={{ .Release.Namespace }}/{{ $files.name }}
+            - --files-listen=:{{ $files.port }}
+            {{- /* A number in a values file arrives as a float. */}}
+            - --files-max-bytes-per-job={{ ternary $files.maxBytesPerJob (int64 $files.maxBytesPerJob) (kindIs "string" $files.maxBytesPerJob) }}
             {{- end }}
             {{- with .Values.stopImage }}
             - {{ print "--stop-image=" . | quote }}
@@ -86,9 +113,23 @@ spec:
           env:
             {{- toYaml . | nindent 12 }}
           {{- end }}
+          {{- if and $files.enabled $files.credentialsSecret }}
+          envFrom:
+            - secretRef:
+                name: {{ quote $files.credentialsSecret }}
+          {{- end }}
+          {{- if $files.hasVolume }}
+          volumeMounts:
+            - name: files
+              mountPath: /files
+          {{- end }}
           ports:
             - name: metrics
               containerPort: {{ .Values.metrics.port }}
+            {{- if $files.enabled }}
+            - name: files
+              containerPort: {{ $files.port }}
+            {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5

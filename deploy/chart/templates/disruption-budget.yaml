@@ -1,4 +1,4 @@
-{{- if and .Values.podDisruptionBudget.enabled (gt (int .Values.replicaCount) 1) }}
+{{- if and .Values.podDisruptionBudget.enabled (gt (int .Values.replicaCount) 1) (not (include "ejob.files" . | fromYaml).hasVolume) }}
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata:

@@ -9,6 +9,11 @@
 - apiGroups: [""]
   resources: [pods/log]
   verbs: [get]
+{{- if (.Values.files).enabled }}
+- apiGroups: [""]
+  resources: [pods/exec]
+  verbs: [get, create]
+{{- end }}
 - apiGroups: [{{ .Values.apiGroup }}]
   resources: [ephemeraljobs]
   verbs: [get, list, watch, patch, delete]
@@ -43,7 +48,20 @@
     - clusterephemeraljobs.ejob.dev
     - clusterephemeraljobresults.ejob.dev
     - ephemeraljobrecipes.ejob.dev
+    {{- if (.Values.files).enabled }}
+    - ephemeraljobdownloads.ejob.dev
+    - {{ (include "ejob.files" . | fromYaml).execPolicy }}
+    {{- end }}
   verbs: [get]
+{{- if (.Values.files).enabled }}
+- apiGroups: [ejob.dev]
+  resources: [ephemeraljobdownloads]
+  verbs: [get, list, delete]
+- apiGroups: [""]
+  resources: [namespaces]
+  resourceNames: {{ prepend .Values.watchNamespaces "kube-system" | uniq | toJson }}
+  verbs: [get]
+{{- end }}
 - apiGroups: [ejob.dev]
   resources: [ephemeraljobrecipes]
   verbs: [get, list]

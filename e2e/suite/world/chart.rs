@@ -106,6 +106,7 @@ fn clear_cluster() {
     let definitions = [
         &job_kinds[..],
         &["ephemeraljobresults.ejob.dev", "clusterephemeraljobresults.ejob.dev", "ephemeraljobrecipes.ejob.dev"],
+        &["ephemeraljobdownloads.ejob.dev"],
     ]
     .concat();
     // The policies have the same names. kubectl 1.30 cannot read an empty list of them.

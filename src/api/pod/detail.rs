@@ -1,7 +1,11 @@
 //! What `inherit` and a stopper copy from a pod. It is decoded only when one pod is read, and never indexed.
 
-use k8s_openapi::api::core::v1::{ContainerUser, EnvFromSource, EnvVar, SecurityContext, VolumeMount};
+use k8s_openapi::api::core::v1::{
+    ContainerUser, EnvFromSource, EnvVar, ResourceRequirements, SecurityContext, VolumeMount,
+};
 use serde::Deserialize;
+
+use crate::api::files::Size;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "Wire")]
@@ -11,6 +15,8 @@ pub struct Detail {
     /// It has a `runAsUser`, or a `runAsGroup`, for all its containers.
     pub sets_user: bool,
     pub sets_group: bool,
+    /// The kubelet evicts the pod once it uses more ephemeral storage than this.
+    pub storage_limit: Option<Size>,
     /// Of all three kinds.
     pub containers: Vec<ContainerDetail>,
 }
@@ -31,6 +37,7 @@ pub struct ContainerDetail {
     pub volume_mounts: Vec<VolumeMount>,
     pub env: Vec<EnvVar>,
     pub env_from: Vec<EnvFromSource>,
+    pub resources: ResourceRequirements,
     /// As the kubelet reports it: `runtime://ID`.
     #[serde(skip)]
     pub id: String,
@@ -75,6 +82,12 @@ struct ContainerStatus {
 
 impl From<Wire> for Detail {
     fn from(Wire { spec, status }: Wire) -> Detail {
+        // Sidecars add to the limit too, so the kubelet's may be higher.
+        let limits = spec
+            .containers
+            .iter()
+            .filter_map(|it| it.resources.limits.as_ref()?.get("ephemeral-storage")?.0.parse().ok());
+        let storage_limit = limits.reduce(|Size(sum), Size(more)| Size(sum.saturating_add(more)));
         let mut containers = [spec.containers, spec.init_containers, spec.ephemeral_containers].concat();
         for reported in status.container_statuses.into_iter().chain(status.init_container_statuses) {
             if let Some(container) = containers.iter_mut().find(|container| container.name == reported.name) {
@@ -86,6 +99,7 @@ impl From<Wire> for Detail {
             shares_pids: spec.share_process_namespace || spec.host_pid,
             sets_user: spec.security_context.run_as_user.is_some(),
             sets_group: spec.security_context.run_as_group.is_some(),
+            storage_limit,
             containers,
         }
     }

@@ -67,7 +67,8 @@ impl Approved {
         let named = version.containers.iter().map(|name| Container::new(name.clone(), String::new()));
         let template = Template { ephemeral_containers: named.collect() };
         // With a target, the job's own timeout goes on holding.
-        let work = Work { template, default_target: Some(true), capture_logs: version.capture_logs, ..Work::default() };
+        let RecipeVersion { capture_logs, files, .. } = *version;
+        let work = Work { template, default_target: Some(true), capture_logs, files, ..Work::default() };
         Approved { work, limits: version.limits, ..Approved::default() }
     }
 

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::parameter::Parameter;
 use crate::{
     api::{
+        files::Files,
         limits::{self, CaptureLogs, Ceilings, Inherit},
         raw::{self, RawObject},
         recipe_call::MOST_PARAMETERS,
@@ -57,6 +58,9 @@ pub struct Work {
     /// The command gets its target's volumes, read-only, and not its processes, so the target may be down.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub volumes_only: Option<bool>,
+    /// Keeps what the command leaves in the folder $EJOB_FILES. Whoever may use the recipe may download those files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub files: Option<Files>,
 }
 
 #[derive(Clone, Debug)]
@@ -83,6 +87,7 @@ impl Recipe {
             generation: object.metadata.generation.unwrap_or_default(),
             containers: spec.job.template.ephemeral_containers.iter().map(|it| it.name.clone()).collect(),
             capture_logs: spec.job.capture_logs,
+            files: spec.job.files,
             limits: spec.limits.unwrap_or_default(),
         };
         Ok(Recipe { name, spec, version })
@@ -124,7 +129,7 @@ impl Work {
     }
 
     pub(super) fn put_into(&self, spec: Spec) -> Spec {
-        let Work { template, inherit, capture_logs, default_target, volumes_only } = self.clone();
-        Spec { template, inherit, capture_logs, default_target, volumes_only, ..spec }
+        let Work { template, inherit, capture_logs, default_target, volumes_only, files } = self.clone();
+        Spec { template, inherit, capture_logs, default_target, volumes_only, files, ..spec }
     }
 }

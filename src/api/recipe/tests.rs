@@ -63,6 +63,7 @@ fn every_field_of_a_spec_has_a_meaning_beside_a_recipe() {
         ("allContainers", json!(true), Free),
         ("inherit", json!(["Env"]), Refused),
         ("captureLogs", json!({"tailBytes": 65536}), Refused),
+        ("files", json!({}), Refused),
         ("uniqueNames", json!(false), Becomes(json!(true))),
         ("replicas", json!(21), Becomes(json!(20))),
         ("parallelism", json!(4), Becomes(json!(3))),

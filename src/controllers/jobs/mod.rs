@@ -16,9 +16,12 @@ use futures::{
     future::BoxFuture,
     stream::{self, BoxStream, FuturesUnordered, SelectAll},
 };
-use k8s_openapi::{api::core::v1::ObjectReference, jiff::Timestamp};
+use k8s_openapi::jiff::Timestamp;
 use kube::runtime::watcher::Event as Watched;
-use tokio::time::{Instant, sleep};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep},
+};
 use tracing::{info, warn};
 
 use self::{
@@ -28,13 +31,8 @@ use self::{
     turns::{JobKey, Turns},
 };
 use crate::{
-    api::{
-        self, Group,
-        error::ApiError,
-        job::{Job, JobId},
-        raw::RawObject,
-    },
-    executor::{self, Cluster, Event, Selection},
+    api::{self, Group, error::ApiError, job::Job, raw::RawObject},
+    executor::{self, Cluster, Event, FileWork, Selection},
     index::{Input, PodSelection},
     metrics::METRICS,
     planner::{Action, Answer, Past, Planner, Settings, Step},
@@ -59,6 +57,9 @@ pub struct JobController {
     /// Each planner gets a copy of these settings, with its own number appended to `writer`. `writer` itself differs
     /// for every process.
     settings: Settings,
+    files: Option<Arc<dyn FileWork>>,
+    /// It is told whenever a job has gone.
+    pub deletions: Arc<Notify>,
     planners_made: u64,
     events: mpsc::Sender<Event>,
     namespaces: BTreeMap<String, Namespace>,
@@ -73,11 +74,19 @@ pub struct JobController {
 }
 
 impl JobController {
-    pub fn new(cluster: &Cluster, group: Group, settings: Settings, events: mpsc::Sender<Event>) -> JobController {
+    pub fn new(
+        cluster: &Cluster,
+        group: Group,
+        settings: Settings,
+        files: Option<Arc<dyn FileWork>>,
+        events: mpsc::Sender<Event>,
+    ) -> JobController {
         JobController {
             cluster: cluster.prepaid(),
             group,
             settings,
+            files,
+            deletions: Arc::default(),
             planners_made: 0,
             events,
             namespaces: BTreeMap::new(),
@@ -182,6 +191,7 @@ impl JobController {
     }
 
     fn remove(&mut self, id: &JobKey) {
+        self.deletions.notify_one();
         self.turns.forget(id);
         if let Some(namespace) = self.namespaces.get_mut(&id.namespace) {
             namespace.remove(id);
@@ -205,7 +215,9 @@ impl JobController {
 
     fn answered(&mut self, id: &JobKey, number: u64, answer: Answer) {
         let may_unblock = matches!(answer, Answer::PageWritten(Ok(_)) | Answer::Job(Ok(_)));
-        self.turns.request_ended(id);
+        if !matches!(answer, Answer::Files(..)) {
+            self.turns.request_ended(id);
+        }
         // A job has one request about its own object at a time.
         if matches!(answer, Answer::Job(_)) {
             self.statuses.ended(id);
@@ -251,7 +263,7 @@ impl JobController {
         for notice in turn.notices {
             info!(job = %id, reason = notice.reason, "{}", notice.message);
             // A full queue drops the event.
-            _ = self.events.try_send(Event { about: self.reference(id), notice });
+            _ = self.events.try_send(Event::about_job(id, self.group, notice));
         }
         match turn.step {
             Step::Act(write @ Action::WriteStatus { .. }) => {
@@ -275,20 +287,14 @@ impl JobController {
 
     fn send(&mut self, id: &JobKey, planner: u64, action: Action) {
         self.has_token = false;
-        self.turns.request_began(id);
-        let (id, answer) = (id.clone(), executor::execute(self.cluster.clone(), self.group, id.clone(), action));
-        self.requests.push(answer.map(move |answer| (id, planner, answer)).boxed());
-    }
-
-    fn reference(&self, id: &JobId) -> ObjectReference {
-        let jobs = self.group.jobs_in(id.scope());
-        ObjectReference {
-            api_version: Some(jobs.api_version),
-            kind: Some(jobs.kind),
-            namespace: id.scope().map(String::from),
-            name: Some(id.name.clone()),
-            uid: Some(id.uid.to_string()),
-            ..ObjectReference::default()
+        // Work on files can take hours, and has limits of its own.
+        if matches!(action, Action::Files { .. }) {
+            self.turns.wake(id)
+        } else {
+            self.turns.request_began(id)
         }
+        let answer = executor::execute(self.cluster.clone(), self.group, self.files.clone(), id.clone(), action);
+        let id = id.clone();
+        self.requests.push(answer.map(move |answer| (id, planner, answer)).boxed());
     }
 }

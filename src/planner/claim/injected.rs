@@ -62,7 +62,7 @@ impl Injected {
             let known_by = if may_be_starting { after(self.since, KUBELET_LAG).max(since) } else { since };
             return now.once_read(known_by, alarm, || stop_for(reason));
         }
-        if let Some(limit) = self.run_limit(pod, &job.spec).filter(|limit| alarm.reached(*limit)) {
+        if let Some(limit) = self.run_limit(now).filter(|limit| alarm.reached(*limit)) {
             return now.once_read(limit, alarm, || stop_for(POD_TIMEOUT));
         }
         if containers.all_started() { while_running(now, alarm) } else { self.while_starting(now, alarm) }
@@ -83,10 +83,14 @@ impl Injected {
 
     /// When `podTimeoutSeconds` runs out. The node's clock may be wrong, so the start time that the kubelet reports is
     /// clamped between our first patch and the moment when we saw the start.
-    fn run_limit(&self, pod: &PodView, spec: &Spec) -> Option<Timestamp> {
+    fn run_limit(&self, Situation { job, pod, files, .. }: &Situation) -> Option<Timestamp> {
+        let spec = &job.spec;
         let seen = pod.seen_started.filter(|_| pod.containers.running().next().is_some())?;
         let reported = pod.containers.first_start().map_or(seen, |second| after(second, Duration::from_secs(1)));
         let limit = after(reported.max(self.first_patch.unwrap_or(Timestamp::MIN)).min(seen), spec.pod_timeout()?);
+        if spec.files.is_some() {
+            return files.overrun(limit);
+        }
         Some(if spec.is_volumes_only() { after(limit, volumes::TIME_TO_END) } else { limit })
     }
 }

@@ -5,6 +5,7 @@
 
 pub mod claimed;
 mod decided;
+pub mod files;
 mod first_lines;
 mod injected;
 pub mod log_room;
@@ -21,9 +22,10 @@ use k8s_openapi::jiff::Timestamp;
 
 use self::{
     claimed::{Claimed, PATCH_FAILED},
+    files::{BeforeDecision, PodFiles},
     first_lines::FirstLines,
     log_room::LogRoom,
-    next::{Next, Request},
+    next::{Change, Next, Request},
     pod_view::{Gone, PodView},
     requests::Requests,
     situation::Situation,
@@ -32,6 +34,10 @@ use self::{
 use super::{
     containers::{app_ends::WHILE_IT_RAN, waiting::advice},
     fault::Fault,
+    files::{
+        choice::FileRoom,
+        protocol::{FileAnswer, FileRequest},
+    },
     job_state::JobState,
     protocol::{Action, LogTail, PodRef},
     readiness::wait::{ReadyWait, WaitEnd},
@@ -56,6 +62,7 @@ pub struct Claim {
     pod: PodView,
     requests: Requests,
     first_lines: FirstLines,
+    files: PodFiles,
 }
 
 impl Claim {
@@ -72,7 +79,8 @@ impl Claim {
         let since = record.sent_at.as_ref().map(|time| time.0);
         let claimed = Claimed { since, since_is_noted: since.is_some(), patch_may_land_until, ..Claimed::default() };
         let (pod, requests, first_lines) = Default::default();
-        Claim { record, state: State::Claimed(claimed), pod, requests, first_lines }
+        let files = if patch_may_land_until.is_some() { PodFiles::inherited() } else { PodFiles::default() };
+        Claim { record, state: State::Claimed(claimed), pod, requests, first_lines, files }
     }
 
     pub fn record(&self) -> &ClaimRecord {
@@ -87,18 +95,45 @@ impl Claim {
         &self.pod
     }
 
+    pub fn files(&self) -> &PodFiles {
+        &self.files
+    }
+
+    /// Whether an earlier planner may have stored files of this pod that the job has yet to count.
+    pub fn may_have_uncounted_files(&self) -> bool {
+        let is_not_entered = self.state.claimed().is_some() && self.pod.latest.is_some() && self.pod.gone.is_none();
+        let is_decided = matches!(self.state, State::Decided(_));
+        self.files.may_be_uncounted() && !is_not_entered && !is_decided
+    }
+
     /// Requests that fail and are sent again, with the reason that the status gives for them.
     pub fn fault(&self) -> Option<&(&'static str, Fault)> {
         self.requests.fault()
     }
 
     pub fn next(&self, job: &JobState, log_room: Option<LogRoom>, alarm: &mut Alarm) -> Next {
-        let Claim { pod, requests, first_lines, .. } = self;
-        let situation = Situation { job, log_room, pod, requests, first_lines };
-        match self.state.next(&situation, alarm) {
+        let Claim { pod, requests, first_lines, files, .. } = self;
+        let situation = Situation { job, log_room, pod, requests, first_lines, files };
+        let next = self.state.next(&situation, alarm);
+        match if job.spec.files.is_some() { self.with_files(next, &situation, alarm) } else { next } {
             Next::Wait if self.is_polled() => situation.poll(alarm),
             next => next,
         }
+    }
+
+    /// Puts what the pod's files need before the state's own `next` step.
+    fn with_files(&self, next: Next, now: &Situation, alarm: &mut Alarm) -> Next {
+        let request = match (&self.state, &next) {
+            (State::Stopping(_), _) if let Some(release) = self.files.while_stopping(&self.pod) => Some(release),
+            (_, Next::Make(Change::Decide(_))) => match self.files.before_decision(now, alarm) {
+                BeforeDecision::Nothing => None,
+                BeforeDecision::Wait => return Next::Wait,
+                BeforeDecision::Recall => Some(FileRequest::Recall),
+            },
+            (State::Injected(_), Next::Wait | Next::Send(_)) => self.files.while_injected(now, alarm),
+            (State::Claimed(_) | State::Injected(_) | State::Stopping(_) | State::Decided(_), _) => None,
+        };
+        request.map_or(next, |request| Next::Send(Request::Files(request)))
     }
 
     /// Whether the pod has to be polled. A command is followed to its end, even after its pod has left the watch.
@@ -181,6 +216,10 @@ impl Claim {
                 Action::ReadLog { pod, container: container.clone(), tail_bytes, first_line }
             }
             Request::FirstLine(container) => Action::ReadFirstLine { pod, container: container.clone() },
+            Request::Files(request) => {
+                self.files.sent(request, now);
+                return Some(Action::Files { pod, request: request.clone() });
+            }
         };
         self.state.apply(Event::Sent(&request), now);
         self.requests.sent(request, now);
@@ -258,6 +297,13 @@ impl Claim {
     pub fn first_line_answered(&mut self, answer: Result<Option<Timestamp>, ApiError>, now: Timestamp) {
         if let Some((Request::FirstLine(container), _)) = self.requests.ended() {
             self.first_lines.answered(container, answer, now);
+        }
+    }
+
+    /// An answer that comes after the decision is dropped, since the decision has said what became of the files.
+    pub fn files_answered(&mut self, answer: FileAnswer, spec: &Spec, room: Option<FileRoom>, now: Timestamp) {
+        if !matches!(self.state, State::Decided(_)) {
+            self.files.answered(answer, &self.pod, spec, room, now);
         }
     }
 
@@ -353,9 +399,9 @@ impl Claim {
         };
         let (Decision { outcome, reason, message, stopped, source }, containers) =
             (decided.decision, decided.containers);
-        let (context, part) = Default::default();
+        let ((context, part), files) = (Default::default(), self.files.into_records());
         let mut record =
-            Record { namespace, context, part, pod, uid, node, outcome, reason, message, stopped, containers };
+            Record { namespace, context, part, pod, uid, node, outcome, reason, message, stopped, containers, files };
         if let Some(end) = decided.wait_end {
             end.tell(&mut record);
         }

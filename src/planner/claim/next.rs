@@ -5,6 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 use crate::{
     api::container::Container,
     planner::{
+        files::protocol::FileRequest,
         readiness::wait::WaitEnd,
         results::decision::{Decision, DecisionSource},
     },
@@ -30,6 +31,8 @@ pub enum Request {
     },
     /// This asks for the time of the first line in a container's log.
     FirstLine(String),
+    /// This one does not wait for the pod's other requests, nor they for it.
+    Files(FileRequest),
 }
 
 /// A step that needs no request.
@@ -54,6 +57,7 @@ pub enum Queue {
     PatchesAndReads,
     Logs,
     FirstLines,
+    Files,
 }
 
 impl Next {
@@ -79,6 +83,7 @@ impl Request {
             Request::ReadForPatch | Request::Patch | Request::Read | Request::Stop(_) => Queue::PatchesAndReads,
             Request::Log { .. } => Queue::Logs,
             Request::FirstLine(_) => Queue::FirstLines,
+            Request::Files(_) => Queue::Files,
         }
     }
 }

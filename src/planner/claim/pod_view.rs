@@ -16,6 +16,7 @@ use crate::{
         containers::{
             app_ends::{AppEnds, Evidence},
             inherit::{self, Unfit},
+            keep_files,
             reach::{self, name_is_taken},
             states::{Containers, progress},
             target::{self},
@@ -179,10 +180,13 @@ impl PodView {
         }
         if self.containers.any_started() {
             notes.extend(target::notes(spec, pod));
-        } else if inherit::may_be_unfit(spec, pod)
-            && self.containers.hopeless().is_some_and(|it| it.message.contains("exec"))
-        {
-            notes.push(if spec.is_volumes_only() { volumes::NEEDS_SHELL } else { target::NEEDS_SHELL }.into());
+        } else if self.containers.hopeless().is_some_and(|it| it.message.contains("exec")) {
+            let wrappers = [
+                (spec.files.is_some(), keep_files::NEEDS_SHELL),
+                (spec.is_volumes_only(), volumes::NEEDS_SHELL),
+                (target::must_be_found(spec, pod), target::NEEDS_SHELL),
+            ];
+            notes.extend(wrappers.into_iter().find(|(is_used, _)| *is_used).map(|(_, note)| note.into()));
         }
         if self.containers.any_message_may_be_cut(pod) {
             notes.push(warning("the termination message is at the kubelet's limit, and may have been cut"));

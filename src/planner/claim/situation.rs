@@ -5,6 +5,7 @@ use std::time::Duration;
 use k8s_openapi::jiff::Timestamp;
 
 use super::{
+    files::PodFiles,
     first_lines::FirstLines,
     log_room::LogRoom,
     next::{Next, Request},
@@ -25,6 +26,7 @@ pub struct Situation<'a> {
     pub pod: &'a PodView,
     pub requests: &'a Requests,
     pub first_lines: &'a FirstLines,
+    pub files: &'a PodFiles,
 }
 
 impl Situation<'_> {

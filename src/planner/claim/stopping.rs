@@ -97,9 +97,12 @@ impl Stopping {
         now.once_read(limit, alarm, || self.not_stopped(&why))
     }
 
-    fn attempt(&self, name: &str, id: &str, Situation { job, pod, .. }: &Situation) -> Attempt {
+    fn attempt(&self, name: &str, id: &str, Situation { job, pod, files, .. }: &Situation) -> Attempt {
         if pod.is_leaving() {
             return Attempt::Underway("the pod is being deleted, and the kubelet has not ended it".into());
+        }
+        if files.are_leaving() {
+            return Attempt::Underway("the command has ended, and its container has not".into());
         }
         let (stop_image, mark) =
             (job.settings.stop_image.as_deref(), format!("{}/{}", job.id.uid, self.decision.reason));

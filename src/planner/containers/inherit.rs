@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::{AppArmorProfile, Capabilities};
 
 pub use super::unfit::Unfit;
 use super::{
-    oom_score, reach, target,
+    keep_files, oom_score, reach, target,
     volumes::{self, Mounts},
 };
 use crate::api::{
@@ -21,7 +21,7 @@ const VALUES_OF_ITS_OWN: &str = "variables from Secrets and ConfigMaps are as th
 
 /// Whether the pod has to be read before its patch.
 pub fn needs_detail(spec: &Spec, pod: &Pod) -> bool {
-    spec.inherit.iter().any(|it| *it != Inherit::Process) || may_be_unfit(spec, pod)
+    spec.inherit.iter().any(|it| *it != Inherit::Process) || may_be_unfit(spec, pod) || spec.files.is_some()
 }
 
 /// Whether [`containers`] can fail for this pod.
@@ -32,8 +32,12 @@ pub fn may_be_unfit(spec: &Spec, pod: &Pod) -> bool {
 /// The job's containers as they go into this pod.
 pub fn containers(spec: &Spec, job_uid: &str, pod: &Pod, detail: Option<&Detail>) -> Result<Vec<Container>, Unfit> {
     let mut containers = untimed_containers(spec, job_uid, pod, detail)?;
-    if spec.is_volumes_only() {
-        containers.iter_mut().for_each(|container| volumes::time_out(container, spec));
+    for container in &mut containers {
+        if spec.files.is_some() {
+            keep_files::wrap(container, spec);
+        } else if spec.is_volumes_only() {
+            volumes::time_out(container, spec);
+        }
     }
     Ok(containers)
 }
@@ -56,6 +60,9 @@ pub fn untimed_containers(
     }
     for container in &mut containers {
         oom_score::raise(container, pod);
+        if spec.files.is_some() {
+            keep_files::make_room(container, detail);
+        }
     }
     Ok(containers)
 }

@@ -2,6 +2,7 @@
 
 pub mod app_ends;
 pub mod inherit;
+pub mod keep_files;
 mod oom_score;
 pub mod reach;
 pub mod runtime_errors;

@@ -109,6 +109,10 @@ impl Containers {
         })
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.seen.iter().map(|(name, _)| &**name)
+    }
+
     /// Whether no container runs, and none will.
     pub fn all_over(&self) -> bool {
         let is_over = |state: &ContainerState| matches!(state, ContainerState::Exited(_)) || cannot_run(state);
@@ -125,7 +129,7 @@ impl Containers {
         self.exits().any(|exit| ran(exit) && exit.message.len() >= share)
     }
 
-    fn exits(&self) -> impl Iterator<Item = &Exit> {
+    pub fn exits(&self) -> impl Iterator<Item = &Exit> {
         self.seen
             .iter()
             .filter_map(|(_, state)| if let ContainerState::Exited(exit) = state { Some(exit) } else { None })
@@ -164,7 +168,7 @@ impl Containers {
         })
     }
 
-    fn target_of(&self, container: &str) -> Option<&str> {
+    pub fn target_of(&self, container: &str) -> Option<&str> {
         self.targets.iter().find(|(name, _)| &**name == container).map(|(_, target)| &**target)
     }
 

@@ -155,12 +155,17 @@ pub fn settle_user(container: &mut Container, target: &ContainerDetail, pod: &De
 
 /// Puts the script before the command. With no target, nothing could stop the command from outside.
 pub fn time_out(container: &mut Container, spec: &Spec) {
-    let limits = spec.pod_timeout().into_iter().chain(spec.active_deadline_seconds.map(|it| it.get()));
-    let seconds = limits.min().unwrap_or_default().as_secs().min(i32::MAX as u64).to_string();
-    let file = container.termination_message_path.as_deref().unwrap_or("/dev/termination-log");
-    let start = ["sh", "-c", &literal(&text::bare_script(SCRIPT)), "ejob", &seconds, &literal(file), TIMED_OUT];
-    container.command =
-        Some(start.map(String::from).into_iter().chain(container.command.take().into_iter().flatten()).collect());
+    let (script, file) = (literal(&text::bare_script(SCRIPT)), literal(container.termination_message_file()));
+    container.run_under(&["sh", "-c", &script, "ejob", &for_sleep(time_limit(spec)), &file, TIMED_OUT]);
+}
+
+pub fn time_limit(spec: &Spec) -> Duration {
+    spec.pod_timeout().into_iter().chain(spec.active_deadline_seconds.map(|it| it.get())).min().unwrap_or_default()
+}
+
+/// Seconds, in a number that every `sleep` takes.
+pub fn for_sleep(time: Duration) -> String {
+    time.as_secs().min(i32::MAX as u64).to_string()
 }
 
 pub fn has_timed_out(exit: &Exit) -> bool {

@@ -21,7 +21,7 @@ pub struct Claims {
     timers: BTreeSet<(Timestamp, Ticket)>,
     changed: BTreeSet<Ticket>,
     /// For each [`Queue`], the claims that wait in it.
-    queues: [BTreeSet<Ticket>; 3],
+    queues: [BTreeSet<Ticket>; 4],
 }
 
 impl Claims {

@@ -17,6 +17,10 @@ use super::{
         next::{Change, Next, Request},
         pod_view::Gone,
     },
+    files::{
+        choice::{Amount, FileRoom},
+        protocol::FileAnswer,
+    },
     job_state::JobState,
     protocol::LogTail,
     results::decision::{DecisionSource, NODE_NOT_READY},
@@ -50,6 +54,8 @@ pub struct Fleet {
     decided: HashSet<Uid>,
     skipped: usize,
     log_bytes: usize,
+    /// The files of the pods that have a result.
+    files: Amount,
     /// Whether a node went silent during the job. Such a node may be back in a moment: after an outage of the API
     /// server, every node can seem silent.
     saw_node_go_silent: bool,
@@ -76,6 +82,7 @@ impl Fleet {
             decided,
             skipped: 0,
             log_bytes: 0,
+            files: Amount::default(),
             saw_node_go_silent: false,
             has_changed: false,
         }
@@ -88,6 +95,7 @@ impl Fleet {
         let FleetPhase::Early(early) = std::mem::replace(&mut self.phase, phase) else { return };
         let tally = store.tally();
         (self.decided, self.skipped, self.log_bytes) = (inheritance.decided, tally.skipped as usize, tally.log_bytes);
+        self.files = tally.files;
         self.slots.count_successes(tally.succeeded as usize);
         self.budget = FailureBudget::after((tally.failed - tally.excused) as usize, job.progress.failed_starts);
         if tally.any_app_killed {
@@ -314,6 +322,8 @@ impl Fleet {
                 claim.stop(decision, now);
             }
             Change::Decide(decision) => {
+                let decision =
+                    if job.spec.files.is_some() { claim.files().judge(decision, claim.pod()) } else { decision };
                 let has_succeeded =
                     decision.outcome == Outcome::Succeeded && !claim.pod().app_ends(&job.spec).has_oom_kill();
                 let must_stay_ready = has_succeeded && job.limits().wait_ready.is_some();
@@ -343,6 +353,7 @@ impl Fleet {
             Change::Record => {
                 let (record, source) = self.remove(ticket)?.into_result(&job.spec)?;
                 self.decided.insert(record.uid.clone());
+                self.files = self.files.and(Amount::of_records(&record.files));
                 store.append(Entry::Result(record), source != DecisionSource::Fact);
             }
         }
@@ -356,6 +367,21 @@ impl Fleet {
         if room.job > 0 && kept >= room.job {
             self.review_all(job, store);
         }
+    }
+
+    pub fn files_answered(&mut self, ticket: Ticket, answer: FileAnswer, job: &JobState, now: Timestamp) {
+        let room = self.file_room(ticket, job);
+        if let Some(claim) = self.claims.change(ticket) {
+            claim.files_answered(answer, &job.spec, room, now);
+        }
+    }
+
+    /// What this claim's pod may keep. None until it is known what earlier planners have stored.
+    fn file_room(&self, ticket: Ticket, job: &JobState) -> Option<FileRoom> {
+        let others = || self.claims.with_tickets().filter(|(other, _)| *other != ticket).map(|(_, claim)| claim);
+        let kept = others().fold(self.files, |sum, claim| sum.and(claim.files().amount()));
+        let of_job = job.settings.files.as_ref()?.most_for_a_job.map(|most| (most, kept));
+        (!others().any(Claim::may_have_uncounted_files)).then_some(FileRoom { of_pod: job.spec.files?, of_job })
     }
 
     fn log_room(&self, job: &JobState) -> Option<LogRoom> {

@@ -13,6 +13,8 @@ pub const NODE_NOT_READY: &str = "NodeNotReady";
 pub const DEADLINE_EXCEEDED: &str = "DeadlineExceeded";
 pub const CANCELLED: &str = "Cancelled";
 
+const TOO_EARLY: &str = "before the command had ended";
+
 pub const REASON_LIMIT: usize = 64;
 const MESSAGE_LIMIT: usize = 1024;
 /// A message with notes may be longer, so that a long message does not crowd its notes out.
@@ -53,11 +55,16 @@ impl Decision {
 
     pub fn stopped_for(reason: &str) -> Decision {
         let message = match reason {
-            POD_TIMEOUT => "the command ran for longer than podTimeoutSeconds",
-            DEADLINE_EXCEEDED => "the job's deadline passed before the command had ended",
-            _ => "the job was cancelled before the command had ended",
+            POD_TIMEOUT => "the command ran for longer than podTimeoutSeconds".into(),
+            DEADLINE_EXCEEDED => format!("the job's deadline passed {TOO_EARLY}"),
+            _ => format!("the job was cancelled {TOO_EARLY}"),
         };
-        Decision::failed(reason, message, DecisionSource::Judgement)
+        Decision::failed(reason, &message, DecisionSource::Judgement)
+    }
+
+    /// With `files` a container outlives its command. This corrects when the message says that something cut it short.
+    pub fn after_the_command(self, when: &str) -> Decision {
+        Decision { message: self.message.replace(TOO_EARLY, when), ..self }
     }
 
     pub fn noting(self, note: &str) -> Decision {
@@ -70,7 +77,7 @@ impl Decision {
     }
 
     pub fn pod_gone() -> Decision {
-        Decision::failed(POD_GONE, "the pod was deleted or finished before the command had ended", DecisionSource::Fact)
+        Decision::failed(POD_GONE, &format!("the pod was deleted or finished {TOO_EARLY}"), DecisionSource::Fact)
     }
 
     pub fn lost() -> Decision {

@@ -7,6 +7,7 @@ use crate::{
         page::{APP_KILLED, Outcome, Record},
         status::Failure,
     },
+    planner::files::choice::Amount,
     text::{self},
 };
 
@@ -29,6 +30,7 @@ pub struct Tally {
     pub any_started: bool,
     pub any_app_killed: bool,
     pub log_bytes: usize,
+    pub files: Amount,
     /// The distinct causes of failure, each with the detail that sets it apart from other causes of the same reason.
     causes: Vec<(String, Failure)>,
 }
@@ -37,6 +39,7 @@ impl Tally {
     pub fn add(&mut self, record: &Record) {
         self.any_started |= record.containers.iter().any(|it| it.has_started());
         self.log_bytes += record.containers.iter().filter_map(|it| it.log.as_ref()).map(String::len).sum::<usize>();
+        self.files = self.files.and(Amount::of_records(&record.files));
         self.not_stopped += u32::from(record.stopped == Some(false));
         self.skipped_live += u32::from(record.is_of_a_live_pod_that_was_skipped());
         self.skipped_containers += record.skipped_containers().count() as u32;

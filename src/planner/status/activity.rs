@@ -12,6 +12,7 @@ use crate::{
     planner::{
         claim::{Claim, claimed::PATCH_FAILED},
         fault::Fault,
+        files::CANNOT_COLLECT,
         overview::Overview,
         results::decision::NODE_NOT_READY,
     },
@@ -67,6 +68,9 @@ pub fn activity(all: Overview, status: &Status, now: Timestamp) -> Cause {
         _ if claims.is_empty() && job.progress.await_until.is_some() => {
             cause("AwaitingPods", "only pods that are not running yet are left")
         }
+        _ if let Some(claim) = claims.iter().find(|claim| claim.files().are_being_copied()) => {
+            about(claim, "CollectingFiles", "the command has ended, and its files are being copied")
+        }
         _ if let Some(claim) = claims.iter().find(|claim| claim.state().awaits_ready()) => {
             about(claim, "AwaitingReady", "the command has succeeded, and the pod has yet to stay Ready")
         }
@@ -88,6 +92,9 @@ pub fn stall(all: Overview, now: Timestamp) -> Option<Cause> {
         _ if claim.pod().node_is_silent() && claim.state().is_active() => {
             Some(about(claim, NODE_NOT_READY, "its node has stopped reporting since the pod was entered"))
         }
+        _ if let Some(fault) = claim.files().fault().filter(|it| it.is_lasting()) => {
+            Some(about(claim, CANNOT_COLLECT, &fault.message()))
+        }
         _ => None,
     };
     lasting(all.store.fault(), NOT_STORED)
@@ -99,6 +106,7 @@ pub fn stall(all: Overview, now: Timestamp) -> Option<Cause> {
                 .filter(|_| all.awaits_finalizer())
         })
         .or_else(|| all.fleet.claims().iter().find_map(of_a_pod))
+        .or_else(|| lasting(all.job.file_gate.fault().filter(|_| all.job.may_inject()), CANNOT_COLLECT))
         .or_else(|| all.why_held_back().map(|why| cause("PodsUnavailable", &why)))
 }
 

@@ -36,6 +36,8 @@ pub fn status(all: Overview, over: bool, now: Timestamp) -> Status {
     }
     status.start_time = Some(stored(all.job.started));
     status.recipe = all.job.progress.recipe.clone().or_else(|| old.recipe.clone());
+    let service = all.job.settings.files.as_ref().and_then(|it| it.service.clone());
+    status.files_service = service.filter(|_| all.job.spec.files.is_some()).or_else(|| old.files_service.clone());
     status.observed_generation = Some(all.writer.job.generation);
     status.completion_time = over.then(|| stored(now.max(all.job.started)));
 

@@ -67,5 +67,6 @@ fn record_size(record: &Record) -> usize {
         300 + texts.map(|text| stored_size(text)).sum::<usize>()
     });
     let names = record.namespace.len() + record.pod.len() + record.node.len();
-    200 + names + stored_size(&record.message) + containers.sum::<usize>()
+    let files = record.files.iter().map(|it| 130 + stored_size(&it.name));
+    200 + names + stored_size(&record.message) + containers.chain(files).sum::<usize>()
 }

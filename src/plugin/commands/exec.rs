@@ -5,6 +5,7 @@ use std::{
     fs::File,
     io::{self, Seek},
     os::fd::AsFd,
+    path::Path,
 };
 
 use bytes::Bytes;
@@ -24,7 +25,7 @@ use crate::{
         },
         exec::{
             execution::{Execution, Intent},
-            input,
+            files, input,
             outcome::NOT_SAVED,
             output::Outputs,
             profiling, question,
@@ -36,7 +37,7 @@ use crate::{
             visit::Visit,
         },
         failure::{Result, cannot},
-        flags::exec::Exec,
+        flags::{exec::Exec, files::warn_if_unset},
         interrupt::Interrupt,
     },
     text::pods,
@@ -78,13 +79,16 @@ pub async fn exec(connection: &ConnectionFlags, flags: Exec) -> Result<()> {
              compared. To see what is stuck, leave --output-dir out.",
         );
     }
-    let intent = Intent { name: "exec", plan: fleet.plan(work)?, invocation, output, moves_files: false };
+    let files = flags.files.over(None);
+    warn_if_unset(&invocation, files);
+    let intent = Intent { name: "exec", plan: fleet.plan(work)?, invocation, output, files, moves_files: false };
     let execution = &Execution::prepare(connection, fleet, intent).await?;
+    let files = execution.files.map(|files| folder_for_files(&flags).map(|folder| (files, folder))).transpose()?;
     if fleet.dry_run.is_given() {
         return execution.dry_run(flags.answers.view.output).await;
     }
     let limits = execution.limits.for_scheduler();
-    execution.allow_open_files(limits.parallelism, 4, "lower --parallelism")?;
+    execution.allow_open_files(limits.parallelism, if files.is_some() { 6 } else { 4 }, "lower --parallelism")?;
     // A recipe ends by itself, and may have a ceiling.
     if flags.follow
         && flags.recipe.recipe.is_none()
@@ -125,6 +129,11 @@ pub async fn exec(connection: &ConnectionFlags, flags: Exec) -> Result<()> {
         };
         let report = sweep.run(progress, interrupt.first(), ask).await?;
         Report { profiles: Some(profiles.take()), ..report }
+    } else if let Some((files, folder)) = files {
+        let ask = async |visit: &Visit| {
+            files::collect(visit, files, folder, question::exec(visit, task, outputs).await).await
+        };
+        Report { files_folder: Some(folder.into()), ..sweep.run(progress, interrupt.first(), ask).await? }
     } else {
         sweep.run(progress, interrupt.first(), async |visit| question::exec(visit, task, outputs).await).await?
     };
@@ -148,6 +157,15 @@ pub async fn exec(connection: &ConnectionFlags, flags: Exec) -> Result<()> {
     shown.map_err(|failure| retry::with_hint(failure, execution, &fleet.pods, &report))?;
     closed?;
     Ok(())
+}
+
+/// Where the files go, for a command that leaves some.
+fn folder_for_files(flags: &Exec) -> Result<&Path> {
+    flags.answers.view.refuse_graph([("files", true)])?;
+    if flags.repeat.repeat.is_some() {
+        return Err(cannot("--repeat cannot be used with files, since each sample would write the same ones"));
+    }
+    flags.output_dir.as_deref().ok_or_else(|| cannot("exec stores nothing, so the files need --output-dir FOLDER"))
 }
 
 /// Whether nothing has gone wrong but that the commands were stopped, for lack of a reader. A pod or a cluster that could

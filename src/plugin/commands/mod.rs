@@ -3,6 +3,7 @@
 pub mod completion;
 pub mod cp;
 pub mod exec;
+pub mod files;
 pub mod logs;
 pub mod put;
 pub mod recipes;

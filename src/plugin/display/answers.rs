@@ -88,6 +88,10 @@ pub fn why_not_same(groups: &[Group]) -> Option<String> {
     let is_inexact = |it: &ContainerRecord| {
         it.streams.is_none() && (it.lacks_output() || parts(it).concat().contains(char::REPLACEMENT_CHARACTER))
     };
+    let records = groups.iter().flat_map(|group| &group.records).filter(|it| it.outcome == Outcome::Succeeded);
+    if places(records.map(|it| &it.files)).into_iter().max() > Some(0) {
+        return Some("the pods left different files".into());
+    }
     match places(samples().map(said)).into_iter().max() {
         None => Some("no pod has answered".into()),
         Some(last @ 1..) => Some(format!("the pods gave {} answers", last + 1)),

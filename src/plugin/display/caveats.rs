@@ -77,6 +77,19 @@ pub fn note_cut_logs<'a>(
     writeln!(out, "    {}\n", one_line(&command, 600))
 }
 
+/// Says what files there are, and how to get at them.
+pub fn note_files(out: &mut dyn Write, report: &Report) -> io::Result<()> {
+    let Some(files) = super::files::summary(report.results.iter()) else { return Ok(()) };
+    match (&report.files_folder, &report.origin) {
+        (None, Origin::Stored(id)) => {
+            writeln!(out, "Kept {files}, until the job is deleted. To download:")?;
+            writeln!(out, "    kubectl ejob files {} --output-dir FOLDER\n", id.as_arguments())
+        }
+        (Some(folder), _) => writeln!(out, "Saved {files}, in {}\n", one_line(&folder.display().to_string(), 600)),
+        (None, Origin::Local | Origin::Exec | Origin::Shell) => Ok(()),
+    }
+}
+
 /// How many answers these are, as in "3 pods", or with `--all-containers` "6 containers".
 pub fn counted<'a>(records: impl IntoIterator<Item = &'a Record>) -> String {
     let (of_pods, of_containers): (Vec<_>, Vec<_>) = records.into_iter().partition(|it| it.part.is_empty());

@@ -10,6 +10,7 @@ use super::{
     terminal,
 };
 use crate::api::{
+    files::FileRecord,
     notes,
     page::{ContainerRecord, Outcome, Record, Streams},
     status::Phase,
@@ -51,6 +52,8 @@ struct PodData<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     stopped: Option<bool>,
     containers: Vec<ContainerData<'a>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    files: &'a [FileRecord],
 }
 
 #[derive(Serialize)]
@@ -136,7 +139,20 @@ impl<'a> ContainerData<'a> {
 impl<'a> Data<'a> {
     pub fn new(report: &'a Report, shown: impl Iterator<Item = &'a Record>) -> Data<'a> {
         let results = shown.map(
-            |Record { context, namespace, pod, uid, node, outcome, reason, message, stopped, containers, part: _ }| {
+            |Record {
+                 context,
+                 namespace,
+                 pod,
+                 uid,
+                 node,
+                 outcome,
+                 reason,
+                 message,
+                 stopped,
+                 containers,
+                 files,
+                 part: _,
+             }| {
                 PodData {
                     context,
                     namespace,
@@ -148,6 +164,7 @@ impl<'a> Data<'a> {
                     message,
                     warnings: notes::warnings(message).collect(),
                     stopped: *stopped,
+                    files,
                     containers: containers
                         .iter()
                         .map(|it| ContainerData::new(it, report.series_of(uid, &it.target)))

@@ -11,7 +11,7 @@ use similar::TextDiff;
 
 use super::{
     answers::{self, Group},
-    caveats::{counted, names, note_answers, note_cut_logs},
+    caveats::{counted, names, note_answers, note_cut_logs, note_files},
     patterns,
     rates::Rates,
     report::{Origin, Report},
@@ -114,6 +114,7 @@ pub fn write(
         writeln!(page.out)?;
     }
     note_cut_logs(page.out, report, report.answers().iter().filter(|it| is_shown(it)))?;
+    note_files(page.out, report)?;
     // A failure's summary goes to standard error, and a shell's prompt says enough.
     if report.verdict().is_ok() && report.origin != Origin::Shell {
         page.line(Style::new(), "", &report.last_line())

@@ -6,6 +6,7 @@ pub mod caveats;
 mod comparing_tests;
 pub mod csv;
 mod data;
+pub mod files;
 pub mod flamegraph;
 pub mod formats;
 mod grouped;

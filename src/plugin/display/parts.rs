@@ -49,6 +49,12 @@ fn part(pod: &Record, containers: &[&ContainerRecord]) -> Record {
         message,
         stopped,
         containers: kept,
+        files: pod
+            .files
+            .iter()
+            .filter(|it| it.name.starts_with(&format!("{}/", containers[0].target)))
+            .cloned()
+            .collect(),
     }
 }
 

@@ -1,6 +1,6 @@
 //! A run with its results, and whether they are the whole answer.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use regex::Regex;
 use serde::Serialize;
@@ -59,6 +59,8 @@ pub struct Report {
     pub series: Option<SeriesByAnswer>,
     /// With `exec -o flamegraph`, the stacks that have been taken out of the answers.
     pub profiles: Option<Profiles>,
+    /// Where the files of the results are, or are about to be, on this machine.
+    pub files_folder: Option<PathBuf>,
 }
 
 /// How far a run has come, or how it has ended.
@@ -144,6 +146,7 @@ impl Report {
             unreachable: Vec::new(),
             series: None,
             profiles: None,
+            files_folder: None,
         }
     }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::{
+    files,
     live::{self, EntryError, read_enterable},
     outcome::{Answer, FORBIDDEN, INTERRUPTED},
     remote::{Location, NotStarted, Remote},
@@ -135,7 +136,10 @@ async fn attempt(visit: &Visit<'_>, task: &Task, is_retry: bool) -> Result<Remot
         variables: execution.variables.clone(),
         lock_limit: visit.lock_limit(),
     };
-    let location = Location { cluster: site.streams.clone(), pod: pod.clone(), container, setting };
+    let mut location = Location { cluster: site.streams.clone(), pod: pod.clone(), container, setting };
+    if execution.files.is_some() {
+        files::prepare(visit, &mut location).await?;
+    }
     match (Remote::start(location.clone(), task).await, task) {
         (Ok(remote), _) => {
             let inherited = toolbox.iter().flat_map(|it| inherit::notes(it.spec(), pod, detail.as_ref()));

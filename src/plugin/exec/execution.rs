@@ -19,7 +19,10 @@ use super::{
     toolbox::Toolbox,
 };
 use crate::{
-    api::{Uid, container::uses_target_variables, limits::Count, names, namespaces::qualified, pod::Pod, spec::Spec},
+    api::{
+        Uid, container::uses_target_variables, files::Files, limits::Count, names, namespaces::qualified, pod::Pod,
+        spec::Spec,
+    },
     executor,
     planner::{Preview, Reach, SkipReason, reach, target},
     plugin::{
@@ -29,7 +32,11 @@ use crate::{
         dry_run::{self, DryRun},
         failure::{Result, cannot, failed},
         flags::{exec::FleetFlags, invocation::Invocation},
-        plan::{Plan, limits::GivenLimits, work::Work},
+        plan::{
+            Plan,
+            limits::GivenLimits,
+            work::{Containers, Work},
+        },
         recipes::lookup,
         session::Session,
     },
@@ -49,6 +56,8 @@ pub struct Intent {
     /// What runs in each pod, where that is known beforehand. A recipe brings its own.
     pub invocation: Invocation,
     pub output: OutputUse,
+    /// What `--files` says. A recipe brings its own.
+    pub files: Option<Files>,
     /// Whether only our own scripts run, as for `cp` and `put`.
     pub moves_files: bool,
 }
@@ -56,7 +65,7 @@ pub struct Intent {
 impl Intent {
     pub fn of_shell(flags: &FleetFlags) -> Result<Intent> {
         let (plan, invocation) = (flags.plan(flags.work()?)?, Invocation::default());
-        Ok(Intent { name: "shell", plan, invocation, output: OutputUse::Shown, moves_files: false })
+        Ok(Intent { name: "shell", plan, invocation, output: OutputUse::Shown, files: None, moves_files: false })
     }
 
     pub fn of_transfer(name: &'static str, flags: &FleetFlags) -> Result<Intent> {
@@ -83,6 +92,7 @@ pub struct Execution {
     pub readiness: Option<Readiness>,
     pub toolbox: Option<Toolbox>,
     pub invocation: Invocation,
+    pub files: Option<Files>,
     pub moves_files: bool,
     pub variables: Vec<(String, String)>,
     /// Whether commands get `TARGET_PID` and `TARGET_ROOT`.
@@ -99,7 +109,7 @@ pub struct Execution {
 
 impl Execution {
     pub async fn prepare(connection: &ConnectionFlags, flags: &FleetFlags, intent: Intent) -> Result<Execution> {
-        let Intent { name, plan, mut invocation, output, moves_files } = intent;
+        let Intent { name, plan, mut invocation, output, mut files, moves_files } = intent;
         if plan.limits.parallelism == Some(Count(0)) {
             return Err(cannot("--parallelism 0 would never enter a pod"));
         }
@@ -108,11 +118,12 @@ impl Execution {
         let session = if connection.contexts.len() < 2 { Some(Session::open(connection).await?) } else { None };
         let (target, containers, recipe) = match plan.work.clone() {
             Work::InApp { container } => (container, None, None),
-            Work::Containers(containers) => (containers.target(), Some(containers), None),
+            Work::Containers(containers) => (containers.target(), Some(Containers { files, ..containers }), None),
             Work::Recipe { recipe: call } => {
                 let recipe = lookup::approve_for_own_use(session.as_ref(), &call, &flags.container).await?;
                 lookup::check_reach(&recipe, reach.all_containers)?;
                 reach.volumes_only = recipe.work.volumes_only == Some(true);
+                files = recipe.work.files;
                 let containers;
                 (containers, invocation) = recipe::toolbox_and_command(&recipe, output)?;
                 (containers.target(), Some(containers), Some(recipe))
@@ -161,6 +172,7 @@ impl Execution {
             may_mean_pid_1: sees_processes && !invocation.words.is_empty() && target::may_mean_pid_1(&texts),
             toolbox,
             invocation,
+            files,
             moves_files,
             variables: flags.container.env.clone(),
             preview,

@@ -124,7 +124,7 @@ impl Folder {
     }
 }
 
-fn checksum(path: &Path) -> io::Result<String> {
+pub fn checksum(path: &Path) -> io::Result<String> {
     let (mut file, mut digest) = (BufReader::new(File::open(path)?), Context::new(&SHA256));
     while let bytes @ [_, ..] = file.fill_buf()? {
         digest.update(bytes);

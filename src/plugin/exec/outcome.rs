@@ -39,6 +39,7 @@ impl Answer {
             message,
             stopped: None,
             containers: Vec::new(),
+            files: Vec::new(),
         };
         Answer { record, ending, has_left_a_container: false }
     }

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::{
     api::{
+        files::FileRecord,
         notes,
         page::{APP_KILLED, ContainerRecord, Outcome, Record},
         pod::Pod,
@@ -108,6 +109,10 @@ fn merge(pod: &Pod, targets: &[&str], mut answers: Vec<Answer>) -> Answer {
     whole.record.stopped = answers.iter().filter_map(|it| it.record.stopped).min();
     for warning in answers.iter().flat_map(|it| notes::warnings(&it.record.message)) {
         whole = whole.warning_once(warning);
+    }
+    for (target, answer) in targets.iter().zip(&answers) {
+        let in_folder = |file: &FileRecord| FileRecord { name: format!("{target}/{}", file.name), ..file.clone() };
+        whole.record.files.extend(answer.record.files.iter().map(in_folder));
     }
     let mut records = answers.into_iter().map(|it| it.record);
     targets.iter().fold(whole, |whole, target| whole.with(container_record(target, records.next())))

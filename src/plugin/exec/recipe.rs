@@ -49,7 +49,12 @@ pub fn toolbox_and_command(recipe: &Approved, output: OutputUse) -> Result<(Cont
     // The command is written for the kubelet, which reads $$ as $.
     let command = container.command.iter().chain(&container.args).flatten().map(|word| word.replace("$$", "$"));
     let words = ["env".into()].into_iter().chain(variables).chain(command).collect();
-    let toolbox = Containers { template: work.template, inherit: work.inherit, default_target: work.default_target };
+    let toolbox = Containers {
+        template: work.template,
+        inherit: work.inherit,
+        default_target: work.default_target,
+        files: work.files,
+    };
     Ok((toolbox, Invocation::plain(words)))
 }
 

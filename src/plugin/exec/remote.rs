@@ -8,7 +8,6 @@ use tokio::time::{Instant, sleep, timeout, timeout_at};
 use super::{
     scripts::{AGAIN, FINISH, Scripts, Setting, Shells, Task},
     signs::Signs,
-    trailer::Trailer,
 };
 use crate::{
     api::{
@@ -21,6 +20,7 @@ use crate::{
         exec::{Channel, Cut, End, Exec, Frame},
     },
     planner::runtime_errors::{names_a_missing_executable, says_the_container_has_ended},
+    transfer::trailer::Trailer,
 };
 
 /// A runtime on a busy node can take many seconds to start a process.
@@ -177,7 +177,7 @@ impl Remote {
                     }
                 }
                 if let (Some(code), Some(_)) = (stdout.code(), stderr.code()) {
-                    self.signs = self.signs.or(stdout.signs());
+                    self.signs = self.signs.or(Signs::parse(stdout.words()));
                     stdout.reset();
                     stderr.reset();
                     return Ok(code);

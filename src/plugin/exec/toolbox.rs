@@ -31,7 +31,7 @@ pub enum Choice {
 
 impl Toolbox {
     pub fn new(containers: Containers, volumes_only: bool, is_from_recipe: bool, idle: Option<u32>) -> Toolbox {
-        let Containers { template, mut inherit, .. } = containers;
+        let Containers { template, mut inherit, files, .. } = containers;
         // Every command in a toolbox gets the target's process, but not from the container's spec.
         inherit.retain(|it| *it != Inherit::Process);
         let mut spec = Spec {
@@ -39,6 +39,7 @@ impl Toolbox {
             inherit,
             default_target: Some(true),
             volumes_only: Some(volumes_only),
+            files,
             is_from_recipe,
             ..Spec::placeholder()
         };

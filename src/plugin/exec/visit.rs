@@ -25,6 +25,7 @@ use crate::{
         pod::Pod,
     },
     planner::Ticket,
+    transfer::held_shell::HeldShell,
 };
 
 pub struct Visit<'a> {
@@ -39,13 +40,25 @@ pub struct Visit<'a> {
     pub toolbox_notes: RefCell<Vec<String>>,
     /// How many streams have been let run their task in the pod.
     pub streams: Cell<u64>,
+    /// With `--files`, the shell that has made the folder.
+    pub files_shell: RefCell<Option<HeldShell>>,
 }
 
 impl<'a> Visit<'a> {
     pub fn new(sweep: &'a Underway<'a>, ticket: Ticket, pod: &Arc<Pod>, target: &str) -> Visit<'a> {
-        let (execution, (toolbox_notes, streams)) = (sweep.execution, Default::default());
+        let (execution, (toolbox_notes, streams, files_shell)) = (sweep.execution, Default::default());
         let witness = Witness::new(execution, pod.clone(), target);
-        Visit { sweep, ticket, execution, pod: pod.clone(), target: target.into(), witness, toolbox_notes, streams }
+        Visit {
+            sweep,
+            ticket,
+            execution,
+            pod: pod.clone(),
+            target: target.into(),
+            witness,
+            toolbox_notes,
+            streams,
+            files_shell,
+        }
     }
 
     /// Tells this answer from all others: the pod's UID, and the target's name where each container gives an answer.

@@ -58,7 +58,10 @@ impl CommandLine {
         };
         let is_unexpanded = |pair: &[String]| {
             let is_script = pair[0].starts_with('-') && pair[0].ends_with('c');
-            !is_script && ["$TARGET_", "${TARGET_", "$(TARGET_"].iter().any(|start| pair[1].starts_with(start))
+            !is_script
+                && ["$TARGET_", "${TARGET_", "$(TARGET_", "$EJOB_FILES", "${EJOB_FILES"]
+                    .iter()
+                    .any(|start| pair[1].starts_with(start))
         };
         if let Some(pair) = invocation.words.windows(2).find(|pair| is_unexpanded(pair)) {
             complain(&format!(

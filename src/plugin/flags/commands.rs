@@ -63,6 +63,15 @@ Examples:
 
 Exit codes: 0 the job succeeded, 1 it failed, 2 it could not run. The default image is busybox.";
 
+const FILES_EXAMPLES: &str = "\
+Examples:
+  kubectl ejob run deploy/api --recipe jvm-heap --replicas 1 --name heap
+  kubectl ejob run deploy/web --files --name load --sh 'top -bn3 >$EJOB_FILES/top'
+  kubectl ejob files heap
+  kubectl ejob files heap --output-dir dumps
+
+Exit codes: 0 the files are all here, 1 one is missing or was not collected, 2 it could not run.";
+
 const MORE_OPTIONS: &str = "For -n, -A, --context and kubectl's other flags, see: kubectl ejob options";
 
 /// Runs a command in many running pods, and shows their answers grouped.
@@ -121,6 +130,9 @@ pub enum Command {
     Recipes(Recipes),
     /// Show a job's answers
     Results(Box<Results>),
+    /// List a job's files, or download them
+    #[command(after_help = FILES_EXAMPLES)]
+    Files(Files),
     /// Print all that the nodes have of a job's logs, each line after its pod's name
     Logs(Logs),
     /// Wait until a job has finished
@@ -187,6 +199,22 @@ pub struct Results {
 }
 
 #[derive(Args)]
+pub struct Files {
+    /// The job's name
+    #[arg(value_parser = job_name)]
+    pub job: String,
+    /// Download them to FOLDER/POD
+    #[arg(long, value_name = "FOLDER")]
+    pub output_dir: Option<PathBuf>,
+    /// Only those of these pods
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    pub pods: Vec<String>,
+    /// wide, json, yaml or csv
+    #[arg(short, long, value_name = "FORMAT", hide_possible_values = true, conflicts_with = "output_dir")]
+    pub output: Option<Format>,
+}
+
+#[derive(Args)]
 pub struct Logs {
     /// The job's name
     #[arg(value_parser = job_name)]
@@ -245,6 +273,8 @@ mod tests {
                 "--require-all",
                 "--allow-skipped",
                 "--show-failed",
+                "--files --output-dir out",
+                "--files=2Gi",
             ] {
                 assert!(parse(flags).is_ok(), "{command} {flags}");
             }

@@ -7,6 +7,7 @@ use clap::{Args, value_parser};
 use super::{
     command_line::CommandLine,
     container::ContainerFlags,
+    files::FilesFlag,
     limits::{DryRunFlag, LimitFlags, seconds},
     pods::PodFlags,
     recipe::RecipeFlags,
@@ -39,6 +40,8 @@ pub struct Exec {
     pub command: CommandLine,
     #[command(flatten)]
     pub recipe: RecipeFlags,
+    #[command(flatten)]
+    pub files: FilesFlag,
     /// Send standard input, 64 MiB at most, to every pod's command
     #[arg(short = 'i', long)]
     pub stdin: bool,
@@ -50,6 +53,8 @@ pub struct Exec {
     #[command(flatten)]
     pub repeat: RepeatFlags,
     /// Write all output to POD.out and POD.err in this folder
+    ///
+    /// With --files, or a recipe that leaves files, those go to FOLDER/POD.
     #[arg(long, help_heading = "Output", value_name = "FOLDER", conflicts_with_all = ["mask", "mask_pod", "top"])]
     pub output_dir: Option<PathBuf>,
     /// Print lines as they come, each after its pod's name

@@ -4,6 +4,7 @@ mod command_line;
 pub mod commands;
 pub mod container;
 pub mod exec;
+pub mod files;
 pub mod invocation;
 mod job;
 mod limits;

@@ -7,6 +7,7 @@ use clap::Args;
 use super::{
     command_line::CommandLine,
     container::{ContainerFlags, InheritFlag},
+    files::{self, FilesFlag},
     job::{JobFlags, job_name},
     limits::{DryRunFlag, LimitFlags},
     pods::{CHOICE, PodFlags},
@@ -41,6 +42,8 @@ pub struct Run {
     pub recipe: RecipeFlags,
     #[command(flatten)]
     pub container: ContainerFlags,
+    #[command(flatten)]
+    files: FilesFlag,
     /// Share no container's processes. Such a command cannot be stopped
     #[arg(long, hide_short_help = true, conflicts_with_all = ["target", "all_containers", "volumes_only"])]
     pub no_target: bool,
@@ -92,6 +95,9 @@ pub struct Launch {
     /// With --dry-run, json and yaml print the manifest.
     #[arg(short, long, help_heading = "Output", value_name = "FORMAT", hide_possible_values = true)]
     pub output: Option<Format>,
+    /// Save the job's files in FOLDER/POD
+    #[arg(long, help_heading = "Output", hide_short_help = true, value_name = "FOLDER", conflicts_with = "detach")]
+    pub output_dir: Option<PathBuf>,
     /// Show only the pods that failed or could not be asked
     #[arg(long, help_heading = "Output", conflicts_with = "detach")]
     pub show_failed: bool,
@@ -145,6 +151,7 @@ impl Run {
         work.refuse_beside_recipe([
             ("a command", self.command.is_given()),
             ("--no-target", self.no_target),
+            ("--files", self.files.over(None).is_some()),
             ("--env", !self.container.env.is_empty()),
             ("--profile", self.container.profile.is_some()),
             ("--container-name", self.container_name.is_some()),
@@ -157,10 +164,12 @@ impl Run {
             }
             Work::InApp { .. } => return Ok(()),
         };
+        let invocation = self.command.invocation()?;
+        containers.files = self.files.over(containers.files);
+        files::warn_if_unset(&invocation, containers.files);
         // The words are escaped, so that the kubelet expands nothing in them.
-        let command = Vec::from_iter(
-            self.command.invocation()?.for_a_container(self.command.is_a_script()).iter().map(|word| literal(word)),
-        );
+        let command =
+            Vec::from_iter(invocation.for_a_container(self.command.is_a_script()).iter().map(|word| literal(word)));
         self.container.inherit_for_volumes(&mut containers.inherit);
         if self.no_target {
             containers.default_target = None;

@@ -6,13 +6,14 @@ use futures::FutureExt;
 use serde_json::json;
 
 use super::{
+    download::download,
     dry_run, local, older_release,
     request::Request,
     stored::{self, NOT_INSTALLED, StoredJob, TRY_LOCAL},
     watch::{self, Followed},
 };
 use crate::{
-    api::{self, Group, full_name, job::Job, limits::Count, status::MATCHED_EMPTY},
+    api::{self, Group, full_name, job::Job, limits::Count, spec::Spec, status::MATCHED_EMPTY},
     planner::Preview,
     plugin::{
         choice::matches::{Matches, named_in_vain, require_targets},
@@ -28,6 +29,7 @@ use crate::{
         session::Session,
     },
     text,
+    transfer::collect::LocalFolder,
 };
 
 /// While we wait for a job, its TTL is at least this, or its results could go before they are read.
@@ -51,6 +53,7 @@ pub async fn launch(session: &Session, mut request: Request, matches: &Matches, 
     if matches.are_seen {
         require_targets(&preview)?;
     }
+    let mut folder = folder_for_files(&spec, flags)?;
     if spec.paused && !flags.detach && !flags.local {
         complain(&format!("Note: the job is paused, and waits for: kubectl ejob resume {}", job.id.as_arguments()));
     }
@@ -60,8 +63,11 @@ pub async fn launch(session: &Session, mut request: Request, matches: &Matches, 
         request.sign(author);
     }
     let has_picked_target = request.has_picked_target || spec.picks_one_target();
+    let mut saved = Ok(());
     let mut report = match groups[..] {
-        _ if flags.local => local::run(session, job, flags.job.local_tail_bytes(&request.spec.options)).await?,
+        _ if flags.local => {
+            local::run(session, job, flags.job.local_tail_bytes(&request.spec.options), folder.take()).await?
+        }
         [] => return Err(cannot(format!("{NOT_INSTALLED}. {TRY_LOCAL}"))),
         _ if flags.detach => {
             let created = match groups[..] {
@@ -71,11 +77,23 @@ pub async fn launch(session: &Session, mut request: Request, matches: &Matches, 
             let shown = formats::show_detached(&Report::without_results(&created.job), flags.output);
             return shown.map_err(watch::lost_sight_of(&created.job.id));
         }
-        _ => attend(session, &groups, request, matches).await?.noting(&spec, &matches.pods),
+        _ => {
+            let (job, report) = attend(session, &groups, request, matches).await?;
+            if let Some(folder) = folder.filter(|_| report.results.iter().any(|it| !it.files.is_empty())) {
+                saved = download(session, &job, &Vec::from_iter(&report.results), &folder).await;
+            }
+            report.noting(&spec, &matches.pods)
+        }
     };
+    report.files_folder = flags.output_dir.clone().filter(|_| saved.is_ok());
     (report.reading, report.traits) = (flags.reading.clone(), matches.traits.clone());
     report.has_picked_target = has_picked_target;
     let shown = formats::show(&report, &flags.view());
+    if let Err(failure) = saved {
+        return Err(failed(
+            shown.err().map_or(failure.message.clone(), |own| format!("{}; {}", own.message, failure.message)),
+        ));
+    }
     // The command has run, so a full disk must not read as "could not run".
     shown.map_err(|failure| match &report.origin {
         Origin::Stored(id) => watch::lost_sight_of(id)(failure),
@@ -98,8 +116,20 @@ pub async fn launch(session: &Session, mut request: Request, matches: &Matches, 
     Ok(())
 }
 
+/// Where the job's files are to be saved. A recipe that the user may not read may have files too.
+fn folder_for_files(spec: &Spec, flags: &Launch) -> Result<Option<LocalFolder>> {
+    match (&flags.output_dir, spec.files) {
+        (None, Some(_)) if flags.local => Err(cannot("--local stores nothing, so the files need --output-dir FOLDER")),
+        (None, _) => Ok(None),
+        (Some(_), None) if spec.recipe.is_none() => Err(cannot(
+            "--output-dir is for a job's files, so it needs --files. For the output, use: kubectl ejob logs JOB --output-dir",
+        )),
+        (Some(folder), _) => Ok(Some(LocalFolder::open(folder)?)),
+    }
+}
+
 /// Creates the job, waits until it has finished, and reads its results.
-async fn attend(session: &Session, groups: &[Group], mut request: Request, matches: &Matches) -> Result<Report> {
+async fn attend(session: &Session, groups: &[Group], mut request: Request, matches: &Matches) -> Result<(Job, Report)> {
     session.require("list", &full_name(&api::pages_in(session.scope())), "to see the answers").await?;
     let lengthen =
         |ttl: &mut Option<Count>| ttl.filter(|it| *it < SECONDS_TO_READ).inspect(|_| *ttl = Some(SECONDS_TO_READ));
@@ -114,11 +144,13 @@ async fn attend(session: &Session, groups: &[Group], mut request: Request, match
     };
     let finished = give_up_waiting(session, hand_over(session, groups, &mut request, matches, until).await?).await?;
     let report = finished.report(session).await.map_err(watch::lost_sight_of(&finished.job.id))?;
-    if short_ttls.ttl_seconds_after_finished.or(short_ttls.ttl_seconds_after_failed).is_some() {
+    let has_short_ttl = short_ttls.ttl_seconds_after_finished.or(short_ttls.ttl_seconds_after_failed).is_some();
+    // Files would go with the job before they could be downloaded.
+    if has_short_ttl && report.results.iter().all(|it| it.files.is_empty()) {
         // If this fails, the job goes within the minute.
         _ = finished.edit(session, without_nulls(json!(short_ttls))).await;
     }
-    Ok(report)
+    Ok((finished.job, report))
 }
 
 /// A job that has no pod to enter would wait for one, which is not what somebody at a terminal wants. Its author could

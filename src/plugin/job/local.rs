@@ -8,9 +8,9 @@ use tokio::time::sleep;
 use super::watch::CANCELLING;
 use crate::{
     api::{Group, job::Job, page::Page, spec::Spec},
-    executor,
+    executor::{self, FileWork},
     index::{self, PodIndex, PodSelection},
-    planner::{Action, Answer, Planner, Runner, Settings, Step},
+    planner::{Action, Answer, FileSettings, Planner, Runner, Settings, Step},
     plugin::{
         display::{
             progress::Progress,
@@ -20,6 +20,7 @@ use crate::{
         interrupt::Interrupt,
         session::Session,
     },
+    transfer::collect::{Collector, LocalFolder},
 };
 
 /// Timers run on the monotonic clock, which stops while a laptop sleeps.
@@ -47,19 +48,29 @@ impl Memory {
             | Action::Patch { .. }
             | Action::ReadLog { .. }
             | Action::ReadFirstLine { .. }
+            | Action::CheckFiles
+            | Action::Files { .. }
             | Action::ReadPod { .. } => return Err(action.into()),
         }
         Ok(Answer::Job(Ok(self.job.clone().into())))
     }
 }
 
-pub async fn run(session: &Session, job: Job, tail_bytes: usize) -> Result<Report> {
+/// `folder` is where the files go, if the job keeps any.
+pub async fn run(session: &Session, job: Job, tail_bytes: usize, folder: Option<LocalFolder>) -> Result<Report> {
     let spec = job.spec.clone().map_err(cannot)?;
     check(session, &spec).await?;
     let (cluster, id) = (&session.cluster.prepaid(), job.id.clone());
+    let mut files: Option<Arc<dyn FileWork>> = None;
+    if let Some(folder) = folder {
+        let streams = session.connection.cluster_for_streams(&session.flags).await?;
+        files = Some(Arc::new(Collector::to_folder(session.cluster.clone(), streams, folder)));
+    }
     let mut interrupt = Interrupt::catch(true)?;
     let progress = Progress::new(&id.name);
-    let settings = Settings { writer: "local".into(), runner: Runner::Plugin { tail_bytes }, ..Settings::default() };
+    let runner = Runner::Plugin { tail_bytes };
+    let settings =
+        Settings { writer: "local".into(), runner, files: Some(FileSettings::default()), ..Settings::default() };
     let mut planner = Planner::start(job.clone(), settings, cluster.now());
     let mut memory = Memory { job, pages: BTreeMap::new() };
     let selection = PodSelection::of(id.scope(), &spec);
@@ -73,7 +84,13 @@ pub async fn run(session: &Session, job: Job, tail_bytes: usize) -> Result<Repor
                         planner.answered(answer, cluster.now());
                         progress.show(&memory.job.status);
                     }
-                    Err(action) => requests.push(executor::execute(cluster.clone(), Group::Own, id.clone(), *action)),
+                    Err(action) => requests.push(executor::execute(
+                        cluster.clone(),
+                        Group::Own,
+                        files.clone(),
+                        id.clone(),
+                        *action,
+                    )),
                 }
                 continue;
             }
@@ -111,6 +128,9 @@ async fn check(session: &Session, spec: &Spec) -> Result<()> {
     }
     if spec.narrowing_namespace_selector().is_some() {
         session.require("watch", "namespaces", "to run with --local and --namespace-selector").await?;
+    }
+    if spec.files.is_some() {
+        session.require("get", "pods/exec", "to fetch files with --local").await?;
     }
     match spec.capture_logs {
         Some(_) if spec.is_from_recipe => session.require("get", "pods/log", "to read a recipe's answers").await,

@@ -1,5 +1,6 @@
 //! Runs a command as an EphemeralJob, through the operator or from here, and finds the jobs that are stored.
 
+pub mod download;
 pub mod dry_run;
 pub mod launch;
 mod local;

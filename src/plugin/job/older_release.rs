@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// The fields of a spec that some earlier release lacks, or lacks a value of.
-const NEW_FIELDS: [&str; 11] = [
+const NEW_FIELDS: [&str; 12] = [
     "owners",
     "requireAll",
     "inherit",
@@ -22,6 +22,7 @@ const NEW_FIELDS: [&str; 11] = [
     "maxUnavailable",
     "readyTimeoutSeconds",
     "minReadySeconds",
+    "files",
 ];
 
 /// What the request has that the first release lacks and that nothing can stand in for.
@@ -37,6 +38,7 @@ fn needs(request: &Request) -> Vec<&'static str> {
             work.containers().is_some_and(|it| it.default_target.is_some()),
             "defaultTarget (for pods that disagree on their default container)",
         ),
+        (work.containers().is_some_and(|it| it.files.is_some()), "files (--files)"),
         (limits.require_all == Some(true), "requireAll (--require-all)"),
         (reach.all_containers.is_some(), "allContainers (--all-containers)"),
         (reach.volumes_only.is_some(), "volumesOnly (--volumes-only)"),

@@ -113,6 +113,7 @@ mod tests {
             "owners": [{"apiGroup": "apps", "kind": "Deployment", "name": "web"}],
             "template": {"ephemeralContainers": [{"name": "a", "image": "i", "command": ["ls"]}]},
             "defaultTarget": true, "inherit": ["Env"], "allContainers": true, "volumesOnly": true,
+            "files": {"maxBytes": "16Mi"},
             "maxUnavailable": 13, "readyTimeoutSeconds": 14, "minReadySeconds": 15,
             "order": "Newest", "replicas": 3, "parallelism": 4, "maxPerNode": 5, "slowStart": true, "maxFailures": "6%",
             "activeDeadlineSeconds": 7, "podTimeoutSeconds": 8, "requireAll": true,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    api::{container::Container, limits::Inherit, recipe_call::RecipeCall, spec::Template},
+    api::{container::Container, files::Files, limits::Inherit, recipe_call::RecipeCall, spec::Template},
     plugin::failure::{Result, cannot},
 };
 
@@ -32,6 +32,7 @@ pub struct Containers {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub inherit: Vec<Inherit>,
     pub default_target: Option<bool>,
+    pub files: Option<Files>,
 }
 
 impl Containers {

@@ -2,15 +2,20 @@
 
 use serde_json::Value;
 
-const FILES: [&str; 15] = [
+const FILES: [&str; 20] = [
     include_str!("../../../recipes/capture.yaml"),
+    include_str!("../../../recipes/capture-file.yaml"),
     include_str!("../../../recipes/checksum.yaml"),
     include_str!("../../../recipes/connections.yaml"),
+    include_str!("../../../recipes/crash-files.yaml"),
     include_str!("../../../recipes/disk.yaml"),
     include_str!("../../../recipes/dns.yaml"),
     include_str!("../../../recipes/find-file.yaml"),
+    include_str!("../../../recipes/go-profile.yaml"),
+    include_str!("../../../recipes/jvm-heap.yaml"),
     include_str!("../../../recipes/jvm-profile.yaml"),
     include_str!("../../../recipes/jvm-threads.yaml"),
+    include_str!("../../../recipes/jvm-threads-file.yaml"),
     include_str!("../../../recipes/memory.yaml"),
     include_str!("../../../recipes/memory-limit.yaml"),
     include_str!("../../../recipes/open-files.yaml"),

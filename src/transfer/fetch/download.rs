@@ -13,6 +13,7 @@ use super::{
     destination::{Destination, on_disk},
     findings::Findings,
     mapped::Mapped,
+    open_file::{BLOCK, LONGEST_ANSWER, Opened, receive_stamp},
     partial::Partial,
     stamp::Stamp,
 };
@@ -21,13 +22,10 @@ use crate::{
     transfer::shell::{Said, Shell},
 };
 
-/// After a broken stream, a copy carries on from a multiple of this, which `dd` can seek to.
-const BLOCK: u64 = 1 << 20;
 /// A file that the kernel makes up as it is read, as in `/proc` and `/sys`, has a size of 0 or of one page.
 const LARGEST_PAGE: u64 = 64 << 10;
 /// Some of those never end.
 const MOST_GENERATED: u64 = 64 << 20;
-const LONGEST_ANSWER: usize = 16 << 10;
 
 pub struct Download {
     entry: Entry,
@@ -138,22 +136,6 @@ impl Download {
     }
 }
 
-/// The answer of `open_file` in `fetch.sh`.
-struct Opened {
-    now: Stamp,
-    stamp: Stamp,
-    /// Whether the file system has any blocks.
-    has_disk: bool,
-}
-
-impl Opened {
-    fn parse(said: &Said) -> Option<Opened> {
-        let (blocks, stamps) = said.stdout.split_at(memchr::memchr(b'\n', &said.stdout)? + 1);
-        let mut stamps = Stamp::parse_all(stamps).map(|(stamp, _)| stamp);
-        Some(Opened { now: stamps.next()?, stamp: stamps.next()?, has_disk: blocks != b"0\n" })
-    }
-}
-
 impl Attempt {
     /// Reads the rest of the open file, and judges the copy.
     async fn read(&mut self, shell: &mut impl Shell) -> Result<Verdict, Cut> {
@@ -234,7 +216,3 @@ impl Attempt {
 }
 
 const KEPT_CHANGING: &str = "it kept changing while it was copied";
-
-async fn receive_stamp(shell: &mut impl Shell) -> Result<Option<Stamp>, Cut> {
-    Ok(Stamp::parse_all(&Said::receive(shell, LONGEST_ANSWER).await?.stdout).next().map(|(stamp, _)| stamp))
-}

@@ -12,9 +12,10 @@ mod destination;
 mod download;
 mod findings;
 mod mapped;
+pub(super) mod open_file;
 mod partial;
 mod sources;
-mod stamp;
+pub(super) mod stamp;
 mod stop;
 mod tree;
 
@@ -38,7 +39,7 @@ use super::{
 };
 use crate::executor::exec::{Channel, Cut};
 
-const SCRIPT: &str = include_str!("fetch.sh");
+pub(super) const SCRIPT: &str = include_str!("fetch.sh");
 /// This many requests are on their way at once.
 const AHEAD: usize = 3;
 /// The names of a tree may take this much memory, which is enough for about three million files.

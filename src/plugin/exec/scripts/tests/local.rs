@@ -18,11 +18,12 @@ use crate::{
     plugin::{
         exec::{
             scripts::{AGAIN, FINISH, Scripts, Setting, Shells, Task, new_lock_limit},
-            trailer::Trailer,
+            signs::Signs,
         },
         flags::invocation::Invocation,
     },
     test_shells::SHELLS,
+    transfer::trailer::Trailer,
 };
 
 /// Only a test that fails waits this long.
@@ -217,7 +218,7 @@ impl Exec<'_> {
     }
 
     pub fn shell_has_ended(&self) -> bool {
-        self.trailers[0].signs().shell_ended
+        Signs::parse(self.trailers[0].words()).shell_ended
     }
 
     /// Returns whether the command is known to have ended.

@@ -1,16 +1,14 @@
-//! Finds the end of a command's output in one stream: a mark that the command cannot know, its exit code, and any signs of
-//! harm to the app.
+//! Finds the end of a command's output in one stream: a mark that the command cannot know, its exit code, and any
+//! further words.
 
 use memchr::memmem::Finder;
-
-use super::signs::Signs;
 
 pub struct Trailer {
     mark: Finder<'static>,
     /// What has arrived, and has not been passed on.
     pending: Vec<u8>,
     code: Option<i32>,
-    signs: Signs,
+    words: String,
 }
 
 impl Trailer {
@@ -19,7 +17,7 @@ impl Trailer {
             mark: Finder::new(&format!("\x1f{mark} ")).into_owned(),
             pending: Vec::new(),
             code: None,
-            signs: Signs::default(),
+            words: String::new(),
         }
     }
 
@@ -41,8 +39,8 @@ impl Trailer {
             && let Some(length) = memchr::memchr(b'\n', rest)
         {
             let line = String::from_utf8_lossy(&rest[..length]);
-            let (code, signs) = line.split_once(' ').unwrap_or((&line, ""));
-            (self.code, self.signs) = (Some(code.parse().unwrap_or(-1)), Signs::parse(signs));
+            let (code, words) = line.split_once(' ').unwrap_or((&line, ""));
+            (self.code, self.words) = (Some(code.parse().unwrap_or(-1)), words.into());
             used += mark.len() + length + 1;
         }
         let later = self.pending.split_off(used);
@@ -50,14 +48,19 @@ impl Trailer {
         std::mem::replace(&mut self.pending, later)
     }
 
+    /// How many bytes have arrived and have not been taken.
+    pub fn held_back(&self) -> usize {
+        self.pending.len()
+    }
+
     /// The exit code, once the output has been taken up to the trailer.
     pub fn code(&self) -> Option<i32> {
         self.code
     }
 
-    /// Those of the trailer that has come last.
-    pub fn signs(&self) -> Signs {
-        self.signs
+    /// What follows the exit code in the trailer that has come last.
+    pub fn words(&self) -> &str {
+        &self.words
     }
 
     /// Goes on to the output of the next command.

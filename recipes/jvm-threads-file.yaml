@@ -1,0 +1,188 @@
+---
+apiVersion: ejob.dev/v1alpha1
+kind: EphemeralJobRecipe
+metadata:
+  name: jvm-threads-file
+spec:
+  description: |
+    What is each of the JVM's threads doing? Keeps the whole dump as the file threads.txt
+    It is for HotSpot, which pauses for a moment and needs a writable /tmp. The app's image needs no JDK.
+    Virtual threads are left out.
+    Memory: 8 MiB, and 1 more for each 64 threads, mostly in the JVM. It refuses an app that has less left under its limit.
+    Privileges: the app's own user and capabilities, as a JVM answers only to that user.
+  limits: {parallelism: 5, podTimeoutSeconds: 60}
+  job:
+    defaultTarget: true
+    inherit: [Process, SecurityContext]
+    captureLogs: {}
+    files: {maxBytes: 256Mi}
+    template:
+      ephemeralContainers:
+        - name: jvm-threads
+          image: debian:12-slim
+          command:
+            - sh
+            - -c
+            - |
+              # BEGIN parts/require-app-process.sh
+              [ "$TARGET_PID" != none ] || { echo "this recipe looks at the app's processes, which --volumes-only does not show" >&2; exit 1; }
+              # END
+              # BEGIN parts/become-app-user.sh
+              # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
+              # With volumesOnly it has started as that user, and there is no process to look at.
+              [ "$TARGET_PID" != none ] || exec sh -c "$0"
+              user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
+              if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
+                nsenter -S "$user" -G "$group" true 2>/dev/null && exec nsenter -S "$user" -G "$group" sh -c "$0"
+                echo "the app runs as $user:$group, and this container, as $(id -u):$(id -g), may not change its user." >&2
+                echo "Set runAsUser: $user and runAsGroup: $group in the app's securityContext, and it will start as those." >&2
+                exit 1
+              fi
+              eval "$0"
+              # END
+            - |
+              # BEGIN parts/find-app-cgroup.sh
+              # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
+              app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
+              if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
+                echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
+                exit 1
+              fi
+              # END
+              # BEGIN parts/list-app-processes.sh
+              processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
+              # END
+              # BEGIN parts/read-app-memory.sh
+              # Prints what the app uses, its limit or 0, the cache that the kernel can reclaim, and its share of tmpfs, all in KiB.
+              measure_memory() (
+                mount=$TARGET_ROOT/sys/fs/cgroup
+                [ ! -f "$mount/memory/memory.limit_in_bytes" ] || mount=$mount/memory
+                # A privileged app sees all of the node's cgroups there, and not only its own.
+                own=$(find "$mount/" -type d -name "${app##*/}*" 2>/dev/null | head -n 1)
+                cd "${own:-$mount}" 2>/dev/null || exit
+                grep -s . memory.stat memory.current memory.max memory.limit_in_bytes | awk -F '[: ]' '
+                  {of[$(NF - 1)] = $NF}
+                  END {
+                    if ("memory.max" in of) {
+                      cache = of["active_file"] + of["inactive_file"] + of["slab_reclaimable"]
+                      used = of["memory.current"] - cache
+                      limit = of["memory.max"] + 0
+                    } else if ("total_rss" in of) {
+                      cache = of["total_active_file"] + of["total_inactive_file"]
+                      used = of["total_rss"] + of["total_cache"] - cache
+                      limit = of["memory.limit_in_bytes"] + 0
+                    } else exit 1
+                    shared = "total_shmem" in of ? of["total_shmem"] : of["shmem"]
+                    printf "%.0f %.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024, shared / 1024
+                  }'
+              )
+              # END
+              base_mib=8
+              # BEGIN parts/require-room.sh
+              # This container's memory counts against the pod's limit, and the kernel may kill the app to make room. It needs $base_mib, and
+              # more for many threads.
+              needed=$(for process in $processes; do cat "$process/status"; done 2>/dev/null |
+                awk -v base="$base_mib" '/^Threads:/ {threads += $2} END {printf "%d", base + threads / 64}')
+              if measure_memory | awk -v needed="$needed" '{is_short = $2 > 0 && $2 - $1 < needed * 1024} END {exit !is_short}'; then
+                echo "not run: this needs $needed MiB of memory, and the app has less than that left under its limit" >&2
+                exit 1
+              fi
+              # END
+              # BEGIN parts/attach-to-jvm.sh
+              is_jvm() {
+                grep -qs '/libjvm\.so' "$1/maps" && return
+                # A program that has file capabilities hides its maps even from its own user, but not its threads' names.
+                [ ! -d "$1/root/." ] && [ "$(stat -c %u "$1" 2>/dev/null)" = "$(id -u)" ] && grep -qsx 'VM Thread' "$1"/task/*/comm
+              }
+              jvms=$(for process in $processes; do ! is_jvm "$process" || echo "$process"; done)
+              if [ -z "$jvms" ] && [ -d "$TARGET_ROOT/." ]; then
+                echo "no JVM runs in this container as the app's user" >&2
+                exit 1
+              elif [ -z "$jvms" ]; then
+                echo "no JVM can be seen: the app's files are closed even to its own user, as when its program has file capabilities." >&2
+                echo "A copy of this recipe can look, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                exit 1
+              fi
+              # Sets pid, root and socket for the JVM whose folder in /proc is $1, or exits.
+              attach() {
+                pid=${1##*/} root=$1/root
+                # OpenJ9 would answer SIGQUIT with a javacore file in the app's folder.
+                if grep -qs /libj9vm "$1/maps"; then
+                  echo "this JVM is OpenJ9, which this recipe cannot ask. If the app's image has jcmd, that can dump its threads:" >&2
+                  echo "kubectl exec POD -c CONTAINER -- jcmd $pid Thread.print" >&2
+                  exit 1
+                fi
+                [ -d "$root/." ] || root=$TARGET_ROOT
+                if [ ! -d "$root/." ]; then
+                  echo "the JVM's files are closed even to its own user, as when java has file capabilities such as cap_net_bind_service." >&2
+                  echo "This makes it print its threads to its own log: kubectl exec POD -c CONTAINER -- sh -c 'kill -QUIT $pid'" >&2
+                  echo "From Java 11, a copy of this recipe can ask it too, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                  exit 1
+                fi
+                socket=$root/tmp/.java_pid$pid
+                [ ! -S "$socket" ] || return 0
+                # A JVM opens it on SIGQUIT if it finds this file. That signal would end one that does not catch it.
+                request=$root/tmp/.attach_pid$pid
+                trap 'rm -f "$request"; exit 143' TERM
+                grep -q '^SigCgt:.*[4567cdef]$' "$1/status" && touch "$request" && kill -QUIT "$pid" &&
+                  for _ in $(seq 100); do [ -S "$socket" ] || sleep 0.1; done
+                rm -f "$request"
+                trap - TERM
+                [ -S "$socket" ] || { echo "the JVM takes no requests: it is starting, its /tmp is read-only, or they are turned off" >&2; exit 1; }
+              }
+              # END
+              export EJOB_OUTPUT=file
+              # Half a dump would pass for a whole one.
+              trap 'rm -f "$EJOB_FILES/unfinished"' EXIT
+              trap 'exit 143' TERM
+              (
+              # BEGIN parts/print-jvm-threads.sh
+              for process in $jvms; do
+                attach "$process"
+                perl -MSocket -e '
+                  ($socket, $pid) = @ARGV;
+                  socket(JVM, AF_UNIX, SOCK_STREAM, 0) and connect(JVM, pack_sockaddr_un($socket)) or die "the JVM has given no dump: $!\n";
+                  # This is what jstack sends. Many releases of that cannot reach a JVM in another container.
+                  syswrite JVM, "1\0threaddump\0\0\0\0";
+                  # One thread is read at a time, and only the stacks that differ are kept.
+                  $/ = "\n\n";
+                  $heading = <JVM>;
+                  $heading =~ s/\A0\n(?=.*Full thread dump)//s or die "the JVM has given no dump: $heading\n";
+                  # Java 8 gives the version of HotSpot there, such as 25.402-b06.
+                  $note = "Virtual threads, if the app has any, are left out. jcmd $pid Thread.dump_to_file FILE lists them.\n"
+                    if $heading =~ /VM \((\d+)(?!\d|\.\d+-b)/ && $1 >= 19;
+                  if ($ENV{EJOB_OUTPUT} eq "file") {
+                    print $heading;
+                    print while <JVM>;
+                    print STDERR $note;
+                    exit;
+                  }
+                  while (<JVM>) {
+                    if ($deadlocks || /^Found one Java-level deadlock/m) {$deadlocks .= $_; next}
+                    next unless /\tat /;
+                    s/\A\n+|\n+\z| <0x[0-9a-f]*>|\/0x[0-9a-f]*//g;
+                    ($name) = /^(".*?") /m;
+                    # A thread that is blocked on a lock wakes now and then to look at it, so its CPU time creeps.
+                    ($cpu) = /State: BLOCKED/ ? () : /( cpu=\S+)/;
+                    s/^(".*?") .*/$1 =~ s{\d+}{N}gr/me;
+                    s/virtual thread #\K\d+/N/;
+                    $count{$_}++;
+                    push @{$threads{$_}}, "$name$cpu" if $ENV{EJOB_OUTPUT} eq "samples";
+                  }
+                  for $stack (sort keys %count) {
+                    if (!%threads) {print "$count{$stack} $stack\n"; next}
+                    # Threads of the JVM itself idle for long. One that is stuck is blocked, or in code of the app.
+                    next if $stack =~ /^"(Common-Cleaner|Finalizer|Reference Handler|JFR .*)"/ && $stack !~ /BLOCKED|\tat (?!java\.|jdk\.|sun\.)/;
+                    # Samples are compared by paragraph. With its name and its CPU time, a thread is the same in two only if it
+                    # has not run.
+                    for $thread (@{$threads{$stack}}) {print $stack =~ s/^".*/$thread/mr, "\n\n"}
+                  }
+                  # The garbage collector moves the locks.
+                  $deadlocks =~ s/ <0x[0-9a-f]*>| 0x[0-9a-f]*//g if %threads;
+                  print $deadlocks =~ s/\n+\z/\n/r, $note;
+                ' "$socket" "$pid" || exit 1
+              done
+              # END
+              ) >"$EJOB_FILES/unfinished" || exit
+              mv "$EJOB_FILES/unfinished" "$EJOB_FILES/threads.txt" || exit
+              ! grep -q '^Found one Java-level deadlock' "$EJOB_FILES/threads.txt" || echo 'The dump shows a deadlock.'

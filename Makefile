@@ -5,9 +5,9 @@ E2E_THREADS ?= 10
 .PHONY: demo test lint chart unit planted-faults e2e e2e-together e2e-alone e2e-slow kind e2e-several-nodes cgroup-v2 recipes upgrade installed simulate bench generate
 
 demo:
-	e2e/with-cluster --prepare
+	e2e/with-cluster --image --prepare
 	cargo build --locked
-	e2e/with-cluster e2e/demo
+	e2e/with-cluster --image e2e/demo --with-the-chart
 
 test: lint unit chart e2e
 
@@ -31,6 +31,7 @@ planted-faults:
 SUITE = MAKEFLAGS= GOGC=300 e2e/with-cluster --image cargo test --frozen --test e2e --
 e2e:
 	cargo test --locked --test e2e --no-run
+	e2e/s3 prepare
 	e2e/with-cluster --image --prepare
 	$(if $(T),$(SUITE) --test-threads $(E2E_THREADS) $(T),$(MAKE) --jobs 2 e2e-together e2e-alone)
 
@@ -53,6 +54,7 @@ kind: export E2E_THREADS = 6
 kind: export SKIP_SLOW =
 kind:
 	cargo test --locked --test e2e --no-run
+	e2e/s3 prepare
 	e2e/with-cluster --image --prepare
 	$(if $(T),$(SUITE) --test-threads $(E2E_THREADS) --include-ignored $(T),$(MAKE) e2e-together)
 	$(if $(T),,$(MAKE) --jobs 2 e2e-alone e2e-several-nodes)
@@ -94,6 +96,8 @@ simulate:
 BENCH = EJOB_CLUSTER=lab e2e/with-cluster cargo bench --frozen --bench fleet -- $(B)
 bench:
 	cargo bench --locked --bench fleet --no-run
+	e2e/s3 prepare
+	e2e/tool rclone
 	$(BENCH); on_a_node=$$?; LAB_NO_NODE=1 $(BENCH) && exit $$on_a_node
 
 generate:

@@ -119,6 +119,20 @@ spec:
               defaultTarget:
                 description: "A container with no targetContainerName targets each pod's own default container: the one that the annotation kubectl.kubernetes.io/default-container names, or else the first. Cannot be changed."
                 type: boolean
+              files:
+                description: >-
+                  Keeps what the command leaves in the folder $EJOB_FILES, for as long as the
+                  job. {} is enough to turn it on. It needs an operator that has a store, and sh, dd,
+                  mkdir, rm, sleep and stat in the image. Cannot be changed.
+                properties:
+                  maxBytes:
+                    description: >-
+                      The most that is kept from one pod, such as 2Gi. The default is 1Gi, and the
+                      most is 48Gi.
+                    minimum: 1
+                    pattern: ^[0-9]+(\.[0-9]+)?([KMG]i|[kMG])?$
+                    x-kubernetes-int-or-string: true
+                type: object
               inherit:
                 description: "What to take from each pod's target container: User (runAsUser, runAsGroup, runAsNonRoot), SecurityContext (that user, and its capabilities and profiles, but never privileged), VolumeMounts (but for subPath mounts), Env (env and envFrom) and Process (the variables TARGET_PID and TARGET_ROOT: its first process and its root folder). What the template sets wins. Needs targetContainerName or defaultTarget. Cannot be changed."
                 items:
@@ -311,8 +325,8 @@ spec:
               recipe:
                 description: >-
                   Runs an EphemeralJobRecipe, as it is when the job starts, within its selector
-                  and its limits. The job then has no template, inherit, defaultTarget, volumesOnly
-                  or captureLogs. Cannot be changed.
+                  and its limits. The job then has no template, inherit, defaultTarget, volumesOnly,
+                  captureLogs or files. Cannot be changed.
                 properties:
                   name:
                     description: The name of an EphemeralJobRecipe. The job's author needs the verb use on it.
@@ -860,6 +874,12 @@ spec:
                 oldSelf.hasValue() || !has(self.volumesOnly) || !self.volumesOnly ||
                 !has(self.template) || self.template.ephemeralContainers.all(it, has(it.command) &&
                 size(it.command) > 0)
+            - fieldPath: .files
+              message: needs a command in every container
+              optionalOldSelf: true
+              rule: >-
+                oldSelf.hasValue() || !has(self.files) || !has(self.template) ||
+                self.template.ephemeralContainers.all(it, has(it.command) && size(it.command) > 0)
             - fieldPath: .minReadySeconds
               message: needs readyTimeoutSeconds
               rule: "!has(self.minReadySeconds) || has(self.readyTimeoutSeconds)"
@@ -878,6 +898,9 @@ spec:
             - fieldPath: .captureLogs
               message: cannot go with recipe, which says what runs and what is kept
               rule: "!has(self.recipe) || !has(self.captureLogs)"
+            - fieldPath: .files
+              message: cannot go with recipe, which says what runs and what is kept
+              rule: "!has(self.recipe) || !has(self.files)"
             - fieldPath: .stopPolicy
               message: must be Stop in a job that has a recipe, or the recipe's timeout would not hold
               rule: "!has(self.recipe) || self.stopPolicy == 'Stop'"
@@ -959,6 +982,9 @@ spec:
                       type: string
                   type: object
                 type: array
+              filesService:
+                description: For a job that keeps files, the Service that serves them, as NAMESPACE/NAME.
+                type: string
               match:
                 description: >-
                   Targets past, present and to come, capped by replicas. Skipped pods are not
@@ -996,6 +1022,17 @@ spec:
                   digest:
                     description: The SHA-256 of the recipe's spec, without its description.
                     type: string
+                  files:
+                    description: The recipe's files.
+                    properties:
+                      maxBytes:
+                        description: >-
+                          The most that is kept from one pod, such as 2Gi. The default is 1Gi, and the
+                          most is 48Gi.
+                        minimum: 1
+                        pattern: ^[0-9]+(\.[0-9]+)?([KMG]i|[kMG])?$
+                        x-kubernetes-int-or-string: true
+                    type: object
                   generation:
                     description: The recipe's metadata.generation when the job started.
                     format: int64
@@ -1158,6 +1195,13 @@ spec:
             || self.spec.inherit == oldSelf.spec.inherit) || has(self.status) &&
             has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason) && it.reason
             == 'InvalidSpec')
+        - fieldPath: .spec.files
+          message: cannot be changed; create a new job
+          rule: >-
+            has(self.spec.files) == has(oldSelf.spec.files) && (!has(self.spec.files) ||
+            self.spec.files == oldSelf.spec.files) || has(self.status) &&
+            has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason) && it.reason ==
+            'InvalidSpec')
         - fieldPath: .spec.namespaceSelector
           message: cannot be changed; create a new job
           rule: >-

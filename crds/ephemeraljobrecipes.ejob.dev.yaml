@@ -62,6 +62,19 @@ spec:
                       A container with no targetContainerName targets each pod's default container,
                       or the one that the job names.
                     type: boolean
+                  files:
+                    description: >-
+                      Keeps what the command leaves in the folder $EJOB_FILES. Whoever may use the
+                      recipe may download those files.
+                    properties:
+                      maxBytes:
+                        description: >-
+                          The most that is kept from one pod, such as 2Gi. The default is 1Gi, and the
+                          most is 48Gi.
+                        minimum: 1
+                        pattern: ^[0-9]+(\.[0-9]+)?([KMG]i|[kMG])?$
+                        x-kubernetes-int-or-string: true
+                    type: object
                   inherit:
                     description: What to take from each pod's target container.
                     items:

@@ -55,6 +55,11 @@ spec:
     messageExpression: "'captureLogs reads logs, so you need the right to get pods/log in all namespaces'"
     reason: Forbidden
   - expression: >-
+      variables.onlyHalts || !('files' in variables.new) ||
+      authorizer.group('').resource('pods').subresource('log').check('get').allowed()
+    messageExpression: "'files brings data out of pods, so you need the right to get pods/log in all namespaces'"
+    reason: Forbidden
+  - expression: >-
       variables.onlyHalts || variables.recipe == '' ||
       authorizer.group('ejob.dev').resource('ephemeraljobrecipes').name(variables.recipe).check('use').allowed()
     messageExpression: "'you need the right to use recipe ' + variables.recipe + ' in all namespaces'"
@@ -150,6 +155,62 @@ kind: ValidatingAdmissionPolicy
 metadata:
   labels:
     app.kubernetes.io/name: ejob
+  name: ephemeraljobdownloads.ejob.dev
+spec:
+  auditAnnotations:
+  - key: job
+    valueExpression: variables.job.place + '/' + variables.job.name
+  failurePolicy: Fail
+  matchConditions:
+  - expression: request.operation == 'CREATE' || dyn(object).?spec != dyn(oldObject).?spec
+    name: spec-is-new
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ejob.dev
+      apiVersions:
+      - "*"
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - ephemeraljobdownloads
+  validations:
+  - expression: >-
+      variables.recipe != '' &&
+      authorizer.group('ejob.dev').resource('ephemeraljobrecipes').name(variables.recipe).namespace(variables.job.place).check('use').allowed() || authorizer.group('').resource('pods').subresource('ephemeralcontainers').namespace(variables.job.place).check('patch').allowed()
+    messageExpression: "'to download these files, you need ' + (variables.recipe == '' ? '' : 'the right to use recipe ' + variables.recipe + ', or ') + 'the rights to patch pods/ephemeralcontainers and to get pods/log in ' + (variables.job.place == '' ? 'all namespaces' : 'namespace ' + variables.job.place)"
+    reason: Forbidden
+  - expression: >-
+      variables.recipe != '' &&
+      authorizer.group('ejob.dev').resource('ephemeraljobrecipes').name(variables.recipe).namespace(variables.job.place).check('use').allowed() || authorizer.group('').resource('pods').subresource('log').namespace(variables.job.place).check('get').allowed()
+    messageExpression: "'to download these files, you need ' + (variables.recipe == '' ? '' : 'the right to use recipe ' + variables.recipe + ', or ') + 'the rights to patch pods/ephemeralcontainers and to get pods/log in ' + (variables.job.place == '' ? 'all namespaces' : 'namespace ' + variables.job.place)"
+    reason: Forbidden
+  - expression: dyn(object).spec.user == request.userInfo.username
+    message: spec.user can only be the creator's user name
+    reason: Forbidden
+  variables:
+  - expression: "{'place': string(dyn(object).spec['namespace']), 'name': string(dyn(object).spec.job)}"
+    name: job
+  - expression: string(dyn(object).spec.recipe)
+    name: recipe
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: ejob
+  name: ephemeraljobdownloads.ejob.dev
+spec:
+  policyName: ephemeraljobdownloads.ejob.dev
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/name: ejob
   name: ephemeraljobs.apps.kruise.io
 spec:
   auditAnnotations:
@@ -192,6 +253,11 @@ spec:
       variables.onlyHalts || !('captureLogs' in variables.new) ||
       authorizer.group('').resource('pods').subresource('log').namespace(request.namespace).check('get').allowed()
     messageExpression: "'captureLogs reads logs, so you need the right to get pods/log in namespace ' + request.namespace"
+    reason: Forbidden
+  - expression: >-
+      variables.onlyHalts || !('files' in variables.new) ||
+      authorizer.group('').resource('pods').subresource('log').namespace(request.namespace).check('get').allowed()
+    messageExpression: "'files brings data out of pods, so you need the right to get pods/log in namespace ' + request.namespace"
     reason: Forbidden
   - expression: >-
       variables.onlyHalts || variables.recipe == '' ||
@@ -262,6 +328,9 @@ spec:
     reason: Forbidden
   - expression: "!dyn(object).?spec.?job.?captureLogs.hasValue() || authorizer.group('').resource('pods').subresource('log').check('get').allowed()"
     messageExpression: "'captureLogs reads logs, so you need the right to get pods/log in all namespaces'"
+    reason: Forbidden
+  - expression: "!dyn(object).?spec.?job.?files.hasValue() || authorizer.group('').resource('pods').subresource('log').check('get').allowed()"
+    messageExpression: "'files brings data out of pods, so you need the right to get pods/log in all namespaces'"
     reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -467,6 +536,19 @@ spec:
                   pod''s own default container: the one that the annotation kubectl.kubernetes.io/default-container
                   names, or else the first. Cannot be changed.'
                 type: boolean
+              files:
+                description: Keeps what the command leaves in the folder $EJOB_FILES,
+                  for as long as the job. {} is enough to turn it on. It needs an
+                  operator that has a store, and sh, dd, mkdir, rm, sleep and stat
+                  in the image. Cannot be changed.
+                properties:
+                  maxBytes:
+                    description: The most that is kept from one pod, such as 2Gi.
+                      The default is 1Gi, and the most is 48Gi.
+                    minimum: 1
+                    pattern: ^[0-9]+(\.[0-9]+)?([KMG]i|[kMG])?$
+                    x-kubernetes-int-or-string: true
+                type: object
               inherit:
                 description: 'What to take from each pod''s target container: User
                   (runAsUser, runAsGroup, runAsNonRoot), SecurityContext (that user,
@@ -618,7 +700,8 @@ spec:
               recipe:
                 description: Runs an EphemeralJobRecipe, as it is when the job starts,
                   within its selector and its limits. The job then has no template,
-                  inherit, defaultTarget, volumesOnly or captureLogs. Cannot be changed.
+                  inherit, defaultTarget, volumesOnly, captureLogs or files. Cannot
+                  be changed.
                 properties:
                   name:
                     description: The name of an EphemeralJobRecipe. The job's author
@@ -1171,6 +1254,12 @@ spec:
               rule: oldSelf.hasValue() || !has(self.volumesOnly) || !self.volumesOnly
                 || !has(self.template) || self.template.ephemeralContainers.all(it,
                 has(it.command) && size(it.command) > 0)
+            - fieldPath: .files
+              message: needs a command in every container
+              optionalOldSelf: true
+              rule: oldSelf.hasValue() || !has(self.files) || !has(self.template)
+                || self.template.ephemeralContainers.all(it, has(it.command) && size(it.command)
+                > 0)
             - fieldPath: .minReadySeconds
               message: needs readyTimeoutSeconds
               rule: '!has(self.minReadySeconds) || has(self.readyTimeoutSeconds)'
@@ -1189,6 +1278,9 @@ spec:
             - fieldPath: .captureLogs
               message: cannot go with recipe, which says what runs and what is kept
               rule: '!has(self.recipe) || !has(self.captureLogs)'
+            - fieldPath: .files
+              message: cannot go with recipe, which says what runs and what is kept
+              rule: '!has(self.recipe) || !has(self.files)'
             - fieldPath: .stopPolicy
               message: must be Stop in a job that has a recipe, or the recipe's timeout
                 would not hold
@@ -1262,6 +1354,10 @@ spec:
                       type: string
                   type: object
                 type: array
+              filesService:
+                description: For a job that keeps files, the Service that serves them,
+                  as NAMESPACE/NAME.
+                type: string
               match:
                 description: Targets past, present and to come, capped by replicas.
                   Skipped pods are not among them.
@@ -1298,6 +1394,16 @@ spec:
                   digest:
                     description: The SHA-256 of the recipe's spec, without its description.
                     type: string
+                  files:
+                    description: The recipe's files.
+                    properties:
+                      maxBytes:
+                        description: The most that is kept from one pod, such as 2Gi.
+                          The default is 1Gi, and the most is 48Gi.
+                        minimum: 1
+                        pattern: ^[0-9]+(\.[0-9]+)?([KMG]i|[kMG])?$
+                        x-kubernetes-int-or-string: true
+                    type: object
                   generation:
                     description: The recipe's metadata.generation when the job started.
                     format: int64
@@ -1448,6 +1554,11 @@ spec:
           rule: has(self.spec.inherit) == has(oldSelf.spec.inherit) && (!has(self.spec.inherit)
             || self.spec.inherit == oldSelf.spec.inherit) || has(self.status) && has(self.status.conditions)
             && self.status.conditions.exists(it, has(it.reason) && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.files
+          message: cannot be changed; create a new job
+          rule: has(self.spec.files) == has(oldSelf.spec.files) && (!has(self.spec.files)
+            || self.spec.files == oldSelf.spec.files) || has(self.status) && has(self.status.conditions)
+            && self.status.conditions.exists(it, has(it.reason) && it.reason == 'InvalidSpec')
     served: true
     storage: true
     subresources:
@@ -1547,6 +1658,16 @@ spec:
                   digest:
                     description: The SHA-256 of the recipe's spec, without its description.
                     type: string
+                  files:
+                    description: The recipe's files.
+                    properties:
+                      maxBytes:
+                        description: The most that is kept from one pod, such as 2Gi.
+                          The default is 1Gi, and the most is 48Gi.
+                        minimum: 1
+                        pattern: ^[0-9]+(\.[0-9]+)?([KMG]i|[kMG])?$
+                        x-kubernetes-int-or-string: true
+                    type: object
                   generation:
                     description: The recipe's metadata.generation when the job started.
                     format: int64
@@ -1711,6 +1832,29 @@ spec:
                     - name
                     type: object
                   type: array
+                files:
+                  description: With spec.files, the files that the store has whole.
+                    kubectl ejob files fetches them.
+                  items:
+                    properties:
+                      bytes:
+                        description: Its length.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      name:
+                        description: Its path below $EJOB_FILES. Where a pod gets
+                          several containers, it begins with a folder for the container.
+                        type: string
+                      sha256:
+                        description: The SHA-256 of its content.
+                        type: string
+                    required:
+                    - bytes
+                    - name
+                    - sha256
+                    type: object
+                  type: array
                 message:
                   description: Why, for people, then the target container if the pod
                     has several, and warnings about the answer. Never the command's
@@ -1871,6 +2015,19 @@ spec:
                   pod''s own default container: the one that the annotation kubectl.kubernetes.io/default-container
                   names, or else the first. Cannot be changed.'
                 type: boolean
+              files:
+                description: Keeps what the command leaves in the folder $EJOB_FILES,
+                  for as long as the job. {} is enough to turn it on. It needs an
+                  operator that has a store, and sh, dd, mkdir, rm, sleep and stat
+                  in the image. Cannot be changed.
+                properties:
+                  maxBytes:
+                    description: The most that is kept from one pod, such as 2Gi.
+                      The default is 1Gi, and the most is 48Gi.
+                    minimum: 1
+                    pattern: ^[0-9]+(\.[0-9]+)?([KMG]i|[kMG])?$
+                    x-kubernetes-int-or-string: true
+                type: object
               inherit:
                 description: 'What to take from each pod''s target container: User
                   (runAsUser, runAsGroup, runAsNonRoot), SecurityContext (that user,
@@ -2076,7 +2233,8 @@ spec:
               recipe:
                 description: Runs an EphemeralJobRecipe, as it is when the job starts,
                   within its selector and its limits. The job then has no template,
-                  inherit, defaultTarget, volumesOnly or captureLogs. Cannot be changed.
+                  inherit, defaultTarget, volumesOnly, captureLogs or files. Cannot
+                  be changed.
                 properties:
                   name:
                     description: The name of an EphemeralJobRecipe. The job's author
@@ -2629,6 +2787,12 @@ spec:
               rule: oldSelf.hasValue() || !has(self.volumesOnly) || !self.volumesOnly
                 || !has(self.template) || self.template.ephemeralContainers.all(it,
                 has(it.command) && size(it.command) > 0)
+            - fieldPath: .files
+              message: needs a command in every container
+              optionalOldSelf: true
+              rule: oldSelf.hasValue() || !has(self.files) || !has(self.template)
+                || self.template.ephemeralContainers.all(it, has(it.command) && size(it.command)
+                > 0)
             - fieldPath: .minReadySeconds
               message: needs readyTimeoutSeconds
               rule: '!has(self.minReadySeconds) || has(self.readyTimeoutSeconds)'
@@ -2647,6 +2811,9 @@ spec:
             - fieldPath: .captureLogs
               message: cannot go with recipe, which says what runs and what is kept
               rule: '!has(self.recipe) || !has(self.captureLogs)'
+            - fieldPath: .files
+              message: cannot go with recipe, which says what runs and what is kept
+              rule: '!has(self.recipe) || !has(self.files)'
             - fieldPath: .stopPolicy
               message: must be Stop in a job that has a recipe, or the recipe's timeout
                 would not hold
@@ -2728,6 +2895,10 @@ spec:
                       type: string
                   type: object
                 type: array
+              filesService:
+                description: For a job that keeps files, the Service that serves them,
+                  as NAMESPACE/NAME.
+                type: string
               match:
                 description: Targets past, present and to come, capped by replicas.
                   Skipped pods are not among them.
@@ -2764,6 +2935,16 @@ spec:
                   digest:
                     description: The SHA-256 of the recipe's spec, without its description.
                     type: string
+                  files:
+                    description: The recipe's files.
+                    properties:
+                      maxBytes:
+                        description: The most that is kept from one pod, such as 2Gi.
+                          The default is 1Gi, and the most is 48Gi.
+                        minimum: 1
+                        pattern: ^[0-9]+(\.[0-9]+)?([KMG]i|[kMG])?$
+                        x-kubernetes-int-or-string: true
+                    type: object
                   generation:
                     description: The recipe's metadata.generation when the job started.
                     format: int64
@@ -2914,6 +3095,11 @@ spec:
           rule: has(self.spec.inherit) == has(oldSelf.spec.inherit) && (!has(self.spec.inherit)
             || self.spec.inherit == oldSelf.spec.inherit) || has(self.status) && has(self.status.conditions)
             && self.status.conditions.exists(it, has(it.reason) && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.files
+          message: cannot be changed; create a new job
+          rule: has(self.spec.files) == has(oldSelf.spec.files) && (!has(self.spec.files)
+            || self.spec.files == oldSelf.spec.files) || has(self.status) && has(self.status.conditions)
+            && self.status.conditions.exists(it, has(it.reason) && it.reason == 'InvalidSpec')
         - fieldPath: .spec.namespaceSelector
           message: cannot be changed; create a new job
           rule: has(self.spec.namespaceSelector) == has(oldSelf.spec.namespaceSelector)
@@ -3028,6 +3214,16 @@ spec:
                   digest:
                     description: The SHA-256 of the recipe's spec, without its description.
                     type: string
+                  files:
+                    description: The recipe's files.
+                    properties:
+                      maxBytes:
+                        description: The most that is kept from one pod, such as 2Gi.
+                          The default is 1Gi, and the most is 48Gi.
+                        minimum: 1
+                        pattern: ^[0-9]+(\.[0-9]+)?([KMG]i|[kMG])?$
+                        x-kubernetes-int-or-string: true
+                    type: object
                   generation:
                     description: The recipe's metadata.generation when the job started.
                     format: int64
@@ -3192,6 +3388,29 @@ spec:
                     - name
                     type: object
                   type: array
+                files:
+                  description: With spec.files, the files that the store has whole.
+                    kubectl ejob files fetches them.
+                  items:
+                    properties:
+                      bytes:
+                        description: Its length.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      name:
+                        description: Its path below $EJOB_FILES. Where a pod gets
+                          several containers, it begins with a folder for the container.
+                        type: string
+                      sha256:
+                        description: The SHA-256 of its content.
+                        type: string
+                    required:
+                    - bytes
+                    - name
+                    - sha256
+                    type: object
+                  type: array
                 message:
                   description: Why, for people, then the target container if the pod
                     has several, and warnings about the answer. Never the command's
@@ -3297,6 +3516,17 @@ spec:
                     description: A container with no targetContainerName targets each
                       pod's default container, or the one that the job names.
                     type: boolean
+                  files:
+                    description: Keeps what the command leaves in the folder $EJOB_FILES.
+                      Whoever may use the recipe may download those files.
+                    properties:
+                      maxBytes:
+                        description: The most that is kept from one pod, such as 2Gi.
+                          The default is 1Gi, and the most is 48Gi.
+                        minimum: 1
+                        pattern: ^[0-9]+(\.[0-9]+)?([KMG]i|[kMG])?$
+                        x-kubernetes-int-or-string: true
+                    type: object
                   inherit:
                     description: What to take from each pod's target container.
                     items:
@@ -3819,6 +4049,89 @@ spec:
             required:
             - job
             type: object
+        required:
+        - spec
+        type: object
+    served: true
+    storage: true
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: ejob
+  name: ephemeraljobdownloads.ejob.dev
+spec:
+  group: ejob.dev
+  names:
+    kind: EphemeralJobDownload
+    plural: ephemeraljobdownloads
+    shortNames:
+    - ejobdownload
+    singular: ephemeraljobdownload
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.user
+      name: USER
+      type: string
+    - jsonPath: .spec.namespace
+      name: NAMESPACE
+      type: string
+    - jsonPath: .spec.job
+      name: JOB
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: AGE
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A request to download a job's files. kubectl ejob files makes
+          one. It lasts a minute, and the operator then deletes it.
+        properties:
+          spec:
+            description: Which job's files are asked for, and by whom. Cannot be changed.
+            properties:
+              job:
+                description: The job's name.
+                maxLength: 253
+                pattern: ^[a-z0-9][-a-z0-9.]*$
+                type: string
+              jobUid:
+                description: The job's UID.
+                maxLength: 64
+                type: string
+              namespace:
+                description: The job's namespace. Empty for a ClusterEphemeralJob.
+                maxLength: 63
+                pattern: ^[-a-z0-9]*$
+                type: string
+              recipe:
+                description: The recipe that the job names. Empty if it names none.
+                maxLength: 253
+                type: string
+              secretSha256:
+                description: The SHA-256 of the secret that each request for a file
+                  presents.
+                maxLength: 64
+                pattern: ^[0-9a-f]{64}$
+                type: string
+              user:
+                description: The name of the user who creates this object.
+                maxLength: 1024
+                type: string
+            required:
+            - job
+            - jobUid
+            - namespace
+            - recipe
+            - secretSha256
+            - user
+            type: object
+            x-kubernetes-validations:
+            - message: cannot be changed
+              rule: self == oldSelf
         required:
         - spec
         type: object

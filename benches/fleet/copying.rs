@@ -11,7 +11,7 @@ use crate::{
 const ROUNDS: usize = 7;
 const MOST_MIB: f64 = 64.0;
 
-async fn in_pods(pods: &str, script: &str) {
+pub async fn in_pods(pods: &str, script: &str) {
     let mut command = plugin(&format!("exec {pods} --sh"));
     command.arg(script);
     measure(command).await;
@@ -20,7 +20,7 @@ async fn in_pods(pods: &str, script: &str) {
 }
 
 /// Runs the command in a new folder. Also returns how many files that then has, and how many bytes.
-async fn into_a_folder(mut command: Command) -> (Usage, (usize, u64)) {
+pub async fn into_a_folder(mut command: Command) -> (Usage, (usize, u64)) {
     let folder = tempfile::tempdir().unwrap();
     command.current_dir(&folder);
     let usage = measure(command).await;
@@ -30,7 +30,7 @@ async fn into_a_folder(mut command: Command) -> (Usage, (usize, u64)) {
     (usage, (sizes.lines().count(), sizes.lines().map(|size| size.parse::<u64>().unwrap()).sum()))
 }
 
-fn random_file(megabytes: u32) -> String {
+pub fn random_file(megabytes: u32) -> String {
     format!("dd if=/dev/urandom of=/tmp/data bs=1000000 count={megabytes} iflag=fullblock")
 }
 

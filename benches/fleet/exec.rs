@@ -21,7 +21,7 @@ use crate::{
     meters::{measure, plugin},
 };
 
-const IMAGE: &str = "lab.test/busybox:1";
+pub const IMAGE: &str = "lab.test/busybox:1";
 const ROUNDS: usize = 7;
 pub const EACH_POD: &str = "kubectl get pods -l app=web -o name | cut -d/ -f2 | xargs";
 

@@ -7,6 +7,7 @@ mod display;
 mod distance;
 mod exec;
 mod expiry;
+mod files;
 mod jobs;
 mod kubelet;
 mod leading;
@@ -75,6 +76,10 @@ async fn on_a_real_node(cluster: &Cluster, report: &mut Report, wanted: impl Fn(
     }
     if wanted("distance") {
         exec::from_a_laptop(report).await;
+    }
+    // Last, since it leaves containers in the pods.
+    if wanted("files") {
+        files::measure_all(cluster, report).await;
     }
 }
 

@@ -83,10 +83,15 @@ impl Operator {
     }
 
     pub fn spawn(flags: &[&str]) -> Operator {
-        let audit_from = fs::metadata(lab("log/audit.jsonl")).map_or(0, |file| file.len());
         let mut command = Command::new(OPERATOR);
+        command.args(flags);
+        Operator::spawn_as(command)
+    }
+
+    pub fn spawn_as(mut command: Command) -> Operator {
+        let audit_from = fs::metadata(lab("log/audit.jsonl")).map_or(0, |file| file.len());
         command.args(["--log-level", "warn", "--listen", "127.0.0.1:0", "--kubeconfig"]).arg(lab("audited.kubeconfig"));
-        Operator { process: command.args(flags).spawn().unwrap(), audit_from }
+        Operator { process: command.spawn().unwrap(), audit_from }
     }
 
     pub async fn has_watches(&self, count: usize) {

@@ -10,6 +10,7 @@ mod examples;
 mod exec;
 mod expiry;
 mod faults;
+mod files;
 mod fleet;
 mod limits;
 mod observing;

@@ -242,6 +242,11 @@ fn the_second_releases_commands_give_the_same_manifests_fields_and_exit_codes_in
                 [old, new].map(|ended| (ended.code, lasting(serde_json::from_str(&ended.out).unwrap_or_default())));
             assert_eq!(old, new, "{words}");
         }
+        // No mix runs the command and drops its files.
+        let entries = |world: &World| world.pods().iter().map(|it| items(&it["spec"]["ephemeralContainers"]).len()).sum::<usize>();
+        let (before, ended) = (entries(&world), New.plugin(&world, "run deploy/web --files -- true"));
+        let cause = if (definitions, operator) == (New, New) { "files.enabled" } else { "too old for files" };
+        assert!(ended.code != Some(0) && format!("{ended:?}").contains(cause) && entries(&world) == before, "{ended:#?}");
         assert!(world.operator.terminate().success());
     }
 }

@@ -33,6 +33,10 @@ fn whichever_call_fails_and_whenever_the_operator_dies_the_end_is_the_same() {
             &[exits(0); 3],
         ),
         Schedule::plain(json!({"parallelism": 3, "maxUnavailable": 1, "readyTimeoutSeconds": 20}), &[exits(0); 2]),
+        Schedule::plain(
+            json!({"files": {}, "template": {"ephemeralContainers": [{"name": "dump", "image": "i", "command": ["true"]}]}}),
+            &[exits(0), exits(1)],
+        ),
         Schedule::plain(json!({"podTimeoutSeconds": 5, "order": "Ordinal"}), &[Fate::RunsForEver, exits(0)]),
         Schedule::plain(json!({"parallelism": 2, "activeDeadlineSeconds": 60}), &[Fate::RunsForEver; 3]),
     ] {

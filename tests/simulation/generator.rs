@@ -42,6 +42,11 @@ impl Schedule {
         for _ in 0..dice.pick([0, 0, 0, 0, 0, 1, 1, 2]) {
             happenings.push((dice.moment() / 4, Happening::Outage(dice.outage())));
         }
+        if dice.keeps_files && dice.one_in(2) {
+            let (purposes, lasts) = (&[Purpose::Files], dice.pick([3_000, 20_000, LONG]));
+            let outage = Outage { purposes, victim: Victim::Everyone, fault: Fault::Refuse, lasts };
+            happenings.push((dice.moment(), Happening::Outage(outage)));
+        }
         happenings.sort_by_key(|(time, _)| *time);
         let faults = Faults {
             call_percent: dice.pick([0, 0, 3, 10, 25]),
@@ -70,6 +75,7 @@ struct Dice {
     elects: bool,
     /// Pods fall sick, and jobs have limits on readiness.
     heeds_readiness: bool,
+    keeps_files: bool,
     /// Some pods are in another namespace, and some jobs are cluster jobs. Those may choose namespaces by label.
     spans_namespaces: bool,
     selects_namespaces: bool,
@@ -83,6 +89,7 @@ impl Dice {
         dice.sickly = dice.one_in(6);
         dice.elects = dice.one_in(6);
         dice.heeds_readiness = dice.one_in(3);
+        dice.keeps_files = dice.one_in(5);
         dice.spans_namespaces = dice.one_in(3);
         dice.selects_namespaces = dice.spans_namespaces && !dice.one_in(3);
         // Now and then there are enough pods for a second page.
@@ -129,7 +136,7 @@ impl Dice {
         let count = self.pick([1, 1, 1, 2]);
         let container = |(index, image): (usize, &str)| {
             let name = CONTAINERS[self.pick([0, job, job])][index];
-            json!({"name": name, "image": image, "targetContainerName": "app"})
+            json!({"name": name, "image": image, "targetContainerName": "app", "command": ["true"]})
         };
         ["i", SECOND_IMAGE].into_iter().enumerate().take(count).map(container).collect()
     }
@@ -158,6 +165,7 @@ impl Dice {
             "order": self.order(),
             "stopPolicy": if self.one_in(6) { "Leave" } else { "Stop" },
             "captureLogs": self.one_in(4).then(|| json!({})),
+            "files": self.keeps_files.then(|| json!({})),
             "inherit": self.one_in(6).then_some(["User"]),
             "uniqueNames": self.one_in(6),
             "podNames": self.one_in(10).then_some([STEADY, "pod-2", "pod-3"]),

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tokio::time::sleep;
 
 use crate::{
+    files::CONTAINER_PREFIX,
     probes::{self, Sickness},
     schedule::PodPlan,
     server::{Call, Change, Kind, Reply, Server},
@@ -164,6 +165,8 @@ pub fn notice(world: &World, change: &Change) {
             let id = text(items(&container["command"]).last().unwrap());
             let victim = containers.iter().map(|it| text(&it["name"])).find(|name| container_id(pod, name) == id);
             tokio::spawn(run.stop(stopper(pod), victim.unwrap_or_default().into()));
+        } else if run.container.starts_with(CONTAINER_PREFIX) {
+            tokio::spawn(run.keep_files(fate, text(&container["command"][5]).parse().unwrap()));
         } else {
             tokio::spawn(run.follow(fate));
         }
@@ -191,6 +194,30 @@ impl Run {
         self.follow(fate).await;
         let Stopper::Works { after, code } = stopper else { return None };
         victim.report(after, |_| json!({"terminated": {"exitCode": code, "reason": "Error"}})).await
+    }
+
+    /// The container ends its command after this many seconds, and then waits to be released.
+    async fn keep_files(self, fate: Fate, timeout: u64) -> Option<()> {
+        let (starts_after, runs_for, code) = match fate {
+            Fate::Runs { starts_after, runs_for, code } => (starts_after, runs_for, code),
+            Fate::RunsForEver => (500, u64::MAX, 0),
+            Fate::CannotRun | Fate::NeverStarts | Fate::RefusesPatch => return self.follow(fate).await,
+        };
+        self.report(starts_after, |now| json!({"running": {"startedAt": now}})).await?;
+        let started = self.world.look().server.second();
+        let (code, message) = match runs_for > timeout * 1000 {
+            true => (124, "ejob: the command was stopped at its timeout".into()),
+            false => (code, output(&self.uid, &self.container)),
+        };
+        sleep(millis(runs_for.min(timeout * 1000))).await;
+        let key = (self.uid.clone(), self.container.clone());
+        self.world.look().files.commands_ended.insert(key.clone());
+        while !self.world.look().files.released.contains(&key) {
+            sleep(millis(500)).await;
+        }
+        let reason = if code == 0 { "Completed" } else { "Error" };
+        let exit = |now| json!({"exitCode": code, "reason": reason, "message": message, "startedAt": started, "finishedAt": now});
+        self.report(300, |now| json!({"terminated": exit(now)})).await
     }
 
     async fn follow(self, fate: Fate) -> Option<()> {

@@ -5,6 +5,7 @@ mod calm;
 #[path = "../rules/contract.rs"]
 mod contract;
 mod expiry;
+mod files;
 mod generator;
 mod kubelet;
 mod network;
@@ -111,6 +112,8 @@ fn the_promises_hold_in_every_schedule() {
         "Failed/Restarted",
         "Stalled/PodsUnavailable",
         "Failed/PatchFailed",
+        "Failed/FilesNotCollected",
+        "Stalled/CannotCollectFiles",
         "Failed/ImagePullBackOff",
         "Skipped/NameTaken",
         "Skipped/Finished",

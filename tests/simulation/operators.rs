@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use ejob::operator::{self, Cluster, Election, Options, RequestLimits};
+use ejob::operator::{self, Cluster, Election, Files, Options, RequestLimits};
 use futures::FutureExt;
 use k8s_openapi::jiff::SignedDuration;
 use tokio::{sync::Notify, task::AbortHandle, time::sleep};
 
 use crate::{
+    files::{Collector, MOST_BYTES_OF_A_JOB},
     network,
     server::Kind,
     world::{World, millis, text},
@@ -128,7 +129,8 @@ impl Program {
             terms += 1;
             self.world.step(|it| it.referee.started(self.number, self.skew));
             let instance = format!("{}.{terms}", identity(self.number));
-            operator::run(cluster, self.options.clone(), None, instance, shutdown.clone())
+            let files = Files::with(Arc::new(Collector { world: self.world.clone(), operator: self.number }), MOST_BYTES_OF_A_JOB);
+            operator::run(cluster, self.options.clone(), Some(files), instance, shutdown.clone())
         };
         if self.elects {
             let election = Election::new(self.connect(), "ns", LEASE.into(), identity(self.number));

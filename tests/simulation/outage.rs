@@ -24,6 +24,8 @@ pub enum Purpose {
     WriteFinalizers,
     Lease,
     Other,
+    /// The store's, which the API server does not see.
+    Files,
 }
 
 impl Purpose {

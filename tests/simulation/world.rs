@@ -9,7 +9,7 @@ use fastrand::Rng;
 use k8s_openapi::jiff::Timestamp;
 use tokio::{sync::Notify, time::Instant};
 
-use crate::{network::Faults, referee::Referee, server::Server};
+use crate::{files::Files, network::Faults, referee::Referee, server::Server};
 
 /// When every run starts. It is not on a whole second, so that rounding shows.
 pub const START: Timestamp = Timestamp::constant(1_800_000_000, 400_000_000);
@@ -18,6 +18,7 @@ pub struct State {
     pub server: Server,
     pub referee: Referee,
     pub faults: Faults,
+    pub files: Files,
     pub rng: Rng,
     /// Changes up to here have been shown to the referee and the kubelet.
     judged: usize,
@@ -38,6 +39,7 @@ impl World {
             server: Server::default(),
             referee: Referee::default(),
             faults,
+            files: Files::default(),
             rng: Rng::with_seed(seed),
             judged: 0,
             trace: trace.then(Vec::new),

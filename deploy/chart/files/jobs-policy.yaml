@@ -49,6 +49,11 @@ spec:
     messageExpression: "'captureLogs reads logs, so you need the right to get pods/log in namespace ' + request.namespace"
     reason: Forbidden
   - expression: >-
+      variables.onlyHalts || !('files' in variables.new) ||
+      authorizer.group('').resource('pods').subresource('log').namespace(request.namespace).check('get').allowed()
+    messageExpression: "'files brings data out of pods, so you need the right to get pods/log in namespace ' + request.namespace"
+    reason: Forbidden
+  - expression: >-
       variables.onlyHalts || variables.recipe == '' ||
       authorizer.group('ejob.dev').resource('ephemeraljobrecipes').name(variables.recipe).namespace(request.namespace).check('use').allowed()
     messageExpression: "'you need the right to use recipe ' + variables.recipe + ' in namespace ' + request.namespace"

@@ -2,6 +2,56 @@
 apiVersion: ejob.dev/v1alpha1
 kind: EphemeralJobRecipe
 metadata:
+  name: capture-file
+spec:
+  description: |
+    What exactly is on the wire? Keeps the packets as the file capture.pcap, for tcpdump -r or Wireshark
+    It ends after 100000 packets, or at 256 MiB. The file has the packets' content, and so any secret that is not encrypted.
+    Memory: 6 MiB.
+    Privileges: root with NET_RAW, and SETGID, which tcpdump asks for. Baseline Pod Security refuses NET_RAW.
+  parameters:
+    - name: FILTER
+      description: A filter as tcpdump takes it, such as port 5432. Empty is all packets
+      pattern: '[A-Za-z0-9 .:/()!&|<>=+\[\]-]*'
+      default: ''
+    - name: SECONDS
+      description: How long to capture, from 1 to 120
+      pattern: '[1-9][0-9]?|1[01][0-9]|120'
+      default: '10'
+  limits: {parallelism: 20, podTimeoutSeconds: 150}
+  job:
+    captureLogs: {}
+    files: {maxBytes: 256Mi}
+    template:
+      ephemeralContainers:
+        - name: capture
+          image: nicolaka/netshoot:v0.13
+          securityContext:
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL], add: [NET_RAW, SETGID]}
+            seccompProfile: {type: RuntimeDefault}
+          command:
+            - sh
+            - -c
+            - |
+              # BEGIN parts/choose-tcpdump.sh
+              # shellcheck disable=SC3028 # SECONDS is the parameter, and not bash's clock.
+              set -- timeout "$SECONDS" tcpdump -Z root -i any -p -n -c 100000
+              # END
+              # The limit on a file's size ends tcpdump before it can get the pod evicted. It is in blocks of 512 bytes.
+              # shellcheck disable=SC3045
+              said=$({ ulimit -f 524288; ulimit -c 0; "$@" -U -w "$EJOB_FILES/capture.pcap" -- "$FILTER"; } 2>&1)
+              case $? in
+                0 | 124) ;;
+                153) echo 'incomplete: the file has reached 256 MiB, and its last packet is cut' ;;
+                *) rm -f "$EJOB_FILES/capture.pcap"; echo "$said" >&2; exit 1 ;;
+              esac
+              printf '%s\n' "$said" | awk '$1 > 0 && /dropped by/ || /^100000 packets captured/ {print "incomplete: " $0}'
+---
+apiVersion: ejob.dev/v1alpha1
+kind: EphemeralJobRecipe
+metadata:
   name: capture
 spec:
   description: |
@@ -35,8 +85,10 @@ spec:
             - sh
             - -c
             - |
+              # BEGIN parts/choose-tcpdump.sh
               # shellcheck disable=SC3028 # SECONDS is the parameter, and not bash's clock.
               set -- timeout "$SECONDS" tcpdump -Z root -i any -p -n -c 100000
+              # END
               if [ "${EJOB_OUTPUT-}" = file ]; then
                 "$@" -U -w - -- "$FILTER" || [ "$?" = 124 ]
                 exit
@@ -178,6 +230,65 @@ spec:
                   for (kind in count) print count[kind], kind | "sort -k 2"
                   exit close("sort -k 2") != 0
                 }'
+---
+apiVersion: ejob.dev/v1alpha1
+kind: EphemeralJobRecipe
+metadata:
+  name: crash-files
+spec:
+  description: |
+    What did a crashed app leave? Keeps the files of a name from its volumes, also while it crash-loops
+    Its users can fetch any file on a disk volume that the app may read. It skips Secrets, ConfigMaps, tokens and volumes in memory.
+    The files stay where they are. One that is still being written is not kept.
+    Memory: 6 MiB.
+    Privileges: the app's own user and capabilities, and its volumes, read-only.
+  parameters:
+    - name: PATTERN
+      description: A file name, in which * and ? are wildcards. Empty is *.hprof, *.hprof.gz, hs_err_pid*, core, core.PID and *.dmp
+      pattern: '[A-Za-z0-9 ._+@*?-]{0,255}'
+      default: ''
+  limits: {parallelism: 5, podTimeoutSeconds: 300}
+  job:
+    defaultTarget: true
+    volumesOnly: true
+    inherit: [SecurityContext]
+    captureLogs: {}
+    files: {maxBytes: 32Gi}
+    template:
+      ephemeralContainers:
+        - name: crash-files
+          image: busybox:1.37
+          command:
+            - sh
+            - -c
+            - |
+              if [ -n "$PATTERN" ]; then
+                set -- -name "$PATTERN"
+              else
+                set -- -name '*.hprof' -o -name '*.hprof.gz' -o -name 'hs_err_pid*' -o -name core -o -name 'core.[0-9]*' -o -name '*.dmp'
+              fi
+              # A link keeps the dump from being on the node's disk twice. A few more than are kept show that there were too many.
+              # shellcheck disable=SC2016
+              link='for file; do
+                name=$EJOB_FILES${file#"$TARGET_ROOT"}
+                [ "$(find "$EJOB_FILES" -type l | wc -l)" -le 110 ] || break
+                [ -L "$name" ] || { mkdir -p "${name%/*}" && ln -s "$file" "$name"; } || exit
+              done'
+              # The kubelet gives the folder ..data to each volume that it fills itself. Agents put secrets into volumes in memory.
+              mounts=$(awk -v root="$TARGET_ROOT/" 'index($2, root) == 1 {print $3, $2}' /proc/self/mounts | sort -k 2)
+              skipped=$(printf '%s\n' "$mounts" | while read -r type mount; do
+                mount=$(printf %s "$mount" | sed 's/\\040/ /g; s/\\011/\t/g; s/\\134/\\/g')
+                case $type in tmpfs | ramfs) echo "$mount" ;; *) [ ! -L "$mount/..data" ] || echo "$mount" ;; esac
+              done)
+              set -- -type f \( "$@" \) -exec sh -c "$link" link {} +
+              while read -r mount; do
+                [ -z "$mount" ] || set -- -path "$(printf %s "$mount" | sed 's/[][*?\\]/\\&/g')" -prune -o "$@"
+              done <<END
+              $skipped
+              END
+              [ -z "$skipped" ] || printf '%s\n' "$skipped" | sed "s|^$TARGET_ROOT|not searched, as it may hold secrets: |"
+              find "$TARGET_ROOT/" "$@" 2>&1 | sed "s|^find: .\{0,1\}$TARGET_ROOT\(.*\): \(.*\)|not searched (\2): \1|"
+              [ -n "$(ls -A "$EJOB_FILES")" ] || echo 'No file of such a name was found.'
 ---
 apiVersion: ejob.dev/v1alpha1
 kind: EphemeralJobRecipe
@@ -417,6 +528,241 @@ spec:
 apiVersion: ejob.dev/v1alpha1
 kind: EphemeralJobRecipe
 metadata:
+  name: go-profile
+spec:
+  description: |
+    Where does a Go program's time or memory go? Keeps a profile from its pprof port, for go tool pprof
+    The app must serve net/http/pprof over plain HTTP. Its users can ask for /debug/pprof on any of the pod's own ports.
+    Memory: 6 MiB.
+    Privileges: none. It runs as nobody, and sees only the pod's network.
+  parameters:
+    - name: PORT
+      description: The port on localhost that serves /debug/pprof
+      pattern: '[1-9][0-9]{0,3}|[1-5][0-9]{4}|6[0-4][0-9]{3}|65[0-4][0-9]{2}|655[0-2][0-9]|6553[0-5]'
+      default: '6060'
+    - name: KIND
+      description: cpu, heap, allocs, goroutine, block, mutex or threadcreate
+      pattern: cpu|heap|allocs|goroutine|block|mutex|threadcreate
+      default: cpu
+    - name: SECONDS
+      description: How long to profile for cpu, from 1 to 120. The other kinds are taken at once
+      pattern: '[1-9][0-9]?|1[01][0-9]|120'
+      default: '10'
+  limits: {parallelism: 10, podTimeoutSeconds: 180}
+  job:
+    captureLogs: {}
+    files: {maxBytes: 256Mi}
+    template:
+      ephemeralContainers:
+        - name: go-profile
+          image: busybox:1.37
+          securityContext:
+            runAsUser: 65534
+            runAsGroup: 65534
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}
+          command:
+            - sh
+            - -c
+            - |
+              page=$KIND
+              # shellcheck disable=SC3028 # SECONDS is the parameter, and not bash's clock.
+              [ "$KIND" != cpu ] || page="profile?seconds=$SECONDS"
+              # Half a profile would pass for a whole one.
+              trap 'rm -f "$EJOB_FILES/unfinished"' EXIT
+              trap 'exit 143' TERM
+              fetch() { wget -q -Y off -O "$EJOB_FILES/unfinished" "http://$1:$PORT/debug/pprof/$page" 2>&1; }
+              if ! said=$(fetch 127.0.0.1); then
+                case $said in *refused*) fetch '[::1]' >/dev/null ;; *) false ;; esac || { echo "no profile from port $PORT: ${said#wget: }" >&2; exit 1; }
+              fi
+              # A profile is gzip, whose checksum also shows that all of it has come. Many servers answer any path with a page.
+              gzip -t <"$EJOB_FILES/unfinished" 2>/dev/null || { echo "what port $PORT has answered is not a whole profile" >&2; exit 1; }
+              mv "$EJOB_FILES/unfinished" "$EJOB_FILES/$KIND.pprof"
+---
+apiVersion: ejob.dev/v1alpha1
+kind: EphemeralJobRecipe
+metadata:
+  name: jvm-heap
+spec:
+  description: |
+    What fills the JVM's heap? Keeps a dump of its live objects as the file heap.hprof.gz
+    The JVM stands still meanwhile, for about 10 s a GiB. That may trip a liveness probe, and the dump is then lost.
+    The dump holds every secret that the app has. It is for HotSpot, and the app's image needs no JDK and no shell.
+    A JVM that cannot compress, such as Java 8, leaves heap.hprof. It refuses if the dump might get the pod evicted.
+    Memory: 32 MiB, mostly in the JVM. It refuses an app that has less left under its limit.
+    Privileges: the app's own user and capabilities, as a JVM answers only to that user.
+  limits: {parallelism: 1, podTimeoutSeconds: 900}
+  job:
+    defaultTarget: true
+    inherit: [Process, SecurityContext]
+    captureLogs: {}
+    files: {maxBytes: 32Gi}
+    template:
+      ephemeralContainers:
+        - name: jvm-heap
+          image: debian:12-slim
+          command:
+            - sh
+            - -c
+            - |
+              # BEGIN parts/require-app-process.sh
+              [ "$TARGET_PID" != none ] || { echo "this recipe looks at the app's processes, which --volumes-only does not show" >&2; exit 1; }
+              # END
+              # BEGIN parts/become-app-user.sh
+              # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
+              # With volumesOnly it has started as that user, and there is no process to look at.
+              [ "$TARGET_PID" != none ] || exec sh -c "$0"
+              user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
+              if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
+                nsenter -S "$user" -G "$group" true 2>/dev/null && exec nsenter -S "$user" -G "$group" sh -c "$0"
+                echo "the app runs as $user:$group, and this container, as $(id -u):$(id -g), may not change its user." >&2
+                echo "Set runAsUser: $user and runAsGroup: $group in the app's securityContext, and it will start as those." >&2
+                exit 1
+              fi
+              eval "$0"
+              # END
+            - |
+              # BEGIN parts/find-app-cgroup.sh
+              # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
+              app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
+              if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
+                echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
+                exit 1
+              fi
+              # END
+              # BEGIN parts/list-app-processes.sh
+              processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
+              # END
+              # BEGIN parts/read-app-memory.sh
+              # Prints what the app uses, its limit or 0, the cache that the kernel can reclaim, and its share of tmpfs, all in KiB.
+              measure_memory() (
+                mount=$TARGET_ROOT/sys/fs/cgroup
+                [ ! -f "$mount/memory/memory.limit_in_bytes" ] || mount=$mount/memory
+                # A privileged app sees all of the node's cgroups there, and not only its own.
+                own=$(find "$mount/" -type d -name "${app##*/}*" 2>/dev/null | head -n 1)
+                cd "${own:-$mount}" 2>/dev/null || exit
+                grep -s . memory.stat memory.current memory.max memory.limit_in_bytes | awk -F '[: ]' '
+                  {of[$(NF - 1)] = $NF}
+                  END {
+                    if ("memory.max" in of) {
+                      cache = of["active_file"] + of["inactive_file"] + of["slab_reclaimable"]
+                      used = of["memory.current"] - cache
+                      limit = of["memory.max"] + 0
+                    } else if ("total_rss" in of) {
+                      cache = of["total_active_file"] + of["total_inactive_file"]
+                      used = of["total_rss"] + of["total_cache"] - cache
+                      limit = of["memory.limit_in_bytes"] + 0
+                    } else exit 1
+                    shared = "total_shmem" in of ? of["total_shmem"] : of["shmem"]
+                    printf "%.0f %.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024, shared / 1024
+                  }'
+              )
+              # END
+              base_mib=32
+              # BEGIN parts/require-room.sh
+              # This container's memory counts against the pod's limit, and the kernel may kill the app to make room. It needs $base_mib, and
+              # more for many threads.
+              needed=$(for process in $processes; do cat "$process/status"; done 2>/dev/null |
+                awk -v base="$base_mib" '/^Threads:/ {threads += $2} END {printf "%d", base + threads / 64}')
+              if measure_memory | awk -v needed="$needed" '{is_short = $2 > 0 && $2 - $1 < needed * 1024} END {exit !is_short}'; then
+                echo "not run: this needs $needed MiB of memory, and the app has less than that left under its limit" >&2
+                exit 1
+              fi
+              # END
+              # BEGIN parts/attach-to-jvm.sh
+              is_jvm() {
+                grep -qs '/libjvm\.so' "$1/maps" && return
+                # A program that has file capabilities hides its maps even from its own user, but not its threads' names.
+                [ ! -d "$1/root/." ] && [ "$(stat -c %u "$1" 2>/dev/null)" = "$(id -u)" ] && grep -qsx 'VM Thread' "$1"/task/*/comm
+              }
+              jvms=$(for process in $processes; do ! is_jvm "$process" || echo "$process"; done)
+              if [ -z "$jvms" ] && [ -d "$TARGET_ROOT/." ]; then
+                echo "no JVM runs in this container as the app's user" >&2
+                exit 1
+              elif [ -z "$jvms" ]; then
+                echo "no JVM can be seen: the app's files are closed even to its own user, as when its program has file capabilities." >&2
+                echo "A copy of this recipe can look, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                exit 1
+              fi
+              # Sets pid, root and socket for the JVM whose folder in /proc is $1, or exits.
+              attach() {
+                pid=${1##*/} root=$1/root
+                # OpenJ9 would answer SIGQUIT with a javacore file in the app's folder.
+                if grep -qs /libj9vm "$1/maps"; then
+                  echo "this JVM is OpenJ9, which this recipe cannot ask. If the app's image has jcmd, that can dump its threads:" >&2
+                  echo "kubectl exec POD -c CONTAINER -- jcmd $pid Thread.print" >&2
+                  exit 1
+                fi
+                [ -d "$root/." ] || root=$TARGET_ROOT
+                if [ ! -d "$root/." ]; then
+                  echo "the JVM's files are closed even to its own user, as when java has file capabilities such as cap_net_bind_service." >&2
+                  echo "This makes it print its threads to its own log: kubectl exec POD -c CONTAINER -- sh -c 'kill -QUIT $pid'" >&2
+                  echo "From Java 11, a copy of this recipe can ask it too, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                  exit 1
+                fi
+                socket=$root/tmp/.java_pid$pid
+                [ ! -S "$socket" ] || return 0
+                # A JVM opens it on SIGQUIT if it finds this file. That signal would end one that does not catch it.
+                request=$root/tmp/.attach_pid$pid
+                trap 'rm -f "$request"; exit 143' TERM
+                grep -q '^SigCgt:.*[4567cdef]$' "$1/status" && touch "$request" && kill -QUIT "$pid" &&
+                  for _ in $(seq 100); do [ -S "$socket" ] || sleep 0.1; done
+                rm -f "$request"
+                trap - TERM
+                [ -S "$socket" ] || { echo "the JVM takes no requests: it is starting, its /tmp is read-only, or they are turned off" >&2; exit 1; }
+              }
+              # END
+              # A dump is seldom larger than the memory that its JVM has touched. All sizes here are in KiB.
+              most=$(for process in $jvms; do cat "$process/status"; done | awk '/^RssAnon:/ {sum += $2} END {printf "%.0f", sum}')
+              refuse() {
+                echo "not run: the dump may take $((most / 1024)) MiB, and $1 $(($2 > 0 ? $2 / 1024 : 0)) MiB more" >&2
+                exit 1
+              }
+              # By default the kubelet evicts pods once less than 15% is free where the containers' layers are.
+              room=$(stat -f -c '%a %b %S' "$EJOB_FILES" | awk '{printf "%.0f", ($1 - $2 * 0.15) * $3 / 1024}')
+              [ "$most" -le "$room" ] || refuse "the node's disk would be short enough for evictions after" "$room"
+              if [ -n "${EJOB_STORAGE_LIMIT-}" ]; then
+                # The pod is charged for what the app has written since it started, for its emptyDirs, and for its logs, of up to 50 MiB.
+                used=$({
+                  find "$TARGET_ROOT/" -xdev -type f -cnewer "$TARGET_ROOT/etc/hostname" -printf '%k\n'
+                  awk '$4 ~ /kubernetes\.io~empty-dir/ {print $5}' "/proc/$TARGET_PID/mountinfo" | while read -r mount; do du -skx "$TARGET_ROOT$mount"; done
+                } 2>/dev/null | awk '{sum += $1} END {printf "%.0f", sum + 50 * 1024}')
+                room=$((EJOB_STORAGE_LIMIT / 1024 - used))
+                [ "$most" -le "$room" ] || refuse 'the pod would be evicted for its limit on ephemeral-storage after' "$room"
+              fi
+
+              # Prints the JVM's answer to a command of jcmd's.
+              ask() {
+                perl -MSocket -e '
+                  ($socket, $command) = @ARGV;
+                  socket(JVM, AF_UNIX, SOCK_STREAM, 0) and connect(JVM, pack_sockaddr_un($socket)) or die "the JVM takes no request: $!\n";
+                  syswrite JVM, "1\0jcmd\0$command\0\0\0";
+                  <JVM>;
+                  print while <JVM>;
+                ' "$socket" "$1" 2>&1
+              }
+              echo 'The JVM stands still while it dumps, which may trip a liveness probe.'
+              for process in $jvms; do
+                attach "$process"
+                name=heap.hprof option=
+                [ "$jvms" = "$process" ] || name=heap-$pid.hprof
+                case $(ask 'help GC.heap_dump') in *-gz*) name=$name.gz option=-gz=1 ;; esac
+                # Half a dump would pass for a whole one.
+                trap 'rm -f "$EJOB_FILES"/unfinished*' EXIT
+                trap 'exit 143' TERM
+                # The JVM writes straight into this container, so nothing is left among the app's files.
+                said=$(ask "GC.heap_dump $option /proc/$$/root$EJOB_FILES/unfinished")
+                case $said in
+                  *'Heap dump file created'*) chmod 644 "$EJOB_FILES/unfinished" && mv "$EJOB_FILES/unfinished" "$EJOB_FILES/$name" || exit ;;
+                  *) echo "the JVM has given no dump: $said" >&2; exit 1 ;;
+                esac
+              done
+---
+apiVersion: ejob.dev/v1alpha1
+kind: EphemeralJobRecipe
+metadata:
   name: jvm-profile
 spec:
   description: |
@@ -652,6 +998,194 @@ spec:
 apiVersion: ejob.dev/v1alpha1
 kind: EphemeralJobRecipe
 metadata:
+  name: jvm-threads-file
+spec:
+  description: |
+    What is each of the JVM's threads doing? Keeps the whole dump as the file threads.txt
+    It is for HotSpot, which pauses for a moment and needs a writable /tmp. The app's image needs no JDK.
+    Virtual threads are left out.
+    Memory: 8 MiB, and 1 more for each 64 threads, mostly in the JVM. It refuses an app that has less left under its limit.
+    Privileges: the app's own user and capabilities, as a JVM answers only to that user.
+  limits: {parallelism: 5, podTimeoutSeconds: 60}
+  job:
+    defaultTarget: true
+    inherit: [Process, SecurityContext]
+    captureLogs: {}
+    files: {maxBytes: 256Mi}
+    template:
+      ephemeralContainers:
+        - name: jvm-threads
+          image: debian:12-slim
+          command:
+            - sh
+            - -c
+            - |
+              # BEGIN parts/require-app-process.sh
+              [ "$TARGET_PID" != none ] || { echo "this recipe looks at the app's processes, which --volumes-only does not show" >&2; exit 1; }
+              # END
+              # BEGIN parts/become-app-user.sh
+              # Where the pod does not say who the app runs as, this starts as root, and becomes that user.
+              # With volumesOnly it has started as that user, and there is no process to look at.
+              [ "$TARGET_PID" != none ] || exec sh -c "$0"
+              user=$(stat -c %u "/proc/$TARGET_PID") && group=$(stat -c %g "/proc/$TARGET_PID") || exit
+              if [ ! -d "$TARGET_ROOT/." ] && [ "$(id -u):$(id -g)" != "$user:$group" ]; then
+                nsenter -S "$user" -G "$group" true 2>/dev/null && exec nsenter -S "$user" -G "$group" sh -c "$0"
+                echo "the app runs as $user:$group, and this container, as $(id -u):$(id -g), may not change its user." >&2
+                echo "Set runAsUser: $user and runAsGroup: $group in the app's securityContext, and it will start as those." >&2
+                exit 1
+              fi
+              eval "$0"
+              # END
+            - |
+              # BEGIN parts/find-app-cgroup.sh
+              # The app's processes are those in its container's cgroup, or below it. The last ID in the path is the container's.
+              app=$(sed -nE 's/^([0-9]+:(pids)?:.*[0-9a-f]{64}).*/\1/p' "/proc/$TARGET_PID/cgroup" | head -n 1)
+              if [ -z "$app" ] || grep -qF -e "$app" /proc/self/cgroup; then
+                echo "the app's cgroup cannot be seen: the app has left it, or a sandbox such as gVisor hides it" >&2
+                exit 1
+              fi
+              # END
+              # BEGIN parts/list-app-processes.sh
+              processes=$(grep -lsF -e "$app" /proc/[0-9]*/cgroup | sed 's|/cgroup$||')
+              # END
+              # BEGIN parts/read-app-memory.sh
+              # Prints what the app uses, its limit or 0, the cache that the kernel can reclaim, and its share of tmpfs, all in KiB.
+              measure_memory() (
+                mount=$TARGET_ROOT/sys/fs/cgroup
+                [ ! -f "$mount/memory/memory.limit_in_bytes" ] || mount=$mount/memory
+                # A privileged app sees all of the node's cgroups there, and not only its own.
+                own=$(find "$mount/" -type d -name "${app##*/}*" 2>/dev/null | head -n 1)
+                cd "${own:-$mount}" 2>/dev/null || exit
+                grep -s . memory.stat memory.current memory.max memory.limit_in_bytes | awk -F '[: ]' '
+                  {of[$(NF - 1)] = $NF}
+                  END {
+                    if ("memory.max" in of) {
+                      cache = of["active_file"] + of["inactive_file"] + of["slab_reclaimable"]
+                      used = of["memory.current"] - cache
+                      limit = of["memory.max"] + 0
+                    } else if ("total_rss" in of) {
+                      cache = of["total_active_file"] + of["total_inactive_file"]
+                      used = of["total_rss"] + of["total_cache"] - cache
+                      limit = of["memory.limit_in_bytes"] + 0
+                    } else exit 1
+                    shared = "total_shmem" in of ? of["total_shmem"] : of["shmem"]
+                    printf "%.0f %.0f %.0f %.0f\n", (used > 0 ? used : 0) / 1024, (limit < 1e18 ? limit : 0) / 1024, cache / 1024, shared / 1024
+                  }'
+              )
+              # END
+              base_mib=8
+              # BEGIN parts/require-room.sh
+              # This container's memory counts against the pod's limit, and the kernel may kill the app to make room. It needs $base_mib, and
+              # more for many threads.
+              needed=$(for process in $processes; do cat "$process/status"; done 2>/dev/null |
+                awk -v base="$base_mib" '/^Threads:/ {threads += $2} END {printf "%d", base + threads / 64}')
+              if measure_memory | awk -v needed="$needed" '{is_short = $2 > 0 && $2 - $1 < needed * 1024} END {exit !is_short}'; then
+                echo "not run: this needs $needed MiB of memory, and the app has less than that left under its limit" >&2
+                exit 1
+              fi
+              # END
+              # BEGIN parts/attach-to-jvm.sh
+              is_jvm() {
+                grep -qs '/libjvm\.so' "$1/maps" && return
+                # A program that has file capabilities hides its maps even from its own user, but not its threads' names.
+                [ ! -d "$1/root/." ] && [ "$(stat -c %u "$1" 2>/dev/null)" = "$(id -u)" ] && grep -qsx 'VM Thread' "$1"/task/*/comm
+              }
+              jvms=$(for process in $processes; do ! is_jvm "$process" || echo "$process"; done)
+              if [ -z "$jvms" ] && [ -d "$TARGET_ROOT/." ]; then
+                echo "no JVM runs in this container as the app's user" >&2
+                exit 1
+              elif [ -z "$jvms" ]; then
+                echo "no JVM can be seen: the app's files are closed even to its own user, as when its program has file capabilities." >&2
+                echo "A copy of this recipe can look, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                exit 1
+              fi
+              # Sets pid, root and socket for the JVM whose folder in /proc is $1, or exits.
+              attach() {
+                pid=${1##*/} root=$1/root
+                # OpenJ9 would answer SIGQUIT with a javacore file in the app's folder.
+                if grep -qs /libj9vm "$1/maps"; then
+                  echo "this JVM is OpenJ9, which this recipe cannot ask. If the app's image has jcmd, that can dump its threads:" >&2
+                  echo "kubectl exec POD -c CONTAINER -- jcmd $pid Thread.print" >&2
+                  exit 1
+                fi
+                [ -d "$root/." ] || root=$TARGET_ROOT
+                if [ ! -d "$root/." ]; then
+                  echo "the JVM's files are closed even to its own user, as when java has file capabilities such as cap_net_bind_service." >&2
+                  echo "This makes it print its threads to its own log: kubectl exec POD -c CONTAINER -- sh -c 'kill -QUIT $pid'" >&2
+                  echo "From Java 11, a copy of this recipe can ask it too, if its securityContext has runAsUser: 0 and adds SYS_PTRACE." >&2
+                  exit 1
+                fi
+                socket=$root/tmp/.java_pid$pid
+                [ ! -S "$socket" ] || return 0
+                # A JVM opens it on SIGQUIT if it finds this file. That signal would end one that does not catch it.
+                request=$root/tmp/.attach_pid$pid
+                trap 'rm -f "$request"; exit 143' TERM
+                grep -q '^SigCgt:.*[4567cdef]$' "$1/status" && touch "$request" && kill -QUIT "$pid" &&
+                  for _ in $(seq 100); do [ -S "$socket" ] || sleep 0.1; done
+                rm -f "$request"
+                trap - TERM
+                [ -S "$socket" ] || { echo "the JVM takes no requests: it is starting, its /tmp is read-only, or they are turned off" >&2; exit 1; }
+              }
+              # END
+              export EJOB_OUTPUT=file
+              # Half a dump would pass for a whole one.
+              trap 'rm -f "$EJOB_FILES/unfinished"' EXIT
+              trap 'exit 143' TERM
+              (
+              # BEGIN parts/print-jvm-threads.sh
+              for process in $jvms; do
+                attach "$process"
+                perl -MSocket -e '
+                  ($socket, $pid) = @ARGV;
+                  socket(JVM, AF_UNIX, SOCK_STREAM, 0) and connect(JVM, pack_sockaddr_un($socket)) or die "the JVM has given no dump: $!\n";
+                  # This is what jstack sends. Many releases of that cannot reach a JVM in another container.
+                  syswrite JVM, "1\0threaddump\0\0\0\0";
+                  # One thread is read at a time, and only the stacks that differ are kept.
+                  $/ = "\n\n";
+                  $heading = <JVM>;
+                  $heading =~ s/\A0\n(?=.*Full thread dump)//s or die "the JVM has given no dump: $heading\n";
+                  # Java 8 gives the version of HotSpot there, such as 25.402-b06.
+                  $note = "Virtual threads, if the app has any, are left out. jcmd $pid Thread.dump_to_file FILE lists them.\n"
+                    if $heading =~ /VM \((\d+)(?!\d|\.\d+-b)/ && $1 >= 19;
+                  if ($ENV{EJOB_OUTPUT} eq "file") {
+                    print $heading;
+                    print while <JVM>;
+                    print STDERR $note;
+                    exit;
+                  }
+                  while (<JVM>) {
+                    if ($deadlocks || /^Found one Java-level deadlock/m) {$deadlocks .= $_; next}
+                    next unless /\tat /;
+                    s/\A\n+|\n+\z| <0x[0-9a-f]*>|\/0x[0-9a-f]*//g;
+                    ($name) = /^(".*?") /m;
+                    # A thread that is blocked on a lock wakes now and then to look at it, so its CPU time creeps.
+                    ($cpu) = /State: BLOCKED/ ? () : /( cpu=\S+)/;
+                    s/^(".*?") .*/$1 =~ s{\d+}{N}gr/me;
+                    s/virtual thread #\K\d+/N/;
+                    $count{$_}++;
+                    push @{$threads{$_}}, "$name$cpu" if $ENV{EJOB_OUTPUT} eq "samples";
+                  }
+                  for $stack (sort keys %count) {
+                    if (!%threads) {print "$count{$stack} $stack\n"; next}
+                    # Threads of the JVM itself idle for long. One that is stuck is blocked, or in code of the app.
+                    next if $stack =~ /^"(Common-Cleaner|Finalizer|Reference Handler|JFR .*)"/ && $stack !~ /BLOCKED|\tat (?!java\.|jdk\.|sun\.)/;
+                    # Samples are compared by paragraph. With its name and its CPU time, a thread is the same in two only if it
+                    # has not run.
+                    for $thread (@{$threads{$stack}}) {print $stack =~ s/^".*/$thread/mr, "\n\n"}
+                  }
+                  # The garbage collector moves the locks.
+                  $deadlocks =~ s/ <0x[0-9a-f]*>| 0x[0-9a-f]*//g if %threads;
+                  print $deadlocks =~ s/\n+\z/\n/r, $note;
+                ' "$socket" "$pid" || exit 1
+              done
+              # END
+              ) >"$EJOB_FILES/unfinished" || exit
+              mv "$EJOB_FILES/unfinished" "$EJOB_FILES/threads.txt" || exit
+              ! grep -q '^Found one Java-level deadlock' "$EJOB_FILES/threads.txt" || echo 'The dump shows a deadlock.'
+---
+apiVersion: ejob.dev/v1alpha1
+kind: EphemeralJobRecipe
+metadata:
   name: jvm-threads
 spec:
   description: |
@@ -780,6 +1314,7 @@ spec:
                 [ -S "$socket" ] || { echo "the JVM takes no requests: it is starting, its /tmp is read-only, or they are turned off" >&2; exit 1; }
               }
               # END
+              # BEGIN parts/print-jvm-threads.sh
               for process in $jvms; do
                 attach "$process"
                 perl -MSocket -e '
@@ -825,6 +1360,7 @@ spec:
                   print $deadlocks =~ s/\n+\z/\n/r, $note;
                 ' "$socket" "$pid" || exit 1
               done
+              # END
 ---
 apiVersion: ejob.dev/v1alpha1
 kind: EphemeralJobRecipe

@@ -93,6 +93,17 @@ spec:
                   digest:
                     description: The SHA-256 of the recipe's spec, without its description.
                     type: string
+                  files:
+                    description: The recipe's files.
+                    properties:
+                      maxBytes:
+                        description: >-
+                          The most that is kept from one pod, such as 2Gi. The default is 1Gi, and the
+                          most is 48Gi.
+                        minimum: 1
+                        pattern: ^[0-9]+(\.[0-9]+)?([KMG]i|[kMG])?$
+                        x-kubernetes-int-or-string: true
+                    type: object
                   generation:
                     description: The recipe's metadata.generation when the job started.
                     format: int64
@@ -249,6 +260,31 @@ spec:
                         type: string
                     required:
                     - name
+                    type: object
+                  type: array
+                files:
+                  description: >-
+                    With spec.files, the files that the store has whole. kubectl ejob files fetches
+                    them.
+                  items:
+                    properties:
+                      bytes:
+                        description: Its length.
+                        format: int64
+                        minimum: 0
+                        type: integer
+                      name:
+                        description: >-
+                          Its path below $EJOB_FILES. Where a pod gets several containers, it begins with
+                          a folder for the container.
+                        type: string
+                      sha256:
+                        description: The SHA-256 of its content.
+                        type: string
+                    required:
+                    - bytes
+                    - name
+                    - sha256
                     type: object
                   type: array
                 message:

@@ -37,7 +37,7 @@ fn answers(ended: Ended) -> Vec<String> {
 
 impl World {
     /// The recipe has the namespace's name.
-    fn create_recipe(&self, spec: Value) {
+    pub fn create_recipe(&self, spec: Value) {
         self.create_global(
             RECIPES,
             json!({"apiVersion": "ejob.dev/v1alpha1", "kind": "EphemeralJobRecipe", "spec": spec}),

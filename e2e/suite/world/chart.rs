@@ -27,6 +27,15 @@ pub fn release(verb: &str, name: &str, namespace: &str, flags: &[&str]) -> Resul
     helm(&[&[verb, name, PATH, "--namespace", namespace, "--set-string", &values], flags].concat())
 }
 
+/// These templates of a release named `operator`.
+pub fn render(namespace: &str, values: &Value, templates: &[&str]) -> String {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, values.to_string()).unwrap();
+    let mut flags = Vec::from_iter(templates.iter().map(|name| format!("--show-only=templates/{name}.yaml")));
+    flags.push(format!("--values={}", file.path().display()));
+    release("template", "operator", namespace, &Vec::from_iter(flags.iter().map(String::as_str))).unwrap()
+}
+
 pub fn install_release(flags: &[&str]) -> Result<String, String> {
     let labels = json!({"pod-security.kubernetes.io/enforce": "restricted"});
     let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE, "labels": labels}});

@@ -44,6 +44,7 @@ pub struct Operator {
     pub values: Value,
     /// Whether the chart's operator is under test.
     pub in_cluster: bool,
+    variables: Vec<(&'static str, String)>,
     api: Api,
     namespace: String,
     began: Timestamp,
@@ -62,6 +63,7 @@ impl Operator {
             kubeconfig: kubeconfig(),
             values: json!({"watchNamespaces": [namespace], "apiGroup": "ejob.dev", "fullnameOverride": "operator"}),
             in_cluster: false,
+            variables: Vec::new(),
             api: api.clone(),
             namespace: namespace.into(),
             began: Timestamp::now(),
@@ -70,6 +72,13 @@ impl Operator {
             files: [(); 2].map(|()| NamedTempFile::new().unwrap()),
             provoked: Vec::new(),
         }
+    }
+
+    /// For a process that has not been started.
+    pub fn keep_files_in(&mut self, store: &str, variables: &[(&'static str, String)]) {
+        let service = format!("--files-service={}/operator-files", self.namespace);
+        self.flags.extend([format!("--files-store={store}"), service, "--files-listen=off".into()]);
+        (self.values["files"], self.variables) = (json!({"enabled": true}), variables.into());
     }
 
     pub fn start(&mut self) {
@@ -87,16 +96,14 @@ impl Operator {
         let before = self.process_log().matches(line).count();
         let log = File::options().append(true).open(log).unwrap();
         self.process = Some(Process(
-            command_of(&self.program).env("KUBECONFIG", config).args(&self.flags).stderr(log).spawn().unwrap(),
+            command_of(&self.program).env("KUBECONFIG", config).envs(self.variables.clone()).args(&self.flags).stderr(log).spawn().unwrap(),
         ));
         eventually(&format!("the operator logs {line:?}"), || self.process_log().matches(line).count() > before);
     }
 
     fn grant_rights(&mut self) {
-        let values = self.files[1].path();
-        fs::write(values, self.values.to_string()).unwrap();
-        let only = ["--show-only", "templates/operator-rbac.yaml", "--values", values.to_str().unwrap()];
-        let rights = chart::release("template", "operator", &self.namespace, &only).unwrap();
+        let templates = if self.values["files"].is_null() { &["operator-rbac"][..] } else { &["operator-rbac", "exec-policy"] };
+        let rights = chart::render(&self.namespace, &self.values, templates);
         kubectl(&["apply", "-f", "-"], &rights).unwrap();
         self.rights = Some(rights);
         let account = format!("system:serviceaccount:{}:operator", self.namespace);

@@ -40,7 +40,8 @@ impl Address {
     /// Returns the client, the start of our keys, and the folder if the store is one.
     pub(super) fn open(&self) -> Result<Opened, String> {
         // It fails if there is a provider already, which is as good.
-        _ = rustls::crypto::ring::default_provider().install_default();
+        #[expect(deprecated, reason = "kube has this provider too, and a process can have only one")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
         // These few retries save an upload from one lost part. The planner retries the rest, and says so in the status.
         let backoff = BackoffConfig { max_backoff: Duration::from_secs(2), ..BackoffConfig::default() };
         let retry = RetryConfig { backoff, max_retries: 3, retry_timeout: Duration::from_secs(60) };

@@ -1,6 +1,6 @@
 //! An invariant for each field that chooses pods, paces them or shapes their container.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     job::JobReferee,
@@ -71,19 +71,21 @@ impl JobReferee {
         let user = if spec["inherit"].is_null() {
             &Value::Null
         } else {
-            &pod.pod.value["spec"]["containers"][0]["securityContext"]
+            &pod.pod.value["spec"]["containers"][0]["securityContext"]["runAsUser"]
         };
         let template = items(&spec["template"]["ephemeralContainers"]);
         require(pod.names().count() == template.len(), || {
             format!("template: {uid} has too few or too many containers")
         })?;
         for wanted in template {
-            let is_wanted = |it: &&Value| text(&it["name"]).starts_with(text(&wanted["name"]));
+            let is_wanted = |it: &&Value| text(&it["name"]).starts_with(&self.name_for(wanted));
             let container = containers_of(&self.uid, &pod.pod.value).find(is_wanted).unwrap_or(&Value::Null);
             require(container["image"] == wanted["image"], || format!("template: {uid} has {container} for {wanted}"))?;
-            let suffixed = container["name"] != wanted["name"];
+            let suffixed = container["name"] != self.name_for(wanted);
             require(suffixed == (spec["uniqueNames"] == true), || format!("uniqueNames: {container}"))?;
-            require(container["securityContext"] == *user, || format!("inherit: {uid} has {container}"))?;
+            let mut context = json!({"runAsUser": user, "readOnlyRootFilesystem": self.keeps_files().then_some(false)});
+            context.as_object_mut().unwrap().retain(|_, it| !it.is_null());
+            require(container.get("securityContext").unwrap_or(&json!({})) == &context, || format!("inherit: {uid} has {container}"))?;
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::pod::{PodTruth, has_failed};
 use crate::{
+    files::CONTAINER_PREFIX,
     kubelet::{self, STOP},
     outage::Purpose,
     schedule::HOME,
@@ -107,6 +108,11 @@ impl JobReferee {
 
     pub fn is_cluster_job(&self) -> bool {
         self.job()["metadata"]["namespace"].is_null()
+    }
+
+    /// The name that a container of the template gets, less any suffix.
+    pub fn name_for(&self, container: &Value) -> String {
+        format!("{}{}", if self.keeps_files() { CONTAINER_PREFIX } else { "" }, text(&container["name"]))
     }
 
     pub fn namespace_stored(&mut self, change: &Change) {

@@ -14,7 +14,7 @@ impl JobReferee {
     fn is_patched(&self, uid: &str, pod: &PodTruth) -> bool {
         let spec = &self.job()["spec"];
         let is_wanted =
-            |name: &Value| items(&spec["template"]["ephemeralContainers"]).iter().any(|it| it["name"] == *name);
+            |name: &Value| items(&spec["template"]["ephemeralContainers"]).iter().any(|it| *name == self.name_for(it));
         let name_is_free = spec["uniqueNames"] == true
             || !items(&pod.pod.value["spec"]["ephemeralContainers"]).iter().any(|it| is_wanted(&it["name"]));
         let can_land = !pod.deleted && name_is_free;

@@ -4,6 +4,7 @@
 //! Each job has a referee of its own, in `job`. This module shows each of them what concerns its job.
 
 mod fields;
+mod files;
 mod job;
 mod limits;
 mod pod;
@@ -12,6 +13,7 @@ mod results;
 mod stalls;
 mod stops;
 
+use ejob::operator::Manifest;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
@@ -127,6 +129,30 @@ impl Referee {
                 *job.failed_pod_reads.entry(call.name.clone()).or_default() += 1;
             }
             job.forbidden.extend((fault == Some(Fault::Forbid)).then(|| Purpose::of(call)));
+            Ok(())
+        });
+    }
+
+    /// The store has got the files of a job and a pod, which go by their UIDs.
+    pub fn collected(&mut self, job: &str, pod: &str, operator: usize, manifest: &Manifest) {
+        self.judge(Some(job), |job| {
+            let collected = files::Collected { operator, at: job.now, manifest: manifest.clone() };
+            job.pods.get_mut(pod).ok_or("files of a pod that never was")?.collected.push(collected);
+            Ok(())
+        });
+    }
+
+    pub fn released(&mut self, job: &str, pod: &str) {
+        self.judge(Some(job), |job| {
+            let truth = job.pods.get_mut(pod).ok_or("the release of a pod that never was")?;
+            truth.was_released_early |= truth.collected.is_empty();
+            job.check_release(pod)
+        });
+    }
+
+    pub fn file_request_failed(&mut self, job: &str) {
+        self.judge(Some(job), |job| {
+            job.failed_at.insert(Purpose::Files, job.now);
             Ok(())
         });
     }

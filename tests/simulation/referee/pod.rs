@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
-use super::{readiness::Health, time};
+use super::{files::Collected, readiness::Health, time};
 use crate::{
     kubelet::{self, JOB_ID},
     server::{Change, Object},
@@ -19,8 +19,8 @@ pub struct PodTruth {
     /// It was there before any operator, and nobody has changed it since.
     pub undisturbed: bool,
     pub first_patched_at: Option<Timestamp>,
-    /// The server has turned a patch down for something about the pod.
     pub first_patched_by: Option<usize>,
+    /// The server has turned a patch down for something about the pod.
     pub has_refused: bool,
     pub injected_at: Option<Timestamp>,
     /// When the last of the job's containers ended.
@@ -34,6 +34,9 @@ pub struct PodTruth {
     pub app_ends: usize,
     pub had_oom_kill: bool,
     pub had_oom_kill_under_command: bool,
+    pub collected: Vec<Collected>,
+    /// Its containers were told to go before the store had their files.
+    pub was_released_early: bool,
     pub result: Option<Value>,
 }
 
@@ -67,6 +70,8 @@ impl PodTruth {
             app_ends: 0,
             had_oom_kill: false,
             had_oom_kill_under_command: false,
+            collected: Vec::new(),
+            was_released_early: false,
             result: None,
         }
     }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{job::JobReferee, pod::PodTruth, require};
+use super::{files::may_have_lost_files, job::JobReferee, pod::PodTruth, require};
 use crate::{
     outage::Purpose,
     schedule::STEADY,
@@ -39,6 +39,7 @@ impl JobReferee {
             };
             require(self.pods.get(text(&record["uid"])).is_some_and(is_the_jobs), || format!("whose pod? {record}"))?;
             self.check_stay(record, &self.pods[text(&record["uid"])])?;
+            self.check_files(record, &self.pods[text(&record["uid"])])?;
             let pod = self.pods.get_mut(text(&record["uid"])).ok_or("a result for a pod that never was")?;
             require(is_true(record, pod, self.failed_at.contains_key(&Purpose::ReadPod)) || is_excused, || {
                 format!("a result is not true: {record} for {}", pod.pod.value)
@@ -121,6 +122,7 @@ fn is_true(record: &Value, pod: &PodTruth, reads_have_failed: bool) -> bool {
         (_, "Error") => has_every_exit && pod.has_ended() && !pod.has_succeeded(),
         (_, "NotReady") => has_every_exit && pod.has_succeeded() && (pod.health.was_ever_down || reads_have_failed),
         (_, "Restarted") => has_every_exit && pod.has_succeeded() && pod.app_ends > 0,
+        (_, "FilesNotCollected") => pod.is_injected() && may_have_lost_files(pod),
         (_, "PodGone") => pod.is_injected() && pod.is_leaving(),
         (_, "Lost") => pod.deleted,
         (_, "Refused") => !pod.is_injected() && pod.has_refused,

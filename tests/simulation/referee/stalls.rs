@@ -32,6 +32,7 @@ fn blamed(reason: &str, is_cluster_job: bool) -> &'static [Purpose] {
         "AccessDenied" => &[Purpose::PatchPod, Purpose::ReadPod, Purpose::ReadLog],
         "PatchFailed" => &[Purpose::PatchPod],
         "PodNotRead" => &[Purpose::ReadPod],
+        "CannotCollectFiles" => &[Purpose::Files],
         _ => &[],
     }
 }

@@ -15,7 +15,7 @@ use crate::{
 const NOTICED: Duration = Duration::from_secs(2);
 
 impl JobReferee {
-    fn has_timed_out(&self, pod: &PodTruth) -> bool {
+    pub fn has_timed_out(&self, pod: &PodTruth) -> bool {
         let timeout = self.job()["spec"]["podTimeoutSeconds"].as_u64().map(Duration::from_secs);
         pod.first_start()
             .zip(timeout)

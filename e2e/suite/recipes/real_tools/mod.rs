@@ -1,5 +1,6 @@
 //! The built-in recipes that need more than busybox, each against the real tool and a real process.
 
+mod files;
 mod profiles;
 
 use std::{fs, process::Command};

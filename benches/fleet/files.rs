@@ -26,7 +26,8 @@ const S3: [(&str, &str); 4] = [
     ("AWS_ACCESS_KEY_ID", "benchmark"),
     ("AWS_SECRET_ACCESS_KEY", "benchmark"),
 ];
-const RCLONE: &str = r#""$RCLONE" --config '' --s3-provider SeaweedFS --s3-env-auth --s3-endpoint "$AWS_ENDPOINT" --s3-no-check-bucket"#;
+const RCLONE: &str =
+    r#""$RCLONE" --config '' --s3-provider SeaweedFS --s3-env-auth --s3-endpoint "$AWS_ENDPOINT" --s3-no-check-bucket"#;
 const BUCKET: &str = "s3://dumps/ejob";
 const SERVICE: &str = "default/ejob-files";
 
@@ -86,7 +87,8 @@ async fn wait_of_a_small_job(cluster: &Cluster, operator: &Operator) -> f64 {
 }
 
 pub async fn measure_all(cluster: &Cluster, report: &mut Report) {
-    let mut server = Command::new(format!("{ROOT}/e2e/s3")).arg("21000").envs(S3).stdin(Stdio::piped()).spawn().unwrap();
+    let mut server =
+        Command::new(format!("{ROOT}/e2e/s3")).arg("21000").envs(S3).stdin(Stdio::piped()).spawn().unwrap();
     have_pods(6).await;
     install().await;
     uploading(cluster, report).await;
@@ -102,7 +104,9 @@ async fn uploading(cluster: &Cluster, report: &mut Report) {
     let pipe = format!("kubectl exec % -c app -- cat /tmp/data | {RCLONE} rcat :s3:dumps/theirs/%");
     let mut rounds = Vec::new();
     for _ in 0..ROUNDS {
-        let theirs = measure(with_s3(&format!("{} -P5 -I% sh -c {pipe:?}", EACH_POD.replace("| xargs", "| head -n 5 | xargs")))).await;
+        let theirs =
+            measure(with_s3(&format!("{} -P5 -I% sh -c {pipe:?}", EACH_POD.replace("| xargs", "| head -n 5 | xargs"))))
+                .await;
         measure(with_s3(&format!("{RCLONE} delete :s3:dumps/theirs; sync"))).await;
         let began = Instant::now();
         finish(cluster, "default", &create_job(cluster, 5).await, 5).await;
@@ -129,7 +133,12 @@ async fn one_large_file(cluster: &Cluster, report: &mut Report) {
     in_pods("pod/web-0", &random_file(2000)).await;
     let (operator, began) = (start_operator(BUCKET).await, Instant::now());
     finish(cluster, "default", &create_job(cluster, 1).await, 1).await;
-    report.at_most("the operator over a file of 2 GB, MiB", operator.peak_mib(), 128.0, format_args!("{:.1?}", began.elapsed()));
+    report.at_most(
+        "the operator over a file of 2 GB, MiB",
+        operator.peak_mib(),
+        128.0,
+        format_args!("{:.1?}", began.elapsed()),
+    );
     clear(cluster, "default").await;
 }
 
@@ -143,7 +152,8 @@ async fn downloading(cluster: &Cluster, report: &mut Report) {
     finish(cluster, "default", &job, 1).await;
     let mut rounds = Vec::new();
     for _ in 0..ROUNDS {
-        let (theirs, whole) = into_a_folder(sh("kubectl get --raw /api/v1/namespaces/default/pods/web-0:8080/proxy/data >data")).await;
+        let (theirs, whole) =
+            into_a_folder(sh("kubectl get --raw /api/v1/namespaces/default/pods/web-0:8080/proxy/data >data")).await;
         let (ours, copied) = into_a_folder(plugin(&format!("files {job} --output-dir ."))).await;
         assert_eq!([whole, copied], [(1, 1_000_000_000); 2]);
         rounds.push((ours, theirs));

@@ -243,10 +243,15 @@ fn the_second_releases_commands_give_the_same_manifests_fields_and_exit_codes_in
             assert_eq!(old, new, "{words}");
         }
         // No mix runs the command and drops its files.
-        let entries = |world: &World| world.pods().iter().map(|it| items(&it["spec"]["ephemeralContainers"]).len()).sum::<usize>();
+        let entries = |world: &World| {
+            world.pods().iter().map(|it| items(&it["spec"]["ephemeralContainers"]).len()).sum::<usize>()
+        };
         let (before, ended) = (entries(&world), New.plugin(&world, "run deploy/web --files -- true"));
         let cause = if (definitions, operator) == (New, New) { "files.enabled" } else { "too old for files" };
-        assert!(ended.code != Some(0) && format!("{ended:?}").contains(cause) && entries(&world) == before, "{ended:#?}");
+        assert!(
+            ended.code != Some(0) && format!("{ended:?}").contains(cause) && entries(&world) == before,
+            "{ended:#?}"
+        );
         assert!(world.operator.terminate().success());
     }
 }

@@ -46,7 +46,12 @@ impl FileWork for Collector {
         async move { self.request(&job, true, 0, |_| Some(())).await }.boxed()
     }
 
-    fn carry_out(self: Arc<Self>, job: Arc<JobId>, pod: PodRef, request: FileRequest) -> BoxFuture<'static, FileAnswer> {
+    fn carry_out(
+        self: Arc<Self>,
+        job: Arc<JobId>,
+        pod: PodRef,
+        request: FileRequest,
+    ) -> BoxFuture<'static, FileAnswer> {
         self.world.note(|| format!("operator {}: {} {request:?}", self.operator, pod.name));
         async move { self.answer(&job, &pod, request).await }.boxed()
     }
@@ -69,7 +74,9 @@ impl Collector {
                     entries: vec![("dump".into(), Some(FILE_BYTES))],
                     has_more: false,
                 };
-                let look = |it: &mut State| Some(have_ended(it, pod, &containers)?.then(|| containers.iter().map(listing).collect()));
+                let look = |it: &mut State| {
+                    Some(have_ended(it, pod, &containers)?.then(|| containers.iter().map(listing).collect()))
+                };
                 FileAnswer::Looked(self.request(job, false, 0, look).await)
             }
             FileRequest::Collect(choice) => {
@@ -82,7 +89,8 @@ impl Collector {
                 let takes = self.world.look().rng.choice([50, 50, 3_000, 15_000]).unwrap();
                 let collect = |it: &mut State| {
                     let is_released = |name: &String| it.files.released.contains(&(key.1.clone(), name.clone()));
-                    (have_ended(it, pod, &choice.containers)? && !choice.containers.iter().any(is_released)).then_some(())?;
+                    (have_ended(it, pod, &choice.containers)? && !choice.containers.iter().any(is_released))
+                        .then_some(())?;
                     it.referee.collected(&key.0, &key.1, self.operator, &manifest);
                     it.files.manifests.insert(key.clone(), manifest.clone());
                     Some(manifest)
@@ -115,7 +123,8 @@ impl Collector {
         let answer = self.world.step(|it| {
             let is_down = it.faults.outages.iter().any(|it| now < it.ends && it.outage.purposes == [Purpose::Files]);
             let [fails_before, fails_after] = [(); 2].map(|()| it.rng.u32(..200) < it.faults.call_percent);
-            let answer = if is_down && needs_the_store || fails_before { None } else { effect(it).filter(|_| !fails_after) };
+            let answer =
+                if is_down && needs_the_store || fails_before { None } else { effect(it).filter(|_| !fails_after) };
             if answer.is_none() {
                 it.referee.file_request_failed(&job.uid);
             }
@@ -129,7 +138,11 @@ impl Collector {
 
 fn runs(state: &State, pod: &PodRef, container: &str) -> bool {
     let same = |it: &&Value| text(&it["metadata"]["uid"]) == &*pod.uid;
-    state.server.get(Kind::Pod, &pod.name).filter(same).is_some_and(|pod| kubelet::state(pod, container)["running"].is_object())
+    state
+        .server
+        .get(Kind::Pod, &pod.name)
+        .filter(same)
+        .is_some_and(|pod| kubelet::state(pod, container)["running"].is_object())
 }
 
 /// Whether all their commands have. None unless all the containers run.

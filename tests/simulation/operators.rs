@@ -129,7 +129,10 @@ impl Program {
             terms += 1;
             self.world.step(|it| it.referee.started(self.number, self.skew));
             let instance = format!("{}.{terms}", identity(self.number));
-            let files = Files::with(Arc::new(Collector { world: self.world.clone(), operator: self.number }), MOST_BYTES_OF_A_JOB);
+            let files = Files::with(
+                Arc::new(Collector { world: self.world.clone(), operator: self.number }),
+                MOST_BYTES_OF_A_JOB,
+            );
             operator::run(cluster, self.options.clone(), Some(files), instance, shutdown.clone())
         };
         if self.elects {

@@ -13,7 +13,9 @@ fn trust(world: &World, user: &str, recipe: &str) {
         {"apiGroups": ["ejob.dev"], "resources": ["ephemeraljobs", "ephemeraljobresults"], "verbs": ["get", "list", "watch", "create"]},
         {"apiGroups": ["ejob.dev"], "resources": ["ephemeraljobrecipes"], "resourceNames": [recipe], "verbs": ["use"]},
     ]);
-    world.api.create(&world.path("rbac.authorization.k8s.io/v1/roles"), json!({"metadata": {"name": user}, "rules": rules}));
+    world
+        .api
+        .create(&world.path("rbac.authorization.k8s.io/v1/roles"), json!({"metadata": {"name": user}, "rules": rules}));
     world.kubectl(&["create", "rolebinding", user, "--role", user, "--user", user], "").unwrap();
     eventually("the role is in force", || world.api.may(user, &world.namespace, "get", "ephemeraljobs.ejob.dev"));
 }
@@ -21,11 +23,15 @@ fn trust(world: &World, user: &str, recipe: &str) {
 #[test]
 fn only_who_could_run_a_job_gets_its_files() {
     let world = World::without_operator();
-    let (installation, elsewhere, recipe) = (Installation::serving(&world, json!({})), world.beside(), &world.namespace);
+    let (installation, elsewhere, recipe) =
+        (Installation::serving(&world, json!({})), world.beside(), &world.namespace);
     let pod = world.running_pod("web", json!({}));
-    let container = merge(json!({"name": "dump", "image": image()}), shell(&format!(r#"echo {DUMP} >"$EJOB_FILES/dump""#)));
+    let container =
+        merge(json!({"name": "dump", "image": image()}), shell(&format!(r#"echo {DUMP} >"$EJOB_FILES/dump""#)));
     world.create_recipe(json!({"job": {"files": {}, "template": {"ephemeralContainers": [container]}}}));
-    for (place, user, recipe) in [(&world, "dev", &**recipe), (&world, "other", "find-file"), (&elsewhere, "stranger", recipe)] {
+    for (place, user, recipe) in
+        [(&world, "dev", &**recipe), (&world, "other", "find-file"), (&elsewhere, "stranger", recipe)]
+    {
         trust(place, user, recipe);
     }
     world.grant("stranger", "get,list", "ephemeraljobs.ejob.dev");
@@ -35,7 +41,8 @@ fn only_who_could_run_a_job_gets_its_files() {
     job.ends(json!({"succeeded": 1}));
 
     let folder = tempfile::tempdir().unwrap();
-    let download = |user: &str| world.plugin(&format!("files job --as {user} --output-dir {}/{user}", folder.path().display()));
+    let download =
+        |user: &str| world.plugin(&format!("files job --as {user} --output-dir {}/{user}", folder.path().display()));
     download("dev").succeeds();
     assert_eq!(read(folder.path(), "dev/web/dump"), format!("{DUMP}\n"));
     eventually("an event says who did", || {
@@ -43,7 +50,11 @@ fn only_who_could_run_a_job_gets_its_files() {
     });
     let without_use = json!([{"op": "remove", "path": "/rules/1"}]).to_string();
     world.kubectl(&["patch", "role", "dev", "--type=json", "--patch", &without_use], "").unwrap();
-    eventually("the right has gone", || world.create_as_dev(&world.recipe_job("again", json!({"paused": true}))).is_err_and(|it| it.contains("to use recipe")));
+    eventually("the right has gone", || {
+        world
+            .create_as_dev(&world.recipe_job("again", json!({"paused": true})))
+            .is_err_and(|it| it.contains("to use recipe"))
+    });
     std::fs::remove_file(folder.path().join("dev/web/dump")).unwrap();
     for user in ["other", "stranger", "dev"] {
         download(user).fails(2, &format!("you need the right to use recipe {recipe}"));
@@ -63,7 +74,9 @@ fn only_who_could_run_a_job_gets_its_files() {
     let fetch = |name: &str, pod: &str, secret: &str| {
         let url = format!("http://{address}:8081/downloads/{recipe}-{name}/{pod}/{}", sha256("dump"));
         let header = format!("x-ejob-secret: {secret}");
-        world.kubectl(&["exec", "web", "-c", "app", "--", "wget", "-qO-", "--header", &header, &url], "").unwrap_or_else(|it| it)
+        world
+            .kubectl(&["exec", "web", "-c", "app", "--", "wget", "-qO-", "--header", &header, &url], "")
+            .unwrap_or_else(|it| it)
     };
     trust(&world, "allowed", recipe);
     ask_for("allowed", "true", json!({})).unwrap();
@@ -124,7 +137,10 @@ fn with_require_author_a_job_that_names_none_is_refused() {
     world.running_pod("web", json!({}));
     let (path, job) = (format!("{}?dryRun=All", world.jobs_path()), world.manifest("job", json!({}), json!({})));
     eventually("a job with no author is refused", || {
-        world.api.try_call("POST", &path, &job).is_err_and(|error| error.contains("needs the annotation ejob.dev/author"))
+        world
+            .api
+            .try_call("POST", &path, &job)
+            .is_err_and(|error| error.contains("needs the annotation ejob.dev/author"))
     });
     world.ask("-l app=web", "true").succeeds();
 }

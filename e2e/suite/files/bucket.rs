@@ -33,7 +33,8 @@ const LARGE: usize = 1 << 20;
 
 /// The tests share one server, with its port. It ends with them, when its standard input closes.
 static SERVER: LazyLock<(u16, Child)> = LazyLock::new(|| {
-    let (port, mut command) = (fastrand::u16(20_000..30_000), Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/e2e/s3")));
+    let (port, mut command) =
+        (fastrand::u16(20_000..30_000), Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/e2e/s3")));
     command.arg(port.to_string()).envs([("AWS_ACCESS_KEY_ID", ACCESS_KEY), ("AWS_SECRET_ACCESS_KEY", SECRET_KEY)]);
     (port, command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
 });

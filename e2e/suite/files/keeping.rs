@@ -20,7 +20,8 @@ fn files_outlive_their_pods_and_go_with_their_job() {
     world.create_pod("locked", json!({"spec": {"containers": [app]}}));
     world.create_pod("shared", json!({"spec": {"shareProcessNamespace": true}}));
     world.running_pods(2);
-    let script = r#"cd "$EJOB_FILES"; mkdir 'a b'; hostname >'a b/-é*'; : >.empty; seq 300000 >big; [ "$(hostname)" = locked ]"#;
+    let script =
+        r#"cd "$EJOB_FILES"; mkdir 'a b'; hostname >'a b/-é*'; : >.empty; seq 300000 >big; [ "$(hostname)" = locked ]"#;
     world.ask("-l app=web --name job --files --inherit SecurityContext", script).fails(1, "1 failed");
     let job = world.job("job");
     assert_eq!([job.outcome("locked"), job.outcome("shared")], ["Succeeded/Completed", "Failed/Error"]);

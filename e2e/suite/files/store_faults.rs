@@ -27,7 +27,8 @@ fn world_with_a_bucket(pods: usize) -> (World, Bucket) {
 
 /// The command counts its runs in the app's container, and prints the checksum of its file.
 fn dump(world: &World, bytes: usize, spec: Value) -> Job {
-    let script = format!(r#"echo >>/proc/1/root/tmp/runs; head -c {bytes} /dev/urandom | tee "$EJOB_FILES/dump" | sha256sum"#);
+    let script =
+        format!(r#"echo >>/proc/1/root/tmp/runs; head -c {bytes} /dev/urandom | tee "$EJOB_FILES/dump" | sha256sum"#);
     world.run(merge(json!({"files": {}, "captureLogs": {}, "order": "Ordinal"}), spec), shell(&script))
 }
 
@@ -35,8 +36,14 @@ fn assert_whole_and_run_once(world: &World, bucket: &Bucket, job: &Job) {
     for result in job.results() {
         let end = format!("{}/{}/{}", job.uid, text(&result["uid"]), sha256("dump"));
         let sum = sha256(bucket.get(bucket.keys().iter().find(|key| key.ends_with(&end)).unwrap()));
-        assert_eq!((&result["files"][0]["sha256"], &result["containers"][0]["log"]), (&json!(sum), &json!(format!("{sum}  -\n"))));
-        assert_eq!(world.kubectl(&["exec", text(&result["pod"]), "-c", "app", "--", "cat", "/tmp/runs"], "").unwrap(), "\n");
+        assert_eq!(
+            (&result["files"][0]["sha256"], &result["containers"][0]["log"]),
+            (&json!(sum), &json!(format!("{sum}  -\n")))
+        );
+        assert_eq!(
+            world.kubectl(&["exec", text(&result["pod"]), "-c", "app", "--", "cat", "/tmp/runs"], "").unwrap(),
+            "\n"
+        );
     }
 }
 
@@ -109,7 +116,9 @@ fn a_pod_that_is_deleted_or_whose_app_restarts_in_mid_copy_fails_with_no_file() 
     world.kubectl(&["delete", "pod", "web-0", "--now"], "").unwrap();
     bucket.set(Gate::Stuck);
     job.reaches(json!({"failed": 1}));
-    eventually("the second pod is being copied", || text(&job.status()["message"]).contains("web-1: the command has ended"));
+    eventually("the second pod is being copied", || {
+        text(&job.status()["message"]).contains("web-1: the command has ended")
+    });
     _ = world.kubectl(&["exec", "web-1", "-c", "app", "--", "kill", "1"], "");
     eventually("its app has restarted", || world.pod("web-1")["status"]["containerStatuses"][0]["restartCount"] == 1);
     bucket.set(Gate::Open);
@@ -130,7 +139,10 @@ fn a_deadline_or_a_deletion_in_mid_copy_ends_the_container_and_leaves_nothing() 
     job.edit(json!({"activeDeadlineSeconds": 1}));
     job.ends(json!({"reason": "DeadlineExceeded", "failed": 1}));
     let result = job.result("web-0");
-    assert!(names(&result).is_empty() && text(&result["message"]).contains("while the files were being copied"), "{result}");
+    assert!(
+        names(&result).is_empty() && text(&result["message"]).contains("while the files were being copied"),
+        "{result}"
+    );
     assert_eq!(result["stopped"], true);
     world.api.delete(&job.path);
     eventually("the job has gone", || world.api.is_gone(&job.path));
@@ -150,7 +162,8 @@ fn without_its_policy_the_operator_does_not_exec() {
     let (world, _bucket) = world_with_a_bucket(1);
     let job = world.run(json!({"files": {}}), shell(&format!(r#"{HELD}; echo >"$EJOB_FILES/line""#)));
     job.reaches(json!({"running": 1}));
-    kubectl(&["delete", "validatingadmissionpolicybinding", &format!("exec.{}.operator-files", world.namespace)], "").unwrap();
+    kubectl(&["delete", "validatingadmissionpolicybinding", &format!("exec.{}.operator-files", world.namespace)], "")
+        .unwrap();
     world.release("web-0");
     let later = world.create_job(world.manifest("later", json!({"files": {}}), json!({"name": "later"})));
     for job in [job, later] {

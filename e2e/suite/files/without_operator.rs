@@ -16,7 +16,8 @@ fn exec_and_local_save_the_same_files_under_each_shell_and_leave_none() {
     let debian = format!("run --local --image {}", setting("EJOB_E2E_DEBIAN_IMAGE"));
     let ways = ["exec".into(), format!("exec --image {}", image()), format!("run --local --image {}", image()), debian];
     for (number, how) in ways.iter().enumerate() {
-        let ended = spawn(&mut fleet.command(&format!("{how} -l app=web --files --output-dir {number} --sh"), &[script])).end();
+        let ended =
+            spawn(&mut fleet.command(&format!("{how} -l app=web --files --output-dir {number} --sh"), &[script])).end();
         assert_eq!(ended.code, Some(0), "{how}: {ended:#?}");
         let folder = fleet.folder.path().join(number.to_string());
         for pod in ["web-0", "web-1", "web-2"] {
@@ -37,7 +38,10 @@ fn with_a_read_only_root_exec_refuses_before_the_command_and_a_container_of_ours
     assert!(refused["reason"] == "FilesNotCollected" && text(&refused["message"]).contains("--image"), "{refused}");
     assert_eq!(fleet.in_pod("ls /tmp"), "");
 
-    let words = format!("run --local pod/web-0 --image {} --inherit SecurityContext,VolumeMounts --files --output-dir out -o json --sh", image());
+    let words = format!(
+        "run --local pod/web-0 --image {} --inherit SecurityContext,VolumeMounts --files --output-dir out -o json --sh",
+        image()
+    );
     assert_eq!(names(&result(&spawn(&mut fleet.command(&words, &[script])).end())), ["type"]);
     assert_ne!(fleet.file("out/web-0/type"), b"tmpfs\n");
     await_no_keeper(&fleet.world);
@@ -58,7 +62,9 @@ fn crash_files_takes_the_dumps_of_an_app_that_is_down_and_no_secret() {
     let crashes = "umask 077; [ -e /dumps/1.hprof ] || echo heap >/dumps/1.hprof; ln -sf /secret/key.hprof /dumps/link.hprof; exit 1";
     let app = json!({"command": ["sh", "-c", crashes], "volumeMounts": mounts, "securityContext": {"runAsUser": 1000}});
     world.create_pod("web", json!({"spec": {"containers": [app], "volumes": volumes}}));
-    crate::world::eventually("it has crashed twice", || world.pod("web")["status"]["containerStatuses"][0]["restartCount"].as_u64() > Some(0));
+    crate::world::eventually("it has crashed twice", || {
+        world.pod("web")["status"]["containerStatuses"][0]["restartCount"].as_u64() > Some(0)
+    });
     for (number, how) in ["run --local", "exec"].into_iter().enumerate() {
         let words = format!("{how} pod/web --recipe crash-files --image {} --output-dir {number} -o json", image());
         let ended = spawn(&mut fleet.command(&words, &[])).end();

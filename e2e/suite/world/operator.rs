@@ -96,13 +96,20 @@ impl Operator {
         let before = self.process_log().matches(line).count();
         let log = File::options().append(true).open(log).unwrap();
         self.process = Some(Process(
-            command_of(&self.program).env("KUBECONFIG", config).envs(self.variables.clone()).args(&self.flags).stderr(log).spawn().unwrap(),
+            command_of(&self.program)
+                .env("KUBECONFIG", config)
+                .envs(self.variables.clone())
+                .args(&self.flags)
+                .stderr(log)
+                .spawn()
+                .unwrap(),
         ));
         eventually(&format!("the operator logs {line:?}"), || self.process_log().matches(line).count() > before);
     }
 
     fn grant_rights(&mut self) {
-        let templates = if self.values["files"].is_null() { &["operator-rbac"][..] } else { &["operator-rbac", "exec-policy"] };
+        let templates =
+            if self.values["files"].is_null() { &["operator-rbac"][..] } else { &["operator-rbac", "exec-policy"] };
         let rights = chart::render(&self.namespace, &self.values, templates);
         kubectl(&["apply", "-f", "-"], &rights).unwrap();
         self.rights = Some(rights);

@@ -85,7 +85,9 @@ impl JobReferee {
             require(suffixed == (spec["uniqueNames"] == true), || format!("uniqueNames: {container}"))?;
             let mut context = json!({"runAsUser": user, "readOnlyRootFilesystem": self.keeps_files().then_some(false)});
             context.as_object_mut().unwrap().retain(|_, it| !it.is_null());
-            require(container.get("securityContext").unwrap_or(&json!({})) == &context, || format!("inherit: {uid} has {container}"))?;
+            require(container.get("securityContext").unwrap_or(&json!({})) == &context, || {
+                format!("inherit: {uid} has {container}")
+            })?;
         }
         Ok(())
     }

@@ -50,11 +50,14 @@ impl JobReferee {
         require(bytes <= MOST_BYTES_OF_A_JOB, || format!("promise 12: the job keeps {bytes} bytes, with {record}"))?;
 
         let is_past_doubt = |it: &Collected| {
-            let is_by_the_newest = self.operators.values().all(|other| other.began <= self.operators[&it.operator].began);
+            let is_by_the_newest =
+                self.operators.values().all(|other| other.began <= self.operators[&it.operator].began);
             let gone_since = pod.ended_at.filter(|ended| *ended > it.at + OVERLAP);
             it.manifest.problems.is_empty() && (is_by_the_newest || gone_since.is_some())
         };
-        let is_disowned = record["reason"] == "FilesNotCollected" && !pod.collected.is_empty() && pod.collected.iter().all(is_past_doubt);
+        let is_disowned = record["reason"] == "FilesNotCollected"
+            && !pod.collected.is_empty()
+            && pod.collected.iter().all(is_past_doubt);
         require(!is_disowned || self.may_be_cut_short(), || format!("promise 12: the store has the files of {record}"))
     }
 }

@@ -77,7 +77,8 @@ fn jvm_threads_file_keeps_a_dump_that_is_too_long_for_a_log() {
     let script = r#"echo "$0" >/tmp/App.java; exec java -Xmx64m /tmp/App.java"#;
     world.create_pod("web", pod_running(json!(["sh", "-c", script, JAVA.replace("i < 3", "i < 400")]), as_user()));
     world.wait_until_logged_ready(&["web"]);
-    ask(&world, &format!("run --local pod/web --output-dir {}", folder.path().display()), "jvm-threads-file").succeeds();
+    ask(&world, &format!("run --local pod/web --output-dir {}", folder.path().display()), "jvm-threads-file")
+        .succeeds();
     let dump = fs::read_to_string(folder.path().join("web/threads.txt")).unwrap();
     assert!(dump.len() > 65_536 && dump.matches("\"worker-").count() == 400 && dump.contains("JNI global refs"));
 }
@@ -87,10 +88,22 @@ fn jvm_threads_file_keeps_a_dump_that_is_too_long_for_a_log() {
 fn capture_file_and_go_profile_give_what_tcpdump_and_pprof_read() {
     let (world, folder) = (world_with_a_reader(), tempfile::tempdir().unwrap());
     let asks = json!({"name": "client", "image": image(), "command": ["sh", "-c", "while sleep 0.2; do wget -qO- 127.0.0.1:2379/version; done"]});
-    let etcd = json!(["etcd", "--data-dir", "/tmp/data", "--enable-pprof", "--listen-client-urls", "http://127.0.0.1:2379",
-        "--advertise-client-urls", "http://127.0.0.1:2379", "--listen-peer-urls", "http://127.0.0.1:2380"]);
+    let etcd = json!([
+        "etcd",
+        "--data-dir",
+        "/tmp/data",
+        "--enable-pprof",
+        "--listen-client-urls",
+        "http://127.0.0.1:2379",
+        "--advertise-client-urls",
+        "http://127.0.0.1:2379",
+        "--listen-peer-urls",
+        "http://127.0.0.1:2380"
+    ]);
     world.running_pod("etcd", pod_running(etcd, merge(as_user(), json!({"containers": [{}, asks]}))));
-    eventually("etcd answers", || world.kubectl(&["logs", "etcd", "-c", "client"], "").is_ok_and(|log| log.contains("etcdserver")));
+    eventually("etcd answers", || {
+        world.kubectl(&["logs", "etcd", "-c", "client"], "").is_ok_and(|log| log.contains("etcdserver"))
+    });
     let how = format!("run --local pod/etcd --output-dir {}", folder.path().display());
 
     ask(&world, &how, "capture-file --set SECONDS=2").succeeds();
@@ -100,7 +113,12 @@ fn capture_file_and_go_profile_give_what_tcpdump_and_pprof_read() {
     let profile = |values: &str| world.plugin(&format!("{how} --image {} --recipe go-profile {values}", image()));
     for (kind, expected) in [("cpu", "Type: cpu"), ("heap", "Type: inuse_space"), ("goroutine", "runtime.gopark")] {
         profile(&format!("--set PORT=2379 --set SECONDS=1 --set KIND={kind}")).succeeds();
-        let top = read_with(&world, &folder.path().join(format!("etcd/{kind}.pprof")), "cat >/tmp/p; /opt/readers/pprof -top /tmp/p", "");
+        let top = read_with(
+            &world,
+            &folder.path().join(format!("etcd/{kind}.pprof")),
+            "cat >/tmp/p; /opt/readers/pprof -top /tmp/p",
+            "",
+        );
         assert!(top.contains(expected), "{top}");
     }
     assert!(profile("--set PORT=9").fails(1, "1 failed").contains("no profile from port 9"));

@@ -6,7 +6,8 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::{
     approval::Approval,
-    files::{MOST_IN_FLIGHT, gate::FileGate},
+    file_gate::FileGate,
+    files::MOST_IN_FLIGHT,
     results::decision::{CANCELLED, DEADLINE_EXCEEDED},
     scheduling::limits::Limits,
     settings::{Runner, Settings},

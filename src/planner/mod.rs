@@ -11,6 +11,7 @@ mod containers;
 mod dispatcher;
 pub mod end;
 mod fault;
+mod file_gate;
 mod files;
 mod fleet;
 mod job_state;

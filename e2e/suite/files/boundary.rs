@@ -34,7 +34,7 @@ fn only_who_could_run_a_job_gets_its_files() {
     {
         trust(place, user, recipe);
     }
-    world.grant("stranger", "get,list", "ephemeraljobs.ejob.dev");
+    world.grant("stranger", "get", "ephemeraljobs.ejob.dev");
     world.grant("stranger", "list", "ephemeraljobresults.ejob.dev");
     world.create_as_dev(&world.recipe_job("job", json!({}))).unwrap();
     let job = world.job("job");

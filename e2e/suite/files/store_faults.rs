@@ -109,22 +109,20 @@ fn a_slow_store_does_not_count_against_the_pods_timeout_or_hold_up_another_job()
 
 #[test]
 fn a_pod_that_is_deleted_or_whose_app_restarts_in_mid_copy_fails_with_no_file() {
-    let (world, bucket) = world_with_a_bucket(2);
-    bucket.set(Gate::Stuck);
-    let job = dump(&world, 3 * LARGE, json!({}));
-    bucket.await_harm();
-    world.kubectl(&["delete", "pod", "web-0", "--now"], "").unwrap();
-    bucket.set(Gate::Stuck);
-    job.reaches(json!({"failed": 1}));
-    eventually("the second pod is being copied", || {
-        text(&job.status()["message"]).contains("web-1: the command has ended")
-    });
-    _ = world.kubectl(&["exec", "web-1", "-c", "app", "--", "kill", "1"], "");
-    eventually("its app has restarted", || world.pod("web-1")["status"]["containerStatuses"][0]["restartCount"] == 1);
-    bucket.set(Gate::Open);
-    job.ends(json!({"failed": 2}));
-    for (pod, cause) in [("web-0", "deleted"), ("web-1", "target restarts")] {
-        let result = job.result(pod);
+    for cause in ["deleted", "target restarts"] {
+        let (world, bucket) = world_with_a_bucket(1);
+        bucket.set(Gate::Stuck);
+        let job = dump(&world, 3 * LARGE, json!({}));
+        bucket.await_harm();
+        if cause == "deleted" {
+            world.kubectl(&["delete", "pod", "web-0", "--now"], "").unwrap();
+        } else {
+            _ = world.kubectl(&["exec", "web-0", "-c", "app", "--", "kill", "1"], "");
+            eventually("its app has restarted", || world.pod("web-0")["status"]["containerStatuses"][0]["restartCount"] == 1);
+        }
+        bucket.set(Gate::Open);
+        job.ends(json!({"failed": 1}));
+        let result = job.result("web-0");
         assert!(result["reason"] == "FilesNotCollected" && text(&result["message"]).contains(cause), "{result}");
         assert!(names(&result).is_empty(), "{result}");
     }

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{pod_view::PodView, situation::Situation};
+use super::pod_view::PodView;
 use crate::{
     api::{
         error::ApiError,
@@ -32,6 +32,7 @@ use crate::{
             choice::{Amount, FileRoom, choose},
             protocol::{Choice, FileAnswer, FileRequest, Listing, Manifest, problem},
         },
+        job_state::JobState,
         results::decision::Decision,
         timing::Alarm,
     },
@@ -89,7 +90,7 @@ impl PodFiles {
     }
 
     /// The next request for a pod that has the job's containers.
-    pub fn while_injected(&self, Situation { job, pod, .. }: &Situation, alarm: &mut Alarm) -> Option<FileRequest> {
+    pub fn while_injected(&self, job: &JobState, pod: &PodView, alarm: &mut Alarm) -> Option<FileRequest> {
         let is_busy = self.looking_since.is_some() || self.is_at_the_store || self.release == Release::Sent;
         if is_busy || job.abort.is_some() || job.is_shutting_down || !alarm.reached(self.backoff.until) {
             return None;
@@ -112,7 +113,7 @@ impl PodFiles {
     }
 
     /// Another planner may have collected the files, so only the store can say that they are lost. An abort does not wait.
-    pub fn before_decision(&self, Situation { job, pod, .. }: &Situation, alarm: &mut Alarm) -> BeforeDecision {
+    pub fn before_decision(&self, job: &JobState, pod: &PodView, alarm: &mut Alarm) -> BeforeDecision {
         let may_be_stored = self.is_inherited || pod.containers.any_started() && !self.are_known_to_be_lost;
         if matches!(self.stage, Stage::Settled(_)) || !may_be_stored || job.abort.is_some() {
             BeforeDecision::Nothing

@@ -125,12 +125,12 @@ impl Claim {
     fn with_files(&self, next: Next, now: &Situation, alarm: &mut Alarm) -> Next {
         let request = match (&self.state, &next) {
             (State::Stopping(_), _) if let Some(release) = self.files.while_stopping(&self.pod) => Some(release),
-            (_, Next::Make(Change::Decide(_))) => match self.files.before_decision(now, alarm) {
+            (_, Next::Make(Change::Decide(_))) => match self.files.before_decision(now.job, now.pod, alarm) {
                 BeforeDecision::Nothing => None,
                 BeforeDecision::Wait => return Next::Wait,
                 BeforeDecision::Recall => Some(FileRequest::Recall),
             },
-            (State::Injected(_), Next::Wait | Next::Send(_)) => self.files.while_injected(now, alarm),
+            (State::Injected(_), Next::Wait | Next::Send(_)) => self.files.while_injected(now.job, now.pod, alarm),
             (State::Claimed(_) | State::Injected(_) | State::Stopping(_) | State::Decided(_), _) => None,
         };
         request.map_or(next, |request| Next::Send(Request::Files(request)))

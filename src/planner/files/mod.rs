@@ -1,7 +1,6 @@
 //! `files`, as far as it concerns more than one claim. `claim/files.rs` takes one pod through its requests.
 
 pub mod choice;
-pub mod gate;
 pub mod protocol;
 
 /// The reason of the stall while files cannot be collected.

@@ -5,6 +5,8 @@ use std::{
     io::{self, Write},
 };
 
+use indicatif::BinaryBytes;
+
 use super::{
     report::{Origin, Report, is_not_all_there},
     terminal::{complain, one_line},
@@ -77,9 +79,18 @@ pub fn note_cut_logs<'a>(
     writeln!(out, "    {}\n", one_line(&command, 600))
 }
 
+/// As in "3 files, 1.20 GiB, from 2 pods". None if there are none.
+pub fn counted_files<'a>(records: impl Iterator<Item = &'a Record> + Clone) -> Option<String> {
+    let sizes = Vec::from_iter(records.clone().flat_map(|record| &record.files).map(|file| file.bytes));
+    let (bytes, from) =
+        (sizes.iter().copied().fold(0, u64::saturating_add), records.filter(|it| !it.files.is_empty()).count());
+    let noun = if sizes.len() == 1 { "file" } else { "files" };
+    (from > 0).then(|| format!("{} {noun}, {}, from {}", sizes.len(), BinaryBytes(bytes), pods(from as u32)))
+}
+
 /// Says what files there are, and how to get at them.
 pub fn note_files(out: &mut dyn Write, report: &Report) -> io::Result<()> {
-    let Some(files) = super::files::summary(report.results.iter()) else { return Ok(()) };
+    let Some(files) = counted_files(report.results.iter()) else { return Ok(()) };
     match (&report.files_folder, &report.origin) {
         (None, Origin::Stored(id)) => {
             writeln!(out, "Kept {files}, until the job is deleted. To download:")?;

@@ -7,16 +7,7 @@ use serde_json::json;
 use tabwriter::TabWriter;
 
 use super::{csv, formats::Format, terminal::cell};
-use crate::{api::page::Record, text::pods};
-
-/// As in "3 files, 1.20 GiB, from 2 pods". None if there are none.
-pub fn summary<'a>(records: impl Iterator<Item = &'a Record> + Clone) -> Option<String> {
-    let sizes = Vec::from_iter(records.clone().flat_map(|record| &record.files).map(|file| file.bytes));
-    let (bytes, from) =
-        (sizes.iter().copied().fold(0, u64::saturating_add), records.filter(|it| !it.files.is_empty()).count());
-    let noun = if sizes.len() == 1 { "file" } else { "files" };
-    (from > 0).then(|| format!("{} {noun}, {}, from {}", sizes.len(), BinaryBytes(bytes), pods(from as u32)))
-}
+use crate::api::page::Record;
 
 pub fn write(out: &mut dyn Write, records: &[&Record], format: Option<Format>) -> io::Result<()> {
     let files = records.iter().flat_map(|record| record.files.iter().map(move |file| (record, file)));

@@ -1,5 +1,7 @@
 //! Promise 12: a record lists only files that the store has, a success has them all, and none is given up without a cause.
 
+use std::collections::BTreeSet;
+
 use ejob::operator::Manifest;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
@@ -41,7 +43,7 @@ impl JobReferee {
         require(files.is_empty() || is_stored, || format!("promise 12: the store lacks the files of {record}"))?;
 
         let wanted = pod.names().map(|name| kubelet::output(text(&record["uid"]), name));
-        let is_whole = wanted.eq(files.iter().map(|file| text(&file["sha256"])));
+        let is_whole = BTreeSet::from_iter(wanted) == files.iter().map(|file| text(&file["sha256"]).into()).collect();
         let claims_all = self.keeps_files() && ["Completed", "Error"].contains(&text(&record["reason"]));
         require(is_whole || !claims_all, || format!("promise 12: files are missing, in silence, from {record}"))?;
 

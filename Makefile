@@ -26,12 +26,14 @@ unit:
 planted-faults:
 	tests/planted-faults
 
+ALERTMANAGER = e2e/tool prometheus-alertmanager deb:prometheus-alertmanager
 # Built first: there is no route out of the lab. T=name picks tests.
 # The cluster's programs and kubectl take most of the CPU time, and less of it if Go collects its garbage less often.
 SUITE = MAKEFLAGS= GOGC=300 e2e/with-cluster --image cargo test --frozen --test e2e --
 e2e:
 	cargo test --locked --test e2e --no-run
 	e2e/s3 prepare
+	$(ALERTMANAGER)
 	e2e/with-cluster --image --prepare
 	$(if $(T),$(SUITE) --test-threads $(E2E_THREADS) $(T),$(MAKE) --jobs 2 e2e-together e2e-alone)
 
@@ -55,6 +57,7 @@ kind: export SKIP_SLOW =
 kind:
 	cargo test --locked --test e2e --no-run
 	e2e/s3 prepare
+	$(ALERTMANAGER)
 	e2e/with-cluster --image --prepare
 	$(if $(T),$(SUITE) --test-threads $(E2E_THREADS) --include-ignored $(T),$(MAKE) e2e-together)
 	$(if $(T),,$(MAKE) --jobs 2 e2e-alone e2e-several-nodes)
@@ -86,7 +89,7 @@ upgrade:
 installed:
 	e2e/installed
 
-# SEED=n replays one schedule and prints all that happens in it. T=the_ttl picks the TTL's schedules.
+# SEED=n replays one schedule and prints all that happens in it. T=the_ttl and T=triggers pick those of the other controllers.
 SCHEDULES ?= 1000000
 simulate:
 	$(if $(SEED),EJOB_SEED=$(SEED)) EJOB_SCHEDULES=$(SCHEDULES) \

@@ -70,7 +70,7 @@ spec:
   - expression: "!(oldObject != null && dyn(object).?metadata.?ownerReferences != dyn(oldObject).?metadata.?ownerReferences) || authorizer.group('ejob.dev').resource('clusterephemeraljobs').subresource('').check('delete').allowed() || authorizer.group('').resource('pods').subresource('ephemeralcontainers').check('patch').allowed()"
     messageExpression: "'an owner can have the job deleted, so to change it you need the right to delete jobs in all namespaces'"
     reason: Forbidden
-  - expression: "oldObject == null ? dyn(object).?metadata.?annotations[?'ejob.dev/author'].orValue(request.userInfo.username) == request.userInfo.username : dyn(object).?metadata.?annotations[?'ejob.dev/author'] == dyn(oldObject).?metadata.?annotations[?'ejob.dev/author']"
+  - expression: "oldObject == null ? dyn(object).?metadata.?annotations[?'ejob.dev/author'].orValue(request.userInfo.username) == request.userInfo.username || dyn(object).metadata.?labels[?'ejob.dev/trigger'].hasValue() && authorizer.group('ejob.dev').resource('ephemeraljobtriggers').subresource('status').check('patch').allowed() && authorizer.group('').resource('pods').subresource('ephemeralcontainers').check('patch').allowed() : dyn(object).?metadata.?annotations[?'ejob.dev/author'] == dyn(oldObject).?metadata.?annotations[?'ejob.dev/author']"
     message: >-
       the annotation ejob.dev/author can only be the creator's user name, and cannot
       be changed
@@ -270,7 +270,7 @@ spec:
   - expression: "!(oldObject != null && dyn(object).?metadata.?ownerReferences != dyn(oldObject).?metadata.?ownerReferences) || authorizer.group('apps.kruise.io').resource('ephemeraljobs').subresource('').namespace(request.namespace).check('delete').allowed() || authorizer.group('').resource('pods').subresource('ephemeralcontainers').namespace(request.namespace).check('patch').allowed()"
     messageExpression: "'an owner can have the job deleted, so to change it you need the right to delete jobs in namespace ' + request.namespace"
     reason: Forbidden
-  - expression: "oldObject == null ? dyn(object).?metadata.?annotations[?'ejob.dev/author'].orValue(request.userInfo.username) == request.userInfo.username : dyn(object).?metadata.?annotations[?'ejob.dev/author'] == dyn(oldObject).?metadata.?annotations[?'ejob.dev/author']"
+  - expression: "oldObject == null ? dyn(object).?metadata.?annotations[?'ejob.dev/author'].orValue(request.userInfo.username) == request.userInfo.username || dyn(object).metadata.?labels[?'ejob.dev/trigger'].hasValue() && authorizer.group('ejob.dev').resource('ephemeraljobtriggers').subresource('status').namespace(request.namespace).check('patch').allowed() && authorizer.group('').resource('pods').subresource('ephemeralcontainers').namespace(request.namespace).check('patch').allowed() : dyn(object).?metadata.?annotations[?'ejob.dev/author'] == dyn(oldObject).?metadata.?annotations[?'ejob.dev/author']"
     message: >-
       the annotation ejob.dev/author can only be the creator's user name, and cannot
       be changed
@@ -392,6 +392,80 @@ metadata:
   name: ephemeraljobresults.ejob.dev
 spec:
   policyName: ephemeraljobresults.ejob.dev
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/name: ejob
+  name: ephemeraljobtriggers.ejob.dev
+spec:
+  auditAnnotations:
+  - key: recipe
+    valueExpression: string(variables.recipe)
+  failurePolicy: Fail
+  matchConditions:
+  - expression: >-
+      request.operation == 'CREATE' || dyn(object).?spec != dyn(oldObject).?spec ||
+      dyn(object).?metadata.?annotations[?'ejob.dev/author'] !=
+      dyn(oldObject).?metadata.?annotations[?'ejob.dev/author']
+    name: spec-is-new
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - ejob.dev
+      apiVersions:
+      - "*"
+      operations:
+      - CREATE
+      - UPDATE
+      resources:
+      - ephemeraljobtriggers
+  validations:
+  - expression: >-
+      variables.onlyHalts ||
+      authorizer.group('ejob.dev').resource('ephemeraljobrecipes').name(variables.recipe).namespace(request.namespace).check('use').allowed()
+    messageExpression: "'you need the right to use recipe ' + variables.recipe + ' in namespace ' + request.namespace"
+    reason: Forbidden
+  - expression: >-
+      variables.onlyHalts ||
+      authorizer.group('apps.kruise.io').resource('ephemeraljobs').subresource('').namespace(request.namespace).check('create').allowed() ||
+      authorizer.group('ejob.dev').resource('ephemeraljobs').subresource('').namespace(request.namespace).check('create').allowed()
+    messageExpression: "'a trigger creates jobs, so you need the right to create ephemeraljobs in namespace ' + request.namespace"
+    reason: Forbidden
+  - expression: >-
+      dyn(object).?metadata.?annotations[?'ejob.dev/author'].orValue('') ==
+      request.userInfo.username || oldObject != null &&
+      dyn(object).?metadata.?annotations[?'ejob.dev/author'] == dyn(oldObject).?metadata.?annotations[?'ejob.dev/author'] &&
+      variables.new.?recipe == variables.old.?recipe && variables.new.?selector ==
+      variables.old.?selector
+    messageExpression: "'a trigger\\'s jobs show who chose its recipe and its pods, so it needs the annotation ejob.dev/author: ' + request.userInfo.username"
+    reason: Forbidden
+  variables:
+  - expression: dyn(object).?spec.orValue({})
+    name: new
+  - expression: "oldObject == null ? {} : dyn(oldObject).?spec.orValue({})"
+    name: old
+  - expression: >-
+      request.operation == 'UPDATE' && variables.old.all(key, key in variables.new)
+      && variables.new.all(key, key in ['suspend'] && variables.new[key] == true || key
+      in variables.old && variables.new[key] == variables.old[key]) &&
+      dyn(object).?metadata.?annotations[?'ejob.dev/author'] ==
+      dyn(oldObject).?metadata.?annotations[?'ejob.dev/author']
+    name: onlyHalts
+  - expression: string(variables.new.?recipe.?name.orValue(''))
+    name: recipe
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: ejob
+  name: ephemeraljobtriggers.ejob.dev
+spec:
+  policyName: ephemeraljobtriggers.ejob.dev
   validationActions:
   - Deny
 ---
@@ -689,6 +763,16 @@ spec:
                 format: int64
                 minimum: 1
                 type: integer
+              podUids:
+                description: Narrows the selector to the pods of these UIDs, 1 to
+                  64 of them, and not to later ones of the same names. The first goes
+                  first. If all have gone, the job fails (NoTargets). Cannot be changed.
+                items:
+                  maxLength: 64
+                  type: string
+                maxItems: 64
+                minItems: 1
+                type: array
               readyTimeoutSeconds:
                 description: After its command has succeeded, a pod keeps its slot
                   until it has stayed Ready. It fails if it has not within this many
@@ -1503,6 +1587,11 @@ spec:
             || self.spec.podNames == oldSelf.spec.podNames) || has(self.status) &&
             has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason)
             && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.podUids
+          message: cannot be changed; create a new job
+          rule: has(self.spec.podUids) == has(oldSelf.spec.podUids) && (!has(self.spec.podUids)
+            || self.spec.podUids == oldSelf.spec.podUids) || has(self.status) && has(self.status.conditions)
+            && self.status.conditions.exists(it, has(it.reason) && it.reason == 'InvalidSpec')
         - fieldPath: .spec.nodeNames
           message: cannot be changed; create a new job
           rule: has(self.spec.nodeNames) == has(oldSelf.spec.nodeNames) && (!has(self.spec.nodeNames)
@@ -2222,6 +2311,16 @@ spec:
                 format: int64
                 minimum: 1
                 type: integer
+              podUids:
+                description: Narrows the selector to the pods of these UIDs, 1 to
+                  64 of them, and not to later ones of the same names. The first goes
+                  first. If all have gone, the job fails (NoTargets). Cannot be changed.
+                items:
+                  maxLength: 64
+                  type: string
+                maxItems: 64
+                minItems: 1
+                type: array
               readyTimeoutSeconds:
                 description: After its command has succeeded, a pod keeps its slot
                   until it has stayed Ready. It fails if it has not within this many
@@ -3044,6 +3143,11 @@ spec:
             || self.spec.podNames == oldSelf.spec.podNames) || has(self.status) &&
             has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason)
             && it.reason == 'InvalidSpec')
+        - fieldPath: .spec.podUids
+          message: cannot be changed; create a new job
+          rule: has(self.spec.podUids) == has(oldSelf.spec.podUids) && (!has(self.spec.podUids)
+            || self.spec.podUids == oldSelf.spec.podUids) || has(self.status) && has(self.status.conditions)
+            && self.status.conditions.exists(it, has(it.reason) && it.reason == 'InvalidSpec')
         - fieldPath: .spec.nodeNames
           message: cannot be changed; create a new job
           rule: has(self.spec.nodeNames) == has(oldSelf.spec.nodeNames) && (!has(self.spec.nodeNames)
@@ -4138,6 +4242,402 @@ spec:
     served: true
     storage: true
 ---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: ejob
+  name: ephemeraljobtriggers.ejob.dev
+spec:
+  group: ejob.dev
+  names:
+    kind: EphemeralJobTrigger
+    plural: ephemeraljobtriggers
+    shortNames:
+    - ejobtrigger
+    - ejobtriggers
+    singular: ephemeraljobtrigger
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: READY
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].reason
+      name: REASON
+      type: string
+    - jsonPath: .spec.recipe.name
+      name: RECIPE
+      type: string
+    - jsonPath: .status.fired
+      name: FIRED
+      type: integer
+    - jsonPath: .status.held
+      name: HELD
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: AGE
+      type: date
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: MESSAGE
+      priority: 1
+      type: string
+    - jsonPath: .metadata.annotations.ejob\.dev/author
+      name: AUTHOR
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: Runs a recipe in a pod as soon as that pod goes bad, within limits.
+          Each firing is an EphemeralJob. It needs the annotation ejob.dev/author,
+          with your user name.
+        properties:
+          spec:
+            description: Which pods to watch, for what, and which recipe to run in
+              one that goes bad.
+            properties:
+              healthyPods:
+                description: Ask this many Ready pods of the selector too, for comparison.
+                  The default is 0.
+                format: int32
+                maximum: 5
+                minimum: 0
+                type: integer
+              limits:
+                description: How often it may fire. The operator may have tighter
+                  limits, which the condition Ready then names.
+                properties:
+                  cooldownSeconds:
+                    description: After it has fired for a pod, it does not for that
+                      pod again within this time. The default is 600.
+                    format: int32
+                    maximum: 604800
+                    minimum: 0
+                    type: integer
+                  perHour:
+                    description: The most firings in any 60 minutes. The default is
+                      10.
+                    format: int32
+                    maximum: 300
+                    minimum: 1
+                    type: integer
+                  perPod:
+                    description: The most jobs in one pod, as the sick one or as a
+                      healthy one, in the pod's whole life. The default is 3.
+                    format: int32
+                    maximum: 100
+                    minimum: 1
+                    type: integer
+                type: object
+              recipe:
+                description: What to run, as in a job. Without a target, a recipe
+                  that has defaultTarget runs in the container that failed.
+                properties:
+                  name:
+                    description: The name of an EphemeralJobRecipe. The job's author
+                      needs the verb use on it.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  parameters:
+                    additionalProperties:
+                      maxLength: 1024
+                      type: string
+                    description: Values for the recipe's parameters. Each reaches
+                      the container as an environment variable, exactly as it is here.
+                    maxProperties: 32
+                    type: object
+                  target:
+                    description: The container to target in place of each pod's default
+                      one. Only for a recipe that has defaultTarget.
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    type: string
+                required:
+                - name
+                type: object
+              selector:
+                description: Picks pods by label. It cannot be empty.
+                properties:
+                  matchExpressions:
+                    description: Further requirements, all of which must be met.
+                    items:
+                      properties:
+                        key:
+                          description: The label's name.
+                          pattern: ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          type: string
+                        operator:
+                          description: In, NotIn, Exists or DoesNotExist. NotIn also
+                            matches where the label is absent.
+                          enum:
+                          - In
+                          - NotIn
+                          - Exists
+                          - DoesNotExist
+                          type: string
+                        values:
+                          description: The values for In and NotIn.
+                          items:
+                            pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                            type: string
+                          type: array
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-validations:
+                    - message: In and NotIn need values; Exists and DoesNotExist take
+                        none
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() || self.all(it, (it.operator in ['In',
+                        'NotIn']) == (has(it.values) && size(it.values) > 0))
+                  matchLabels:
+                    additionalProperties:
+                      pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$
+                      type: string
+                    description: Labels that must be there, each with exactly this
+                      value.
+                    maxProperties: 64
+                    type: object
+                    x-kubernetes-validations:
+                    - message: a key is not a valid label name, so no pod could match
+                      optionalOldSelf: true
+                      rule: oldSelf.hasValue() || self.all(key, key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                type: object
+              suspend:
+                description: Fire nothing. What happens meanwhile is held back, and
+                  does not fire later.
+                type: boolean
+              ttlSecondsAfterFinished:
+                description: For its jobs. The default is 604800, a week.
+                format: int32
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+              when:
+                description: The causes to fire for. Any one of them is enough.
+                properties:
+                  alert:
+                    description: Alertmanager sends a firing alert whose labels namespace
+                      and pod name the pod.
+                    properties:
+                      name:
+                        description: The alert's label alertname.
+                        maxLength: 200
+                        minLength: 1
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  livenessFailing:
+                    description: A liveness probe has failed, so the kubelet counts
+                      towards a restart. This comes from events, which can be lost.
+                    type: object
+                  notReady:
+                    description: A pod that has been Ready no longer is.
+                    properties:
+                      forSeconds:
+                        description: For how long. The default is 5.
+                        format: int32
+                        maximum: 3600
+                        minimum: 0
+                        type: integer
+                    type: object
+                  restarted:
+                    description: A container has ended, and is or will be restarted.
+                    properties:
+                      reasons:
+                        description: OOMKilled, Error or Completed. The default is
+                          any. OOMKilled includes exit code 137 under a memory limit,
+                          which is all that some runtimes report.
+                        items:
+                          enum:
+                          - OOMKilled
+                          - Error
+                          - Completed
+                          type: string
+                        maxItems: 3
+                        type: array
+                    type: object
+                type: object
+            required:
+            - recipe
+            - selector
+            - when
+            type: object
+            x-kubernetes-validations:
+            - fieldPath: .selector
+              message: cannot be empty
+              rule: has(self.selector.matchLabels) && size(self.selector.matchLabels)
+                > 0 || has(self.selector.matchExpressions) && size(self.selector.matchExpressions)
+                > 0
+            - fieldPath: .when
+              message: 'needs notReady, livenessFailing, restarted or alert. Write
+                one that has no options as notReady: {}'
+              rule: has(self.when.notReady) || has(self.when.livenessFailing) || has(self.when.restarted)
+                || has(self.when.alert)
+          status:
+            description: What the trigger has done. Its limits are counted from this,
+              so do not edit it.
+            properties:
+              conditions:
+                description: Ready is false while the trigger could not fire, and
+                  says why.
+                items:
+                  properties:
+                    lastProbeTime:
+                      description: Written by OpenKruise only.
+                      format: date-time
+                      type: string
+                    lastTransitionTime:
+                      description: When status last changed.
+                      format: date-time
+                      type: string
+                    message:
+                      description: The cause, for people.
+                      type: string
+                    reason:
+                      description: The cause, in one word.
+                      type: string
+                    status:
+                      description: True or False.
+                      type: string
+                    type:
+                      description: What the condition is about.
+                      type: string
+                  type: object
+                type: array
+              fired:
+                description: How often it has fired.
+                format: int64
+                type: integer
+              firings:
+                description: 'The latest firings, newest first: ten, or all those
+                  of the last hour.'
+                items:
+                  properties:
+                    cause:
+                      description: NotReady, LivenessFailing, Restarted or Alert.
+                      type: string
+                    job:
+                      description: The name of the job.
+                      type: string
+                    message:
+                      description: The cause, for people, or why there is no job.
+                      type: string
+                    outcome:
+                      description: Pending, Created, Refused, or Lost if the job could
+                        not be found afterwards.
+                      type: string
+                    pod:
+                      description: The pod that had gone bad.
+                      type: string
+                    time:
+                      description: When it fired.
+                      format: date-time
+                      type: string
+                  required:
+                  - cause
+                  - job
+                  - message
+                  - outcome
+                  - pod
+                  - time
+                  type: object
+                type: array
+              held:
+                description: How many causes it has held back.
+                format: int64
+                type: integer
+              heldBack:
+                description: The causes that were held back, by the reason.
+                items:
+                  properties:
+                    count:
+                      description: How many causes were held back for it.
+                      format: int64
+                      type: integer
+                    lastPod:
+                      description: The pod of the latest.
+                      type: string
+                    lastTime:
+                      description: When that was.
+                      format: date-time
+                      type: string
+                    reason:
+                      description: Cooldown, PerPod, PerHour, Suspended, OwnJob, PodGone,
+                        CannotEnter or StatusFull.
+                      type: string
+                  type: object
+                type: array
+              judged:
+                description: The causes that have fired or been held back, so that
+                  none does again.
+                items:
+                  properties:
+                    causes:
+                      description: A digest of each.
+                      type: string
+                    time:
+                      description: When these causes began.
+                      format: date-time
+                      type: string
+                  required:
+                  - causes
+                  - time
+                  type: object
+                type: array
+              judgedBefore:
+                description: A cause from before this time fires nothing, since judged
+                  no longer goes back that far.
+                format: date-time
+                type: string
+              observedGeneration:
+                description: The metadata.generation that this status answers to.
+                format: int64
+                type: integer
+              pods:
+                description: The pods that its jobs have asked, for as long as they
+                  exist.
+                items:
+                  properties:
+                    cooldownFrom:
+                      description: When its cooldown began.
+                      format: date-time
+                      type: string
+                    jobs:
+                      description: How many jobs have asked it.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    lastJobUid:
+                      description: The UID of the latest, if that is known.
+                      type: string
+                    name:
+                      description: The pod's name.
+                      type: string
+                    uid:
+                      description: The pod's UID.
+                      type: string
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: a trigger's name has at most 63 characters, since it is a label
+            of its jobs
+          rule: size(self.metadata.name) <= 63
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -4159,6 +4659,13 @@ rules:
   - apiGroups: [ejob.dev]
     resources: [ephemeraljobrecipes]
     verbs: [get, list]
+  - apiGroups: [ejob.dev]
+    resources: [ephemeraljobrecipes]
+    verbs: [watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [ephemeraljobs.apps.kruise.io, ephemeraljobtriggers.ejob.dev]
+    verbs: [list, watch]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     resourceNames: [ephemeraljobs.apps.kruise.io]
@@ -4188,6 +4695,21 @@ rules:
     resources: [events]
     verbs: [create]
   - apiGroups: [ejob.dev]
+    resources: [ephemeraljobtriggers]
+    verbs: [get, list, watch]
+  - apiGroups: [ejob.dev]
+    resources: [ephemeraljobtriggers/status]
+    verbs: [patch]
+  - apiGroups: [apps.kruise.io]
+    resources: [ephemeraljobs]
+    verbs: [create]
+  - apiGroups: [ejob.dev]
+    resources: [ephemeraljobrecipes]
+    verbs: [use]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list, watch]
+  - apiGroups: [ejob.dev]
     resources: [clusterephemeraljobs]
     verbs: [get, list, watch, patch, delete]
   - apiGroups: [ejob.dev]
@@ -4210,7 +4732,7 @@ rules:
     resources: [ephemeraljobs]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [ejob.dev]
-    resources: [ephemeraljobresults]
+    resources: [ephemeraljobresults, ephemeraljobtriggers]
     verbs: [get, list, watch]
   - apiGroups: [ejob.dev]
     resources: [ephemeraljobrecipes]
@@ -4267,8 +4789,22 @@ rules:
     resources: [ephemeraljobs]
     verbs: [get, list, watch]
   - apiGroups: [ejob.dev]
-    resources: [clusterephemeraljobs]
+    resources: [clusterephemeraljobs, ephemeraljobtriggers]
     verbs: [get, list, watch]
+---
+# It is of use only beside a role that can create jobs and use the trigger's recipe.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ejob-trigger-editor
+  labels:
+    app.kubernetes.io/name: "ejob"
+    app.kubernetes.io/instance: "ejob"
+    app.kubernetes.io/version: "0.2.0"
+rules:
+  - apiGroups: [ejob.dev]
+    resources: [ephemeraljobtriggers]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -4399,6 +4935,9 @@ spec:
             - --api-group=apps.kruise.io
             - --log-level=info
             - --log-format=text
+            - --trigger-min-cooldown=10
+            - --trigger-max-per-pod=10
+            - --trigger-max-per-hour=60
           ports:
             - name: metrics
               containerPort: 8080

@@ -35,6 +35,11 @@ pub struct Metrics {
     pub file_bytes_collected: Counter,
     pub file_store_errors: Counter,
     file_downloads: Family<Labels<1>, Counter>,
+    triggers: Gauge,
+    broken_triggers: Gauge,
+    trigger_firings: Family<Labels<2>, Counter>,
+    trigger_holds: Family<Labels<1>, Counter>,
+    alert_requests: Family<Labels<1>, Counter>,
     jobs: Family<Labels<1>, Gauge>,
     pods: Family<Labels<2>, Counter>,
     reasons: Mutex<BTreeSet<String>>,
@@ -55,6 +60,11 @@ impl Metrics {
             file_bytes_collected: Counter::default(),
             file_store_errors: Counter::default(),
             file_downloads: Family::default(),
+            triggers: Gauge::default(),
+            broken_triggers: Gauge::default(),
+            trigger_firings: Family::default(),
+            trigger_holds: Family::default(),
+            alert_requests: Family::default(),
             jobs: Family::default(),
             pods: Family::default(),
             reasons: Mutex::default(),
@@ -79,6 +89,23 @@ impl Metrics {
         registry.register("files_collected_bytes", "The size of those files", it.file_bytes_collected.clone());
         registry.register("files_store_errors", "Requests to the store that failed", it.file_store_errors.clone());
         registry.register("files_downloads", "Requests for a file, by the answer's code", it.file_downloads.clone());
+        registry.register("triggers", "EphemeralJobTriggers that exist", it.triggers.clone());
+        registry.register(
+            "triggers_not_ready",
+            "Triggers that could not fire, and are not suspended",
+            it.broken_triggers.clone(),
+        );
+        registry.register(
+            "trigger_firings",
+            "Firings, by their cause and what became of the job",
+            it.trigger_firings.clone(),
+        );
+        registry.register("trigger_held_back", "Causes that did not fire, by the reason", it.trigger_holds.clone());
+        registry.register(
+            "alert_requests",
+            "Requests of Alertmanager's webhook, by the answer's code",
+            it.alert_requests.clone(),
+        );
         it
     }
 
@@ -112,6 +139,25 @@ impl Metrics {
 
     pub fn download_answered(&self, code: u16) {
         self.file_downloads.get_or_create(&[("code", code.to_string())]).inc();
+    }
+
+    pub fn set_triggers(&self, all: usize, broken: usize) {
+        self.triggers.set(all as i64);
+        self.broken_triggers.set(broken as i64);
+    }
+
+    pub fn trigger_fired(&self, cause: &str, outcome: &str) {
+        self.trigger_firings.get_or_create(&[("cause", cause.into()), ("outcome", outcome.into())]).inc();
+    }
+
+    /// The reason is read from a status, and the encoder escapes nothing.
+    pub fn trigger_held_back(&self, reason: &str, count: u64) {
+        let reason = reason.chars().filter(char::is_ascii_alphanumeric).collect();
+        self.trigger_holds.get_or_create(&[("reason", reason)]).inc_by(count);
+    }
+
+    pub fn alerts_answered(&self, code: u16) {
+        self.alert_requests.get_or_create(&[("code", code.to_string())]).inc();
     }
 
     pub fn ttl_deleted(&self, kind: &str, failed: bool, dry_run: bool, lateness: Duration) {

@@ -15,6 +15,7 @@ mod meters;
 mod over_time;
 mod planning;
 mod streams;
+mod triggers;
 
 use cluster::Cluster;
 
@@ -128,6 +129,9 @@ async fn with_stand_ins(cluster: &Cluster, report: &mut Report, wanted: impl Fn(
     }
     if wanted("namespaces") {
         choosing::many_namespaces(cluster, report).await;
+    }
+    if wanted("triggers") {
+        triggers::measure_all(cluster, report).await;
     }
     // Last, when the control plane has settled.
     if wanted("planner") {

@@ -92,6 +92,20 @@ files:
   downloaders: ["system:authenticated"]
   port: 8081
 
+# See docs/triggers.md.
+triggers:
+  # Fire EphemeralJobTriggers. The operator may then create jobs and read events.
+  enabled: true
+  # A trigger that asks for more gets these.
+  limits:
+    minCooldownSeconds: 10
+    maxPerPod: 10
+    maxPerHour: 60
+  alerts:
+    # A Secret with the key token. With one, the operator takes Alertmanager's webhook from whoever presents that token.
+    tokenSecret: ""
+    port: 8082
+
 rbac:
   create: true
   # Let the edit and admin roles run jobs. That includes the right to add ephemeral containers to pods.

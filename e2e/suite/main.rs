@@ -28,6 +28,7 @@ mod stalls;
 #[path = "../../tests/rules/status.rs"]
 mod status_rules;
 mod stopping;
+mod triggers;
 mod upgrading;
 mod whole_cluster;
 mod world;

@@ -16,6 +16,7 @@ use super::{
     rules,
     spec::{self, Spec},
     status::Status,
+    trigger::{TriggerSpec, TriggerStatus},
 };
 
 /// OpenKruise's definition lacks it, and anybody may read it from discovery.
@@ -42,6 +43,39 @@ struct EphemeralJobRecipe {
 #[expect(dead_code, reason = "only its schema is used")]
 struct EphemeralJobDownload {
     spec: DownloadSpec,
+}
+
+/// Runs a recipe in a pod as soon as that pod goes bad, within limits. Each firing is an EphemeralJob. It needs the annotation
+/// ejob.dev/author, with your user name.
+#[derive(JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+struct EphemeralJobTrigger {
+    spec: TriggerSpec,
+    status: Option<TriggerStatus>,
+}
+
+pub fn trigger_definition() -> Value {
+    let ready = r#".status.conditions[?(@.type=="Ready")]"#;
+    let columns = json!([
+        {"name": "READY", "type": "string", "jsonPath": format!("{ready}.status")},
+        {"name": "REASON", "type": "string", "jsonPath": format!("{ready}.reason")},
+        {"name": "RECIPE", "type": "string", "jsonPath": ".spec.recipe.name"},
+        {"name": "FIRED", "type": "integer", "jsonPath": ".status.fired"},
+        {"name": "HELD", "type": "integer", "jsonPath": ".status.held"},
+        {"name": "AGE", "type": "date", "jsonPath": ".metadata.creationTimestamp"},
+        {"name": "MESSAGE", "type": "string", "jsonPath": format!("{ready}.message"), "priority": 1},
+        {"name": "AUTHOR", "type": "string", "jsonPath": r".metadata.annotations.ejob\.dev/author", "priority": 1},
+    ]);
+    let mut schema = schema_of::<EphemeralJobTrigger>();
+    remove_defaults(&mut schema);
+    let message = "a trigger's name has at most 63 characters, since it is a label of its jobs";
+    schema["x-kubernetes-validations"] = json!([{"rule": "size(self.metadata.name) <= 63", "message": message}]);
+    let version = json!({
+        "schema": {"openAPIV3Schema": schema},
+        "subresources": {"status": {}},
+        "additionalPrinterColumns": columns,
+    });
+    definition(&super::triggers(), &["ejobtrigger", "ejobtriggers"], version)
 }
 
 pub fn download_definition() -> Value {

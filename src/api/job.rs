@@ -10,6 +10,7 @@ use super::{
     raw::{self, RawObject},
     spec::Spec,
     status::Status,
+    trigger::Evidence,
 };
 
 /// Before a name, it says that a `ClusterEphemeralJob` is meant.
@@ -55,6 +56,8 @@ pub struct Job {
     pub deleted: Option<Timestamp>,
     pub finalizers: Vec<String>,
     pub author: Option<String>,
+    /// Why a trigger has made it, if one has.
+    pub evidence: Option<Box<Evidence>>,
     /// The error says why the job cannot be used.
     pub spec: Result<Arc<Spec>, String>,
     pub status: Status,
@@ -72,12 +75,13 @@ impl Job {
 
 impl From<RawObject> for Job {
     fn from(object: RawObject) -> Job {
-        let meta = object.metadata;
+        let (evidence, meta) = (Evidence::read(&object.metadata).map(Box::new), object.metadata);
         let uid: Uid = meta.uid.unwrap_or_default().into();
         let spec = raw::text(&object.spec);
         let fitting = Spec::parse(spec).and_then(|spec| spec.fitting(meta.namespace.is_none()));
         let spec = fitting.or_else(|error| later::read(spec).ok_or(error));
         Job {
+            evidence,
             id: Arc::new(JobId {
                 namespace: meta.namespace.unwrap_or_default(),
                 created: meta.creation_timestamp.map(|time| time.0).unwrap_or_default(),

@@ -25,6 +25,7 @@ mod rules;
 pub mod selector;
 pub mod spec;
 pub mod status;
+pub mod trigger;
 
 use std::sync::Arc;
 
@@ -95,6 +96,10 @@ pub fn recipes() -> ApiResource {
 
 pub fn downloads() -> ApiResource {
     ApiResource::from_gvk(&GroupVersionKind::gvk(OWN_GROUP, VERSION, "EphemeralJobDownload"))
+}
+
+pub fn triggers() -> ApiResource {
+    ApiResource::from_gvk(&GroupVersionKind::gvk(OWN_GROUP, VERSION, "EphemeralJobTrigger"))
 }
 
 pub fn cluster_pages() -> ApiResource {

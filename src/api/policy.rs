@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     AUTHOR_ANNOTATION, Group, STOP_FINALIZER, cluster_jobs, cluster_pages, downloads, full_name, pages, recipes,
+    trigger::TRIGGER_LABEL, triggers,
 };
 
 /// A policy for jobs that has a variable of this name checks the verb `use`. That of the first release has none.
@@ -97,12 +98,66 @@ pub fn downloads_policy() -> [Value; 2] {
     policy(&downloads(), spec)
 }
 
+/// Whoever writes a trigger must have what creating its jobs would take. Suspending one takes nothing.
+pub fn triggers_policy() -> [Value; 2] {
+    let scope = Scope::Namespace;
+    let creates = [Group::Kruise, Group::Own].map(|group| may("create", group.name(), &group.jobs().plural, "", scope));
+    let author = format!("metadata.?annotations[?'{AUTHOR_ANNOTATION}']");
+    let keeps_work = format!(
+        "oldObject != null && dyn(object).?{author} == dyn(oldObject).?{author} \
+         && variables.new.?recipe == variables.old.?recipe && variables.new.?selector == variables.old.?selector"
+    );
+    let validations = [
+        rule(
+            &format!("variables.onlyHalts || {}", may_use_recipe(scope)),
+            "you need the right to use recipe ' + variables.recipe + '",
+            scope,
+        ),
+        rule(
+            &format!("variables.onlyHalts || {}", creates.join(" || ")),
+            "a trigger creates jobs, so you need the right to create ephemeraljobs",
+            scope,
+        ),
+        json!({
+            "expression": format!("dyn(object).?{author}.orValue('') == request.userInfo.username || {keeps_work}"),
+            "messageExpression": format!(
+                "'a trigger\\'s jobs show who chose its recipe and its pods, so it needs the annotation {AUTHOR_ANNOTATION}: ' \
+                 + request.userInfo.username"
+            ),
+            "reason": "Forbidden",
+        }),
+    ];
+    let only_suspends = format!("{} && dyn(object).?{author} == dyn(oldObject).?{author}", only_sets("['suspend']"));
+    let spec = json!({
+        "matchConditions": [{"name": "spec-is-new", "expression": changes(&["spec", &author])}],
+        "variables": variables(&only_suspends),
+        "validations": validations,
+        "auditAnnotations": [{"key": "recipe", "valueExpression": "string(variables.recipe)"}],
+    });
+    policy(&triggers(), spec)
+}
+
+/// Whether an update does no more than set some of these fields of the spec to true.
+fn only_sets(fields: &str) -> String {
+    format!(
+        "request.operation == 'UPDATE' \
+         && variables.old.all(key, key in variables.new) \
+         && variables.new.all(key, key in {fields} && variables.new[key] == true \
+         || key in variables.old && variables.new[key] == variables.old[key])"
+    )
+}
+
+fn variables(only_halts: &str) -> Value {
+    json!([
+        {"name": "new", "expression": "dyn(object).?spec.orValue({})"},
+        {"name": "old", "expression": "oldObject == null ? {} : dyn(oldObject).?spec.orValue({})"},
+        {"name": "onlyHalts", "expression": only_halts},
+        {"name": RECIPE_VARIABLE, "expression": "string(variables.new.?recipe.?name.orValue(''))"},
+    ])
+}
+
 /// Updates that change nothing that it guards, such as the garbage collector's, do not reach it.
 fn for_jobs(jobs: &ApiResource, scope: Scope) -> [Value; 2] {
-    let only_halts = "request.operation == 'UPDATE' \
-        && variables.old.all(key, key in variables.new) \
-        && variables.new.all(key, key in ['paused', 'cancel'] && variables.new[key] == true \
-        || key in variables.old && variables.new[key] == variables.old[key])";
     let author = format!("metadata.?annotations[?'{AUTHOR_ANNOTATION}']");
     let holds = |object| format!("'{STOP_FINALIZER}' in dyn({object}).?metadata.?finalizers.orValue([])");
     // The job could then be deleted with its commands running, and nothing would stop them at the recipe's timeout.
@@ -118,6 +173,11 @@ fn for_jobs(jobs: &ApiResource, scope: Scope) -> [Value; 2] {
     let (enters, reads) =
         (may("patch", "", "pods", "ephemeralcontainers", scope), may("get", "", "pods", "log", scope));
     let uses = may_use_recipe(scope);
+    // The operator gives a trigger's job the trigger's author. It is known by two rights, as it is for results.
+    let is_fired = format!(
+        "dyn(object).metadata.?labels[?'{TRIGGER_LABEL}'].hasValue() && {} && {enters}",
+        may("patch", &triggers().group, &triggers().plural, "status", scope)
+    );
     let validations = [
         rule(
             &format!("variables.onlyHalts || variables.recipe != '' && !('template' in variables.new) || {enters}"),
@@ -148,7 +208,7 @@ fn for_jobs(jobs: &ApiResource, scope: Scope) -> [Value; 2] {
         json!({
             "expression": format!(
                 "oldObject == null ? dyn(object).?{author}.orValue(request.userInfo.username) == request.userInfo.username \
-                 : dyn(object).?{author} == dyn(oldObject).?{author}"
+                 || {is_fired} : dyn(object).?{author} == dyn(oldObject).?{author}"
             ),
             "message": format!("the annotation {AUTHOR_ANNOTATION} can only be the creator's user name, and cannot be changed"),
             "reason": "Forbidden",
@@ -158,12 +218,7 @@ fn for_jobs(jobs: &ApiResource, scope: Scope) -> [Value; 2] {
         "variables.new.?template.?ephemeralContainers.orValue([]).map(it, string(it.?image.orValue(''))).join(',')";
     let spec = json!({
         "matchConditions": [{"name": "spec-is-new", "expression": format!("{} || {lets_go} || {changes_owner}", changes(&["spec", &author]))}],
-        "variables": [
-            {"name": "new", "expression": "dyn(object).?spec.orValue({})"},
-            {"name": "old", "expression": "oldObject == null ? {} : dyn(oldObject).?spec.orValue({})"},
-            {"name": "onlyHalts", "expression": only_halts},
-            {"name": RECIPE_VARIABLE, "expression": "string(variables.new.?recipe.?name.orValue(''))"},
-        ],
+        "variables": variables(&only_sets("['paused', 'cancel']")),
         "validations": validations,
         "auditAnnotations": [
             {"key": "images", "valueExpression": images},

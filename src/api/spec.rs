@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{
-    TARGET_PID, TARGET_ROOT,
+    TARGET_PID, TARGET_ROOT, Uid,
     container::Container,
     files::{CONTAINER_PREFIX, Files},
     limits::{self, Budget, CaptureLogs, Ceilings, Count, Inherit, MOST_TAIL_BYTES, Order, Seconds, StopPolicy},
@@ -49,6 +49,11 @@ pub struct Spec {
         inner(length(max = 253), regex(pattern = POD_NAME))
     )]
     pub pod_names: Option<BTreeSet<String>>,
+    /// Narrows the selector to the pods of these UIDs, 1 to 64 of them, and not to later ones of the same names. The first
+    /// goes first. If all have gone, the job fails (NoTargets). Cannot be changed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<Vec<String>>", length(min = 1, max = 64), inner(length(max = 64)))]
+    pub pod_uids: Option<Vec<Uid>>,
     /// Narrows the selector to the pods on these nodes, 1 to 5000 of them. Cannot be changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(
@@ -235,10 +240,11 @@ pub fn default_ttl() -> Count {
     Count(1800)
 }
 
-pub(super) const IMMUTABLE: [&str; 13] = [
+pub(super) const IMMUTABLE: [&str; 14] = [
     "selector",
     "allPods",
     "podNames",
+    "podUids",
     "nodeNames",
     "owners",
     "template",
@@ -421,8 +427,8 @@ impl Spec {
             == (&other.selector, &other.pod_names, &other.owners, &other.template, &other.inherit)
             && (&self.namespace_selector, &self.node_names, self.default_target, &self.recipe)
                 == (&other.namespace_selector, &other.node_names, other.default_target, &other.recipe)
-            && (self.all_containers, self.volumes_only, self.files)
-                == (other.all_containers, other.volumes_only, other.files)
+            && (self.all_containers, self.volumes_only, self.files, &self.pod_uids)
+                == (other.all_containers, other.volumes_only, other.files, &other.pod_uids)
     }
 
     /// With the containers named as they are in the pods.
@@ -448,14 +454,20 @@ impl Spec {
         };
         self.selects_whatever_its_name(pod)
             && self.pod_names.as_ref().is_none_or(is_named)
+            && self.pod_uids.as_ref().is_none_or(|uids| uids.contains(&pod.uid))
             && self.node_names.as_ref().is_none_or(|names| names.contains(&*pod.node))
     }
 
-    /// Before `podNames` and `nodeNames` narrow the choice. These are the pods that `maxUnavailable` counts.
+    /// Before `podNames`, `podUids` and `nodeNames` narrow the choice. These are the pods that `maxUnavailable` counts.
     pub fn selects_whatever_its_name(&self, pod: &Pod) -> bool {
         self.selector.matches(&pod.labels)
             && !(&*pod.namespace == namespaces::SYSTEM && self.leaves_out_system())
             && self.owners.as_ref().is_none_or(|owners| owners.iter().any(|owner| owner.owns(pod)))
+    }
+
+    /// The pod that goes first, whatever `order` says.
+    pub fn first_pod(&self) -> Option<Uid> {
+        self.pod_uids.as_ref()?.first().cloned()
     }
 
     pub fn has_target(&self, container: &Container) -> bool {

@@ -1,6 +1,7 @@
-//! The two long-running loops: one runs jobs, one deletes what has finished.
+//! The long-running loops: they run jobs, fire triggers, keep files, and delete what has finished.
 
-pub mod cluster_kinds;
 pub mod files;
 pub mod jobs;
+pub mod later_kinds;
+pub mod triggers;
 pub mod ttl;

@@ -21,6 +21,6 @@ pub use events::{Event, publish_events};
 pub use files::FileWork;
 pub use kubeconfig::{NoCluster, made_safe, without_password};
 pub use pool::RequestLimits;
-pub use recipe_and_policy::{policy_in_force, recipes};
+pub use recipe_and_policy::{in_force, policy_in_force, recipes};
 pub use requests::{execute, inject, list_pages, read_pod, rehearse};
 pub use watch::{Selection, watch, watch_pods, watch_pods_from};

@@ -1,6 +1,9 @@
 //! Reads recipes, and the admission policy without which they would lend rights to anybody.
 
-use k8s_openapi::api::admissionregistration::v1::{ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding};
+use k8s_openapi::api::admissionregistration::v1::{
+    ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding, ValidatingAdmissionPolicyBindingSpec,
+    ValidatingAdmissionPolicySpec,
+};
 use kube::{api::ListParams, core::ApiResource};
 use serde::{
     Deserialize,
@@ -12,7 +15,13 @@ use super::{
     connection::Cluster,
 };
 use crate::{
-    api::{self, error::ApiError, policy::RECIPE_VARIABLE, raw::RawObject, recipe::Recipe},
+    api::{
+        self,
+        error::ApiError,
+        policy::RECIPE_VARIABLE,
+        raw::{self, RawObject},
+        recipe::Recipe,
+    },
     planner::{Policy, RecipeAndPolicy},
 };
 
@@ -60,21 +69,21 @@ async fn has_recipes(cluster: &Cluster) -> Result<bool, ApiError> {
 
 async fn policy(cluster: &Cluster, name: &str) -> Result<Option<Policy>, ApiError> {
     let (policy, binding) = futures::try_join!(
-        find::<ValidatingAdmissionPolicy>(cluster, Collection::of::<ValidatingAdmissionPolicy>(None).get(name)),
-        find::<ValidatingAdmissionPolicyBinding>(
-            cluster,
-            Collection::of::<ValidatingAdmissionPolicyBinding>(None).get(name)
-        ),
+        find::<RawObject>(cluster, Collection::of::<ValidatingAdmissionPolicy>(None).get(name)),
+        find::<RawObject>(cluster, Collection::of::<ValidatingAdmissionPolicyBinding>(None).get(name)),
     )?;
-    let in_force = || {
-        let (policy, binding) = policy.zip(binding)?;
-        let bound = binding.spec;
-        let denies = bound.policy_name == name && bound.validation_actions.iter().any(|action| action == "Deny");
-        let since = policy.metadata.creation_timestamp?.0.max(binding.metadata.creation_timestamp?.0);
-        let checks_recipes = policy.spec?.variables.iter().flatten().any(|it| it.name == RECIPE_VARIABLE);
-        denies.then_some(Policy { since, checks_recipes })
-    };
-    Ok(in_force())
+    Ok(policy.zip(binding).and_then(|(policy, binding)| in_force(&policy, &binding)))
+}
+
+/// What the two amount to, if the binding is the policy's and denies.
+pub fn in_force(policy: &RawObject, binding: &RawObject) -> Option<Policy> {
+    let (rules, bound): (ValidatingAdmissionPolicySpec, ValidatingAdmissionPolicyBindingSpec) =
+        (raw::decode(&policy.spec).ok()?, raw::decode(&binding.spec).ok()?);
+    let denies =
+        Some(bound.policy_name) == policy.metadata.name && bound.validation_actions.iter().any(|it| it == "Deny");
+    let since = policy.metadata.creation_timestamp.as_ref()?.0.max(binding.metadata.creation_timestamp.as_ref()?.0);
+    let checks_recipes = rules.variables.iter().flatten().any(|it| it.name == RECIPE_VARIABLE);
+    denies.then_some(Policy { since, checks_recipes })
 }
 
 async fn find<T: DeserializeOwned>(cluster: &Cluster, request: Request) -> Result<Option<T>, ApiError> {

@@ -25,7 +25,9 @@ use super::{
     http,
     manifests::manifests,
     options::Options,
-    startup, work,
+    startup,
+    triggers::{NoAlerts, TriggerFlags},
+    work,
 };
 use crate::{
     api::{error::ApiError, names},
@@ -71,6 +73,8 @@ struct Cli {
     log_level: LevelFilter,
     #[command(flatten)]
     files: FileFlags,
+    #[command(flatten)]
+    triggers: TriggerFlags,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -97,6 +101,8 @@ enum Error {
     CannotListen(#[from] http::CannotListen),
     #[error(transparent)]
     NoFiles(#[from] NoFiles),
+    #[error(transparent)]
+    NoAlerts(#[from] NoAlerts),
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -148,11 +154,12 @@ async fn serve(cli: Cli) -> Result<(), Error> {
     }
     let instance = || format!("{:016x}", fastrand::u64(..));
     let files = cli.files.start(&cluster, cli.options.api_group, instance()).await?;
+    let triggers = cli.triggers.start().await?;
     // A standby is ready too, or a rollout would wait for it for ever.
     ready.store(true, Ordering::Relaxed);
     let work = |cluster| {
         info!(group = cli.options.api_group.name(), "watching EphemeralJobs");
-        work::run(cluster, cli.options.clone(), files.clone(), instance(), shutdown.clone())
+        work::run(cluster, cli.options.clone(), files.clone(), triggers.clone(), instance(), shutdown.clone())
     };
     if !cli.leader_elect {
         work(cluster).await;

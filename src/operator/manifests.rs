@@ -13,6 +13,7 @@ pub fn manifests(group: Group) -> String {
         &policy::cluster_policies(),
         &policy::recipes_policy(),
         &policy::downloads_policy(),
+        &policy::triggers_policy(),
     ]
     .concat();
     documents(
@@ -20,7 +21,7 @@ pub fn manifests(group: Group) -> String {
             &policies[..],
             &definitions,
             &cluster_definitions(),
-            &[definitions::recipe_definition(), definitions::download_definition()],
+            &[definitions::recipe_definition(), definitions::download_definition(), definitions::trigger_definition()],
         ]
         .concat(),
     )
@@ -48,7 +49,11 @@ mod tests {
     fn the_generated_files_are_up_to_date() {
         let (jobs, pages) = ([definitions::job_definition(Group::Kruise)], [definitions::page_definition()]);
         let (recipes, downloads) = ([definitions::recipe_definition()], [definitions::download_definition()]);
+        let triggers = [definitions::trigger_definition()];
         for (file, objects) in [
+            ("crds/ephemeraljobtriggers.ejob.dev.yaml", &triggers[..]),
+            ("deploy/chart/files/triggers-definition.yaml", &triggers),
+            ("deploy/chart/files/triggers-policy.yaml", &policy::triggers_policy()),
             ("crds/ephemeraljobrecipes.ejob.dev.yaml", &recipes[..]),
             ("deploy/chart/files/recipes-definition.yaml", &recipes),
             ("deploy/chart/files/recipes-policy.yaml", &policy::recipes_policy()),

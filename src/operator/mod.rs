@@ -7,12 +7,14 @@ mod http;
 mod manifests;
 mod options;
 mod startup;
+mod triggers;
 mod work;
 
 pub use cli::main;
 pub use election::Election;
 pub use files::Files;
 pub use options::Options;
+pub use triggers::{TriggerFlags, Triggers};
 pub use work::run;
 
 pub use crate::{

@@ -31,6 +31,7 @@ mod store;
 #[cfg(test)]
 mod tests;
 mod timing;
+pub mod trigger;
 mod verdict;
 
 use std::sync::Arc;

@@ -19,11 +19,20 @@ pub struct Preview {
 impl Preview {
     /// `pods` are those that the job selects.
     pub fn new(spec: &Spec, pods: &[Arc<Pod>]) -> Preview {
-        Preview::of(pods, Limits::from(spec), |pod| SkipReason::of(pod, spec))
+        Preview::in_order(pods, Limits::from(spec), spec.first_pod(), |pod| SkipReason::of(pod, spec))
     }
 
     pub fn of(pods: &[Arc<Pod>], limits: Limits, why_skip: impl Fn(&Pod) -> Option<SkipReason>) -> Preview {
-        let mut candidates = Candidates::new(limits.order);
+        Preview::in_order(pods, limits, None, why_skip)
+    }
+
+    fn in_order(
+        pods: &[Arc<Pod>],
+        limits: Limits,
+        first: Option<crate::api::Uid>,
+        why_skip: impl Fn(&Pod) -> Option<SkipReason>,
+    ) -> Preview {
+        let mut candidates = Candidates::new(limits.order).beginning_with(first);
         for pod in pods {
             candidates.insert(pod.clone(), why_skip(pod));
         }

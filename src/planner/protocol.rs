@@ -139,7 +139,7 @@ pub enum RecipeAndPolicy {
 }
 
 /// An admission policy for the job's kind, with a binding whose action is `Deny`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Policy {
     pub since: Timestamp,
     pub checks_recipes: bool,

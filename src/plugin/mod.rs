@@ -66,6 +66,7 @@ async fn execute(Cli { command, connection }: Cli) -> Result<()> {
         Command::Run(run) => run::run(&connection, *run).await,
         Command::Rerun(rerun) => run::rerun(session.await?, *rerun).await,
         Command::Recipes(flags) => commands::recipes::show(session.await, &flags).await,
+        Command::Triggers(flags) => commands::triggers::show(&session.await?, &flags).await,
         Command::Results(flags) => results::show(&session.await?, *flags).await,
         Command::Files(flags) => commands::files::show(&session.await?, &flags).await,
         Command::Logs(flags) => logs::show(&session.await?, &flags).await,

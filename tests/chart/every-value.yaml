@@ -34,6 +34,9 @@ recipes:
   images: {python-stacks: registry.example.com/py-spy:1}
   readers: [developers]
 admissionPolicy: {requireAuthor: true}
+triggers:
+  limits: {minCooldownSeconds: 0, maxPerPod: 4, maxPerHour: 7}
+  alerts: {tokenSecret: alert-token, port: 9002}
 files:
   enabled: true
   store: s3://dumps/team

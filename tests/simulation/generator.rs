@@ -56,7 +56,7 @@ impl Schedule {
         let mut schedule = Schedule { seed, deployment: Deployment::default(), pods, happenings, faults };
         // The rules that hold only in a calm schedule allow for no skew.
         if !schedule.is_calm() {
-            schedule.deployment = Deployment { elects: dice.elects, skews: dice.skews() };
+            schedule.deployment = Deployment { only_triggers: false, elects: dice.elects, skews: dice.skews() };
         }
         schedule
     }

@@ -19,6 +19,7 @@ mod schedule;
 mod server;
 #[path = "../rules/status.rs"]
 mod status_rules;
+mod triggers;
 mod world;
 
 use std::{
@@ -50,7 +51,7 @@ fn situations(schedule: &Schedule) -> Result<Vec<String>, String> {
         reached.extend(end.stalls.into_iter().map(|reason| format!("Stalled/{reason}")));
         reached.push(end.reason);
     }
-    let Deployment { elects, skews } = &schedule.deployment;
+    let Deployment { elects, skews, .. } = &schedule.deployment;
     let patches = played.calls.iter().filter(|call| call.purpose == Purpose::PatchPod);
     if patches.map(|call| call.operator).collect::<BTreeSet<_>>().len() > 1 {
         let (how, clocks) =
@@ -146,6 +147,26 @@ fn the_ttl_deletes_nothing_early_and_leaves_nothing_due() {
     let deletions: usize = (0..count).map(play).sum();
     println!("{count} schedules, {deletions} deletions");
     assert!(deletions as u64 > 2 * count, "the schedules delete too little to show anything");
+}
+
+#[test]
+fn triggers_fire_each_cause_once_and_within_their_limits() {
+    if let Some(seed) = setting("EJOB_SEED") {
+        let (end, trace) = triggers::play(seed, true);
+        println!("{}", trace.join("\n"));
+        return println!("{:?}", end.unwrap());
+    }
+    let (count, mut seen) = (setting("EJOB_SCHEDULES").unwrap_or(150), BTreeMap::<String, u64>::new());
+    for seed in 0..count {
+        let reached = triggers::play(seed, false).0;
+        let reached = reached.unwrap_or_else(|why| panic!("{why}\n    replay: make simulate T=triggers SEED={seed}"));
+        reached.into_iter().for_each(|it| *seen.entry(it).or_default() += 1);
+    }
+    println!("{count} schedules kept every promise. They reached: {seen:#?}");
+    let expected =
+        ["Created", "Lost", "Cooldown", "PerPod", "PerHour", "Suspended", "NotReady", "Restarted", "LivenessFailing"];
+    let missed: Vec<_> = expected.iter().filter(|kind| !seen.contains_key(**kind)).collect();
+    assert!(missed.is_empty(), "no schedule reached {missed:?}");
 }
 
 #[test]

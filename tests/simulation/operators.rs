@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ejob::operator::{self, Cluster, Election, Files, Options, RequestLimits};
-use futures::FutureExt;
+use futures::{FutureExt, channel::mpsc};
 use k8s_openapi::jiff::SignedDuration;
 use tokio::{sync::Notify, task::AbortHandle, time::sleep};
 
@@ -24,6 +24,8 @@ pub struct Deployment {
     /// How many milliseconds each process's clock is ahead of the cluster's, in the order in which they start. The list
     /// repeats, and without one all clocks agree.
     pub skews: Vec<i64>,
+    /// It runs the controller for triggers in place of the others.
+    pub only_triggers: bool,
 }
 
 impl Deployment {
@@ -97,6 +99,7 @@ impl Operators {
             world: self.world.clone(),
             options: self.options.clone(),
             elects: self.deployment.elects,
+            only_triggers: self.deployment.only_triggers,
             number,
             skew: SignedDuration::from_millis(skew),
         };
@@ -116,6 +119,7 @@ struct Program {
     world: World,
     options: Options,
     elects: bool,
+    only_triggers: bool,
     number: usize,
     skew: SignedDuration,
 }
@@ -125,6 +129,7 @@ impl Program {
         sleep(millis(after)).await;
         let shutdown = async move { terminate.notified().await }.shared();
         let (cluster, mut terms) = (self.connect(), 0);
+        let triggers = if self.only_triggers { crate::triggers::start().await } else { None };
         let mut work = |cluster| {
             terms += 1;
             self.world.step(|it| it.referee.started(self.number, self.skew));
@@ -133,7 +138,13 @@ impl Program {
                 Arc::new(Collector { world: self.world.clone(), operator: self.number }),
                 MOST_BYTES_OF_A_JOB,
             );
-            operator::run(cluster, self.options.clone(), Some(files), instance, shutdown.clone())
+            match triggers.clone() {
+                Some(triggers) => {
+                    triggers.run(&cluster, &self.options, instance, true, mpsc::channel(0).0).left_future()
+                }
+                None => operator::run(cluster, self.options.clone(), Some(files), None, instance, shutdown.clone())
+                    .right_future(),
+            }
         };
         if self.elects {
             let election = Election::new(self.connect(), "ns", LEASE.into(), identity(self.number));

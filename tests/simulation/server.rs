@@ -14,8 +14,13 @@ pub enum Kind {
     Event,
     Lease,
     Namespace,
-    /// There are never any.
+    /// Only the triggers' schedules have any of these five.
     Recipe,
+    Trigger,
+    Policy,
+    Binding,
+    /// A job of the group `ejob.dev`, which no operator here runs.
+    FiredJob,
     BatchJob,
     /// A custom kind.
     Run,
@@ -45,6 +50,9 @@ impl Call {
             ("ephemeraljobs", Kind::Job),
             ("ephemeraljobresults", Kind::Page),
             ("ephemeraljobrecipes", Kind::Recipe),
+            ("ephemeraljobtriggers", Kind::Trigger),
+            ("validatingadmissionpolicies", Kind::Policy),
+            ("validatingadmissionpolicybindings", Kind::Binding),
             ("events", Kind::Event),
             ("leases", Kind::Lease),
             ("jobs", Kind::BatchJob),
@@ -57,6 +65,7 @@ impl Call {
             .find_map(|part| kinds.iter().find(|(name, _)| *name == part.trim_start_matches("cluster")))
             .map(|(_, kind)| *kind);
         let (kind, mut path) = match (kind, path.strip_prefix("/api/v1/namespaces")) {
+            (Some(Kind::Job), _) if path.starts_with("/apis/ejob.dev/") && !is_cluster_kind => (Kind::FiredJob, parts),
             (Some(kind), _) => (kind, parts),
             (None, Some(name)) => (Kind::Namespace, name.trim_start_matches('/').split('/')),
             (None, None) => (Kind::Discovery, parts),
@@ -93,7 +102,7 @@ impl Call {
         }
     }
 
-    /// Takes `key`, `!key` and `key=value` for labels, and `part.field=value` and `!=` for fields.
+    /// Takes `key`, `!key` and `key=value` for labels, and `path.to.field=value` and `!=` for fields.
     pub fn selects(&self, object: &Value) -> bool {
         let terms = |key| self.query(key).split(',').filter(|term| !term.is_empty());
         let labels = &object["metadata"]["labels"];
@@ -104,8 +113,8 @@ impl Call {
         };
         let has_field = |term: &str| {
             let (field, value) = term.split_once('=').unwrap();
-            let (part, name) = field.trim_end_matches('!').split_once('.').unwrap();
-            (object[part][name] == value) != field.ends_with('!')
+            let found = field.trim_end_matches('!').split('.').fold(object, |part, name| &part[name]);
+            (found == value) != field.ends_with('!')
         };
         self.reaches(object) && terms("labelSelector").all(has_label) && terms("fieldSelector").all(has_field)
     }

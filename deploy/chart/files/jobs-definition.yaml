@@ -257,6 +257,17 @@ spec:
                 format: int64
                 minimum: 1
                 type: integer
+              podUids:
+                description: >-
+                  Narrows the selector to the pods of these UIDs, 1 to 64 of them, and not to
+                  later ones of the same names. The first goes first. If all have gone, the job fails
+                  (NoTargets). Cannot be changed.
+                items:
+                  maxLength: 64
+                  type: string
+                maxItems: 64
+                minItems: 1
+                type: array
               readyTimeoutSeconds:
                 description: >-
                   After its command has succeeded, a pod keeps its slot until it has stayed
@@ -1067,6 +1078,13 @@ spec:
             (!has(self.spec.podNames) || self.spec.podNames == oldSelf.spec.podNames) || has(self.status) &&
             has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason) &&
             it.reason == 'InvalidSpec')
+        - fieldPath: .spec.podUids
+          message: cannot be changed; create a new job
+          rule: >-
+            has(self.spec.podUids) == has(oldSelf.spec.podUids) && (!has(self.spec.podUids)
+            || self.spec.podUids == oldSelf.spec.podUids) || has(self.status) &&
+            has(self.status.conditions) && self.status.conditions.exists(it, has(it.reason) && it.reason
+            == 'InvalidSpec')
         - fieldPath: .spec.nodeNames
           message: cannot be changed; create a new job
           rule: >-

@@ -64,7 +64,7 @@ spec:
   - expression: "!(oldObject != null && dyn(object).?metadata.?ownerReferences != dyn(oldObject).?metadata.?ownerReferences) || authorizer.group('apps.kruise.io').resource('ephemeraljobs').subresource('').namespace(request.namespace).check('delete').allowed() || authorizer.group('').resource('pods').subresource('ephemeralcontainers').namespace(request.namespace).check('patch').allowed()"
     messageExpression: "'an owner can have the job deleted, so to change it you need the right to delete jobs in namespace ' + request.namespace"
     reason: Forbidden
-  - expression: "oldObject == null ? dyn(object).?metadata.?annotations[?'ejob.dev/author'].orValue(request.userInfo.username) == request.userInfo.username : dyn(object).?metadata.?annotations[?'ejob.dev/author'] == dyn(oldObject).?metadata.?annotations[?'ejob.dev/author']"
+  - expression: "oldObject == null ? dyn(object).?metadata.?annotations[?'ejob.dev/author'].orValue(request.userInfo.username) == request.userInfo.username || dyn(object).metadata.?labels[?'ejob.dev/trigger'].hasValue() && authorizer.group('ejob.dev').resource('ephemeraljobtriggers').subresource('status').namespace(request.namespace).check('patch').allowed() && authorizer.group('').resource('pods').subresource('ephemeralcontainers').namespace(request.namespace).check('patch').allowed() : dyn(object).?metadata.?annotations[?'ejob.dev/author'] == dyn(oldObject).?metadata.?annotations[?'ejob.dev/author']"
     message: >-
       the annotation ejob.dev/author can only be the creator's user name, and cannot
       be changed

@@ -45,3 +45,14 @@ labels:
 {{- $_ := set $files "hasVolume" (and $files.enabled (not $files.store)) -}}
 {{- toYaml $files -}}
 {{- end }}
+
+{{/* The values under triggers, as YAML, with the defaults that an upgrade with --reuse-values lacks. merge would overwrite false and 0. */}}
+{{- define "ejob.triggers" -}}
+{{- $given := .Values.triggers | default dict -}}
+enabled: {{ dig "enabled" true $given }}
+minCooldownSeconds: {{ dig "limits" "minCooldownSeconds" 10 $given | int }}
+maxPerPod: {{ dig "limits" "maxPerPod" 10 $given | int }}
+maxPerHour: {{ dig "limits" "maxPerHour" 60 $given | int }}
+tokenSecret: {{ ternary (dig "alerts" "tokenSecret" "" $given) "" (dig "enabled" true $given) | quote }}
+port: {{ dig "alerts" "port" 8082 $given | int }}
+{{- end }}

@@ -28,6 +28,12 @@ spec:
           labels: {severity: warning}
           annotations:
             summary: Requests to the store for jobs' files keep failing; the operator's log says why.
+        - alert: EjobTriggerCannotFire
+          expr: ejob_triggers_not_ready{ {{- $ours -}} } > 0
+          for: 10m
+          labels: {severity: warning}
+          annotations:
+            summary: A trigger could not fire; kubectl ejob triggers -A says why.
         - alert: EjobTtlIsLate
           expr: histogram_quantile(0.5, sum by (le, kind) (rate(ejob_ttl_lateness_seconds_bucket{ {{- $ours -}} }[5m]))) > 60
           for: 30m

@@ -15,7 +15,8 @@
 {{- $cluster := $.Files.Get (printf "files/cluster-%s.yaml" $part) }}
 {{- $recipes := $.Files.Get (printf "files/recipes-%s.yaml" $part) }}
 {{- $downloads := $.Files.Get (printf "files/downloads-%s.yaml" $part) }}
-{{- range print $jobs $results $cluster $recipes $downloads | splitList "---\n" | compact }}
+{{- $triggers := $.Files.Get (printf "files/triggers-%s.yaml" $part) }}
+{{- range print $jobs $results $cluster $recipes $downloads $triggers | splitList "---\n" | compact }}
 {{- $object := fromYaml . }}
 {{- if $.Values.crds.keep }}
 {{- $_ := set $object.metadata "annotations" (dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Delete=false") }}

@@ -1,4 +1,5 @@
 {{- $files := include "ejob.files" . | fromYaml -}}
+{{- $triggers := include "ejob.triggers" . | fromYaml -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -55,9 +56,19 @@ spec:
       {{- if not (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
       {{- $_ := merge $context (dict "fsGroup" 65532 "fsGroupChangePolicy" "OnRootMismatch") }}
       {{- end }}
+      {{- end }}
+      {{- if or $files.hasVolume $triggers.tokenSecret }}
       volumes:
+        {{- if $files.hasVolume }}
         - name: files
           {{- $files.volume | default (dict "persistentVolumeClaim" (dict "claimName" $files.name)) | toYaml | nindent 10 }}
+        {{- end }}
+        {{- with $triggers.tokenSecret }}
+        - name: alerts
+          secret:
+            secretName: {{ quote . }}
+            items: [{key: token, path: token}]
+        {{- end }}
       {{- end }}
       securityContext:
         {{- toYaml $context | nindent 8 }}
@@ -90,6 +101,17 @@ spec:
             {{- /* A number in a values file arrives as a float. */}}
             - --files-max-bytes-per-job={{ ternary $files.maxBytesPerJob (int64 $files.maxBytesPerJob) (kindIs "string" $files.maxBytesPerJob) }}
             {{- end }}
+            {{- if $triggers.enabled }}
+            - --trigger-min-cooldown={{ int $triggers.minCooldownSeconds }}
+            - --trigger-max-per-pod={{ int $triggers.maxPerPod }}
+            - --trigger-max-per-hour={{ int $triggers.maxPerHour }}
+            {{- else }}
+            - --no-triggers
+            {{- end }}
+            {{- if $triggers.tokenSecret }}
+            - --alerts-token-file=/alerts/token
+            - --alerts-listen=:{{ int $triggers.port }}
+            {{- end }}
             {{- with .Values.stopImage }}
             - {{ print "--stop-image=" . | quote }}
             {{- end }}
@@ -118,10 +140,17 @@ spec:
             - secretRef:
                 name: {{ quote $files.credentialsSecret }}
           {{- end }}
-          {{- if $files.hasVolume }}
+          {{- if or $files.hasVolume $triggers.tokenSecret }}
           volumeMounts:
+            {{- if $files.hasVolume }}
             - name: files
               mountPath: /files
+            {{- end }}
+            {{- if $triggers.tokenSecret }}
+            - name: alerts
+              mountPath: /alerts
+              readOnly: true
+            {{- end }}
           {{- end }}
           ports:
             - name: metrics
@@ -129,6 +158,10 @@ spec:
             {{- if $files.enabled }}
             - name: files
               containerPort: {{ $files.port }}
+            {{- end }}
+            {{- if $triggers.tokenSecret }}
+            - name: alerts
+              containerPort: {{ int $triggers.port }}
             {{- end }}
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}

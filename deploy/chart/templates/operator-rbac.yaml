@@ -26,6 +26,23 @@
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create]
+{{- if (include "ejob.triggers" . | fromYaml).enabled }}
+- apiGroups: [ejob.dev]
+  resources: [ephemeraljobtriggers]
+  verbs: [get, list, watch]
+- apiGroups: [ejob.dev]
+  resources: [ephemeraljobtriggers/status]
+  verbs: [patch]
+- apiGroups: [{{ .Values.apiGroup }}]
+  resources: [ephemeraljobs]
+  verbs: [create]
+- apiGroups: [ejob.dev]
+  resources: [ephemeraljobrecipes]
+  verbs: [use]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list, watch]
+{{- end }}
 {{- range .Values.ttl.kinds }}
 {{- $parts := splitList ":" . | first | splitList "." }}
 - apiGroups: [{{ rest $parts | join "." | quote }}]
@@ -65,6 +82,15 @@
 - apiGroups: [ejob.dev]
   resources: [ephemeraljobrecipes]
   verbs: [get, list]
+{{- if (include "ejob.triggers" . | fromYaml).enabled }}
+- apiGroups: [ejob.dev]
+  resources: [ephemeraljobrecipes]
+  verbs: [watch]
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+  resourceNames: [ephemeraljobs.{{ .Values.apiGroup }}, ephemeraljobtriggers.ejob.dev]
+  verbs: [list, watch]
+{{- end }}
 {{- if eq .Values.apiGroup "apps.kruise.io" }}
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]

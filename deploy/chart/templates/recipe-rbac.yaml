@@ -21,7 +21,7 @@ rules:
     resources: [clusterephemeraljobs]
     verbs: [get, list, watch, create, patch]
   - apiGroups: [ejob.dev]
-    resources: [ephemeraljobresults, clusterephemeraljobresults]
+    resources: [ephemeraljobresults, clusterephemeraljobresults, ephemeraljobtriggers]
     verbs: [get, list, watch]
 {{- with ternary $values.readers (list "system:authenticated") (hasKey $values "readers") }}
 ---

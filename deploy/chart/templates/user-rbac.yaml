@@ -14,7 +14,7 @@ rules:
     resources: [ephemeraljobs]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
   - apiGroups: [ejob.dev]
-    resources: [ephemeraljobresults]
+    resources: [ephemeraljobresults, ephemeraljobtriggers]
     verbs: [get, list, watch]
   - apiGroups: [ejob.dev]
     resources: [ephemeraljobrecipes]
@@ -70,6 +70,18 @@ rules:
     resources: [ephemeraljobs]
     verbs: [get, list, watch]
   - apiGroups: [ejob.dev]
-    resources: [clusterephemeraljobs]
+    resources: [clusterephemeraljobs, ephemeraljobtriggers]
     verbs: [get, list, watch]
+---
+# It is of use only beside a role that can create jobs and use the trigger's recipe.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "ejob.fullname" . }}-trigger-editor
+  labels:
+    {{- include "ejob.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [ejob.dev]
+    resources: [ephemeraljobtriggers]
+    verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 {{- end }}

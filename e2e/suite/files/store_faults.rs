@@ -118,7 +118,9 @@ fn a_pod_that_is_deleted_or_whose_app_restarts_in_mid_copy_fails_with_no_file() 
             world.kubectl(&["delete", "pod", "web-0", "--now"], "").unwrap();
         } else {
             _ = world.kubectl(&["exec", "web-0", "-c", "app", "--", "kill", "1"], "");
-            eventually("its app has restarted", || world.pod("web-0")["status"]["containerStatuses"][0]["restartCount"] == 1);
+            eventually("its app has restarted", || {
+                world.pod("web-0")["status"]["containerStatuses"][0]["restartCount"] == 1
+            });
         }
         bucket.set(Gate::Open);
         job.ends(json!({"failed": 1}));

@@ -74,7 +74,8 @@ pub fn ensure_installed(api: &Api) {
         if !helm(&["status", "ejob", "--namespace", NAMESPACE]).is_ok_and(|status| status.contains("deployed")) {
             clear_cluster();
         }
-        install_release(&[&recipes(&["checksum", "find-file"])]).unwrap();
+        // A trigger belongs to no API group, so this operator would compete with a test's own for it.
+        install_release(&[&recipes(&["checksum", "find-file"]), "--set=triggers.enabled=false"]).unwrap();
         install(&second_group());
         await_rollout();
         leader(api);
@@ -115,7 +116,7 @@ fn clear_cluster() {
     let definitions = [
         &job_kinds[..],
         &["ephemeraljobresults.ejob.dev", "clusterephemeraljobresults.ejob.dev", "ephemeraljobrecipes.ejob.dev"],
-        &["ephemeraljobdownloads.ejob.dev"],
+        &["ephemeraljobdownloads.ejob.dev", "ephemeraljobtriggers.ejob.dev"],
     ]
     .concat();
     // The policies have the same names. kubectl 1.30 cannot read an empty list of them.

@@ -24,6 +24,8 @@ pub struct Pod {
     pub node_is_silent: bool,
     pub phase: PodPhase,
     pub readiness: Readiness,
+    /// It is Ready, or has been.
+    pub has_been_ready: bool,
     pub processes: Processes,
     pub terminating: bool,
     /// The API server's mirror of a pod that a kubelet runs from a file.
@@ -101,6 +103,11 @@ pub struct AppContainer {
     /// The longest that its liveness probe can take to have it restarted. 0 if it has none.
     pub liveness_seconds: u16,
     pub last_end: Option<Box<AppEnd>>,
+    pub is_ready: bool,
+    /// When its present run began, in seconds since 1970 by the node's clock. 0 if it does not run.
+    pub running_since: u32,
+    /// It has ended and will not be restarted, or its pod is being evicted.
+    pub is_over: bool,
 }
 
 impl AppContainer {

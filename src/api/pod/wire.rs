@@ -74,6 +74,7 @@ struct Spec {
     #[serde(rename = "hostPID")]
     host_pid: bool,
     runtime_class_name: String,
+    restart_policy: String,
     readiness_gates: Vec<ReadinessGate>,
     termination_grace_period_seconds: Option<i64>,
     resources: Resources,
@@ -167,6 +168,7 @@ struct Variable {
 struct Status {
     phase: String,
     qos_class: String,
+    start_time: Option<Time>,
     /// The kubelet gives one when it ends the pod itself, as in an eviction.
     reason: Option<IgnoredAny>,
     conditions: Vec<Condition>,
@@ -192,7 +194,18 @@ impl Status {
         Readiness { is_ready: ready.is_some_and(|it| it.status == "True"), changed: changed.unwrap_or_default() }
     }
 
-    fn of_container(&self, container: Named, is_init: bool, pod_has_limit: bool, grace: Option<i64>) -> AppContainer {
+    /// The kubelet dates a pod's first Ready condition, which is false, no later than the pod's start.
+    fn has_been_ready(&self) -> bool {
+        let Readiness { is_ready, changed } = self.readiness();
+        is_ready || self.start_time.as_ref().is_some_and(|start| i64::from(changed) > start.0.as_second())
+    }
+
+    fn is_being_evicted(&self) -> bool {
+        self.reason.is_some() || self.conditions.iter().any(|it| it.kind == "DisruptionTarget" && it.status == "True")
+    }
+
+    fn of_container(&self, container: Named, is_init: bool, pod: &Spec) -> AppContainer {
+        let (pod_has_limit, grace) = (pod.resources.limits.memory.is_some(), pod.termination_grace_period_seconds);
         let Named { name, restart_policy, resources, readiness_probe, liveness_probe } = container;
         let reported = self.container_statuses.iter().chain(&self.init_container_statuses).find(|it| it.name == name);
         let is_past = |status: &ContainerStatus| match restart_policy {
@@ -210,7 +223,18 @@ impl Status {
         let last_end = reported.and_then(|it| it.last_end(may_lack_memory)).map(Box::new);
         let probe_seconds = readiness_probe.map_or(0, |it| it.seconds_to_notice());
         let liveness_seconds = liveness_probe.map_or(0, |it| it.seconds_to_restart(grace));
+        let is_last_run = |run: &StateDetail| match &*pod.restart_policy {
+            _ if restart_policy.is_some() => false,
+            "Never" => true,
+            policy => run.exit_code == 0 && (is_init || policy == "OnFailure"),
+        };
+        let has_ended = reported.and_then(|it| it.state.terminated.as_ref()).is_some_and(is_last_run);
+        let since =
+            reported.and_then(|it| it.state.running.as_ref()?.started_at.as_ref()?.0.as_second().try_into().ok());
         AppContainer {
+            is_ready: reported.is_some_and(|it| it.ready),
+            running_since: since.unwrap_or_default(),
+            is_over: has_ended || self.is_being_evicted(),
             name,
             running,
             role,
@@ -238,6 +262,7 @@ struct Condition {
 struct ContainerStatus {
     name: Box<str>,
     started: bool,
+    ready: bool,
     restart_count: u32,
     state: State,
     last_state: State,
@@ -283,14 +308,13 @@ struct StateDetail {
 }
 
 impl From<WirePod> for Pod {
-    fn from(WirePod { metadata, spec, mut status }: WirePod) -> Pod {
+    fn from(WirePod { metadata, mut spec, mut status }: WirePod) -> Pod {
         let processes = spec.processes();
         let has_shared_memory_limit = spec.resources.limits.memory.is_some();
         let controller = metadata.owner_references.iter().find(|it| it.controller);
-        let grace = spec.termination_grace_period_seconds;
-        let of_container = |container, is_init| status.of_container(container, is_init, has_shared_memory_limit, grace);
-        let apps = spec.containers.into_iter().map(|it| of_container(it, false));
-        let all = apps.chain(spec.init_containers.into_iter().map(|it| of_container(it, true)));
+        let [apps, inits] = [&mut spec.containers, &mut spec.init_containers].map(std::mem::take);
+        let apps = apps.into_iter().map(|it| status.of_container(it, false, &spec));
+        let all = apps.chain(inits.into_iter().map(|it| status.of_container(it, true, &spec)));
         let default = metadata.annotations.default_container.as_ref();
         let containers = all.map(|it| AppContainer { is_default: Some(&it.name) == default, ..it }).collect();
         let ephemeral = spec.ephemeral_containers.into_iter().map(|WithEnv { name, env }| {
@@ -315,6 +339,7 @@ impl From<WirePod> for Pod {
             controller: controller.map(|it| Controller::new(&it.api_version, &it.kind, &it.name)),
             node_is_silent: status.node_is_silent(&spec.readiness_gates),
             readiness: status.readiness(),
+            has_been_ready: status.has_been_ready(),
             processes,
             node: spec.node_name,
             phase: match &*status.phase {

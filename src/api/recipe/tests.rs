@@ -52,6 +52,7 @@ fn every_field_of_a_spec_has_a_meaning_beside_a_recipe() {
         ("selector", json!({"matchLabels": {"app": "web"}}), Becomes(both)),
         ("allPods", json!(true), Free),
         ("podNames", json!(["web-0"]), Free),
+        ("podUids", json!(["uid-0"]), Free),
         ("nodeNames", json!(["node"]), Free),
         ("owners", json!([{"apiGroup": "apps", "kind": "Deployment", "name": "web"}]), Free),
         ("requireAll", json!(true), Free),

@@ -75,7 +75,7 @@ impl Fleet {
         let (claims, slots, budget, decided) = Default::default();
         Fleet {
             phase: if store.is_read() { FleetPhase::Open } else { FleetPhase::Early(BTreeMap::new()) },
-            candidates: Candidates::new(job.spec.order),
+            candidates: Candidates::new(job.spec.order).beginning_with(job.spec.first_pod()),
             claims,
             slots,
             budget,

@@ -11,6 +11,8 @@ use crate::api::{Uid, limits::Order, pod::Pod};
 
 pub struct Candidates<Reason> {
     order: Order,
+    /// This pod goes before all others.
+    first: Option<Uid>,
     pods: HashMap<Uid, (Arc<Pod>, Option<Reason>)>,
     /// The targets that are not parked.
     next: BTreeSet<Ranked>,
@@ -25,6 +27,7 @@ impl<Reason: Copy + Ord> Candidates<Reason> {
     pub fn new(order: Order) -> Self {
         Candidates {
             order,
+            first: None,
             pods: HashMap::new(),
             next: BTreeSet::new(),
             parked: HashMap::new(),
@@ -32,19 +35,24 @@ impl<Reason: Copy + Ord> Candidates<Reason> {
         }
     }
 
+    /// For candidates that have no pod yet.
+    pub fn beginning_with(self, first: Option<Uid>) -> Self {
+        Candidates { first, ..self }
+    }
+
     /// A new order also brings every parked pod back.
     pub fn reorder(&mut self, order: Order) {
         self.order = order;
         self.parked.clear();
         let targets = self.pods.values().filter(|(_, reason)| reason.is_none());
-        self.next = targets.map(|(pod, _)| Ranked::new(order, pod.clone())).collect();
+        self.next = targets.map(|(pod, _)| Ranked::new(order, &self.first, pod.clone())).collect();
     }
 
     pub fn insert(&mut self, pod: Arc<Pod>, reason: Option<Reason>) {
         self.remove(&pod.uid);
         match reason {
             Some(reason) => *self.blocked.entry(reason).or_default() += 1,
-            None => _ = self.next.insert(Ranked::new(self.order, pod.clone())),
+            None => _ = self.next.insert(Ranked::new(self.order, &self.first, pod.clone())),
         }
         self.pods.insert(pod.uid.clone(), (pod, reason));
     }
@@ -58,7 +66,7 @@ impl<Reason: Copy + Ord> Candidates<Reason> {
         match self.pods.remove(uid) {
             Some((_, Some(reason))) => *self.blocked.entry(reason).or_default() -= 1,
             Some((pod, None)) => {
-                let ranked = Ranked::new(self.order, pod);
+                let ranked = Ranked::new(self.order, &self.first, pod);
                 if self.next.remove(&ranked) {
                     // This pod may have been unparked for a free place on its node, so another pod gets that place.
                     self.unpark(&ranked.pod.node);
@@ -134,9 +142,10 @@ struct Ranked {
 }
 
 impl Ranked {
-    fn new(order: Order, pod: Arc<Pod>) -> Ranked {
+    fn new(order: Order, first: &Option<Uid>, pod: Arc<Pod>) -> Ranked {
         let ordinal = || pod.name.rsplit_once('-')?.1.parse::<u32>().ok().map(i64::from);
         let rank = match order {
+            _ if first.as_ref() == Some(&pod.uid) => i64::MIN,
             Order::Oldest => pod.created.as_second(),
             Order::Newest => -pod.created.as_second(),
             Order::Ordinal => ordinal().unwrap_or(i64::MAX),

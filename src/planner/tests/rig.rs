@@ -144,6 +144,7 @@ impl Rig {
             generation: 1,
             deleted: None,
             finalizers: Vec::new(),
+            evidence: None,
             author: None,
             spec: read(&spec),
             status: Status::default(),

@@ -4,7 +4,7 @@ use crate::{
     api::page::{Outcome, Record},
     plugin::{
         display::{
-            files,
+            caveats, files,
             formats::View,
             report::Report,
             terminal::{self, complain, one_line},
@@ -36,7 +36,8 @@ pub async fn show(session: &Session, flags: &Files) -> Result<()> {
     }
     let is_wanted = |record: &&Record| flags.pods.is_empty() || flags.pods.iter().any(|name| is_named(record, name));
     let records = Vec::from_iter(report.results.iter().filter(is_wanted));
-    let (summary, gaps) = (caveats::counted_files(records.iter().copied()), gaps(&report, &records, flags.pods.is_empty()));
+    let (summary, gaps) =
+        (caveats::counted_files(records.iter().copied()), gaps(&report, &records, flags.pods.is_empty()));
     match (&flags.output_dir, summary) {
         (Some(_), None) => return Err(failed(gaps.unwrap_or(format!("job {} has no files", flags.job)))),
         (Some(folder), Some(summary)) => {

@@ -11,3 +11,4 @@ pub mod results;
 pub mod run;
 pub mod shell;
 pub mod steering;
+pub mod triggers;

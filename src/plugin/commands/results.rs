@@ -51,12 +51,8 @@ pub async fn wait(session: &Session, name: &str, timeout: Option<Duration>) -> R
     let finished = tokio::time::timeout(timeout, watch::any_job(session, StoredJob::find(session, name).await?)).await;
     let finished =
         finished.map_err(|_| timed_out(format!("timed out: job {name} has not finished after {timeout:?}")))??;
-    let report = match finished
-        .job
-        .spec
-        .as_ref()
-        .is_ok_and(|spec| spec.requires_all() && (spec.capture_logs.is_some() || spec.recipe.is_some()))
-    {
+    let needs_whole_logs = |spec: &Spec| spec.requires_all() && (spec.capture_logs.is_some() || spec.recipe.is_some());
+    let report = match finished.job.spec.as_deref().is_ok_and(needs_whole_logs) || finished.job.evidence.is_some() {
         true => finished.report(session).await?,
         false => Report::without_results(&finished.job),
     };

@@ -14,6 +14,7 @@ use crate::api::{
     notes,
     page::{ContainerRecord, Outcome, Record, Streams},
     status::Phase,
+    trigger::Evidence,
 };
 
 /// What `-o json` and `-o yaml` print. Scripts depend on it: see docs/plugin.md.
@@ -32,6 +33,8 @@ pub struct Data<'a> {
     unreachable: &'a [Unreachable],
     #[serde(skip_serializing_if = "Option::is_none")]
     same: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    firing: Option<&'a Evidence>,
     results: Vec<PodData<'a>>,
 }
 
@@ -184,6 +187,7 @@ impl<'a> Data<'a> {
             missing_results: report.missing,
             unreachable: &report.unreachable,
             same: report.reading.expect_same.then(|| report.why_not_same().is_none()),
+            firing: report.evidence.as_deref(),
             results: results.collect(),
         }
     }

@@ -31,7 +31,7 @@ pub struct View {
     // The earlier name of that flag.
     #[arg(long, hide = true)]
     pub failed: bool,
-    /// Show how each answer differs from the commonest
+    /// Show how each answer differs from the commonest, or from a healthy pod's
     #[arg(long)]
     pub diff: bool,
     /// wide, json, yaml or csv: a record for each pod. flamegraph: one SVG
@@ -118,6 +118,9 @@ pub fn show(report: &Report, view: &View) -> Result<()> {
             _ = caveats::note_cut_logs(&mut io::stderr(), report, shown());
         }
         None | Some(Format::Json | Format::Yaml | Format::Csv | Format::Flamegraph) => {}
+    }
+    if let Some(cause) = report.why_it_fired().filter(|_| matches!(view.output, Some(Format::Wide | Format::Csv))) {
+        terminal::complain(&format!("Note: {cause}."));
     }
     let verdict = report.verdict();
     // The default view ends with the summary, and so does the error.

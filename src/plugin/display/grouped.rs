@@ -59,7 +59,15 @@ pub fn write(
 ) -> io::Result<()> {
     let mut page = Page { out, screen };
     let mut groups = report.groups();
+    let has_sick = |group: &Group| group.records.iter().any(|it| report.is_sick(it));
+    let has_healthy = |group: &Group| group.records.iter().any(|it| !report.is_sick(it));
+    // The sick pod's answer goes next to the prompt.
+    groups.sort_by_key(has_sick);
     let mut patterns = patterns::find(&groups, &report.traits);
+    if let Some(cause) = report.why_it_fired() {
+        page.line(Style::new(), "", &cause)?;
+        writeln!(page.out)?;
+    }
     if let Some(most) = report.reading.top {
         let ranked = page.rank(report, report.answers().iter().filter(|it| is_shown(it)), most.get())?;
         // The table has no room for these.
@@ -71,7 +79,8 @@ pub fn write(
             group.records.retain(|record| !ranked.contains(&(&record.uid, &record.part)));
         }
     }
-    let commonest = answers::commonest(&groups);
+    let healthy = groups.iter().take_while(|group| !has_sick(group) || has_healthy(group)).count();
+    let commonest = answers::commonest(&groups[..healthy]).or_else(|| answers::commonest(&groups));
     let base = commonest.map(|it| answers::answer(&groups[it].sample)).unwrap_or_default();
     for (index, group) in groups.iter().enumerate().filter(|(_, it)| !it.records.is_empty() && is_shown(&it.sample)) {
         let (is_commonest, sample) = (commonest == Some(index), &*group.sample);
@@ -88,8 +97,15 @@ pub fn write(
         };
         let number = if report.origin == Origin::Shell { format!("[{}] ", index + 1) } else { String::new() };
         let pattern = patterns[index].take().map(|it| format!(" ({it})")).unwrap_or_default();
-        let heading =
+        let mut heading =
             format!("{number}{} {what}{pattern}: {}", counted(group.records.iter().copied()), names(&group.records));
+        if let Some(evidence) = &report.evidence {
+            heading += &match (has_sick(group), has_healthy(group)) {
+                (true, true) => format!(" ({} is the sick one)", evidence.pod),
+                (true, false) => " (sick)".into(),
+                (false, _) => " (healthy)".into(),
+            };
+        }
         page.line(colour.on_default().bold(), "", &heading)?;
         page.notes(group, colour)?;
         let series =

@@ -23,6 +23,7 @@ use crate::{
         pod::Pod,
         spec::Spec,
         status::{FINISHED, Phase, Status},
+        trigger::Evidence,
     },
     planner::{SkipReason, end::Counts, target},
     plugin::failure::{Result, failed},
@@ -61,6 +62,8 @@ pub struct Report {
     pub profiles: Option<Profiles>,
     /// Where the files of the results are, or are about to be, on this machine.
     pub files_folder: Option<PathBuf>,
+    /// Why a trigger has made the job, if one has.
+    pub evidence: Option<Box<Evidence>>,
 }
 
 /// How far a run has come, or how it has ended.
@@ -147,6 +150,7 @@ impl Report {
             series: None,
             profiles: None,
             files_folder: None,
+            evidence: None,
         }
     }
 
@@ -166,6 +170,7 @@ impl Report {
             requires_all: spec.is_some_and(|spec| spec.requires_all()),
             has_picked_target: spec.is_some_and(|spec| spec.picks_one_target()),
             has_recipe: spec.is_some_and(|spec| spec.recipe.is_some()),
+            evidence: job.evidence.clone(),
             ..Report::new(
                 Origin::Stored(job.id.clone()),
                 &job.id.name,
@@ -196,6 +201,24 @@ impl Report {
     /// `part` is empty, except with `--all-containers`.
     pub fn series_of(&self, uid: &Uid, part: &str) -> Option<&Series> {
         self.series.as_ref()?.get(&(uid.clone(), part.into()))
+    }
+
+    /// Whether it is of the pod for which a trigger has made the job.
+    pub fn is_sick(&self, record: &Record) -> bool {
+        self.evidence.as_ref().is_some_and(|it| it.pod == record.pod)
+    }
+
+    pub fn why_it_fired(&self) -> Option<String> {
+        let Evidence { trigger, pod, message, .. } = self.evidence.as_deref()?;
+        Some(one_line(&format!("trigger {trigger} fired because {pod} {message}"), 1000))
+    }
+
+    /// The healthy pods' answers alone must not pass for the evidence.
+    fn what_the_sick_pod_lacks(&self) -> Option<String> {
+        let pod = one_line(&self.evidence.as_ref()?.pod, 300);
+        let has_answered = self.results.iter().any(|it| self.is_sick(it) && it.outcome != Outcome::Skipped);
+        let is_judged = self.summary.phase == Phase::Succeeded && !self.results.is_empty();
+        (is_judged && !has_answered).then(|| format!("the sick pod, {pod}, could not be asked"))
     }
 
     /// In the order in which they are shown.
@@ -294,11 +317,12 @@ impl Report {
         let cut = unmet("output is cut or missing in", |it| it.containers.iter().any(is_not_all_there));
         let drift = (self.reading.expect_same && !has_failed).then(|| self.why_not_same()).flatten();
         let drift = drift.map(|why| format!("one answer is expected, and {why}"));
-        let buts: String = [self.what_is_missing(), skipped, passed_over, hidden, cut, drift]
-            .iter()
-            .flatten()
-            .map(|it| format!("; but {it}"))
-            .collect();
+        let buts: String =
+            [self.what_is_missing(), self.what_the_sick_pod_lacks(), skipped, passed_over, hidden, cut, drift]
+                .iter()
+                .flatten()
+                .map(|it| format!("; but {it}"))
+                .collect();
         if has_failed || !buts.is_empty() { Err(failed(format!("{}{buts}", self.last_line()))) } else { Ok(()) }
     }
 }

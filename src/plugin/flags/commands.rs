@@ -11,7 +11,7 @@ use super::{
     transfer::Transfer,
 };
 use crate::{
-    api::duration,
+    api::{duration, names},
     plugin::{
         connection::ConnectionFlags,
         display::{
@@ -128,6 +128,8 @@ pub enum Command {
     Run(Box<Run>),
     /// List the recipes that you may use, or describe one
     Recipes(Recipes),
+    /// List the triggers, and the jobs that they have fired
+    Triggers(Triggers),
     /// Show a job's answers
     Results(Box<Results>),
     /// List a job's files, or download them
@@ -181,6 +183,16 @@ pub struct Recipes {
     pub recipe: Option<String>,
     /// With json or yaml, their manifests
     #[arg(short, long, value_name = "FORMAT")]
+    pub output: Option<Format>,
+}
+
+#[derive(Args)]
+pub struct Triggers {
+    /// Only this one
+    #[arg(value_parser = names::subdomain)]
+    pub trigger: Option<String>,
+    /// wide: all the firings that are kept. json or yaml: the triggers as they are stored
+    #[arg(short, long, value_name = "FORMAT", hide_possible_values = true)]
     pub output: Option<Format>,
 }
 

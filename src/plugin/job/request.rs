@@ -178,6 +178,7 @@ impl Request {
             generation: 1,
             deleted: None,
             finalizers: Vec::new(),
+            evidence: None,
             author: None,
             status: Status::default(),
         })

@@ -109,7 +109,7 @@ mod tests {
     fn full() -> Value {
         json!({
             "namespaceSelector": {"matchLabels": {"team": "a"}}, "allNamespaces": true, "allPods": true,
-            "selector": {"matchLabels": {"app": "web"}}, "podNames": ["a"], "nodeNames": ["b"],
+            "selector": {"matchLabels": {"app": "web"}}, "podNames": ["a"], "podUids": ["c"], "nodeNames": ["b"],
             "owners": [{"apiGroup": "apps", "kind": "Deployment", "name": "web"}],
             "template": {"ephemeralContainers": [{"name": "a", "image": "i", "command": ["ls"]}]},
             "defaultTarget": true, "inherit": ["Env"], "allContainers": true, "volumesOnly": true,

@@ -2,6 +2,7 @@
 
 mod files;
 mod profiles;
+mod triggers;
 
 use std::{fs, process::Command};
 

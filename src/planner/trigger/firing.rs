@@ -1,0 +1,129 @@
+//! Whether a cause fires, which pods its job asks, and that job.
+
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{
+    cause::{self, Cause},
+    fitness::Fit,
+    ledger::{self, Hold},
+    pods::Pods,
+};
+use crate::{
+    api::{
+        Group,
+        pod::{ContainerState, Ephemeral, Pod},
+        recipe_call::RecipeCall,
+        trigger::{CauseKind, Evidence, TriggerStatus},
+    },
+    time::after,
+};
+
+/// An app may die of a command for this long after it has ended, or for as long as its liveness probe takes.
+const AFTEREFFECT: Duration = Duration::from_secs(10);
+/// A job has this long besides its command's timeout, for a target to come back and for files to be collected.
+const DEADLINE_SECONDS: u64 = 3600;
+
+/// What a cause is judged by.
+pub struct Circumstances<'a, 'status> {
+    pub fit: &'a Fit,
+    pub status: &'status TriggerStatus,
+    pub pods: &'a Pods,
+    pub now: Timestamp,
+}
+
+impl<'a> Circumstances<'a, '_> {
+    /// The cause's pod if it fires, or else why it does not.
+    pub fn judge(&self, cause: &Cause) -> Result<&'a Pod, Hold> {
+        let Circumstances { fit, status, pods, now } = *self;
+        if fit.spec.is_suspended() {
+            return Err(Hold::Suspended);
+        }
+        let pod = pods.all.get(&cause.pod_uid).filter(|pod| cause::is_in_service(pod)).ok_or(Hold::PodGone)?;
+        let hold = (!self.can_enter(pod, cause))
+            .then_some(Hold::CannotEnter)
+            .or_else(|| ledger::pod_limit(status, fit.limits, &pod.uid, now))
+            .or_else(|| self.may_be_our_doing(pod, cause).then_some(Hold::OwnJob))
+            .or_else(|| ledger::hourly_limit(status, fit.limits, now));
+        hold.map_or(Ok(pod), Err)
+    }
+
+    fn can_enter(&self, pod: &Pod, cause: &Cause) -> bool {
+        let has = |target: &str| pod.containers.iter().any(|it| &*it.name == target);
+        !pod.is_static && self.fit.recipe.selector.matches(&pod.labels) && self.target(cause).is_none_or(has)
+    }
+
+    fn target<'c>(&'c self, cause: &'c Cause) -> Option<&'c str> {
+        let failed = cause.container.as_deref().filter(|_| self.fit.recipe.work.leaves_target_open());
+        self.fit.spec.recipe.target.as_deref().or(failed)
+    }
+
+    /// Whether the cause is a restart, or the wait for one, that came while the trigger's last job ran in the pod. All the
+    /// times are by the node's clock.
+    fn may_be_our_doing(&self, pod: &Pod, cause: &Cause) -> bool {
+        let container = pod.containers.iter().find(|it| Some(&*it.name) == cause.container.as_deref());
+        let Some((container, entry)) = container.zip(ledger::entry(self.status, &pod.uid)) else { return false };
+        let is_the_cause = |end: &Timestamp| match cause.kind {
+            CauseKind::Restarted => true,
+            CauseKind::NotReady => end.duration_since(cause.began).unsigned_abs() <= AFTEREFFECT,
+            CauseKind::LivenessFailing | CauseKind::Alert => false,
+        };
+        let Some(end) = container.last_end.as_ref().map(|end| end.at).filter(is_the_cause) else { return false };
+        let aftereffect = AFTEREFFECT.max(Duration::from_secs(container.liveness_seconds.into()));
+        let is_ours = |it: &&Ephemeral| it.job.as_deref().is_some_and(|job| ["", job].contains(&&*entry.last_job_uid));
+        pod.ephemeral.iter().filter(is_ours).any(|ours| match &ours.state {
+            // It may have started, and killed the app, before the kubelet has said so.
+            ContainerState::Unreported => true,
+            ContainerState::Waiting { .. } => false,
+            ContainerState::Running { started, .. } => *started <= Some(end),
+            ContainerState::Exited(exit) => {
+                exit.started <= Some(end) && exit.finished.is_some_and(|finished| end <= after(finished, aftereffect))
+            }
+        })
+    }
+
+    /// Those of the sick pod's own controller are the most like it, and among them those that were asked least go first.
+    pub fn healthy_pods(&self, sick: &Pod, cause: &Cause) -> Vec<&'a Pod> {
+        let Circumstances { fit, status, pods, now } = *self;
+        let is_fit = |pod: &&Pod| {
+            pod.uid != sick.uid
+                && pods.is_healthy(pod, now)
+                && self.can_enter(pod, cause)
+                && ledger::pod_limit(status, fit.limits, &pod.uid, now).is_none()
+        };
+        let all = pods.all.values().map(|pod| &**pod).take_while(|_| fit.healthy_pods() > 0);
+        let mut healthy = Vec::from_iter(all.filter(is_fit));
+        healthy.sort_by_cached_key(|pod| {
+            (pod.controller != sick.controller, ledger::entry(status, &pod.uid).map_or(0, |it| it.jobs), pod.created)
+        });
+        healthy.truncate(fit.healthy_pods());
+        healthy
+    }
+
+    /// `pods` begins with the sick one.
+    pub fn job(&self, group: Group, trigger: &str, name: &str, cause: &Cause, pods: &[&Pod]) -> Value {
+        let Fit { spec, author, recipe, .. } = self.fit;
+        let evidence = Evidence {
+            trigger: trigger.into(),
+            cause: cause.kind.name().into(),
+            message: cause.message.clone(),
+            pod: cause.pod.clone(),
+        };
+        json!({
+            "apiVersion": group.jobs().api_version,
+            "kind": group.jobs().kind,
+            "metadata": evidence.job_metadata(name, author),
+            "spec": {
+                "selector": spec.selector,
+                "podNames": Vec::from_iter(pods.iter().map(|pod| &pod.name)),
+                "podUids": Vec::from_iter(pods.iter().map(|pod| &pod.uid)),
+                "recipe": RecipeCall { target: self.target(cause).map(String::from), ..spec.recipe.clone() },
+                "parallelism": pods.len(),
+                "activeDeadlineSeconds": DEADLINE_SECONDS.saturating_add(recipe.limits.pod_timeout_seconds.map_or(0, |it| it.0)),
+                "ttlSecondsAfterFinished": spec.ttl(),
+            },
+        })
+    }
+}

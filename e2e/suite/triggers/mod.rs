@@ -60,7 +60,7 @@ impl World {
     #[track_caller]
     pub fn trigger_is(&self, reason: &str) -> String {
         eventually(&format!("the trigger is {reason}"), || {
-            let ready = self.trigger_status()["conditions"][0].take();
+            let ready = self.trigger_status()["conditions"][0].clone();
             if ready["reason"] == reason { Ok(text(&ready["message"]).into()) } else { Err(ready.to_string()) }
         })
     }

@@ -326,8 +326,8 @@ spec:
                       type: string
                     reason:
                       description: >-
-                        Cooldown, PerPod, PerHour, Suspended, OwnJob, PodGone, CannotEnter or
-                        StatusFull.
+                        Cooldown, PerPod, PerHour, Suspended, OwnJob, PodGone, CannotEnter, NotRunning
+                        or StatusFull.
                       type: string
                   type: object
                 type: array

@@ -766,7 +766,8 @@ spec:
               podUids:
                 description: Narrows the selector to the pods of these UIDs, 1 to
                   64 of them, and not to later ones of the same names. The first goes
-                  first. If all have gone, the job fails (NoTargets). Cannot be changed.
+                  first. If none can be entered within 30 s, the job fails (NoTargets).
+                  Cannot be changed.
                 items:
                   maxLength: 64
                   type: string
@@ -2314,7 +2315,8 @@ spec:
               podUids:
                 description: Narrows the selector to the pods of these UIDs, 1 to
                   64 of them, and not to later ones of the same names. The first goes
-                  first. If all have gone, the job fails (NoTargets). Cannot be changed.
+                  first. If none can be entered within 30 s, the job fails (NoTargets).
+                  Cannot be changed.
                 items:
                   maxLength: 64
                   type: string
@@ -4570,7 +4572,7 @@ spec:
                       type: string
                     reason:
                       description: Cooldown, PerPod, PerHour, Suspended, OwnJob, PodGone,
-                        CannotEnter or StatusFull.
+                        CannotEnter, NotRunning or StatusFull.
                       type: string
                   type: object
                 type: array

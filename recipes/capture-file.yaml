@@ -28,6 +28,8 @@ spec:
           image: nicolaka/netshoot:v0.13
           securityContext:
             runAsUser: 0
+            # tcpdump gives the file to root's group, and has no CHOWN for that.
+            runAsGroup: 0
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL], add: [NET_RAW, SETGID]}
             seccompProfile: {type: RuntimeDefault}
@@ -47,4 +49,4 @@ spec:
                 153) echo 'incomplete: the file has reached 256 MiB, and its last packet is cut' ;;
                 *) rm -f "$EJOB_FILES/capture.pcap"; echo "$said" >&2; exit 1 ;;
               esac
-              printf '%s\n' "$said" | awk '$1 > 0 && /dropped by/ || /^100000 packets captured/ {print "incomplete: " $0}'
+              printf '%s\n' "$said" | awk '$1 > 0 && /dropped by/ || /^100000 packets captured/ {print "incomplete: " $0} /^0 packets captured/'

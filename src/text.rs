@@ -115,6 +115,10 @@ pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex(ring::digest::digest(&ring::digest::SHA256, bytes.as_ref()).as_ref())
+}
+
 pub fn containers(count: u32) -> String {
     format!("{count} container{}", if count == 1 { "" } else { "s" })
 }

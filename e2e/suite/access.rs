@@ -164,6 +164,6 @@ fn the_chart_installs_what_manifests_prints() {
         let flags = ["--set", &values, "--show-only", "templates/definitions.yaml"];
         let chart = objects(&chart::release("template", "ejob", "any", &flags).unwrap());
         assert!(chart == objects(&crate::world::operator::manifests(&["--api-group", group])), "{group}");
-        assert_eq!(chart.iter().filter(|it| items(&it["spec"]["validationActions"]) == ["Deny"]).count(), 5);
+        assert_eq!(chart.iter().filter(|it| items(&it["spec"]["validationActions"]) == ["Deny"]).count(), 7);
     }
 }

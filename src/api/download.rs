@@ -5,11 +5,10 @@
 
 use std::time::Duration;
 
-use ring::digest::{SHA256, digest};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::text;
+use crate::text::sha256;
 
 /// A download may begin for this long after its request was made. That is how long a right outlasts being taken away.
 pub const VALID_FOR: Duration = Duration::from_secs(60);
@@ -47,10 +46,6 @@ impl DownloadSpec {
     pub fn scope(&self) -> Option<&str> {
         Some(self.namespace.as_str()).filter(|it| !it.is_empty())
     }
-}
-
-pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    text::hex(digest(&SHA256, bytes.as_ref()).as_ref())
 }
 
 /// Where the operator serves one file. A file goes by the hash of its name, so that no text from a pod is in a URL or a key.

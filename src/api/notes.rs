@@ -18,6 +18,9 @@ pub const NO_INTERPRETER: &str = "the container lacks the shell of the script's 
 pub const ROOT_IS_SHUT: &str = "the container was not let into TARGET_ROOT, so the app's files may have seemed absent. Add --inherit \
                                 SecurityContext, or else --profile general";
 
+/// The same, for a container that keeps files.
+pub const LEFT_RUNNING: &str = "the command left a process running, which was ended, so a file may be unfinished";
+
 /// `text` must not hold the separator.
 pub fn warning(text: &str) -> String {
     format!("{WARNING}{text}")

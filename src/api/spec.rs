@@ -50,7 +50,7 @@ pub struct Spec {
     )]
     pub pod_names: Option<BTreeSet<String>>,
     /// Narrows the selector to the pods of these UIDs, 1 to 64 of them, and not to later ones of the same names. The first
-    /// goes first. If all have gone, the job fails (NoTargets). Cannot be changed.
+    /// goes first. If none can be entered within 30 s, the job fails (NoTargets). Cannot be changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Option<Vec<String>>", length(min = 1, max = 64), inner(length(max = 64)))]
     pub pod_uids: Option<Vec<Uid>>,

@@ -92,7 +92,7 @@ fn out_of_work(job: &mut JobState, fleet: &Fleet, is_listed: bool, alarm: &mut A
         return None;
     }
     if fleet.entered() == 0 {
-        return no_targets(fleet.candidates()).or_else(|| pinned_pods_have_gone(job, fleet.candidates(), alarm));
+        return no_targets(fleet.candidates()).or_else(|| pinned_pods_are_out_of_reach(job, alarm));
     }
     if fleet.awaited() == 0 {
         return Some(completed);
@@ -109,12 +109,11 @@ pub fn beyond_recipe(ceiling: Option<Count>, targets: usize) -> Option<String> {
     Some(format!("the recipe allows {}, so {targets} more could not be asked", text::pods(most.0)))
 }
 
-/// No pod can take the place of those in `podUids`. The wait is for a watch that lags.
-fn pinned_pods_have_gone(job: &JobState, candidates: &Candidates<SkipReason>, alarm: &mut Alarm) -> Option<Verdict> {
-    let may_come = candidates.reasons().any(|reason| reason.kind() == SkipKind::Temporary);
-    let message = "the pods in podUids have gone, or no longer match the selector";
-    (job.spec.pod_uids.is_some() && !may_come && alarm.reached(after(job.started, AWAIT)))
-        .then(|| Verdict { reason: EndReason::NoTargets, message: message.into() })
+/// No pod can take the place of those in `podUids`, so they are not waited for without end.
+fn pinned_pods_are_out_of_reach(job: &JobState, alarm: &mut Alarm) -> Option<Verdict> {
+    let message = format!("for {}s, the pods in podUids were gone or could not be entered", AWAIT.as_secs());
+    (job.spec.pod_uids.is_some() && alarm.reached(after(job.started, AWAIT)))
+        .then_some(Verdict { reason: EndReason::NoTargets, message })
 }
 
 /// A job that has entered no pod waits for one. It ends only if some matching pod can never be entered, and no matching

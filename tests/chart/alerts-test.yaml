@@ -19,6 +19,10 @@ tests:
         values: 0+10x120
       - series: ejob_ttl_refusals_total{namespace="ejob-system", job="ejob-metrics", kind="pods"}
         values: _x70 1+0x50
+      - series: ejob_triggers_not_ready{namespace="ejob-system", job="ejob-metrics"}
+        values: 0+0x60 1+0x60
+      - series: ejob_files_store_errors_total{namespace="ejob-system", job="ejob-metrics"}
+        values: 3+0x60 3+1x60
     promql_expr_test:
       - expr: ALERTS
         eval_time: 55m
@@ -30,3 +34,5 @@ tests:
           - {labels: '{alertname="EjobApiErrors"}', value: 1}
           - {labels: '{alertname="EjobTtlIsLate"}', value: 1}
           - {labels: '{alertname="EjobTtlIsRefused"}', value: 1}
+          - {labels: '{alertname="EjobTriggerCannotFire"}', value: 1}
+          - {labels: '{alertname="EjobFileStoreFails"}', value: 1}

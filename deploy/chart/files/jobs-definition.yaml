@@ -260,8 +260,8 @@ spec:
               podUids:
                 description: >-
                   Narrows the selector to the pods of these UIDs, 1 to 64 of them, and not to
-                  later ones of the same names. The first goes first. If all have gone, the job fails
-                  (NoTargets). Cannot be changed.
+                  later ones of the same names. The first goes first. If none can be entered within 30
+                  s, the job fails (NoTargets). Cannot be changed.
                 items:
                   maxLength: 64
                   type: string

@@ -89,7 +89,8 @@ fn only_who_could_run_a_job_gets_its_files() {
         ("true", &format!("..%2F{}%2F{uid}", job.uid), "secret", "403"),
         ("unknown", uid, "secret", "403"),
         ("by-another-recipe", uid, "secret", "403"),
-        ("by-another-namespace", uid, "secret", "404"),
+        // This operator may not read jobs there.
+        ("by-another-namespace", uid, "secret", "503"),
     ] {
         let answer = fetch(name, pod, secret);
         assert!(answer.contains(code) && !answer.contains(DUMP), "{name} {pod} {secret}: {answer}");

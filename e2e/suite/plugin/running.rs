@@ -190,8 +190,8 @@ fn every_field_has_a_flag_and_the_manifest_can_be_applied() {
     assert_eq!(world.job("job").get()["spec"], expected);
     let definition = world.api.get("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/ephemeraljobs.ejob.dev");
     let fields = &definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]["properties"];
-    // These cannot go with the flags above. The first two have tests of their own.
-    let apart = ["defaultTarget", "recipe", "maxUnavailable", "allContainers", "volumesOnly"];
+    // These cannot go with the flags above. The first two and `files` have tests of their own, and `podUids` is for triggers.
+    let apart = ["defaultTarget", "recipe", "maxUnavailable", "allContainers", "volumesOnly", "files", "podUids"];
     let flags = "sts/web --dry-run -o json --max-unavailable 2 --all-containers --volumes-only";
     let spec = json(&world.ask(flags, "true").out)["spec"].take();
     assert_eq!(json!([spec[apart[2]], spec[apart[3]], spec[apart[4]]]), json!([2, true, true]));

@@ -62,7 +62,17 @@ fn alertmanager_fires_a_trigger_once_and_nothing_else_does() {
     fs::write(folder.path().join("alertmanager.yml"), config.to_string()).unwrap();
     let tool = concat!(env!("CARGO_MANIFEST_DIR"), "/e2e/tool");
     let program = run(Command::new(tool).args(["prometheus-alertmanager", "deb:prometheus-alertmanager"]), "").stdout;
-    let mut command = Command::new(String::from_utf8(program).unwrap().trim());
+    // Debian's reads its templates from /usr/share. In a mount namespace of its own, it finds its package's there.
+    let with_its_templates = r#"mount --bind "${0%/bin/*}/share" /usr/share && exec "$0" "$@""#;
+    let mut command = Command::new("unshare");
+    command.args([
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        with_its_templates,
+        String::from_utf8(program).unwrap().trim(),
+    ]);
     command.current_dir(&folder).args([
         "--config.file=alertmanager.yml",
         "--storage.path=.",

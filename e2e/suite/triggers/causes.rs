@@ -29,7 +29,7 @@ fn a_failing_liveness_probe_gets_the_pod_asked_before_its_restart_beside_a_healt
     let data = json(&world.plugin(&format!("results {job_name} -o json")).succeeds());
     assert_eq!((&data["firing"]["pod"], &data["firing"]["cause"]), (&json!("web-1"), &json!("LivenessFailing")));
     let listed = world.plugin("triggers").succeeds();
-    assert!(listed.contains(&job_name) && listed.contains("livenessFailing"), "{listed}");
+    assert!(listed.contains(&job_name) && listed.contains("Succeeded 2/2"), "{listed}");
     eventually("the pod has an event", || {
         world.kubectl(&["events", "--for=pod/web-1"], "").unwrap().contains(&job_name)
     });
@@ -86,7 +86,7 @@ fn a_rollout_a_scale_down_and_a_node_that_stops_fire_nothing() {
     eventually("the pods have gone", || world.pods().is_empty());
 
     // No kubelet serves this node, so the pod's status is what the node controller leaves of a silent one.
-    world.create_pod("cut-off", json!({"spec": {"schedulerName": "none"}}));
+    world.create_pod("cut-off", merge(patient(), json!({"spec": {"schedulerName": "none"}})));
     for ready in ["True", "False"] {
         let conditions = json!([
             {"type": "Ready", "status": ready, "lastTransitionTime": "2026-01-02T00:00:00Z"},

@@ -12,7 +12,8 @@ use crate::world::{Job, World, eventually, image, items, merge, shell, text};
 pub fn patient() -> Value {
     let probe = |file: &str, failures: u32| json!({"exec": {"command": ["test", "!", "-e", file]}, "periodSeconds": 1, "timeoutSeconds": 10, "failureThreshold": failures});
     let app = json!({"readinessProbe": probe("/tmp/unready", 1), "livenessProbe": probe("/tmp/hung", 10)});
-    json!({"spec": {"containers": [app], "terminationGracePeriodSeconds": 1}})
+    // In a cluster that has no DNS, the kubelet's warnings about that would use up the pod's allowance of events.
+    json!({"spec": {"containers": [app], "terminationGracePeriodSeconds": 1, "dnsPolicy": "Default"}})
 }
 
 /// The operator is a process, and has not been started. The namespace's recipe lists the app's /tmp.

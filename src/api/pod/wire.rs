@@ -316,7 +316,12 @@ impl From<WirePod> for Pod {
         let apps = apps.into_iter().map(|it| status.of_container(it, false, &spec));
         let all = apps.chain(inits.into_iter().map(|it| status.of_container(it, true, &spec)));
         let default = metadata.annotations.default_container.as_ref();
-        let containers = all.map(|it| AppContainer { is_default: Some(&it.name) == default, ..it }).collect();
+        let mut containers: Box<[_]> =
+            all.map(|it| AppContainer { is_default: Some(&it.name) == default, ..it }).collect();
+        // The kubelet then stops the sidecars.
+        if containers.iter().filter(|it| it.role == Role::App).all(|it| it.is_over) {
+            containers.iter_mut().for_each(|it| it.is_over = true);
+        }
         let ephemeral = spec.ephemeral_containers.into_iter().map(|WithEnv { name, env }| {
             let reported = status.ephemeral_container_statuses.iter_mut().find(|it| it.name == name);
             let value = |name| env.iter().find(|variable| variable.name == name)?.value.clone();

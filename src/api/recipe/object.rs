@@ -1,6 +1,5 @@
 //! The recipe itself. The comments on its fields are what `kubectl explain` prints.
 
-use ring::digest::{SHA256, digest};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -83,7 +82,7 @@ impl Recipe {
         let mut stored: Value = serde_json::from_str(json).unwrap_or_default();
         stored["description"] = Value::Null;
         let version = RecipeVersion {
-            digest: text::hex(digest(&SHA256, stored.to_string().as_bytes()).as_ref()),
+            digest: text::sha256(stored.to_string()),
             generation: object.metadata.generation.unwrap_or_default(),
             containers: spec.job.template.ephemeral_containers.iter().map(|it| it.name.clone()).collect(),
             capture_logs: spec.job.capture_logs,

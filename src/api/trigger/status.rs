@@ -88,7 +88,7 @@ pub enum JobFate {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct HeldBack {
-    /// Cooldown, PerPod, PerHour, Suspended, OwnJob, PodGone, CannotEnter or StatusFull.
+    /// Cooldown, PerPod, PerHour, Suspended, OwnJob, PodGone, CannotEnter, NotRunning or StatusFull.
     pub reason: String,
     /// How many causes were held back for it.
     pub count: i64,

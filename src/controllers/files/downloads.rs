@@ -20,7 +20,7 @@ use tracing::{info, warn};
 use crate::{
     api::{
         self, Group,
-        download::{DownloadSpec, OFFSET_HEADER, SECRET_HEADER, VALID_FOR, sha256},
+        download::{DownloadSpec, OFFSET_HEADER, SECRET_HEADER, VALID_FOR},
         error::ApiError,
         event::Notice,
         job::Job,
@@ -65,7 +65,7 @@ impl Downloads {
 
         let download = self.find(Collection::new(&api::downloads(), None), &name).await?.ok_or(UNKNOWN)?;
         let spec: DownloadSpec = raw::decode(&download.spec).map_err(|_| UNKNOWN)?;
-        if sha256(secret) != spec.secret_sha256 {
+        if text::sha256(secret) != spec.secret_sha256 {
             return Err(UNKNOWN);
         }
         let policy =

@@ -19,16 +19,16 @@ use serde::Deserialize;
 use tokio::time::timeout;
 use tracing::warn;
 
-use crate::{api::download::sha256, metrics::METRICS, planner::trigger::Alert};
+use crate::{metrics::METRICS, planner::trigger::Alert, text::sha256};
 
 const MOST_BYTES: usize = 1 << 20;
 const PATIENCE: Duration = Duration::from_secs(10);
 const QUEUE: usize = 16;
 
-/// `stored` is sent once all that the alerts have caused is in the triggers' statuses.
+/// Once all that the alerts have caused is in the triggers' statuses, `stored` gets how often one has matched a trigger.
 pub struct Delivery {
     pub alerts: Vec<Alert>,
-    pub stored: oneshot::Sender<()>,
+    pub stored: oneshot::Sender<usize>,
 }
 
 /// The way from the webhook, which every replica serves, to the controller, which only the leader runs.
@@ -42,15 +42,11 @@ impl Inbox {
         receiver
     }
 
-    /// Returns whether a leader has taken the alerts.
-    async fn deliver(&self, alerts: Vec<Alert>) -> bool {
+    /// None unless a leader has taken the alerts.
+    async fn deliver(&self, alerts: Vec<Alert>) -> Option<usize> {
         let (stored, is_stored) = oneshot::channel();
-        if let Some(sender) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner) {
-            _ = sender.try_send(Delivery { alerts, stored });
-        } else {
-            return false;
-        }
-        matches!(timeout(PATIENCE, is_stored).await, Ok(Ok(())))
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).as_mut()?.try_send(Delivery { alerts, stored }).ok()?;
+        timeout(PATIENCE, is_stored).await.ok()?.ok()
     }
 }
 
@@ -93,7 +89,12 @@ impl WireAlert {
 impl Webhook {
     pub fn routes(self) -> Router {
         let answer = async |State(webhook): State<Webhook>, request: Request| {
-            let (code, text) = webhook.take(request).await;
+            let (code, text) = match webhook.take(request).await {
+                Ok(matches) => {
+                    (StatusCode::OK, format!("alerts that match a trigger and one of its pods: {matches}\n"))
+                }
+                Err((code, why)) => (code, why.into()),
+            };
             METRICS.alerts_answered(code.as_u16());
             // On a new connection, Alertmanager's next attempt may reach another replica.
             (code, [(header::CONNECTION, "close")], text)
@@ -107,25 +108,26 @@ impl Webhook {
     }
 
     /// Alertmanager tries again after a 503, and not after a 4xx.
-    async fn take(&self, request: Request) -> (StatusCode, &'static str) {
+    async fn take(&self, request: Request) -> Result<usize, (StatusCode, &'static str)> {
         let Ok(token) = self.token().await.inspect_err(|why| warn!("cannot read the token for alerts: {why}")) else {
-            return (StatusCode::SERVICE_UNAVAILABLE, "the operator cannot read its token\n");
+            return Err((StatusCode::SERVICE_UNAVAILABLE, "the operator cannot read its token\n"));
         };
         let given =
             request.headers().get(header::AUTHORIZATION).and_then(|it| it.to_str().ok()?.strip_prefix("Bearer "));
         // The time that comparing two hashes takes tells nothing of the token.
         if given.map(sha256) != Some(sha256(token)) {
-            return (StatusCode::UNAUTHORIZED, "the bearer token is missing or wrong\n");
+            return Err((StatusCode::UNAUTHORIZED, "the bearer token is missing or wrong\n"));
         }
         let Ok(Ok(body)) = timeout(PATIENCE, to_bytes(request.into_body(), MOST_BYTES)).await else {
-            return (StatusCode::PAYLOAD_TOO_LARGE, "a body has at most 1 MiB, and 10 s to arrive; set max_alerts\n");
+            return Err((
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "a body has at most 1 MiB, and 10 s to arrive; set max_alerts\n",
+            ));
         };
         let Ok(Notification { alerts }) = serde_json::from_slice(&body) else {
-            return (StatusCode::BAD_REQUEST, "the body is not what Alertmanager's webhook sends\n");
+            return Err((StatusCode::BAD_REQUEST, "the body is not what Alertmanager's webhook sends\n"));
         };
-        match self.inbox.deliver(alerts.into_iter().filter_map(WireAlert::firing_for_a_pod).collect()).await {
-            true => (StatusCode::OK, "ok\n"),
-            false => (StatusCode::SERVICE_UNAVAILABLE, "this replica does not lead, or cannot fire yet; try again\n"),
-        }
+        let matches = self.inbox.deliver(alerts.into_iter().filter_map(WireAlert::firing_for_a_pod).collect()).await;
+        matches.ok_or((StatusCode::SERVICE_UNAVAILABLE, "this replica does not lead, or cannot fire yet; try again\n"))
     }
 }

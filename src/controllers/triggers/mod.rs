@@ -79,8 +79,8 @@ pub struct TriggerController {
     /// A trigger has come, gone or been edited since the watches were last chosen.
     needs_other_watches: bool,
     answers: FuturesUnordered<BoxFuture<'static, (Uid, Answer)>>,
-    /// Alertmanager's requests that wait for a status to be written.
-    deliveries: Vec<oneshot::Sender<()>>,
+    /// Alertmanager's requests that wait for a status to be written, each with its answer.
+    deliveries: Vec<(oneshot::Sender<usize>, usize)>,
 }
 
 impl Drop for TriggerController {
@@ -186,12 +186,13 @@ impl TriggerController {
         // A namespace whose triggers cannot be listed must not hold up the others' alerts.
         let is_known = |namespace: &str| self.listed.contains(&None) || self.listed.contains(&Some(namespace.into()));
         let is_awaited = |namespace: &str| self.seen.contains_key(&Some(namespace.into())) && !is_known(namespace);
-        let mut is_taken = !self.listed.is_empty() && !alerts.iter().any(|alert| is_awaited(&alert.namespace));
+        let is_ready = !self.listed.is_empty() && !alerts.iter().any(|alert| is_awaited(&alert.namespace));
+        let mut matches = is_ready.then_some(0);
         for entry in self.triggers.values_mut() {
-            is_taken &= entry.planner.alerted(&alerts, self.cluster.now());
+            matches = matches.zip(entry.planner.alerted(&alerts, self.cluster.now())).map(|(sum, more)| sum + more);
             entry.wake();
         }
-        self.deliveries.extend(is_taken.then_some(stored));
+        self.deliveries.extend(matches.map(|matches| (stored, matches)));
     }
 
     fn spread(&mut self, source: &Source, news: News) {
@@ -287,9 +288,9 @@ impl TriggerController {
             }
             entry.wakes.inspect(|time| _ = alarm.reached(*time));
         }
-        self.deliveries.retain(|delivery| !delivery.is_canceled());
+        self.deliveries.retain(|(delivery, _)| !delivery.is_canceled());
         if !self.deliveries.is_empty() && !self.triggers.values().any(|entry| entry.planner.has_unstored_alert()) {
-            self.deliveries.drain(..).for_each(|delivery| _ = delivery.send(()));
+            self.deliveries.drain(..).for_each(|(delivery, matches)| _ = delivery.send(matches));
         }
         let statuses = self.triggers.values().map(|entry| entry.planner.trigger().status.as_ref());
         METRICS

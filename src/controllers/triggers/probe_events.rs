@@ -1,15 +1,10 @@
 //! The kubelet's events about probes that have failed.
 
-use std::borrow::Cow;
-
 use k8s_openapi::{
     api::core::v1::{EventSeries, ObjectReference},
-    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta, Time},
+    apimachinery::pkg::apis::meta::v1::{MicroTime, Time},
 };
-use kube::{
-    Resource,
-    core::{ApiResource, DynamicResourceScope},
-};
+use kube::core::DynamicObject;
 use serde::Deserialize;
 
 use crate::planner::trigger::ProbeFailure;
@@ -17,10 +12,9 @@ use crate::planner::trigger::ProbeFailure;
 /// The API server cannot tell a liveness probe's events from a readiness probe's.
 pub const FIELDS: &str = "reason=Unhealthy,involvedObject.kind=Pod";
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct ProbeEvent {
-    metadata: ObjectMeta,
+struct ProbeEvent {
     involved_object: ObjectReference,
     message: String,
     last_timestamp: Option<Time>,
@@ -28,8 +22,12 @@ pub struct ProbeEvent {
     series: Option<EventSeries>,
 }
 
+pub fn liveness_failure(event: DynamicObject) -> Option<ProbeFailure> {
+    serde_json::from_value::<ProbeEvent>(event.data).ok()?.liveness_failure()
+}
+
 impl ProbeEvent {
-    pub fn liveness_failure(self) -> Option<ProbeFailure> {
+    fn liveness_failure(self) -> Option<ProbeFailure> {
         // After ten events that differ only in their messages, the kubelet puts this before the next.
         let message = self.message.trim_start_matches("(combined from similar events): ");
         // Such as spec.containers{app}.
@@ -42,34 +40,5 @@ impl ProbeEvent {
             container: container.into(),
             time,
         })
-    }
-}
-
-impl Resource for ProbeEvent {
-    type DynamicType = ApiResource;
-    type Scope = DynamicResourceScope;
-
-    fn kind(resource: &ApiResource) -> Cow<'_, str> {
-        resource.kind.as_str().into()
-    }
-
-    fn group(resource: &ApiResource) -> Cow<'_, str> {
-        resource.group.as_str().into()
-    }
-
-    fn version(resource: &ApiResource) -> Cow<'_, str> {
-        resource.version.as_str().into()
-    }
-
-    fn plural(resource: &ApiResource) -> Cow<'_, str> {
-        resource.plural.as_str().into()
-    }
-
-    fn meta(&self) -> &ObjectMeta {
-        &self.metadata
-    }
-
-    fn meta_mut(&mut self) -> &mut ObjectMeta {
-        &mut self.metadata
     }
 }

@@ -16,9 +16,12 @@ use k8s_openapi::{
     },
     jiff::Timestamp,
 };
-use kube::{core::ApiResource, runtime::watcher::Event};
+use kube::{
+    core::{ApiResource, DynamicObject},
+    runtime::watcher::Event,
+};
 
-use super::probe_events::{self, ProbeEvent};
+use super::probe_events;
 use crate::{
     api::{self, Group, error::ApiError, raw::RawObject, recipe::Recipe},
     executor::{Cluster, Selection, in_force, watch, watch_pods},
@@ -45,7 +48,7 @@ pub enum Source {
 pub enum Item {
     Object(Box<Event<RawObject>>),
     Pods(Input),
-    Probe(Box<Event<ProbeEvent>>),
+    Probe(Box<Event<DynamicObject>>),
 }
 
 type Arrival = (Arc<Source>, Result<Item, ApiError>);
@@ -141,7 +144,9 @@ impl Sources {
                 return Some(News::Pods(changes));
             }
             Ok(Item::Probe(event)) => match *event {
-                Event::Apply(event) | Event::InitApply(event) => return event.liveness_failure().map(News::Probe),
+                Event::Apply(event) | Event::InitApply(event) => {
+                    return probe_events::liveness_failure(event).map(News::Probe);
+                }
                 Event::Init | Event::Delete(_) => return None,
                 Event::InitDone => {
                     health.listed();

@@ -365,10 +365,11 @@ impl Claim {
         self.state.apply(Event::Decided(decision, self.pod.records(spec)), now);
     }
 
-    /// Whether the pod has failed, though its command has succeeded for one of the containers that `allContainers` asks.
+    /// Whether the pod has failed, though a command has succeeded: for one of the containers that `allContainers` asks, or
+    /// with files that were not kept.
     pub fn has_partly_succeeded(&self, spec: &Spec) -> bool {
         let State::Decided(decided) = &self.state else { return false };
-        spec.asks_all_containers()
+        (spec.asks_all_containers() || decided.decision.reason == crate::api::files::FILES_NOT_COLLECTED)
             && decided.decision.outcome == Outcome::Failed
             && decided.containers.iter().any(|it| it.exit_code == Some(0))
     }

@@ -52,9 +52,26 @@ exec 2>/dev/null
 
 kill -USR1 "$ejob_guard"
 wait "$ejob_guard"
-# What the command has left running could still change the files.
+# What the command has left running could still change the files. It gets 10 s to finish them.
+ejob_has_others() {
+  for ejob_stat in /proc/[0-9]*/stat; do
+    read -r ejob_line <"$ejob_stat" || continue
+    # After the name come the state, the parent and the process group.
+    # shellcheck disable=SC2086
+    set -- "${ejob_line%% *}" ${ejob_line##*) }
+    [ "$4" != $$ ] || [ "$1" = $$ ] || [ "$2" = Z ] || return 0
+  done
+  return 1
+}
 trap '' TERM
-kill -TERM 0
+if ejob_has_others; then
+  kill -TERM 0
+  [ -s "$ejob_file" ] || echo 'the command left a process running, which was ended, so a file may be unfinished' >"$ejob_file"
+  for _ in 1 2 3 4 5 6 7 8 9 10; do
+    ejob_has_others || break
+    sleep 1
+  done
+fi
 trap 'ejob_is_stopped=1; ejob_wake' TERM
 if [ -n "$ejob_is_late" ]; then
   ejob_code=124 ejob_is_stopped=''

@@ -58,3 +58,34 @@ pub fn why_it_ended_first(exit: &Exit) -> Option<String> {
         Some("the container ended first".into())
     }
 }
+
+#[cfg(test)]
+#[cfg(target_os = "linux")]
+mod tests {
+    use std::{fs, os::unix::process::CommandExt, process::Command};
+
+    use super::*;
+    use crate::{api::notes::LEFT_RUNNING, test_shells::SHELLS};
+
+    #[test]
+    fn a_process_that_is_left_may_finish_its_file_and_files_that_nobody_collects_are_removed() {
+        let script = r#"sh -c 'trap "sleep 1.5; ls $EJOB_FILES/..; exit" TERM; : >$EJOB_FILES/a; sleep 60 & wait' &
+            until [ -e "$EJOB_FILES/a" ]; do sleep 0.1; done; echo "$EJOB_FILES"; exit 3"#;
+        for (name, shell) in &*SHELLS {
+            let (file, home) = (tempfile::NamedTempFile::new().unwrap(), format!("ejob-test-{}", fastrand::u64(..)));
+            let mut command = Command::new(shell);
+            command
+                .arg0("sh")
+                .args(["-c", SCRIPT, "ejob", &home, "60", "1"])
+                .arg(file.path())
+                .args(["sh", "-c", script]);
+            let output = command.process_group(0).output().unwrap();
+            let printed = String::from_utf8(output.stdout).unwrap();
+            let (folder, seen_at_the_end) = printed.split_once('\n').unwrap();
+            // The file "ended" would let a collector in.
+            assert_eq!((output.status.code(), seen_at_the_end), (Some(3), "command\nfiles\npid\n"), "{name}");
+            assert_eq!(fs::read_to_string(&file).unwrap(), format!("{LEFT_RUNNING}\n\n{UNCOLLECTED}"), "{name}");
+            assert!(!fs::exists(folder).unwrap(), "{name}");
+        }
+    }
+}

@@ -137,7 +137,8 @@ pub fn settle_user(container: &mut Container, target: &ContainerDetail, pod: &De
     let context = container.security_context.get_or_insert_default();
     if context.run_as_user.is_none() && !pod.sets_user {
         let message = format!(
-            "the pod does not say which user its container {} runs as. Set runAsUser in the pod, or give --run-as-user",
+            "the pod does not say which user its container {} runs as. Give --run-as-user, or use exec, which finds that out. \
+             For an approved recipe, the pod needs runAsUser",
             target.name
         );
         return Err(Unfit { reason: USER_UNKNOWN, message });

@@ -7,10 +7,10 @@ use k8s_openapi::jiff::Timestamp;
 use crate::{
     api::{
         Uid,
-        download::sha256,
         pod::{AppContainer, AppEnd, Cause as EndCause, Pod, PodPhase},
         trigger::{CauseKind, RestartReason, When},
     },
+    text::sha256,
     time::after,
 };
 
@@ -121,7 +121,9 @@ impl Cause {
     pub fn alert(pod: &Pod, when: &When, alert: &Alert) -> Option<Cause> {
         let name = &when.alert.as_ref().filter(|it| it.name == alert.name)?.name;
         let container = pod.live_containers().find(|it| Some(&*it.name) == alert.container.as_deref());
-        let (identity, message) = (format!("{name}/{}", alert.started), format!("was named by the alert {name}"));
+        let about = container.map(|it| format!(" (container {})", it.name)).unwrap_or_default();
+        let (identity, message) =
+            (format!("{name}/{}{about}", alert.started), format!("was named by the alert {name}{about}"));
         (is_in_service(pod) && pod.has_been_ready && after(alert.started, SKEW) >= pod.created)
             .then(|| Cause::new(CauseKind::Alert, pod, &identity, alert.started, message).about(container))
     }

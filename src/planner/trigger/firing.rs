@@ -23,7 +23,7 @@ use crate::{
 
 /// An app may die of a command for this long after it has ended, or for as long as its liveness probe takes.
 const AFTEREFFECT: Duration = Duration::from_secs(10);
-/// A job has this long besides its command's timeout, for a target to come back and for files to be collected.
+/// A job has this long besides its command's timeout, for its image to be pulled and its files to be collected.
 const DEADLINE_SECONDS: u64 = 3600;
 
 /// What a cause is judged by.
@@ -51,8 +51,18 @@ impl<'a> Circumstances<'a, '_> {
     }
 
     fn can_enter(&self, pod: &Pod, cause: &Cause) -> bool {
-        let has = |target: &str| pod.containers.iter().any(|it| &*it.name == target);
+        let has = |target: &str| pod.live_containers().any(|it| &*it.name == target);
         !pod.is_static && self.fit.recipe.selector.matches(&pod.labels) && self.target(cause).is_none_or(has)
+    }
+
+    /// Whether a container that the recipe needs is down.
+    pub fn awaits_target(&self, pod: &Pod, cause: &Cause) -> bool {
+        let work = &self.fit.recipe.work;
+        let open = self.target(cause).or(pod.default_container().filter(|_| work.default_target == Some(true)));
+        let mut targets =
+            work.template.ephemeral_containers.iter().filter_map(|it| it.target_container_name.as_deref().or(open));
+        work.volumes_only != Some(true)
+            && targets.any(|name| pod.containers.iter().any(|it| &*it.name == name && !it.running))
     }
 
     fn target<'c>(&'c self, cause: &'c Cause) -> Option<&'c str> {

@@ -11,6 +11,7 @@ mod fitness;
 mod jobs;
 mod ledger;
 mod memory;
+mod next_status;
 mod pods;
 mod protocol;
 #[cfg(test)]
@@ -27,22 +28,17 @@ pub use self::{
     protocol::{Answer, Request},
 };
 use self::{
-    firing::Circumstances,
-    fitness::{Fit, Unfit, unfit},
+    fitness::{Fit, Unfit},
     jobs::Jobs,
     memory::Memory,
     pods::{Lookout, Pods},
-    writer::{Urgency, Writer},
+    writer::Writer,
 };
 use super::timing::Alarm;
-use crate::{
-    api::{
-        Uid,
-        download::sha256,
-        pod::Pod,
-        trigger::{CauseKind, Trigger, TriggerStatus},
-    },
-    time::stored,
+use crate::api::{
+    Uid,
+    pod::Pod,
+    trigger::{CauseKind, Trigger},
 };
 
 pub struct TriggerPlanner {
@@ -177,16 +173,17 @@ impl TriggerPlanner {
         is_ours
     }
 
-    /// Returns whether the alerts could be taken in. If not, they should be sent again.
-    pub fn alerted(&mut self, alerts: &[Alert], now: Timestamp) -> bool {
+    /// Returns how many of the alerts concern the trigger. None if that cannot be told yet, so that they should be sent again.
+    pub fn alerted(&mut self, alerts: &[Alert], now: Timestamp) -> Option<usize> {
         let wanted = self.trigger.spec.as_ref().ok().and_then(|spec| spec.when.alert.as_ref());
         let is_ours =
             |it: &&Alert| it.namespace == self.trigger.namespace && wanted.is_some_and(|wanted| wanted.name == it.name);
         let ours = Vec::from_iter(alerts.iter().filter(is_ours));
+        let mut count = 0;
         if !ours.is_empty() {
-            self.look(now, |pods, lookout| pods.alerted(&ours, lookout));
+            self.look(now, |pods, lookout| count = pods.alerted(&ours, lookout));
         }
-        ours.is_empty() || self.pods.is_listed && self.fitness.is_some()
+        (ours.is_empty() || self.pods.is_listed && self.fitness.is_some()).then_some(count)
     }
 
     pub fn has_unstored_alert(&self) -> bool {
@@ -244,92 +241,5 @@ impl TriggerPlanner {
             });
         }
         requests
-    }
-
-    fn status_to_write(&mut self, alarm: &mut Alarm) -> Option<TriggerStatus> {
-        let (now, fitness) = (alarm.now, self.fitness.clone()?);
-        let stored = self.trigger.status.as_ref()?;
-        let fit = fitness.as_ref().ok().filter(|_| self.pods.is_listed);
-
-        let mut to_fire = Vec::new();
-        for (fit, cause) in
-            fit.iter().flat_map(|fit| self.pods.due(alarm).into_iter().map(move |it| (fit, it))).collect::<Vec<_>>()
-        {
-            match (Circumstances { fit, status: stored, pods: &self.pods, now }).judge(&cause) {
-                Ok(_) => to_fire.push(cause),
-                Err(hold) => self.pods.hold(cause, hold),
-            }
-        }
-
-        let mut summary = TriggerStatus { conditions: stored.conditions.clone(), ..TriggerStatus::default() };
-        condition::set(&mut summary, self.readiness(&fitness, stored)?, now);
-        let is_edited = stored.observed_generation != self.trigger.generation;
-        let is_settled = self.jobs.settlements().next().is_some() && !self.jobs.are_being_created();
-        let urgency = if !to_fire.is_empty() || is_edited || is_settled {
-            Urgency::Now
-        } else if summary.conditions != stored.conditions || self.pods.has_unstored_alert() {
-            Urgency::Soon
-        } else if !self.pods.held.is_empty() {
-            Urgency::Routine
-        } else {
-            return None;
-        };
-        if !self.writer.is_due(urgency, alarm) {
-            return None;
-        }
-
-        let mut status = TriggerStatus {
-            observed_generation: self.trigger.generation,
-            conditions: summary.conditions,
-            ..stored.clone()
-        };
-        let mut memory = self.memory.clone();
-        status.pods.retain(|entry| self.absent_pods.get(&entry.uid) != Some(&true));
-        self.jobs.settlements().for_each(|(job, settlement)| ledger::settle(&mut status, job, settlement));
-        for (cause, hold) in self.pods.held.values() {
-            ledger::enter_hold(&mut status, cause, *hold, now);
-            memory.add(cause);
-        }
-        if let Some(fit) = fit {
-            self.fire(fit, &to_fire, &mut status, now);
-            to_fire.iter().for_each(|cause| memory.add(cause));
-        }
-        memory.write(&mut status, now);
-        Some(status)
-    }
-
-    /// None while it is too early to say.
-    fn readiness(&self, fitness: &Result<Arc<Fit>, Unfit>, stored: &TriggerStatus) -> Option<condition::Readiness> {
-        let is_edited = stored.observed_generation != self.trigger.generation;
-        match (fitness, &self.watch_refusal) {
-            (Err(unfit), _) => Some(Err(unfit.clone())),
-            (Ok(_), Some(refusal)) => Some(Err(unfit("AccessDenied", refusal))),
-            (Ok(fit), None) => self
-                .pods
-                .is_listed
-                .then(|| condition::of_a_fit_trigger(fit, &self.settings, stored, &self.pods, is_edited)),
-        }
-    }
-
-    /// Each firing takes of the limits, so a later cause may be held back after all. A pod fires once for all that it has.
-    fn fire(&mut self, fit: &Fit, causes: &[cause::Cause], status: &mut TriggerStatus, now: Timestamp) {
-        let mut fired: Vec<&Uid> = Vec::new();
-        for cause in causes {
-            let circumstances = Circumstances { fit, status, pods: &self.pods, now };
-            match if fired.contains(&&cause.pod_uid) { Err(ledger::Hold::Cooldown) } else { circumstances.judge(cause) }
-            {
-                Err(hold) => ledger::enter_hold(status, cause, hold, now),
-                Ok(sick) => {
-                    self.jobs_named += 1;
-                    let suffix = sha256(format!("{}/{}/{}", self.settings.instance, self.trigger.uid, self.jobs_named));
-                    let name = format!("{}-{}", self.trigger.name, &suffix[..8]);
-                    let pods = [vec![sick], circumstances.healthy_pods(sick, cause)].concat();
-                    let job = circumstances.job(self.settings.group, &self.trigger.name, &name, cause, &pods);
-                    ledger::enter_firing(status, cause, &name, &pods, now);
-                    self.jobs.propose(name, job, pods.iter().map(|pod| pod.uid.clone()).collect(), stored(now).0);
-                    fired.push(&cause.pod_uid);
-                }
-            }
-        }
     }
 }

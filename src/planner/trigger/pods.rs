@@ -26,10 +26,11 @@ use crate::{
 /// A pod that has had a cause is not taken for a healthy one for this long. A probe's failure is kept as long.
 const SUSPECT_FOR: Duration = Duration::from_secs(300);
 
+#[derive(Clone)]
 pub struct Noticed {
     pub cause: Cause,
     /// Until then it counts only for as long as the pod shows it.
-    due: Timestamp,
+    pub due: Timestamp,
 }
 
 /// What a trigger looks for, and what it has judged.
@@ -99,12 +100,14 @@ impl Pods {
         is_kept
     }
 
-    pub fn alerted(&mut self, alerts: &[&Alert], lookout: &Lookout) {
+    /// Returns how many of the alerts are causes, new or not.
+    pub fn alerted(&mut self, alerts: &[&Alert], lookout: &Lookout) -> usize {
         let by_name = HashMap::<_, _>::from_iter(self.all.values().map(|pod| (&*pod.name, pod)));
         let causes = alerts.iter().filter_map(|alert| Cause::alert(by_name.get(&*alert.pod)?, lookout.when, alert));
-        for cause in Vec::from_iter(causes) {
-            self.notice(cause, lookout.now, lookout);
-        }
+        let causes = Vec::from_iter(causes);
+        let count = causes.len();
+        causes.into_iter().for_each(|cause| self.notice(cause, lookout.now, lookout));
+        count
     }
 
     pub fn has_unstored_alert(&self) -> bool {
@@ -113,10 +116,10 @@ impl Pods {
     }
 
     /// The oldest first.
-    pub fn due(&self, alarm: &mut Alarm) -> Vec<Cause> {
+    pub fn due(&self, alarm: &mut Alarm) -> Vec<Noticed> {
         let due = self.noticed.values().filter(|it| alarm.reached(it.due));
-        let mut due = Vec::from_iter(due.map(|it| it.cause.clone()));
-        due.sort_by_key(|cause| (cause.began, cause.kind));
+        let mut due = Vec::from_iter(due.cloned());
+        due.sort_by_key(|it| (it.cause.began, it.cause.kind));
         due
     }
 

@@ -192,6 +192,35 @@ fn the_job_pins_the_sick_pod_first_and_targets_the_container_that_failed() {
 }
 
 #[test]
+fn a_sidecar_that_is_stopped_because_the_work_is_done_fires_nothing() {
+    let stopped = |name, code| json!({"name": name, "state": ended(1, code, "")});
+    let spec = json!({"restartPolicy": "Never", "containers": [{"name": "app"}], "initContainers": [{"name": "proxy", "restartPolicy": "Always"}]});
+    let status = json!({"containerStatuses": [stopped("app", 0)], "initContainerStatuses": [stopped("proxy", 137)]});
+    let mut rig = Rig::new(json!({"when": {"notReady": {}, "restarted": {}}}));
+    rig.show(merged(pod("a", false, 1, json!({})), json!({"spec": spec, "status": status})));
+    rig.run_until(1000);
+    assert_eq!((rig.jobs.len(), rig.held()), (0, String::new()));
+}
+
+#[test]
+fn a_crash_loop_fires_once_its_target_runs_or_is_held_back_if_it_never_does() {
+    let down = |count: u32| merged(restarted(count, 1, 1, "Error"), json!({"state": {"running": null}}));
+    for (comes_back, jobs, held) in [(true, 1, "2 Cooldown"), (false, 0, "3 NotRunning")] {
+        let mut rig = Rig::new(json!({"when": {"restarted": {}}}));
+        for count in 0..3 {
+            rig.show(pod("a", false, 1, down(count)));
+            rig.run_until(rig.now + 30);
+        }
+        assert!(rig.jobs.is_empty());
+        if comes_back {
+            rig.show(pod("a", true, 99, restarted(3, 1, 1, "Error")));
+        }
+        rig.run_until(1000);
+        assert_eq!((rig.jobs.len(), &*rig.held()), (jobs, held));
+    }
+}
+
+#[test]
 fn reasons_pick_among_restarts() {
     for (reason, code, said, fires) in [
         ("OOMKilled", 137, "OOMKilled", 1),
@@ -259,7 +288,7 @@ fn an_alert_fires_once_and_only_for_the_pod_that_it_was_about() {
         (alert.clone(), 1),
         (Alert { started: at(5), ..alert }, 2),
     ] {
-        assert!(rig.planner.alerted(&[alert], at(rig.now)));
+        assert!(rig.planner.alerted(&[alert], at(rig.now)).is_some());
         rig.run_until(rig.now);
         assert_eq!(rig.jobs.len(), jobs);
     }

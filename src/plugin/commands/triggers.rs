@@ -1,6 +1,9 @@
 //! `triggers`: which triggers there are, whether they could fire, and what they have fired.
 
-use std::io::{self, Write};
+use std::{
+    collections::HashMap,
+    io::{self, Write},
+};
 
 use kube::api::ListParams;
 use serde_json::{Value, json};
@@ -8,8 +11,9 @@ use serde_json::{Value, json};
 use crate::{
     api::{
         self,
+        job::Job,
         raw::RawObject,
-        trigger::{Firing, JobFate, Trigger, TriggerStatus, When},
+        trigger::{Firing, JobFate, TRIGGER_LABEL, Trigger, TriggerStatus, When},
     },
     executor::Collection,
     plugin::{
@@ -19,6 +23,7 @@ use crate::{
         },
         failure::{Result, cannot, trying_to},
         flags::commands::Triggers,
+        job::stored,
         session::Session,
     },
 };
@@ -43,6 +48,7 @@ pub async fn show(session: &Session, flags: &Triggers) -> Result<()> {
     let decode = |manifest: &Value| serde_json::from_str::<RawObject>(&manifest.to_string()).ok().map(Trigger::from);
     let listing = Listing {
         triggers: manifests.iter().filter_map(decode).collect(),
+        jobs: jobs_of_triggers(session).await,
         spans_namespaces: session.scope().is_none(),
         width: terminal::width_of(io::stdout()),
     };
@@ -70,8 +76,25 @@ async fn read(session: &Session, name: Option<&str>) -> Result<Vec<Value>> {
     }
 }
 
+/// How far each has come, by its namespace and name. None if the user may not list jobs.
+async fn jobs_of_triggers(session: &Session) -> Option<HashMap<(String, String), String>> {
+    let mut all = HashMap::new();
+    for group in stored::served_groups(session).await.ok()? {
+        let add = |object: RawObject| {
+            let Job { id, status, spec, .. } = object.into();
+            let pods = spec.ok().and_then(|spec| Some(spec.pod_uids.as_ref()?.len())).unwrap_or_default();
+            let phase = if status.is_finished() { status.phase.name() } else { "Running" };
+            all.insert((id.namespace.clone(), id.name.clone()), format!("{phase} {}/{pods}", status.succeeded));
+        };
+        let (jobs, params) = (Collection::new(&group.jobs(), session.scope()), ListParams::default().limit(PAGE_SIZE));
+        session.cluster.list(&jobs, params.labels(TRIGGER_LABEL), add).await.ok()?;
+    }
+    Some(all)
+}
+
 struct Listing {
     triggers: Vec<Trigger>,
+    jobs: Option<HashMap<(String, String), String>>,
     spans_namespaces: bool,
     width: Option<usize>,
 }
@@ -133,13 +156,19 @@ impl Listing {
         let all = self.each().flat_map(|(trigger, status)| status.firings.into_iter().map(move |it| (trigger, it)));
         let mut all = Vec::from_iter(all);
         all.sort_by_key(|(_, firing)| std::cmp::Reverse(firing.time.0));
-        let mut rows = vec![["TIME", "JOB", "POD", "CAUSE"].map(String::from)];
+        let mut rows = vec![["TIME", "JOB", "STATUS", "CAUSE"].map(String::from)];
         for (trigger, Firing { time, cause, pod, job, outcome, message }) in all.iter().take(most) {
             let what = match outcome {
-                JobFate::Created | JobFate::Pending => message.clone(),
-                JobFate::Refused | JobFate::Lost => format!("{}, but {message}", cause.name()),
+                JobFate::Created | JobFate::Pending => format!("{pod} {message}"),
+                JobFate::Refused | JobFate::Lost => format!("{} in {pod}, but {message}", cause.name()),
             };
-            rows.push([time.0.to_string(), self.name(trigger, job), one_line(pod, 300), one_line(&what, 600)]);
+            let status = match (outcome, &self.jobs) {
+                (JobFate::Created, Some(jobs)) => {
+                    jobs.get(&(trigger.namespace.clone(), job.clone())).cloned().unwrap_or("Deleted".into())
+                }
+                _ => format!("{outcome:?}"),
+            };
+            rows.push([time.0.to_string(), self.name(trigger, job), status, one_line(&what, 600)]);
         }
         if all.is_empty() {
             return Ok(());

@@ -90,7 +90,10 @@ pub fn counted_files<'a>(records: impl Iterator<Item = &'a Record> + Clone) -> O
 
 /// Says what files there are, and how to get at them.
 pub fn note_files(out: &mut dyn Write, report: &Report) -> io::Result<()> {
-    let Some(files) = counted_files(report.results.iter()) else { return Ok(()) };
+    let Some(files) = counted_files(report.results.iter()) else {
+        let is_news = report.keeps_files && report.files_folder.is_none() && report.summary.is_finished;
+        return if is_news { writeln!(out, "No file was kept.\n") } else { Ok(()) };
+    };
     match (&report.files_folder, &report.origin) {
         (None, Origin::Stored(id)) => {
             writeln!(out, "Kept {files}, until the job is deleted. To download:")?;

@@ -31,7 +31,7 @@ pub struct View {
     // The earlier name of that flag.
     #[arg(long, hide = true)]
     pub failed: bool,
-    /// Show how each answer differs from the commonest, or from a healthy pod's
+    /// Show how each answer differs from the commonest
     #[arg(long)]
     pub diff: bool,
     /// wide, json, yaml or csv: a record for each pod. flamegraph: one SVG

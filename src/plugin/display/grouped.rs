@@ -27,6 +27,8 @@ use crate::{
     text::pods,
 };
 
+/// With `--diff`, a longer answer of a healthy pod would bury what the sick one has.
+const MOST_HEALTHY_LINES: usize = 10;
 /// The search for the shortest diff ends after this long. The diff is then still right, though longer than it need be.
 const DIFF_TIME: Duration = Duration::from_millis(20);
 
@@ -116,6 +118,17 @@ pub fn write(
         if diff && series.is_empty() && answers::has_answer(sample) && !is_commonest {
             let has_same_bytes = commonest.is_some_and(|it| digests(&groups[it].sample) == digests(sample));
             page.diff(&base, &answer, has_same_bytes)?;
+        } else if diff
+            && is_commonest
+            && healthy < groups.len()
+            && !has_sick(group)
+            && answer.lines().count() > MOST_HEALTHY_LINES
+        {
+            page.line(
+                Style::new().dimmed(),
+                "    ",
+                &format!("({} lines, which are shown without --diff)", answer.lines().count()),
+            )?;
         } else if !answer.is_empty() {
             answer.split('\n').try_for_each(|line| writeln!(page.out, "    {}", visible(line)))?;
         } else if series.iter().any(|(_, series)| series.common.passing() > 0) {

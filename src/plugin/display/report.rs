@@ -62,6 +62,8 @@ pub struct Report {
     pub profiles: Option<Profiles>,
     /// Where the files of the results are, or are about to be, on this machine.
     pub files_folder: Option<PathBuf>,
+    /// Its command was to leave files.
+    pub keeps_files: bool,
     /// Why a trigger has made the job, if one has.
     pub evidence: Option<Box<Evidence>>,
 }
@@ -150,6 +152,7 @@ impl Report {
             series: None,
             profiles: None,
             files_folder: None,
+            keeps_files: false,
             evidence: None,
         }
     }
@@ -170,6 +173,8 @@ impl Report {
             requires_all: spec.is_some_and(|spec| spec.requires_all()),
             has_picked_target: spec.is_some_and(|spec| spec.picks_one_target()),
             has_recipe: spec.is_some_and(|spec| spec.recipe.is_some()),
+            keeps_files: spec.is_some_and(|spec| spec.files.is_some())
+                || job.status.recipe.as_ref().is_some_and(|recipe| recipe.files.is_some()),
             evidence: job.evidence.clone(),
             ..Report::new(
                 Origin::Stored(job.id.clone()),
@@ -317,8 +322,11 @@ impl Report {
         let cut = unmet("output is cut or missing in", |it| it.containers.iter().any(is_not_all_there));
         let drift = (self.reading.expect_same && !has_failed).then(|| self.why_not_same()).flatten();
         let drift = drift.map(|why| format!("one answer is expected, and {why}"));
+        let has_no_file =
+            self.files_folder.is_some() && !has_failed && self.results.iter().all(|it| it.files.is_empty());
+        let no_file = has_no_file.then(|| "no pod left a file in $EJOB_FILES, so none was saved".into());
         let buts: String =
-            [self.what_is_missing(), self.what_the_sick_pod_lacks(), skipped, passed_over, hidden, cut, drift]
+            [self.what_is_missing(), self.what_the_sick_pod_lacks(), skipped, passed_over, hidden, cut, drift, no_file]
                 .iter()
                 .flatten()
                 .map(|it| format!("; but {it}"))
@@ -335,7 +343,7 @@ pub(super) fn is_not_all_there(container: &ContainerRecord) -> bool {
 /// A job's container can give a warning only in its termination message.
 fn lift_warnings(record: &mut Record) {
     for container in &mut record.containers {
-        for warning in [notes::NO_INTERPRETER, notes::ROOT_IS_SHUT] {
+        for warning in [notes::NO_INTERPRETER, notes::ROOT_IS_SHUT, notes::LEFT_RUNNING] {
             if let Some(rest) = container.termination_message.strip_prefix(warning) {
                 container.termination_message = rest.trim_start_matches('\n').into();
                 record.message = notes::join(&record.message, &notes::warning(warning));

@@ -46,8 +46,7 @@ pub fn toolbox_and_command(recipe: &Approved, output: OutputUse) -> Result<(Cont
     // The values are no part of the toolbox, which can then serve again with others.
     let values = recipe.values.iter().map(|(name, value)| format!("{name}={value}"));
     let variables = values.chain(output.variable());
-    // The command is written for the kubelet, which reads $$ as $.
-    let command = container.command.iter().chain(&container.args).flatten().map(|word| word.replace("$$", "$"));
+    let command = container.command.iter().chain(&container.args).flatten().map(|word| as_the_kubelet_reads(word));
     let words = ["env".into()].into_iter().chain(variables).chain(command).collect();
     let toolbox = Containers {
         template: work.template,
@@ -58,10 +57,30 @@ pub fn toolbox_and_command(recipe: &Approved, output: OutputUse) -> Result<(Cont
     Ok((toolbox, Invocation::plain(words)))
 }
 
+/// The kubelet reads `$$` as `$`, except from a `$(` to the next `)`, which it takes for an unknown variable and leaves alone.
+fn as_the_kubelet_reads(word: &str) -> String {
+    let special = Regex::new(r"\$(\$)|(\$\([^)]*\))").expect("the pattern is valid");
+    special.replace_all(word, "$1$2").into()
+}
+
 /// The first `$(NAME)` in the command that looks like a variable. A shell would take it for a command, and go on without.
 fn kubelet_reference(container: &Container) -> Option<&str> {
     let reference = Regex::new(r"\$\(([\w.-]+)\)").expect("the pattern is valid");
     let unescaped = container.command.iter().chain(&container.args).flatten().flat_map(|word| word.split("$$"));
     let mut found = unescaped.flat_map(|text| reference.captures_iter(text)).map(|it| it.extract());
     found.find(|(_, [name])| container.sets(name) || !name.contains(char::is_lowercase)).map(|(whole, _)| whole)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dollars_mean_what_they_do_in_a_job() {
+        for (written, read) in
+            [("$$ $a $$$$", "$ $a $$"), ("$(ls /$$) $$", "$(ls /$$) $"), ("$$(a $$)", "$(a $)"), ("$( $$", "$( $")]
+        {
+            assert_eq!(as_the_kubelet_reads(written), read);
+        }
+    }
 }

@@ -205,7 +205,7 @@ impl Downloader<'_> {
                 .and_then(|spec| Some(spec.recipe.as_ref()?.name.clone()))
                 .unwrap_or_default(),
             user: self.user.clone(),
-            secret_sha256: download::sha256(&grant.secret),
+            secret_sha256: text::sha256(&grant.secret),
         };
         let object =
             json!({"apiVersion": kind.api_version, "kind": kind.kind, "metadata": {"name": grant.name}, "spec": spec});

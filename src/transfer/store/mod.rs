@@ -23,7 +23,7 @@ pub use upload::Upload;
 
 use self::errors::{described, in_time};
 use crate::{
-    api::{Group, download::sha256, job::JobId},
+    api::{Group, job::JobId},
     planner::Manifest,
 };
 
@@ -123,7 +123,13 @@ impl PodPrefix {
     }
 
     pub async fn upload(&self, name: &str, bytes: u64) -> io::Result<Upload> {
-        Upload::begin(self.store.objects.clone(), self.key(&sha256(name)), bytes, self.store.memory.clone()).await
+        Upload::begin(
+            self.store.objects.clone(),
+            self.key(&crate::text::sha256(name)),
+            bytes,
+            self.store.memory.clone(),
+        )
+        .await
     }
 
     pub async fn write_manifest(&self, manifest: &Manifest) -> io::Result<()> {

@@ -42,7 +42,8 @@ fn a_jvm_that_deadlocks_is_dumped_before_its_liveness_probe_restarts_it() {
     approve(&world, "jvm-threads");
     let probe =
         |seconds, failures| json!({"httpGet": {"port": 8080}, "periodSeconds": seconds, "failureThreshold": failures});
-    let probes = json!({"containers": [{"startupProbe": probe(1, 120), "livenessProbe": probe(5, 3)}]});
+    let probes =
+        json!({"dnsPolicy": "Default", "containers": [{"startupProbe": probe(1, 120), "livenessProbe": probe(5, 3)}]});
     let java = json!(["sh", "-c", r#"echo "$0" >/tmp/App.java; exec java -Xmx64m /tmp/App.java"#, DEADLOCKS]);
     for pod in ["api-0", "api-1"] {
         world.create_pod(pod, pod_running(java.clone(), merge(as_user(), probes.clone())));

@@ -6,8 +6,8 @@ metadata:
 spec:
   description: |
     What did a crashed app leave? Keeps the files of a name from its volumes, also while it crash-loops
-    Its users can fetch any file on a disk volume that the app may read. It skips Secrets, ConfigMaps, tokens and volumes in memory.
-    The files stay where they are. One that is still being written is not kept.
+    Its users can fetch any file on a disk volume that the app may read. It skips Secrets, ConfigMaps, tokens, subPath mounts and volumes in memory.
+    The files stay where they are. One that changes during the copy is not kept, but one whose writer pauses is, unfinished.
     Memory: 6 MiB.
     Privileges: the app's own user and capabilities, and its volumes, read-only.
   parameters:

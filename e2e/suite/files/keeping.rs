@@ -68,7 +68,7 @@ fn what_is_past_a_limit_or_is_no_file_fails_the_pod_by_name_and_the_rest_is_kept
     let job = world.run(spec, shell(script));
     job.ends(json!({"succeeded": 1, "failed": 5}));
     for (pod, kept, causes) in [
-        ("0-large", 1, &["large (1.0 MiB is past files.maxBytes, which is 1Mi for a pod)"][..]),
+        ("0-large", 1, &["large (1.0 MiB would take the pod past files.maxBytes, which is 1Mi)"][..]),
         ("1-many", 100, &["too many entries"]),
         ("2-odd", 1, &["no control character", "endless (it is not a regular file", "more"]),
     ] {

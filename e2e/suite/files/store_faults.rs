@@ -131,6 +131,20 @@ fn a_pod_that_is_deleted_or_whose_app_restarts_in_mid_copy_fails_with_no_file() 
 }
 
 #[test]
+fn a_file_that_was_stored_before_the_pod_went_is_kept() {
+    let (world, bucket) = world_with_a_bucket(1);
+    bucket.set(Gate::Stuck);
+    let script = format!("cd $EJOB_FILES; echo small >a; head -c {} /dev/zero >b", 3 * LARGE);
+    let job = world.run(json!({"files": {}}), shell(&script));
+    bucket.await_harm();
+    world.kubectl(&["delete", "pod", "web-0", "--now"], "").unwrap();
+    bucket.set(Gate::Open);
+    job.ends(json!({"failed": 1}));
+    let result = job.result("web-0");
+    assert!(names(&result) == ["a"] && text(&result["message"]).contains("b (its container ended first)"), "{result}");
+}
+
+#[test]
 fn a_deadline_or_a_deletion_in_mid_copy_ends_the_container_and_leaves_nothing() {
     let (world, bucket) = world_with_a_bucket(1);
     bucket.set(Gate::Stuck);

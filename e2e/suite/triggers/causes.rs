@@ -42,7 +42,8 @@ fn a_failing_liveness_probe_gets_the_pod_asked_before_its_restart_beside_a_healt
 #[test]
 fn a_pod_that_flaps_gets_per_pod_containers_through_kills_and_deleted_jobs() {
     let mut world = world_with_a_recipe();
-    world.create_patients(&["web"]);
+    world.create_pod("web", merge(patient(), json!({"spec": {"containers": [{"livenessProbe": null}]}})));
+    world.await_readiness("web", true);
     world.in_app("web", "touch /tmp/unready");
     world.await_readiness("web", false);
     world.create_trigger(json!({"when": {"notReady": {"forSeconds": 0}}, "limits": {"perPod": 2}}));
@@ -51,6 +52,10 @@ fn a_pod_that_flaps_gets_per_pod_containers_through_kills_and_deleted_jobs() {
         if (fired, held) != (1, 0) {
             world.in_app("web", "rm /tmp/unready");
             world.await_readiness("web", true);
+            // What comes sooner after a job is put down to that job.
+            consistently(if held == 0 { 11 } else { 0 }, "nothing fires", || {
+                world.api.list(&world.jobs_path()).is_empty()
+            });
             world.in_app("web", "touch /tmp/unready");
         }
         eventually("the cause is judged", || {

@@ -128,6 +128,9 @@ impl Webhook {
             return Err((StatusCode::BAD_REQUEST, "the body is not what Alertmanager's webhook sends\n"));
         };
         let matches = self.inbox.deliver(alerts.into_iter().filter_map(WireAlert::firing_for_a_pod).collect()).await;
-        matches.ok_or((StatusCode::SERVICE_UNAVAILABLE, "this replica does not lead, or cannot fire yet; try again\n"))
+        matches.ok_or((
+            StatusCode::SERVICE_UNAVAILABLE,
+            "this replica does not lead, or a trigger for these alerts is not Ready; try again\n",
+        ))
     }
 }

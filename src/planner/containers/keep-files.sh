@@ -45,6 +45,9 @@ echo $$ >"$ejob_home/pid" || ejob_refuse "the node's disk is full"
 { (
   read -r ejob_pid _ </proc/self/stat
   echo "$ejob_pid" >"$ejob_home/command"
+  # The kubelet evicts a pod that passes its limit. So no file may take over half of it, in blocks of 512 bytes.
+  # shellcheck disable=SC3045
+  [ -z "${EJOB_STORAGE_LIMIT:-}" ] || { ulimit -f $((EJOB_STORAGE_LIMIT / 1024)) && ulimit -c 0; }
   exec "$@" 2>&3 3>&-
 ); } 3>&2 2>/dev/null
 ejob_code=$?

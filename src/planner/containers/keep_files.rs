@@ -23,6 +23,8 @@ pub const HOME: &str = "ejob";
 pub const PATIENCE: Duration = Duration::from_secs(15 * 60);
 pub const NEEDS_SHELL: &str = "files needs sh in the image";
 
+const SIGTERM_EXIT_CODE: i32 = 128 + 15;
+
 /// The script leaves these in the termination message.
 const NOT_RUN: &str = "ejob: the command was not run: ";
 const UNCOLLECTED: &str = "ejob: nobody collected the files, so they were removed";
@@ -54,6 +56,8 @@ pub fn why_it_ended_first(exit: &Exit) -> Option<String> {
         ))
     } else if exit.is_by_sigkill() {
         Some("the container was killed first, as it is when its target restarts".into())
+    } else if exit.code == SIGTERM_EXIT_CODE {
+        Some("the container got TERM first, as it does from kill 0 in the command".into())
     } else {
         Some("the container ended first".into())
     }
@@ -66,6 +70,17 @@ mod tests {
 
     use super::*;
     use crate::{api::notes::LEFT_RUNNING, test_shells::SHELLS};
+
+    #[test]
+    fn no_file_takes_more_than_half_of_the_pods_storage() {
+        let script = r#"head -c 9000 /dev/zero >"$EJOB_FILES/a"; wc -c <"$EJOB_FILES/a""#;
+        for (name, shell) in &*SHELLS {
+            let (mut command, home) = (Command::new(shell), format!("ejob-test-{}", fastrand::u64(..)));
+            command.arg0("sh").args(["-c", SCRIPT, "ejob", &home, "60", "0", "/dev/null", "sh", "-c", script]);
+            let output = command.env(STORAGE_LIMIT_ENV, "8192").current_dir("/").process_group(0).output().unwrap();
+            assert_eq!(String::from_utf8_lossy(&output.stdout), "4096\n", "{name}");
+        }
+    }
 
     #[test]
     fn a_process_that_is_left_may_finish_its_file_and_files_that_nobody_collects_are_removed() {

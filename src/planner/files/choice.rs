@@ -45,13 +45,13 @@ impl FileRoom {
             return Some(format!("a pod may leave {MOST_FILES_OF_A_POD} files"));
         }
         if pods.bytes > most.0 {
-            return Some(format!("{size} is past files.maxBytes, which is {most} for a pod"));
+            return Some(format!("{size} would take the pod past files.maxBytes, which is {most}"));
         }
         let (most, all) = self.of_job.map(|(most, others)| (most, others.and(pods)))?;
         if all.files > MOST_FILES_OF_A_JOB {
             return Some(format!("a job may keep {MOST_FILES_OF_A_JOB} files"));
         }
-        (all.bytes > most.0).then(|| format!("{size} is past the operator's limit, which is {most} for a job"))
+        (all.bytes > most.0).then(|| format!("{size} would take the job past the operator's limit, which is {most}"))
     }
 }
 
@@ -101,9 +101,12 @@ mod tests {
     fn what_fits_is_kept_and_the_rest_is_named() {
         let files: [(&[u8], _); 4] = [(b"a", Some(60)), (b"b", Some(41)), (b"c", Some(40)), (b"d", Some(u64::MAX))];
         let (kept, problems) = chosen(&files, None);
-        assert_eq!((&*kept, &*problems[0]), ("a c", "b (41 B is past files.maxBytes, which is 100 for a pod)"));
+        assert_eq!((&*kept, &*problems[0]), ("a c", "b (41 B would take the pod past files.maxBytes, which is 100)"));
         let (kept, problems) = chosen(&files, Some((Size(1000), Amount::of([950]))));
-        assert_eq!((&*kept, &*problems[0]), ("b", "a (60 B is past the operator's limit, which is 1000 for a job)"));
+        assert_eq!(
+            (&*kept, &*problems[0]),
+            ("b", "a (60 B would take the job past the operator's limit, which is 1000)")
+        );
     }
 
     #[test]

@@ -19,6 +19,9 @@ const DIGEST_DIGITS: usize = 12;
 /// The clocks of operators, nodes and the API server are taken to agree within this.
 pub const SKEW: Duration = Duration::from_secs(2);
 
+/// An alert that is dated later than this would make the causes of the present look old.
+const ALERT_SKEW: Duration = Duration::from_secs(60);
+
 /// It is the same for every operator that sees the same cause.
 pub type Digest = String;
 
@@ -98,19 +101,21 @@ impl Cause {
             let end = container.last_end.as_deref().filter(|end| end.at >= trigger_created || was_already_bad)?;
             let is_wanted = restarted.reasons.is_empty() || restarted.reasons.iter().any(|it| has_reason(end, *it));
             let (name, how) = (&container.name, how_it_ended(end));
-            let (identity, message) = (format!("{name}/{}", end.run), format!("lost its container {name} ({how})"));
+            let (identity, message) =
+                (format!("{name}/{}", end.run), format!("had its container {name} restarted ({how})"));
             is_wanted.then(|| Cause::new(CauseKind::Restarted, pod, &identity, end.at, message).about(Some(container)))
         };
         pod.live_containers().filter(|it| !it.is_over).filter_map(restart).collect()
     }
 
-    /// The failures that can lead to one restart are one cause. An event that is older than that has been overtaken.
+    /// The failures that can lead to one restart are one cause. An event that is older than that has been overtaken, and one
+    /// from the second of a restart is the last of the run before.
     pub fn liveness(pod: &Pod, when: &When, failure: &ProbeFailure, now: Timestamp) -> Option<Cause> {
         when.liveness_failing.as_ref().filter(|_| pod.has_been_ready)?;
         let container = pod.containers.iter().find(|it| *it.name == *failure.container && it.running && !it.is_over)?;
         let until_restart = Duration::from_secs(container.liveness_seconds.into());
         let is_current =
-            failure.time >= second(container.running_since) && now <= after(failure.time, until_restart + SKEW);
+            failure.time > second(container.running_since) && now <= after(failure.time, until_restart + SKEW);
         let identity = format!("{}/{}", container.name, container.running_since);
         let message = format!("was failing its liveness probe (container {})", container.name);
         let cause = Cause::new(CauseKind::LivenessFailing, pod, &identity, failure.time.min(now), message);
@@ -118,14 +123,17 @@ impl Cause {
     }
 
     /// An alert from before the pod is about an earlier one of that name. Alertmanager repeats an alert with its start.
-    pub fn alert(pod: &Pod, when: &When, alert: &Alert) -> Option<Cause> {
+    pub fn alert(pod: &Pod, when: &When, alert: &Alert, now: Timestamp) -> Option<Cause> {
         let name = &when.alert.as_ref().filter(|it| it.name == alert.name)?.name;
         let container = pod.live_containers().find(|it| Some(&*it.name) == alert.container.as_deref());
         let about = container.map(|it| format!(" (container {})", it.name)).unwrap_or_default();
         let (identity, message) =
             (format!("{name}/{}{about}", alert.started), format!("was named by the alert {name}{about}"));
-        (is_in_service(pod) && pod.has_been_ready && after(alert.started, SKEW) >= pod.created)
-            .then(|| Cause::new(CauseKind::Alert, pod, &identity, alert.started, message).about(container))
+        (is_in_service(pod)
+            && pod.has_been_ready
+            && after(alert.started, SKEW) >= pod.created
+            && alert.started <= after(now, ALERT_SKEW))
+        .then(|| Cause::new(CauseKind::Alert, pod, &identity, alert.started, message).about(container))
     }
 }
 

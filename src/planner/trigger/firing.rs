@@ -14,15 +14,16 @@ use super::{
 use crate::{
     api::{
         Group,
-        pod::{ContainerState, Ephemeral, Pod},
+        pod::{AppContainer, ContainerState, Ephemeral, Pod},
         recipe_call::RecipeCall,
-        trigger::{CauseKind, Evidence, TriggerStatus},
+        trigger::{CauseKind, Evidence, TriggerLimits, TriggerStatus},
     },
     time::after,
 };
 
-/// An app may die of a command for this long after it has ended, or for as long as its liveness probe takes.
+/// What a command has done to an app may show for this long after its end, or for as long as the app's probes take.
 const AFTEREFFECT: Duration = Duration::from_secs(10);
+const UNTIL_AN_ALERT: Duration = Duration::from_secs(300);
 /// A job has this long besides its command's timeout, for its image to be pulled and its files to be collected.
 const DEADLINE_SECONDS: u64 = 3600;
 
@@ -70,38 +71,51 @@ impl<'a> Circumstances<'a, '_> {
         self.fit.spec.recipe.target.as_deref().or(failed)
     }
 
-    /// Whether the cause is a restart, or the wait for one, that came while the trigger's last job ran in the pod. All the
-    /// times are by the node's clock.
+    /// Whether the cause began while the trigger's last job ran in the pod, or soon after. Otherwise a recipe that pauses
+    /// the app would make each healthy pod that it asks the next sick one.
     fn may_be_our_doing(&self, pod: &Pod, cause: &Cause) -> bool {
-        let container = pod.containers.iter().find(|it| Some(&*it.name) == cause.container.as_deref());
-        let Some((container, entry)) = container.zip(ledger::entry(self.status, &pod.uid)) else { return false };
-        let is_the_cause = |end: &Timestamp| match cause.kind {
-            CauseKind::Restarted => true,
-            CauseKind::NotReady => end.duration_since(cause.began).unsigned_abs() <= AFTEREFFECT,
-            CauseKind::LivenessFailing | CauseKind::Alert => false,
+        let Some(entry) = ledger::entry(self.status, &pod.uid) else { return false };
+        let probes =
+            pod.containers.iter().map(|it| it.probe_seconds.max(it.liveness_seconds)).max().unwrap_or_default();
+        let aftereffect = match cause.kind {
+            CauseKind::Alert => UNTIL_AN_ALERT,
+            _ => AFTEREFFECT.max(Duration::from_secs(probes.into())),
         };
-        let Some(end) = container.last_end.as_ref().map(|end| end.at).filter(is_the_cause) else { return false };
-        let aftereffect = AFTEREFFECT.max(Duration::from_secs(container.liveness_seconds.into()));
         let is_ours = |it: &&Ephemeral| it.job.as_deref().is_some_and(|job| ["", job].contains(&&*entry.last_job_uid));
         pod.ephemeral.iter().filter(is_ours).any(|ours| match &ours.state {
-            // It may have started, and killed the app, before the kubelet has said so.
+            // It may have started, and harmed the app, before the kubelet has said so.
             ContainerState::Unreported => true,
             ContainerState::Waiting { .. } => false,
-            ContainerState::Running { started, .. } => *started <= Some(end),
+            ContainerState::Running { started, .. } => *started <= Some(cause.began),
             ContainerState::Exited(exit) => {
-                exit.started <= Some(end) && exit.finished.is_some_and(|finished| end <= after(finished, aftereffect))
+                exit.started <= Some(cause.began)
+                    && exit.finished.is_some_and(|end| cause.began <= after(end, aftereffect))
             }
         })
+    }
+
+    /// The cause for people. The answer of a process that has not had the fault must not pass for the sick one's.
+    fn describe(&self, sick: &Pod, cause: &Cause) -> String {
+        let target = self.target(cause).or(sick.default_container());
+        let is_new =
+            |it: &AppContainer| it.last_end.is_some() && i64::from(it.running_since) >= cause.began.as_second();
+        let has_new_process = sick.containers.iter().any(|it| Some(&*it.name) == target && is_new(it));
+        match has_new_process && self.fit.recipe.work.volumes_only != Some(true) {
+            true => format!("{}; the job asks the process that has started since", cause.message),
+            false => cause.message.clone(),
+        }
     }
 
     /// Those of the sick pod's own controller are the most like it, and among them those that were asked least go first.
     pub fn healthy_pods(&self, sick: &Pod, cause: &Cause) -> Vec<&'a Pod> {
         let Circumstances { fit, status, pods, now } = *self;
+        // A pod's last job is kept for when it is the sick one, unless that is its only one.
+        let limits = TriggerLimits { per_pod: fit.limits.per_pod.saturating_sub(1).max(1), ..fit.limits };
         let is_fit = |pod: &&Pod| {
             pod.uid != sick.uid
                 && pods.is_healthy(pod, now)
                 && self.can_enter(pod, cause)
-                && ledger::pod_limit(status, fit.limits, &pod.uid, now).is_none()
+                && ledger::pod_limit(status, limits, &pod.uid, now).is_none()
         };
         let all = pods.all.values().map(|pod| &**pod).take_while(|_| fit.healthy_pods() > 0);
         let mut healthy = Vec::from_iter(all.filter(is_fit));
@@ -118,7 +132,7 @@ impl<'a> Circumstances<'a, '_> {
         let evidence = Evidence {
             trigger: trigger.into(),
             cause: cause.kind.name().into(),
-            message: cause.message.clone(),
+            message: self.describe(pods[0], cause),
             pod: cause.pod.clone(),
         };
         json!({

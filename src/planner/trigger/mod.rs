@@ -173,7 +173,7 @@ impl TriggerPlanner {
         is_ours
     }
 
-    /// Returns how many of the alerts concern the trigger. None if that cannot be told yet, so that they should be sent again.
+    /// Returns how many of the alerts concern the trigger. None if it cannot fire for them now, so that they should be sent again.
     pub fn alerted(&mut self, alerts: &[Alert], now: Timestamp) -> Option<usize> {
         let wanted = self.trigger.spec.as_ref().ok().and_then(|spec| spec.when.alert.as_ref());
         let is_ours =
@@ -183,7 +183,7 @@ impl TriggerPlanner {
         if !ours.is_empty() {
             self.look(now, |pods, lookout| count = pods.alerted(&ours, lookout));
         }
-        (ours.is_empty() || self.pods.is_listed && self.fitness.is_some()).then_some(count)
+        (ours.is_empty() || self.pods.is_listed && matches!(self.fitness, Some(Ok(_)))).then_some(count)
     }
 
     pub fn has_unstored_alert(&self) -> bool {

@@ -103,7 +103,8 @@ impl Pods {
     /// Returns how many of the alerts are causes, new or not.
     pub fn alerted(&mut self, alerts: &[&Alert], lookout: &Lookout) -> usize {
         let by_name = HashMap::<_, _>::from_iter(self.all.values().map(|pod| (&*pod.name, pod)));
-        let causes = alerts.iter().filter_map(|alert| Cause::alert(by_name.get(&*alert.pod)?, lookout.when, alert));
+        let causes =
+            alerts.iter().filter_map(|alert| Cause::alert(by_name.get(&*alert.pod)?, lookout.when, alert, lookout.now));
         let causes = Vec::from_iter(causes);
         let count = causes.len();
         causes.into_iter().for_each(|cause| self.notice(cause, lookout.now, lookout));

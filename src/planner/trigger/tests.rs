@@ -204,19 +204,29 @@ fn a_sidecar_that_is_stopped_because_the_work_is_done_fires_nothing() {
 
 #[test]
 fn a_crash_loop_fires_once_its_target_runs_or_is_held_back_if_it_never_does() {
-    let down = |count: u32| merged(restarted(count, 1, 1, "Error"), json!({"state": {"running": null}}));
+    let down = |count: u32| {
+        let mut pod = pod("a", false, 1, restarted(count, 1, 1, "Error"));
+        pod["status"]["containerStatuses"][1]["state"] = json!({"waiting": {}});
+        pod
+    };
     for (comes_back, jobs, held) in [(true, 1, "2 Cooldown"), (false, 0, "3 NotRunning")] {
         let mut rig = Rig::new(json!({"when": {"restarted": {}}}));
         for count in 0..3 {
-            rig.show(pod("a", false, 1, down(count)));
+            rig.show(down(count));
             rig.run_until(rig.now + 30);
         }
         assert!(rig.jobs.is_empty());
         if comes_back {
-            rig.show(pod("a", true, 99, restarted(3, 1, 1, "Error")));
+            rig.show(pod(
+                "a",
+                true,
+                99,
+                merged(restarted(3, 1, 1, "Error"), json!({"state": {"running": {"startedAt": at(90)}}})),
+            ));
         }
         rig.run_until(1000);
         assert_eq!((rig.jobs.len(), &*rig.held()), (jobs, held));
+        assert!(rig.jobs.iter().all(|job| job.to_string().contains("the job asks the process that has started since")));
     }
 }
 
@@ -245,7 +255,7 @@ fn a_restart_during_its_own_job_does_not_fire_and_a_later_one_does() {
         "spec": {"ephemeralContainers": [{"name": "look", "env": [{"name": "KRUISE_EJOB_ID", "value": "job"}]}]},
         "status": {"ephemeralContainerStatuses": [{"name": "look", "state": state}]},
     });
-    for (count, time, jobs) in [(1, 1, 1), (2, 6, 1), (3, 60, 2)] {
+    for (count, time, jobs) in [(1, 1, 1), (2, 6, 1), (3, 70, 2)] {
         rig.show(merged(
             pod("a", true, time, restarted(count, time, 1, "Error")),
             if count > 1 { ours.clone() } else { json!({}) },
@@ -254,6 +264,38 @@ fn a_restart_during_its_own_job_does_not_fire_and_a_later_one_does() {
         assert_eq!(rig.jobs.len(), jobs, "{time}");
     }
     assert_eq!(rig.held(), "1 OwnJob");
+}
+
+#[test]
+fn a_healthy_pod_that_suffers_from_being_asked_sets_off_no_chain_and_keeps_its_last_job() {
+    let mut rig = Rig::new(json!({"when": {"notReady": {}}, "healthyPods": 1, "limits": {"perPod": 2}}));
+    let ours = json!({
+        "spec": {"ephemeralContainers": [{"name": "look", "env": [{"name": "KRUISE_EJOB_ID", "value": "job"}]}]},
+        "status": {"ephemeralContainerStatuses": [{"name": "look", "state": {"running": {"startedAt": at(1)}}}]},
+    });
+    for pod in
+        [healthy("b"), pod("a", false, -50, json!({})), merged(pod("b", false, 12, json!({})), ours), healthy("b")]
+    {
+        rig.show(pod);
+        rig.run_until(rig.now + 400);
+    }
+    for pod in [pod("a", false, 1500, json!({})), pod("b", false, 1600, json!({}))] {
+        rig.show(pod);
+        rig.run_until(rig.now + 10);
+    }
+    let asked = Vec::from_iter(rig.jobs.iter().map(|job| &job["spec"]["podUids"]));
+    assert_eq!((json!(asked), rig.held()), (json!([["a", "b"], ["a"], ["b"]]), "1 OwnJob".into()));
+}
+
+#[test]
+fn the_last_failure_before_a_restart_is_not_the_new_process() {
+    let mut rig = Rig::new(json!({"when": {"livenessFailing": {}}}));
+    let mut pod = healthy("a");
+    pod["status"]["containerStatuses"][0]["state"]["running"]["startedAt"] = json!(at(0));
+    rig.show(pod);
+    rig.planner.probe_failed(&ProbeFailure { pod_uid: "a".into(), container: "app".into(), time: at(0) }, at(0));
+    rig.run_until(10);
+    assert!(rig.jobs.is_empty());
 }
 
 #[test]
@@ -284,6 +326,7 @@ fn an_alert_fires_once_and_only_for_the_pod_that_it_was_about() {
         (Alert { name: "Other".into(), ..alert.clone() }, 0),
         (Alert { namespace: "other".into(), ..alert.clone() }, 0),
         (Alert { started: at(-200), ..alert.clone() }, 0),
+        (Alert { started: at(9000), ..alert.clone() }, 0),
         (alert.clone(), 1),
         (alert.clone(), 1),
         (Alert { started: at(5), ..alert }, 2),

@@ -96,7 +96,7 @@ pub fn note_files(out: &mut dyn Write, report: &Report) -> io::Result<()> {
     };
     match (&report.files_folder, &report.origin) {
         (None, Origin::Stored(id)) => {
-            writeln!(out, "Kept {files}, until the job is deleted. To download:")?;
+            writeln!(out, "Kept {files}, until the job's TTL ends (--ttl, 30m by default). To download:")?;
             writeln!(out, "    kubectl ejob files {} --output-dir FOLDER\n", id.as_arguments())
         }
         (Some(folder), _) => writeln!(out, "Saved {files}, in {}\n", one_line(&folder.display().to_string(), 600)),

@@ -23,7 +23,7 @@ use crate::{
         error::ApiError,
         files::{CONTAINER_PREFIX, FileRecord},
         job::JobId,
-        pod::Pod,
+        pod::{ContainerState, Pod},
     },
     executor::{self, Cluster, FileWork, exec::Cut},
     planner::{
@@ -196,6 +196,11 @@ impl InPod {
                     Err(NotCopied::Cut(Cut::Sink(error))) if matches!(keeper, Keeper::Folder(_)) => {
                         manifest.problems.push(problem(&file.name, &error.to_string()));
                     }
+                    Err(NotCopied::Cut(Cut::Stream(_)))
+                        if !manifest.files.is_empty() && self.has_lost(&file.container).await =>
+                    {
+                        return self.salvage(manifest, choice, &keeper).await;
+                    }
                     Err(NotCopied::Cut(cut)) => return Err(as_error(cut)),
                 }
             }
@@ -208,6 +213,33 @@ impl InPod {
             return Err(ApiError::unanswered("the container is no longer waiting with its files"));
         }
         if let Keeper::Store(prefix) = &keeper {
+            prefix.write_manifest(&manifest).await.map_err(unanswered)?;
+        }
+        Ok(manifest)
+    }
+
+    /// Whether the container has surely ended.
+    async fn has_lost(&self, container: &str) -> bool {
+        match executor::read_pod(&self.collector.cluster, &self.pod).await {
+            Ok((pod, _)) => {
+                let has_exited =
+                    pod.ephemeral(container).is_some_and(|it| matches!(it.state, ContainerState::Exited(_)));
+                has_exited || pod.uid != self.pod.uid
+            }
+            Err(error) => error.is_not_found(),
+        }
+    }
+
+    /// Keeps the files that were copied before their container ended. If another operator has ended it, that one has
+    /// written its manifest first.
+    async fn salvage(&self, mut manifest: Manifest, choice: &Choice, keeper: &Keeper) -> Result<Manifest, ApiError> {
+        if let Some(theirs) = self.recall().await? {
+            return Ok(theirs);
+        }
+        let lost = choice.files.iter().filter(|file| manifest.files.iter().all(|kept| kept.name != file.name));
+        let lost = Vec::from_iter(lost.map(|file| problem(&file.name, "its container ended first")));
+        manifest.problems.extend(lost);
+        if let Keeper::Store(prefix) = keeper {
             prefix.write_manifest(&manifest).await.map_err(unanswered)?;
         }
         Ok(manifest)

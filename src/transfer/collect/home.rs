@@ -33,7 +33,7 @@ pub enum NoHome {
 
 pub fn as_error(cut: Cut) -> ApiError {
     ApiError::unanswered(match cut {
-        Cut::Stream(why) => format!("the stream from the pod broke: {}", text::line(&why, 300)),
+        Cut::Stream(why) => format!("the stream from the pod broke: {}", text::line(&why, 600)),
         Cut::Sink(error) => error.to_string(),
     })
 }

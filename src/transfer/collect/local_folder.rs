@@ -63,13 +63,36 @@ impl LocalFile {
         self.file.write_all(bytes).await.map_err(about(&self.path))
     }
 
-    /// Gives it its name, in place of any earlier file's.
+    /// Gives it its name. An earlier file of that name may be the only copy of a dump, and becomes `NAME.~1~`, as under `cp --backup`.
     pub async fn finish(mut self) -> io::Result<()> {
         self.file.flush().await.map_err(about(&self.path))?;
+        if self.path.is_file() {
+            let mut backups = (1..).map(|number| self.path.with_added_extension(format!("~{number}~")));
+            let backup = backups.find(|path| !path.exists()).unwrap_or_default();
+            fs::rename(&self.path, backup).map_err(about(&self.path))?;
+        }
         self.partial.persist(&self.path).map_err(|it| about(&self.path)(it.error))
     }
 }
 
 fn about(path: &Path) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_earlier_file_of_the_same_name_is_kept() {
+        let folder = tempfile::tempdir().unwrap();
+        for content in ["first", "second", "third"] {
+            let mut file = LocalFile::create(folder.path(), "heap.gz").unwrap();
+            file.write(content.as_bytes()).await.unwrap();
+            file.finish().await.unwrap();
+        }
+        let saved =
+            ["heap.gz.~1~", "heap.gz.~2~", "heap.gz"].map(|name| fs::read_to_string(folder.path().join(name)).unwrap());
+        assert_eq!(saved, ["first", "second", "third"]);
+    }
 }

@@ -43,6 +43,8 @@ pub fn cause(error: &(dyn Error + 'static)) -> String {
         let words =
             [find(r"^Server returned non-2xx status code: (\d+[ A-Za-z]*)"), find(r"<Code>([A-Za-z.]{1,64})</Code>")];
         format!("it answered {}", Vec::from_iter(words.into_iter().flatten()).join(", "))
+    } else if innermost == "URL scheme is not allowed" {
+        "its endpoint has no TLS, which needs AWS_ALLOW_HTTP=true".into()
     } else {
         let words = innermost.split(' ').map(|word| if word.contains("://") { "…" } else { word });
         text::line(&Vec::from_iter(words).join(" "), 200)

@@ -115,7 +115,7 @@ impl Truth {
 
 fn add_container(server: &mut Server, pod: &mut Value, name: &str, kind: &str) {
     let (now, probe) = (server.second(), json!({"periodSeconds": 10, "timeoutSeconds": 1, "failureThreshold": 3}));
-    let mut status = json!({"name": name, "ready": kind != "NotReady", "state": {"running": {"startedAt": now}}});
+    let mut status = json!({"name": name, "ready": kind != "NotReady", "state": {"running": {"startedAt": pod["status"]["startTime"]}}});
     if kind == "Restarted" {
         (status["restartCount"], status["lastState"]) =
             (1.into(), json!({"terminated": {"exitCode": 1, "finishedAt": now}}));

@@ -87,7 +87,7 @@ fn jvm_threads_file_keeps_a_dump_that_is_too_long_for_a_log() {
 #[ignore = "needs a large image: make recipes"]
 fn capture_file_and_go_profile_give_what_tcpdump_and_pprof_read() {
     let (world, folder) = (world_with_a_reader(), tempfile::tempdir().unwrap());
-    let asks = json!({"name": "client", "image": image(), "command": ["sh", "-c", "while sleep 0.2; do wget -qO- 127.0.0.1:2379/version; done"]});
+    let asks = json!({"name": "client", "image": image(), "command": ["sh", "-c", "while sleep 0.2; do wget -qO- 127.0.0.1:2379/version; echo; done"]});
     let etcd = json!([
         "etcd",
         "--data-dir",
@@ -100,7 +100,10 @@ fn capture_file_and_go_profile_give_what_tcpdump_and_pprof_read() {
         "--listen-peer-urls",
         "http://127.0.0.1:2380"
     ]);
-    world.running_pod("etcd", pod_running(etcd, merge(as_user(), json!({"containers": [{}, asks]}))));
+    world.running_pod(
+        "etcd",
+        pod_running(etcd, merge(as_user(), json!({"containers": [{}, asks], "securityContext": {"runAsGroup": 1000}}))),
+    );
     eventually("etcd answers", || {
         world.kubectl(&["logs", "etcd", "-c", "client"], "").is_ok_and(|log| log.contains("etcdserver"))
     });

@@ -40,7 +40,8 @@ spec:
               link='for file; do
                 name=$EJOB_FILES${file#"$TARGET_ROOT"}
                 [ "$(find "$EJOB_FILES" -type l | wc -l)" -le 110 ] || break
-                [ -L "$name" ] || { mkdir -p "${name%/*}" && ln -s "$file" "$name"; } || exit
+                [ -L "$name" ] || { mkdir -p "${name%/*}" && ln -s "$file" "$name" &&
+                  echo "written $(stat -c %y "$file" | cut -c 1-19): ${file#"$TARGET_ROOT"}"; } || exit
               done'
               # The kubelet gives the folder ..data to each volume that it fills itself. Agents put secrets into volumes in memory.
               mounts=$(awk -v root="$TARGET_ROOT/" 'index($2, root) == 1 {print $3, $2}' /proc/self/mounts | sort -k 2)

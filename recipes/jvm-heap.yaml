@@ -11,7 +11,8 @@ spec:
     A JVM that cannot compress, such as Java 8, leaves heap.hprof. It refuses if the dump might get the pod evicted.
     Memory: 32 MiB, mostly in the JVM. It refuses an app that has less left under its limit.
     Privileges: the app's own user and capabilities, as a JVM answers only to that user.
-  limits: {parallelism: 1, podTimeoutSeconds: 900}
+  # A pause that is too long for one pod is too long for all, so a job cannot go through a whole Deployment.
+  limits: {parallelism: 1, replicas: 2, podTimeoutSeconds: 900}
   job:
     defaultTarget: true
     inherit: [Process, SecurityContext]

@@ -81,7 +81,8 @@ impl FileFlags {
 
         let (events, queued) = mpsc::channel(EVENT_QUEUE);
         tokio::spawn(publish_events(cluster.clone(), instance, queued));
-        let downloads = Downloads { cluster: cluster.clone(), store: store.clone(), group, events };
+        let downloads =
+            Downloads { cluster: cluster.clone(), store: store.clone(), group, events, announced: Default::default() };
         http::serve(&self.files_listen, "downloads", "--files-listen", downloads.routes()).await?;
 
         let work = Arc::new(Collector::to_store(cluster.clone(), store.clone(), format!("exec.{installation}")));

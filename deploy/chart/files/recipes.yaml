@@ -276,7 +276,8 @@ spec:
               link='for file; do
                 name=$EJOB_FILES${file#"$TARGET_ROOT"}
                 [ "$(find "$EJOB_FILES" -type l | wc -l)" -le 110 ] || break
-                [ -L "$name" ] || { mkdir -p "${name%/*}" && ln -s "$file" "$name"; } || exit
+                [ -L "$name" ] || { mkdir -p "${name%/*}" && ln -s "$file" "$name" &&
+                  echo "written $(stat -c %y "$file" | cut -c 1-19): ${file#"$TARGET_ROOT"}"; } || exit
               done'
               # The kubelet gives the folder ..data to each volume that it fills itself. Agents put secrets into volumes in memory.
               mounts=$(awk -v root="$TARGET_ROOT/" 'index($2, root) == 1 {print $3, $2}' /proc/self/mounts | sort -k 2)
@@ -597,7 +598,8 @@ spec:
     A JVM that cannot compress, such as Java 8, leaves heap.hprof. It refuses if the dump might get the pod evicted.
     Memory: 32 MiB, mostly in the JVM. It refuses an app that has less left under its limit.
     Privileges: the app's own user and capabilities, as a JVM answers only to that user.
-  limits: {parallelism: 1, podTimeoutSeconds: 900}
+  # A pause that is too long for one pod is too long for all, so a job cannot go through a whole Deployment.
+  limits: {parallelism: 1, replicas: 2, podTimeoutSeconds: 900}
   job:
     defaultTarget: true
     inherit: [Process, SecurityContext]

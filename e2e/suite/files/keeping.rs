@@ -78,7 +78,7 @@ fn what_is_past_a_limit_or_is_no_file_fails_the_pod_by_name_and_the_rest_is_kept
     }
     assert_eq!((&*job.outcome("3-late"), names(&job.result("3-late"))), ("Failed/PodTimeout", vec!["0-ok"]));
     let messages = [job.result(pods[4]), job.result(pods[5])].map(|it| text(&it["message"]).to_owned()).concat();
-    assert_eq!(messages.matches("past the operator's limit, which is 1500Ki for a job").count(), 1, "{messages}");
+    assert_eq!(messages.matches("past the operator's limit, which is 1500Ki").count(), 1, "{messages}");
     await_no_keeper(&world);
 }
 

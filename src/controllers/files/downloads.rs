@@ -2,7 +2,11 @@
 //!
 //! Any pod may reach this port, so nothing is trusted that does not come from the API server.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{
+    io,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
 
 use axum::{
     Router,
@@ -46,6 +50,8 @@ pub struct Downloads {
     pub store: Store,
     pub group: Group,
     pub events: mpsc::Sender<Event>,
+    /// The download that has last had an event. One may have thousands of files.
+    pub announced: Mutex<Option<String>>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -83,10 +89,12 @@ impl Downloads {
         })?;
         let user = text::line(&spec.user, 300);
         info!(job = %job.id, user, pod, file, offset, "serving a file");
-        let message = format!("{user} downloads a file of {length} bytes from the pod of UID {pod}");
-        let notice = Notice { warning: false, reason: "FileDownloaded".into(), message };
-        // A full queue drops the event.
-        _ = self.events.clone().try_send(Event::about_job(&job.id, self.group, notice));
+        if self.announced.lock().unwrap_or_else(PoisonError::into_inner).replace(name.clone()) != Some(name) {
+            let message = format!("{user} downloads the job's files");
+            let notice = Notice { warning: false, reason: "FileDownloaded".into(), message };
+            // A full queue drops the event.
+            _ = self.events.clone().try_send(Event::about_job(&job.id, self.group, notice));
+        }
         let headers =
             [(header::CONTENT_TYPE, "application/octet-stream".into()), (header::CONTENT_LENGTH, length.to_string())];
         Ok((headers, Body::from_stream(content)).into_response())

@@ -106,7 +106,8 @@ impl<'a> Circumstances<'a, '_> {
         }
     }
 
-    /// Those of the sick pod's own controller are the most like it, and among them those that were asked least go first.
+    /// Those of the sick pod's own controller are the most like it, and among them those that were asked least go first. One
+    /// in which some job's command still runs is left alone.
     pub fn healthy_pods(&self, sick: &Pod, cause: &Cause) -> Vec<&'a Pod> {
         let Circumstances { fit, status, pods, now } = *self;
         // A pod's last job is kept for when it is the sick one, unless that is its only one.
@@ -114,6 +115,7 @@ impl<'a> Circumstances<'a, '_> {
         let is_fit = |pod: &&Pod| {
             pod.uid != sick.uid
                 && pods.is_healthy(pod, now)
+                && pod.ephemeral.iter().all(|it| it.job.is_none() || matches!(it.state, ContainerState::Exited(_)))
                 && self.can_enter(pod, cause)
                 && ledger::pod_limit(status, limits, &pod.uid, now).is_none()
         };
@@ -144,7 +146,7 @@ impl<'a> Circumstances<'a, '_> {
                 "podNames": Vec::from_iter(pods.iter().map(|pod| &pod.name)),
                 "podUids": Vec::from_iter(pods.iter().map(|pod| &pod.uid)),
                 "recipe": RecipeCall { target: self.target(cause).map(String::from), ..spec.recipe.clone() },
-                "parallelism": pods.len(),
+                "parallelism": recipe.limits.parallelism.map_or(pods.len(), |most| most.get().min(pods.len())),
                 "activeDeadlineSeconds": DEADLINE_SECONDS.saturating_add(recipe.limits.pod_timeout_seconds.map_or(0, |it| it.0)),
                 "ttlSecondsAfterFinished": spec.ttl(),
             },

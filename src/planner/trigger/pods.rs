@@ -95,7 +95,7 @@ impl Pods {
     pub fn keep_probe_failure(&mut self, failure: &ProbeFailure, now: Timestamp) -> bool {
         let is_ours = !self.is_listed || self.all.contains_key(&failure.pod_uid);
         let is_latest = self.probe_failures.get(&failure.pod_uid).is_none_or(|kept| kept.time <= failure.time);
-        let is_kept = is_ours && is_latest && now <= after(failure.time, SUSPECT_FOR);
+        let is_kept = is_ours && is_latest && failure.time.duration_since(now).unsigned_abs() <= SUSPECT_FOR;
         self.probe_failures.extend(is_kept.then(|| (failure.pod_uid.clone(), failure.clone())));
         is_kept
     }

@@ -47,6 +47,11 @@ pub async fn show(session: &Session, flags: &Files) -> Result<()> {
         (None, None) if flags.output.is_none() => complain(&format!("Job {} has no files.", flags.job)),
         (None, _) => terminal::print(|out| files::write(out, &records, flags.output))?,
     }
+    let unasked =
+        Vec::from_iter(records.iter().filter(|it| it.is_of_a_live_pod_that_was_skipped()).map(|it| it.name()));
+    if !unasked.is_empty() {
+        complain(&one_line(&format!("Note: the job could not ask {}.", text::some_of(unasked.into_iter())), 2000));
+    }
     gaps.map_or(Ok(()), |why| Err(failed(why)))
 }
 

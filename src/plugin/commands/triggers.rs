@@ -132,7 +132,7 @@ impl Listing {
         for (trigger, status) in self.each() {
             let name = self.name(trigger, &trigger.name);
             match status.ready().filter(|_| status.observed_generation == trigger.generation) {
-                None => remarks.push(format!("{name} has not been seen by an operator, as it is now")),
+                None => remarks.push(format!("{name}: no operator has seen this version of it yet")),
                 Some(it) if it.status != "True" => {
                     remarks.push(format!("{name} is not Ready ({}): {}", it.reason, it.message))
                 }

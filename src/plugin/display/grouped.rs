@@ -68,6 +68,9 @@ pub fn write(
     let mut patterns = patterns::find(&groups, &report.traits);
     if let Some(cause) = report.why_it_fired() {
         page.line(Style::new(), "", &cause)?;
+        if diff && report.summary.is_finished && !groups.iter().any(has_healthy) {
+            page.line(Style::new(), "", "No healthy pod was asked, so there is nothing to compare with.")?;
+        }
         writeln!(page.out)?;
     }
     if let Some(most) = report.reading.top {
@@ -81,7 +84,7 @@ pub fn write(
             group.records.retain(|record| !ranked.contains(&(&record.uid, &record.part)));
         }
     }
-    let healthy = groups.iter().take_while(|group| !has_sick(group) || has_healthy(group)).count();
+    let healthy = groups.iter().take_while(|group| !has_sick(group)).count();
     let commonest = answers::commonest(&groups[..healthy]).or_else(|| answers::commonest(&groups));
     let base = commonest.map(|it| answers::answer(&groups[it].sample)).unwrap_or_default();
     for (index, group) in groups.iter().enumerate().filter(|(_, it)| !it.records.is_empty() && is_shown(&it.sample)) {

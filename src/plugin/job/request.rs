@@ -64,6 +64,8 @@ impl Request {
     pub fn again(stored: &StoredJob, name: Option<&str>) -> Result<Request> {
         let mut spec = JobSpec::read(&stored.spec).map_err(cannot)?;
         spec.options.paused = None;
+        // The pods that now have those names are meant.
+        spec.plan.pods.pod_uids.take_if(|_| spec.plan.pods.pod_names.is_some());
         Ok(Request::new(Metadata::with_fresh_name(&stored.job.id.name), spec, name))
     }
 

@@ -102,7 +102,13 @@ fn capture_file_and_go_profile_give_what_tcpdump_and_pprof_read() {
     ]);
     world.running_pod(
         "etcd",
-        pod_running(etcd, merge(as_user(), json!({"containers": [{}, asks], "securityContext": {"runAsGroup": 1000}}))),
+        pod_running(
+            etcd,
+            merge(
+                as_user(),
+                json!({"containers": [{}, asks], "securityContext": {"runAsUser": 1000, "runAsGroup": 1000}}),
+            ),
+        ),
     );
     eventually("etcd answers", || {
         world.kubectl(&["logs", "etcd", "-c", "client"], "").is_ok_and(|log| log.contains("etcdserver"))

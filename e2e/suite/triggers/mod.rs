@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 
 use crate::world::{Job, World, eventually, image, items, merge, shell, text};
 
-/// A pod that is Ready, and alive, until it has the file of that name in /tmp.
+/// A pod that is Ready until it has /tmp/unready, and alive until it has /tmp/hung. Its restart is slow to come, because a busy
+/// kubelet sends its events late.
 pub fn patient() -> Value {
     let probe = |file: &str, failures: u32| json!({"exec": {"command": ["test", "!", "-e", file]}, "periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": failures});
-    let app = json!({"readinessProbe": probe("/tmp/unready", 1), "livenessProbe": probe("/tmp/hung", 10)});
+    let app = json!({"readinessProbe": probe("/tmp/unready", 1), "livenessProbe": probe("/tmp/hung", 100)});
     // In a cluster that has no DNS, the kubelet's warnings about that would use up the pod's allowance of events.
     json!({"spec": {"containers": [app], "terminationGracePeriodSeconds": 1, "dnsPolicy": "Default"}})
 }

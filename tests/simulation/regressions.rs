@@ -9,6 +9,7 @@ use crate::{
     kubelet::{self, Fate, SECOND_IMAGE, Stopper},
     network::{Fault, Sent},
     outage::{Outage, Purpose, Victim},
+    probes::Sickness,
     referee::End,
     run::play,
     schedule::{Happening, JOB, OTHER, PodPlan, Schedule, spec},
@@ -43,7 +44,8 @@ impl Kept {
     fn play(schedule: &Schedule) -> Kept {
         let played = play(schedule, true);
         println!("{}", played.trace.join("\n"));
-        Kept { end: played.ends.unwrap().remove(0), calls: played.calls, history: played.history }
+        let mut ends = played.ends.unwrap_or_else(|why| panic!("{why}\n    replay: this test"));
+        Kept { end: ends.remove(0), calls: played.calls, history: played.history }
     }
 
     fn outcomes(&self) -> Vec<&str> {
@@ -181,6 +183,14 @@ fn a_job_says_so_while_the_pod_watch_keeps_failing_after_the_first_list() {
     let run = Kept::play(&Schedule::plain(json!({}), &[runs_for(5_000); 2]).at(2_000, dead));
     assert!(run.finished_at() > 300_000 && run.end.stalls.contains("PodsNotWatched"));
     assert_eq!(run.outcomes(), ["Succeeded/Completed"; 2]);
+}
+
+#[test]
+fn a_pod_that_falls_sick_behind_a_dead_watch_has_not_stayed_ready() {
+    let mut schedule = Schedule::plain(json!({"readyTimeoutSeconds": 8, "minReadySeconds": 8}), &[QUICK]);
+    schedule.pods[0].harm = Some(Sickness { after: 3_000, lasts: 60_000 });
+    let run = Kept::play(&schedule.at(2_000, outage(&[Purpose::WatchPods], Fault::Reject(500), 45_000)));
+    assert_eq!(run.outcomes(), ["Failed/NotReady"]);
 }
 
 #[test]

@@ -246,12 +246,18 @@ fn the_second_releases_commands_give_the_same_manifests_fields_and_exit_codes_in
         let entries = |world: &World| {
             world.pods().iter().map(|it| items(&it["spec"]["ephemeralContainers"]).len()).sum::<usize>()
         };
-        let (before, ended) = (entries(&world), New.plugin(&world, "run deploy/web --files -- true"));
-        let cause = if (definitions, operator) == (New, New) { "files.enabled" } else { "too old for files" };
-        assert!(
-            ended.code != Some(0) && format!("{ended:?}").contains(cause) && entries(&world) == before,
-            "{ended:#?}"
-        );
+        let before = entries(&world);
+        if (definitions, operator) == (New, Second) {
+            assert_eq!(New.plugin(&world, "run deploy/web --files --name held --detach -- true").code, Some(0));
+            let status = world.job("held").reaches(json!({"reason": "UnknownField"}));
+            assert!(status.to_string().contains("spec.files"), "{status}");
+            world.kubectl(&["delete", "ephemeraljobs.ejob.dev", "held"], "").unwrap();
+        } else {
+            let ended = New.plugin(&world, "run deploy/web --files -- true");
+            let cause = if definitions == New { "files.enabled" } else { "too old for files" };
+            assert!(ended.code != Some(0) && format!("{ended:?}").contains(cause), "{ended:#?}");
+        }
+        assert_eq!(entries(&world), before);
         assert!(world.operator.terminate().success());
     }
 }

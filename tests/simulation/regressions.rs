@@ -189,7 +189,7 @@ fn a_job_says_so_while_the_pod_watch_keeps_failing_after_the_first_list() {
 fn a_pod_that_falls_sick_behind_a_dead_watch_has_not_stayed_ready() {
     let mut schedule = Schedule::plain(json!({"readyTimeoutSeconds": 8, "minReadySeconds": 8}), &[QUICK]);
     schedule.pods[0].harm = Some(Sickness { after: 3_000, lasts: 60_000 });
-    let run = Kept::play(&schedule.at(2_000, outage(&[Purpose::WatchPods], Fault::Reject(500), 45_000)));
+    let run = Kept::play(&schedule.at(2_000, outage(&[Purpose::WatchPods], Fault::Swallow, 45_000)));
     assert_eq!(run.outcomes(), ["Failed/NotReady"]);
 }
 

@@ -124,8 +124,10 @@ impl Bucket {
 
 /// This machine's own, on the network of the throwaway cluster's nodes.
 fn address_that_pods_reach(world: &World) -> std::net::IpAddr {
-    let node = world.api.list("/api/v1/nodes").remove(0);
-    let address = items(&node["status"]["addresses"]).iter().find(|it| it["type"] == "InternalIP").unwrap();
+    // Another test may have made a node that has no address.
+    let nodes = world.api.list("/api/v1/nodes");
+    let mut addresses = nodes.iter().flat_map(|node| items(&node["status"]["addresses"]));
+    let address = addresses.find(|it| it["type"] == "InternalIP").unwrap();
     // This sends nothing. It only has the kernel pick a route.
     let socket = UdpSocket::bind("0.0.0.0:0").unwrap();
     socket.connect((text(&address["address"]), 9)).unwrap();

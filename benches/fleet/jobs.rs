@@ -240,7 +240,6 @@ pub async fn scale(cluster: &Cluster, report: &mut Report) {
 }
 
 pub async fn idle(cluster: &Cluster, report: &mut Report) {
-    const QUIET: Duration = Duration::from_secs(40);
     cluster.pods("idle", 0).await;
     let operator = Operator::start(&["--leader-elect"]).await;
     let names: Vec<_> = stream::iter(0..1000)
@@ -253,20 +252,22 @@ pub async fn idle(cluster: &Cluster, report: &mut Report) {
     while operator.requests().iter().filter(|request| request.uri.contains("/events")).count() < 2000 {
         sleep(Duration::from_millis(500)).await;
     }
+    report_quiet(&operator, "idle with 1,000 finished jobs", report).await;
+    clear(cluster, "idle").await;
+}
+
+/// Counts the requests of an operator that should have nothing to do.
+pub async fn report_quiet(operator: &Operator, situation: &str, report: &mut Report) {
+    const QUIET: Duration = Duration::from_secs(40);
     let before = operator.requests().len();
     sleep(QUIET).await;
-    let (watches, others): (Vec<_>, Vec<_>) = operator
-        .requests()
-        .into_iter()
-        .skip(before)
-        .filter(|it| !it.uri.contains("/leases"))
-        .partition(|it| it.verb == "watch");
+    let requests = operator.requests().into_iter().skip(before).filter(|it| !it.uri.contains("/leases"));
+    let (watches, others): (Vec<_>, Vec<_>) = requests.partition(|it| it.verb == "watch");
     let detail = format!("{} watches in {QUIET:?}; peak {:.1} MiB", watches.len(), operator.peak_mib());
     report.at_most(
-        "idle with 1,000 finished jobs, requests other than watches and the lease",
+        &format!("{situation}, requests other than watches and the lease"),
         others.len() as f64,
         0.0,
         detail,
     );
-    clear(cluster, "idle").await;
 }

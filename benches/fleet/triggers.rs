@@ -10,7 +10,7 @@ use tokio::time::sleep;
 use crate::{
     Report,
     cluster::{AT_ONCE, Cluster, PodId},
-    jobs::{clear, instant, jobs_path},
+    jobs::{clear, instant, jobs_path, report_quiet},
     kubelet::Kubelet,
     meters::{Operator, Request},
 };
@@ -102,7 +102,6 @@ async fn latency(cluster: &Cluster, report: &mut Report) {
 }
 
 async fn idle(cluster: &Cluster, report: &mut Report) {
-    const QUIET: Duration = Duration::from_secs(40);
     cluster.pods("calm", 100).await;
     let operator = Operator::start(&["--leader-elect"]).await;
     let one = async |number: usize| {
@@ -111,17 +110,7 @@ async fn idle(cluster: &Cluster, report: &mut Report) {
     };
     stream::iter(0..100).for_each_concurrent(AT_ONCE, one).await;
     sleep(Duration::from_secs(2)).await;
-    let before = operator.requests().len();
-    sleep(QUIET).await;
-    let requests = operator.requests().into_iter().skip(before).filter(|it| !it.uri.contains("/leases"));
-    let (watches, others): (Vec<_>, Vec<_>) = requests.partition(|it| it.verb == "watch");
-    let detail = format!("{} watches in {QUIET:?}; peak {:.1} MiB", watches.len(), operator.peak_mib());
-    report.at_most(
-        "100 triggers and nothing wrong, requests other than watches and the lease",
-        others.len() as f64,
-        0.0,
-        detail,
-    );
+    report_quiet(&operator, "100 triggers and nothing wrong", report).await;
     remove(cluster, "calm").await;
 }
 

@@ -19,8 +19,8 @@ use crate::{
         status::{FINISHED, Status},
     },
     planner::{
-        Action, Answer, FileRequest, FileSettings, History, LogTail, Past, Planner, PodRef, Policy, RecipeAndPolicy,
-        Settings, Step, scheduling::slots::Ticket,
+        Action, Answer, History, LogTail, Past, Planner, Policy, RecipeAndPolicy, Settings, Step,
+        scheduling::slots::Ticket,
     },
     time::after,
 };
@@ -64,7 +64,7 @@ pub fn error(code: u16) -> ApiError {
 }
 
 pub fn settings(writer: &str) -> Settings {
-    Settings { writer: writer.into(), lends_rights: true, files: Some(FileSettings::default()), ..Settings::default() }
+    Settings { writer: writer.into(), lends_rights: true, ..Settings::default() }
 }
 
 pub fn forbidden() -> ApiError {
@@ -117,9 +117,6 @@ pub struct Rig {
     pub recipe: Option<Value>,
     pub policy: Option<Policy>,
     pub recipe_error: Option<ApiError>,
-    pub store_error: Option<ApiError>,
-    /// Those that have not been answered.
-    pub file_requests: Vec<(PodRef, FileRequest)>,
 }
 
 impl Rig {
@@ -180,8 +177,6 @@ impl Rig {
             recipe: None,
             policy: Some(Policy { since: now, checks_recipes: true }),
             recipe_error: None,
-            store_error: None,
-            file_requests: Vec::new(),
         }
     }
 
@@ -201,7 +196,6 @@ impl Rig {
     pub fn restart_with(&mut self, settings: Settings) {
         self.planner = Planner::resume(self.job.clone(), settings, Past::none(self.now));
         self.unanswered.clear();
-        self.file_requests.clear();
         self.late_answer = None;
         self.list();
     }
@@ -289,8 +283,6 @@ impl Rig {
                 self.job.status = *status;
                 Answer::Job(Ok(Box::new(self.job.clone())))
             }
-            Action::CheckFiles => Answer::FilesChecked(self.store_error.clone().map_or(Ok(()), Err)),
-            Action::Files { pod, request } => return self.file_requests.push((pod, request)),
             other => panic!("unexpected {other:?}"),
         };
         self.planner.answered(answer, self.now);
